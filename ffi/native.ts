@@ -1,0 +1,18 @@
+// What the rest of ffi/ needs from a runtime. Addresses are plain numbers: user space fits in 53 bits.
+
+/** "word" is any 64-bit integer or address; "bytes" passes the address of a typed array, or null. */
+export type NativeType = "int" | "word" | "bytes" | "void";
+export type Signature = { readonly args: readonly NativeType[]; readonly returns: "int" | "word" | "void" };
+export type NativeFunction = (...args: (number | ArrayBufferView | null)[]) => number;
+
+export interface Runtime {
+  readonly name: string;
+  /** Binds the symbols of a library, and throws if the library or one of them is missing. */
+  open<Name extends string>(library: string, symbols: Record<Name, Signature>): Record<Name, NativeFunction>;
+  /** The view must stay referenced for as long as native code may use the address. */
+  addressOf(view: ArrayBufferView): number;
+  readInt(address: number): number;
+  readString(address: number): string;
+  /** The command that starts this same program again. */
+  selfCommand(): string[];
+}

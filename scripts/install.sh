@@ -1,0 +1,8 @@
+#!/bin/sh
+# Installs the toolchain, unless what is there already matches the lock file.
+set -e
+cd "$(dirname "$0")/.."
+if ! cmp -s package-lock.json node_modules/.installed-lock; then
+  npm ci --include=dev --no-audit --no-fund >&2
+  cp package-lock.json node_modules/.installed-lock
+fi

@@ -1,0 +1,46 @@
+// The two compilers: AssemblyScript for the core, Bun for the executable.
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import process from "node:process";
+
+export const ROOT: string = resolve(import.meta.dirname, "..");
+
+/** Runs a tool from node_modules with its output on stderr, and ends the script if it fails. */
+export function runTool(name: string, args: string[]): void {
+  const { status } = spawnSync(`${ROOT}/node_modules/.bin/${name}`, args, { cwd: ROOT, stdio: ["ignore", 2, 2] });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+/** The core becomes a module of base64 text, which Bun and Deno import alike. */
+export function buildCore(): void {
+  if (!existsSync(`${ROOT}/core-as/index.ts`)) return;
+  const folder = `${ROOT}/src/graph/generated`;
+  mkdirSync(folder, { recursive: true });
+  runTool("asc", [
+    "core-as/index.ts",
+    `--outFile=${folder}/core.wasm`,
+    "--runtime=stub",
+    "--optimizeLevel=3",
+    "--shrinkLevel=0",
+  ]);
+  const base64 = readFileSync(`${folder}/core.wasm`).toString("base64");
+  writeFileSync(`${folder}/core.ts`, `export const CORE_WASM: string = "${base64}";\n`);
+}
+
+export function compile(entry: string, output: string, extraFlags: string[] = []): void {
+  runTool("bun", [
+    "build",
+    entry,
+    "--compile",
+    `--outfile=${output}`,
+    // Split bytecode chunks keep the start fast: a command loads only the modules that it uses.
+    "--format=esm",
+    "--splitting",
+    "--bytecode",
+    // Otherwise the file obeys .env and bunfig.toml in the user's folder.
+    "--no-compile-autoload-dotenv",
+    "--no-compile-autoload-bunfig",
+    ...extraFlags,
+  ]);
+}

@@ -1,0 +1,43 @@
+// The failures that users are meant to see. The command line prints their messages and never their stacks.
+import { getSystemErrorMessage } from "node:util";
+
+export const ExitCode = { ok: 0, failed: 1, refused: 2, stopped: 75 } as const;
+
+/** Something went wrong that is not a defect in drover. */
+export class DroverError extends Error {
+  constructor(message: string, readonly exitCode: number = ExitCode.failed) {
+    super(message);
+  }
+}
+
+/** The command line or an input file was not accepted, and nothing was run. */
+export class Refusal extends DroverError {
+  constructor(message: string) {
+    super(message, ExitCode.refused);
+  }
+}
+
+/** Words such as "no space left on device" for an errno of either sign. */
+export function errnoText(errno: number): string {
+  return getSystemErrorMessage(-Math.abs(errno));
+}
+
+export function errorCode(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** The cause alone, without the system call and path that the runtime puts around it. */
+export function causeOf(error: unknown): string {
+  const errno = (error as NodeJS.ErrnoException | undefined)?.errno;
+  if (typeof errno === "number") return errnoText(errno);
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Runs `action`, and reports a failure as "cannot WHAT: cause". */
+export function trying<T>(what: string, action: () => T, Kind: new (message: string) => DroverError = DroverError): T {
+  try {
+    return action();
+  } catch (error) {
+    throw error instanceof DroverError ? error : new Kind(`cannot ${what}: ${causeOf(error)}`);
+  }
+}

@@ -1,0 +1,26 @@
+// Adapts drover's own parsers to commander's options.
+import { InvalidArgumentError } from "commander";
+import { Refusal } from "../base/errors.ts";
+import { parseDuration, parseInteger, parseSize } from "../base/units.ts";
+
+export function argument<T>(parse: (text: string) => T): (text: string) => T {
+  return (text) => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw error instanceof Refusal ? new InvalidArgumentError(error.message) : error;
+    }
+  };
+}
+
+export const duration: (text: string) => number = argument(parseDuration);
+export const size: (text: string) => number = argument(parseSize);
+
+export function integer(least: number): (text: string) => number {
+  return argument((text) => parseInteger(text, least));
+}
+
+/** For options that may be given many times. */
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
