@@ -14,7 +14,8 @@ export function bunRuntime(): Runtime {
         name,
         { args: args.map((type) => TYPES[type]), returns: TYPES[returns] },
       ]);
-      return ffi.dlopen(library, Object.fromEntries(definitions)).symbols as Record<Name, NativeFunction>;
+      const bound: object = ffi.dlopen(library, Object.fromEntries(definitions)).symbols;
+      return bound as Record<Name, NativeFunction>;
     },
     addressOf: (view) => Number(ffi.ptr(view as Uint8Array)),
     readInt: (address) => ffi.read.i32(address as BunFfi.Pointer),

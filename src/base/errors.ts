@@ -1,5 +1,5 @@
 // The failures that users are meant to see. The command line prints their messages and never their stacks.
-import { getSystemErrorMessage } from "node:util";
+import { errnoText } from "../../ffi/errno.ts";
 
 export const ExitCode = { ok: 0, failed: 1, refused: 2, stopped: 75 } as const;
 
@@ -15,11 +15,6 @@ export class Refusal extends DroverError {
   constructor(message: string) {
     super(message, ExitCode.refused);
   }
-}
-
-/** Words such as "no space left on device" for an errno of either sign. */
-export function errnoText(errno: number): string {
-  return getSystemErrorMessage(-Math.abs(errno));
 }
 
 export function errorCode(error: unknown): string | undefined {
