@@ -1,0 +1,35 @@
+// `npm test`: installs what the tests need, builds, checks and tests. Arguments select test files.
+import { spawnSync } from "node:child_process";
+import { XMLParser } from "fast-xml-parser";
+import { existsSync, readFileSync, rmSync } from "node:fs";
+import process from "node:process";
+import { installPackages, TEST_PACKAGES } from "./system-packages.ts";
+import { ROOT, runTool } from "./toolchain.ts";
+
+const REPORT = `${ROOT}/dist/test-report.xml`;
+
+function printTotals(): void {
+  const { testsuites } = new XMLParser({ ignoreAttributes: false, attributeNamePrefix: "" }).parse(
+    readFileSync(REPORT),
+  );
+  const { tests, failures, skipped } = testsuites;
+  console.log(`${tests - failures - skipped} passed, ${failures} failed, ${skipped} skipped`);
+}
+
+if (installPackages(TEST_PACKAGES).length > 0) {
+  if (process.env.CI === "true") process.exit(1);
+  console.error("The tests that need them are skipped.");
+}
+runTool("bun", ["scripts/build.ts"]);
+runTool("deno", ["fmt", "--check"]);
+runTool("deno", ["lint"]);
+runTool("tsc", []);
+
+rmSync(REPORT, { force: true });
+const flags = ["--parallel=3", "--timeout=120000", "--reporter=junit", `--reporter-outfile=${REPORT}`];
+const { status } = spawnSync(process.execPath, ["test", ...flags, ...process.argv.slice(2)], {
+  cwd: ROOT,
+  stdio: "inherit",
+});
+if (existsSync(REPORT)) printTotals();
+process.exit(status ?? 1);
