@@ -1,0 +1,55 @@
+// An allocation is paid for whether it is used or not.
+import { counted, formatCount } from "../base/units.ts";
+import { type Environment, readSystemFile, wholeNumber } from "./system.ts";
+import { batchJobId } from "./time-limit.ts";
+
+interface Host {
+  cpus: number;
+  gpuCount: number;
+  grantedCpus?: number;
+  grantedGpus?: number;
+}
+
+function grantedNodes(env: Environment): number {
+  const pbsNodes = env.PBS_NODEFILE ? readSystemFile(env.PBS_NODEFILE)?.split(/\s+/) : undefined;
+  return wholeNumber(env.SLURM_JOB_NUM_NODES) ?? new Set(pbsNodes).size;
+}
+
+/** Warnings for a batch job. Where tasks take several CPUs, give as a host's slots the CPUs that they can fill. */
+export function unusedGrants(hosts: Host[], slotsPerHost: number[], env: Environment): string[] {
+  if (batchJobId(env) === undefined) return [];
+  const total = (figure: (host: Host, slots: number) => number): number =>
+    hosts.reduce((sum, host, index) => sum + (slotsPerHost[index] ? figure(host, slotsPerHost[index]) : 0), 0);
+  const warnings: string[] = [];
+
+  const [nodes, usedNodes] = [grantedNodes(env), total(() => 1)];
+  if (usedNodes < nodes) {
+    const launch = env.SLURM_JOB_ID ? "srun --ntasks-per-node=1" : "mpiexec";
+    warnings.push(
+      `the job has ${counted(nodes, "node")} but tasks run on only ${formatCount(usedNodes)}; ` +
+        `start a rank on each node, as in: ${launch} drover -j auto`,
+    );
+  }
+  const [cpus, grantedCpus] = [total((host) => host.cpus), total((host) => host.grantedCpus ?? host.cpus)];
+  if (cpus < grantedCpus) {
+    warnings.push(
+      `the job has ${counted(grantedCpus, "CPU")} on these nodes but the ranks are confined to ${formatCount(cpus)}; ` +
+        "give srun --cpu-bind=none, and no --exact or --cpus-per-task",
+    );
+  }
+  // One CPU may be the coordinator's.
+  const slots = total((host, slots) => Math.min(slots, host.cpus));
+  if (slots + 1 < cpus) {
+    warnings.push(
+      `tasks can fill only ${formatCount(slots)} of the job's ${counted(cpus, "CPU")}; -j auto uses them all`,
+    );
+  }
+  const [gpus, grantedGpus] = [total((host) => host.gpuCount), total((host) => host.grantedGpus ?? 0)];
+  if (gpus < grantedGpus) {
+    warnings.push(
+      `the job has ${counted(grantedGpus, "GPU")} on these nodes but the ranks see ${formatCount(gpus)}; ` +
+        "give srun --gpu-bind=none",
+    );
+  }
+  return warnings;
+}
