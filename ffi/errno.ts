@@ -15,3 +15,9 @@ export function lastErrno(): number {
 export function errnoText(errno: number): string {
   return runtime.readString(libc.strerror(Math.abs(errno)));
 }
+
+export class SystemError extends Error {
+  constructor(readonly errno: number) {
+    super(errnoText(errno));
+  }
+}

@@ -1,6 +1,6 @@
 // The two compilers: AssemblyScript for the core, Bun for the executable.
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import process from "node:process";
 
@@ -14,7 +14,6 @@ export function runTool(name: string, args: string[]): void {
 
 /** The core becomes a module of base64 text, which Bun and Deno import alike. */
 export function buildCore(): void {
-  if (!existsSync(`${ROOT}/core-as/index.ts`)) return;
   const folder = `${ROOT}/src/graph/generated`;
   mkdirSync(folder, { recursive: true });
   runTool("asc", [

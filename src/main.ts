@@ -1,15 +1,38 @@
-import { CommanderError } from "commander";
+import { basename } from "node:path";
 import process from "node:process";
 import { causeOf, DroverError, ExitCode } from "./base/errors.ts";
-import { printMessage } from "./base/print.ts";
-import { createProgram } from "./cli/program.ts";
+import { LIMITED_COMMAND } from "./base/internal.ts";
+import { printError, printMessage, sleepSync } from "./base/print.ts";
+
+/** Long enough for rank 0 to speak first. Most launchers then end the others, and the message is not repeated. */
+const OTHER_RANKS_DELAY_SECONDS = 0.5;
+
+async function start(args: string[]): Promise<void> {
+  if (args[0] === LIMITED_COMMAND) (await import("./processes/limited.ts")).becomeLimited(args.slice(1));
+  else if (basename(process.argv0) === "pegasus-mpi-cluster") {
+    await (await import("./cli/pegasus-name.ts")).runAsPegasusMpiCluster(args);
+  } else await (await import("./cli/dispatch.ts")).dispatch(args);
+}
+
+async function explain(error: unknown): Promise<number> {
+  const { code, exitCode } = error as { code?: unknown; exitCode?: number };
+  // commander has printed its own message.
+  if (String(code).startsWith("commander.")) return exitCode === 0 ? ExitCode.ok : ExitCode.refused;
+  const lines = causeOf(error).split("\n");
+  if ((await import("./machine/launcher.ts")).detectLauncher()?.rank) {
+    sleepSync(OTHER_RANKS_DELAY_SECONDS);
+    lines.length = 1;
+  }
+  // Editors and compilers put the place first, so a message that has one goes without our name.
+  if (/^[^\s:]+:\d+(:\d+)?: /.test(lines[0]!)) printError(`${lines.join("\n")}\n`);
+  else printMessage(lines.join("\n"));
+  if (process.env.DROVER_DEBUG) console.error(error);
+  return error instanceof DroverError ? error.exitCode : ExitCode.failed;
+}
 
 try {
-  await createProgram().parseAsync(process.argv.slice(2), { from: "user" });
+  await start(process.argv.slice(2));
 } catch (error) {
-  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? ExitCode.ok : ExitCode.refused);
-  printMessage(causeOf(error));
-  if (process.env.DROVER_DEBUG) console.error(error);
-  process.exit(error instanceof DroverError ? error.exitCode : ExitCode.failed);
+  process.exitCode = await explain(error);
 }
 process.exit();

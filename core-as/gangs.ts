@@ -1,0 +1,50 @@
+// Finds whole hosts for a task that no single host holds.
+import { List, NONE } from "./column";
+import { firstFreeSlot, hostCpus, hostGpus, hostMemory, isOpen, poolHost, poolSize } from "./hosts";
+import { requestCpus, requestGpus, requestMemory, requestPool, WHOLE_GPU } from "./requests";
+import { heldCpus, isAllowed } from "./room";
+import { isIdle } from "./slots";
+
+export const gang = new List<i32>();
+let cpusShort: i64 = 0;
+let memoryShort: i64 = 0;
+let gpusShort: i64 = 0;
+
+function isEnough(): bool {
+  return cpusShort <= 0 && memoryShort <= 0 && gpusShort <= 0;
+}
+
+function enlist(request: i32, idle: bool, skipHeld: bool): void {
+  const pool = requestPool[request];
+  for (let index = 0; index < poolSize(pool) && !isEnough(); index++) {
+    const host = poolHost(pool, index);
+    if (!isOpen[host] || !isAllowed(host, request, 0) || isIdle(host) != idle) continue;
+    if (idle && (firstFreeSlot[host] == NONE || (skipHeld && heldCpus[host] > 0))) continue;
+    gang.push(host);
+    cpusShort -= hostCpus[host];
+    memoryShort -= hostMemory[host];
+    gpusShort -= hostGpus[host] * WHOLE_GPU;
+  }
+}
+
+function begin(request: i32): void {
+  gang.length = 0;
+  cpusShort = requestCpus[request];
+  memoryShort = requestMemory[request];
+  gpusShort = requestGpus[request];
+}
+
+/** Fills `gang` with idle hosts, and says whether they are enough. */
+export function gatherIdleHosts(request: i32, skipHeld: bool): bool {
+  begin(request);
+  enlist(request, true, skipHeld);
+  return isEnough();
+}
+
+/** The same with busy hosts after the idle ones: these are the hosts to wait for. */
+export function gatherAnyHosts(request: i32): bool {
+  begin(request);
+  enlist(request, true, false);
+  enlist(request, false, false);
+  return isEnough();
+}

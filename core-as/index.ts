@@ -1,0 +1,42 @@
+// The scheduler's surface. It knows no clock, file or process; src/graph/core.ts is its typed twin.
+export { analyse, pathLengthOf, undoDependents } from "./analysis";
+export { canEverRun, dispatch } from "./dispatch";
+export { addEdge, edgeCount, lineOfEdge, listChildren } from "./edges";
+export { joinGroup } from "./groups";
+export { addPoolHost, closePool } from "./hosts";
+export { typicalSecondsIn, vacate, withdraw } from "./leases";
+export { inboxAddress, outboxAddress } from "./mailbox";
+export { stopAvoidingHosts } from "./queues";
+export {
+  enqueueIfFree,
+  fail,
+  giveBack,
+  hold,
+  noteQueued,
+  release,
+  reset,
+  retry,
+  succeed,
+  takeQueued,
+  unhold,
+} from "./readiness";
+export { addRequest, setPool } from "./requests";
+export { earlyEdgeCount, expectDag, finishDag, linesScanned, scanDag, textAddress } from "./scan-dag";
+export { scanRescue } from "./scan-rescue";
+export { addHost, addSlots, listSpannedHosts, retireSlot, setHostOpen } from "./slots";
+export {
+  addTask,
+  countIn,
+  findTask,
+  idBytesAddress,
+  idOffset,
+  lineOf,
+  requestOf,
+  runtimeOf,
+  setOrdering,
+  setRequest,
+  setRuntime,
+  stateOf,
+  taskCount,
+  unfinishedParentsOf,
+} from "./tasks";

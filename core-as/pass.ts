@@ -1,0 +1,25 @@
+// What one scheduling pass was told, and how it writes down its decisions.
+import { outbox } from "./mailbox";
+import { ACTIVE, enter, flags, RESTARTABLE, runtime } from "./tasks";
+
+export let now: f64 = 0;
+let secondsLeft: f64 = Infinity;
+
+export function beginPass(time: f64, left: f64): void {
+  now = time;
+  secondsLeft = left;
+  outbox.length = 0;
+}
+
+export function cannotFinishInTime(task: i32): bool {
+  return runtime[task] > secondsLeft && (flags[task] & RESTARTABLE) == 0;
+}
+
+/** `after` is the parent that the task is chained behind, or NONE. */
+export function decide(task: i32, slot: i32, after: i32, devices: u32): void {
+  enter(task, ACTIVE);
+  outbox.push(task);
+  outbox.push(slot);
+  outbox.push(after);
+  outbox.push(<i32> devices);
+}

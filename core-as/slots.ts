@@ -1,0 +1,134 @@
+// A busy slot holds one reservation on its host. The task that runs there and all leased behind it share that.
+import { List, NONE } from "./column";
+import {
+  busySlots,
+  changeGpuUse,
+  chooseGpus,
+  createHost,
+  createSlot,
+  firstFreeSlot,
+  freeCpus,
+  freeMemory,
+  isOpen,
+  removeFreeSlot,
+  returnFreeSlot,
+  slotHost,
+} from "./hosts";
+import { outbox } from "./mailbox";
+import { requestCpus, requestGpus, requestMemory, WHOLE_GPU } from "./requests";
+import { addRoomForHost, refreshRoom } from "./room";
+
+export const slotRequest = new List<i32>();
+export const slotDevices = new List<u32>();
+/** Tasks running in or leased to the slot. */
+export const slotLoad = new List<i32>();
+/** When the running task should end; infinite if unknown. */
+export const slotEnd = new List<f64>();
+export const takesLeases = new List<bool>();
+/** A task on several whole hosts runs in a slot of the first. That host links to the next, and so on. */
+const nextWholeHost = new List<i32>();
+const isSpanning = new List<bool>();
+const isRetired = new List<bool>();
+
+export let busySlotTotal: i32 = 0;
+export let lastVacatedHost: i32 = 0;
+
+export function addHost(cpus: i32, memory: i32, gpus: i32, hidden: bool): i32 {
+  const host = createHost(cpus, memory, gpus, hidden);
+  nextWholeHost.push(NONE);
+  addRoomForHost();
+  return host;
+}
+
+/** Adds slots to the newest host, and returns the number of the first. */
+export function addSlots(count: i32, gpuReach: u32, leases: bool): i32 {
+  const first = slotHost.length;
+  for (let added = 0; added < count; added++) {
+    createSlot(gpuReach);
+    slotRequest.push(NONE);
+    slotDevices.push(0);
+    slotLoad.push(0);
+    slotEnd.push(0);
+    takesLeases.push(leases);
+    isSpanning.push(false);
+    isRetired.push(false);
+  }
+  if (count > 0) refreshRoom(slotHost[first]);
+  return first;
+}
+
+function charge(slot: i32, sign: i32): void {
+  const host = slotHost[slot];
+  const request = slotRequest[slot];
+  busySlotTotal += sign;
+  busySlots[host] += sign;
+  if (!isSpanning[slot]) {
+    freeCpus[host] -= sign * requestCpus[request];
+    freeMemory[host] -= sign * requestMemory[request];
+    changeGpuUse(host, slotDevices[slot], sign * min(requestGpus[request], WHOLE_GPU));
+  }
+  refreshRoom(host);
+}
+
+export function occupy(slot: i32, request: i32): void {
+  removeFreeSlot(slot);
+  slotRequest[slot] = request;
+  slotDevices[slot] = requestGpus[request] == 0 || isSpanning[slot] ? 0 : chooseGpus(slot, requestGpus[request]);
+  slotLoad[slot] = 1;
+  charge(slot, 1);
+}
+
+/** Nothing fits a host whose free CPUs are below zero, not even a task that asks for none. */
+const WHOLE_HOST: i32 = 1 << 30;
+
+export function occupyWholeHosts(hosts: List<i32>, request: i32): i32 {
+  const slot = firstFreeSlot[hosts[0]];
+  for (let at = 0; at < hosts.length; at++) {
+    nextWholeHost[hosts[at]] = at + 1 < hosts.length ? hosts[at + 1] : NONE;
+    freeCpus[hosts[at]] -= WHOLE_HOST;
+    refreshRoom(hosts[at]);
+  }
+  isSpanning[slot] = true;
+  occupy(slot, request);
+  return slot;
+}
+
+export function isIdle(host: i32): bool {
+  return busySlots[host] == 0 && freeCpus[host] >= 0;
+}
+
+/** One task has left the slot. Returns whether that was the last, which frees the reservation. */
+export function unload(slot: i32): bool {
+  slotLoad[slot] -= 1;
+  if (slotLoad[slot] > 0) return false;
+  if (!isRetired[slot]) returnFreeSlot(slot);
+  charge(slot, -1);
+  lastVacatedHost = slotHost[slot];
+  if (!isSpanning[slot]) return true;
+  isSpanning[slot] = false;
+  for (let host = slotHost[slot]; host != NONE; host = nextWholeHost[host]) {
+    freeCpus[host] += WHOLE_HOST;
+    refreshRoom(host);
+  }
+  return true;
+}
+
+/** Lists the hosts of a task that spans several; for any other task, none. */
+export function listSpannedHosts(slot: i32): i32 {
+  outbox.length = 0;
+  if (isSpanning[slot]) { for (let host = slotHost[slot]; host != NONE; host = nextWholeHost[host]) outbox.push(host); }
+  return outbox.length;
+}
+
+/** The slot's rank is gone. */
+export function retireSlot(slot: i32): void {
+  isRetired[slot] = true;
+  takesLeases[slot] = false;
+  if (slotLoad[slot] == 0) removeFreeSlot(slot);
+  refreshRoom(slotHost[slot]);
+}
+
+export function setHostOpen(host: i32, open: bool): void {
+  isOpen[host] = open;
+  refreshRoom(host);
+}

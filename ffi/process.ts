@@ -1,0 +1,106 @@
+// Waiting for and signalling processes, and the settings of this one.
+import { lastErrno, SystemError } from "./errno.ts";
+import { cString, runtime } from "./runtime.ts";
+import { StringArray } from "./strings.ts";
+
+const libc = runtime.open("libc.so.6", {
+  wait4: { args: ["int", "bytes", "int", "bytes"], returns: "int" },
+  kill: { args: ["int", "int"], returns: "int" },
+  syscall: { args: ["word", "word", "word"], returns: "word" },
+  signal: { args: ["int", "word"], returns: "word" },
+  alarm: { args: ["int"], returns: "int" },
+  getrusage: { args: ["int", "bytes"], returns: "int" },
+  getrlimit: { args: ["int", "bytes"], returns: "int" },
+  setrlimit: { args: ["int", "bytes"], returns: "int" },
+  execv: { args: ["bytes", "bytes"], returns: "int" },
+  fcntl: { args: ["int", "int", "word"], returns: "int" },
+});
+
+const PIDFD_OPEN = 434;
+const NO_HANG = 1;
+const SIGALRM = 14;
+const Disposition = { default: 0, ignore: 1 } as const;
+const Limit = { data: 2, stack: 3, residentSet: 5, descriptors: 7, addressSpace: 9 } as const;
+
+const status = new Int32Array(1);
+/** struct rusage in 32-bit halves; the lower ones are enough. */
+const usage = new Uint32Array(36);
+const Usage = { userSeconds: 0, userMicros: 2, systemSeconds: 4, systemMicros: 6, peakKilobytes: 8 } as const;
+
+export interface Exit {
+  readonly status: number;
+  readonly cpuSeconds: number;
+  /** Megabytes. It starts at the parent's size, so a small figure says nothing about the child. */
+  readonly peakMemory: number;
+}
+
+/** Collects a child if it has ended. */
+export function reap(pid: number): Exit | undefined {
+  if (libc.wait4(pid, status, NO_HANG, usage) !== pid) return undefined;
+  const micros = usage[Usage.userMicros]! + usage[Usage.systemMicros]!;
+  return {
+    status: status[0]!,
+    cpuSeconds: usage[Usage.userSeconds]! + usage[Usage.systemSeconds]! + micros / 1e6,
+    peakMemory: usage[Usage.peakKilobytes]! / 1024,
+  };
+}
+
+export function ownPeakMemory(): number {
+  libc.getrusage(0, usage);
+  return usage[Usage.peakKilobytes]! / 1024;
+}
+
+/** A descriptor that becomes readable when the process ends, or -1 before Linux 5.3. */
+export function openExitWatch(pid: number): number {
+  return libc.syscall(PIDFD_OPEN, pid, 0);
+}
+
+/** Returns whether the group has a member. Signal 0 only asks. */
+export function signalGroup(group: number, signal: number): boolean {
+  return libc.kill(-group, signal) === 0;
+}
+
+/** Whether the signal was ignored when this process started, as under nohup. Ask before handling it. */
+export function isSignalIgnored(signal: number): boolean {
+  const before = libc.signal(signal, Disposition.ignore);
+  libc.signal(signal, before);
+  return before === Disposition.ignore;
+}
+
+export function ignoreSignal(signal: number): void {
+  libc.signal(signal, Disposition.ignore);
+}
+
+export function restoreSignal(signal: number): void {
+  libc.signal(signal, Disposition.default);
+}
+
+/** Ends this process after a while, even if it is stuck in native code. */
+export function dieAfter(seconds: number): void {
+  restoreSignal(SIGALRM);
+  libc.alarm(seconds);
+}
+
+export function descriptorLimit(): number {
+  const limits = new BigUint64Array(2);
+  libc.getrlimit(Limit.descriptors, limits);
+  return Number(limits[0]!);
+}
+
+/** Becomes the program, with its memory limited and descriptors below `fdCount` kept. Returns only by throwing. */
+export function execWithMemoryLimit(path: string, argv: readonly string[], megabytes: number, fdCount: number): never {
+  // Nothing can be allocated once the limits are set, so everything is prepared first.
+  const [program, words] = [cString(path), new StringArray()];
+  const pointers = words.fill(argv);
+  const limits = [Limit.data, Limit.stack, Limit.residentSet, Limit.addressSpace].map((limit) => {
+    const values = new BigUint64Array(2);
+    libc.getrlimit(limit, values);
+    const wanted = BigInt(megabytes) << 20n;
+    return { limit, values: values.fill(wanted < values[1]! ? wanted : values[1]!) };
+  });
+  for (let fd = 3; fd < fdCount; fd++) libc.fcntl(fd, 2, 0);
+  for (let signal = 1; signal < 32; signal++) if (isSignalIgnored(signal)) restoreSignal(signal);
+  for (const { limit, values } of limits) libc.setrlimit(limit, values);
+  libc.execv(program, pointers);
+  throw new SystemError(lastErrno());
+}

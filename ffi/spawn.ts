@@ -1,0 +1,101 @@
+// posix_spawn. The runtimes' own spawn gives sockets for pipes, and cannot close what libmpi has opened.
+import { readdirSync } from "node:fs";
+import process from "node:process";
+import { closeRaw, duplicateAbove, setCloseOnExec } from "./descriptors.ts";
+import { SystemError } from "./errno.ts";
+import type { NativeFunction, Signature } from "./native.ts";
+import { cString, runtime } from "./runtime.ts";
+import { type Environment, StringArray } from "./strings.ts";
+
+const libc = runtime.open("libc.so.6", {
+  posix_spawn: { args: ["bytes", "bytes", "bytes", "bytes", "bytes", "bytes"], returns: "int" },
+  posix_spawn_file_actions_init: { args: ["bytes"], returns: "int" },
+  posix_spawn_file_actions_destroy: { args: ["bytes"], returns: "int" },
+  posix_spawn_file_actions_adddup2: { args: ["bytes", "int", "int"], returns: "int" },
+  posix_spawnattr_init: { args: ["bytes"], returns: "int" },
+  posix_spawnattr_setflags: { args: ["bytes", "int"], returns: "int" },
+  posix_spawnattr_setsigdefault: { args: ["bytes", "bytes"], returns: "int" },
+});
+
+/** DROVER_OLD_LIBC lets the tests take the paths that are meant for an older glibc or kernel. */
+export const isOldSystemFaked: boolean = process.env.DROVER_OLD_LIBC !== undefined;
+
+function optional(name: string, args: Signature["args"]): NativeFunction | undefined {
+  try {
+    return isOldSystemFaked ? undefined : runtime.open("libc.so.6", { [name]: { args, returns: "int" } })[name];
+  } catch {
+    return undefined;
+  }
+}
+
+/** From glibc 2.34 and 2.29. */
+const addCloseFrom = optional("posix_spawn_file_actions_addclosefrom_np", ["bytes", "int"]);
+const addChangeFolder = optional("posix_spawn_file_actions_addchdir_np", ["bytes", "bytes"]);
+
+const OWN_GROUP = 2;
+const DEFAULT_SIGNALS = 4;
+const EMPTY_SIGNAL_MASK = 8;
+const USE_VFORK = 0x40;
+
+const actions = new Uint8Array(new ArrayBuffer(128));
+const attributes = new Uint8Array(new ArrayBuffer(512));
+const pid = new Int32Array(1);
+const words = new StringArray();
+
+libc.posix_spawnattr_init(attributes);
+libc.posix_spawnattr_setflags(attributes, OWN_GROUP | DEFAULT_SIGNALS | EMPTY_SIGNAL_MASK | USE_VFORK);
+libc.posix_spawnattr_setsigdefault(attributes, new Uint8Array(128).fill(0xff));
+
+export interface SpawnRequest {
+  /** From `cString`. */
+  readonly path: Uint8Array;
+  readonly argv: readonly string[];
+  readonly environment: Environment;
+  readonly addedVariables: readonly string[];
+  /** These become descriptors 0, 1, 2 and so on; the process gets no others. */
+  readonly fds: readonly number[];
+  readonly cwd: string | undefined;
+}
+
+function closeOthersOnExec(): void {
+  try {
+    for (const fd of readdirSync("/proc/self/fd").map(Number)) if (fd > 2) setCloseOnExec(fd);
+  } catch {
+    for (let fd = 3; fd < 1024; fd++) setCloseOnExec(fd);
+  }
+}
+
+function inFolder<T>(folder: string, action: () => T): T {
+  const home = process.cwd();
+  process.chdir(folder);
+  try {
+    return action();
+  } finally {
+    process.chdir(home);
+  }
+}
+
+/** Starts a process in a group of its own, with every signal at its default, and returns its pid. */
+export function spawn({ path, argv, environment, addedVariables, fds, cwd }: SpawnRequest): number {
+  const copies: number[] = [];
+  libc.posix_spawn_file_actions_init(actions);
+  try {
+    for (let target = 0; target < fds.length; target++) {
+      let source = fds[target]!;
+      // A source among the targets would be overwritten before its turn.
+      if (source > 2 && source < fds.length) copies.push(source = duplicateAbove(source, fds.length));
+      libc.posix_spawn_file_actions_adddup2(actions, source, target);
+    }
+    if (addCloseFrom) addCloseFrom(actions, fds.length);
+    else closeOthersOnExec();
+    if (cwd !== undefined) addChangeFolder?.(actions, cString(cwd));
+    const start = (): number =>
+      libc.posix_spawn(pid, path, actions, attributes, words.fill(argv), environment.pointersWith(addedVariables));
+    const errno = cwd === undefined || addChangeFolder ? start() : inFolder(cwd, start);
+    if (errno !== 0) throw new SystemError(errno);
+    return pid[0]!;
+  } finally {
+    libc.posix_spawn_file_actions_destroy(actions);
+    for (const copy of copies) closeRaw(copy);
+  }
+}

@@ -1,0 +1,4 @@
+/** Seconds since 1970. Unlike Date.now it has microseconds and never jumps. */
+export function currentTime(): number {
+  return (performance.timeOrigin + performance.now()) / 1000;
+}

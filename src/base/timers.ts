@@ -1,0 +1,23 @@
+// Actions that wait for a time on their owner's clock, real or simulated.
+
+/** The more timers there are, the more of them share one scan. */
+const DELAY_PER_TIMER_SECONDS = 1e-6;
+
+export class Timers {
+  nextAt = Infinity;
+  private pending: { at: number; action: () => void }[] = [];
+
+  add(at: number, action: () => void): void {
+    this.pending.push({ at, action });
+    this.nextAt = Math.min(this.nextAt, at);
+  }
+
+  runDue(now: number): void {
+    if (now < this.nextAt) return;
+    const due = this.pending.filter(({ at }) => at <= now);
+    this.pending = this.pending.filter(({ at }) => at > now);
+    const soonest = this.pending.reduce((least, { at }) => Math.min(least, at), Infinity);
+    this.nextAt = Math.max(soonest, now + DELAY_PER_TIMER_SECONDS * this.pending.length);
+    for (const { action } of due) action();
+  }
+}

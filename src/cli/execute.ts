@@ -1,0 +1,28 @@
+// Runs a front end on behalf of a command, and turns the outcome into an exit code.
+import process from "node:process";
+import { DroverError, ExitCode } from "../base/errors.ts";
+import { sleepSync } from "../base/print.ts";
+import { PegasusDagRefusal } from "../formats/dag.ts";
+import { NoCapableHost } from "../graph/scheduler.ts";
+import { detectLauncher } from "../machine/launcher.ts";
+import type { FrontEnd } from "../run/front-end.ts";
+import type { RunOptions } from "../run/options.ts";
+import { exitCodeOf, runWorkflow } from "../run/run.ts";
+
+/** A launcher that kills the other ranks when one fails would report their signal instead of our code. */
+const OTHER_RANKS_EXIT_SECONDS = 0.2;
+
+export async function execute(frontEnd: FrontEnd, options: RunOptions): Promise<void> {
+  try {
+    const summary = await runWorkflow(frontEnd, options);
+    const code = summary ? exitCodeOf(summary) : ExitCode.ok;
+    process.exitCode = options.pegasus ? Math.min(code, ExitCode.failed) : code;
+    if (code !== ExitCode.ok && (detectLauncher()?.size ?? 1) > 1) sleepSync(OTHER_RANKS_EXIT_SECONDS);
+  } catch (error) {
+    if (!(error instanceof DroverError) || !(options.pegasus || error instanceof PegasusDagRefusal)) throw error;
+    const { printAbort } = await import("../pegasus/log.ts");
+    if (error instanceof NoCapableHost) printAbort(`FATAL ERROR: No host is capable of running task ${error.taskId}`);
+    printAbort(error.message);
+    process.exitCode = ExitCode.failed;
+  }
+}

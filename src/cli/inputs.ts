@@ -1,0 +1,20 @@
+// Which front end reads a file.
+import { loadDag } from "../formats/dag.ts";
+import type { FrontEnd } from "../run/front-end.ts";
+
+export function dagFrontEnd(path: string, name: string = path): FrontEnd {
+  return { name, source: { kind: "dag", path }, load: (defaults) => loadDag(path, defaults) };
+}
+
+export interface InputOptions {
+  readonly name?: string;
+  /** Where a JDL job leaves its output sandboxes. */
+  readonly dir?: string;
+}
+
+/** `args` are for a TypeScript workflow. */
+export async function frontEndFor(path: string, options: InputOptions, args: string[] = []): Promise<FrontEnd> {
+  if (/\.(ts|mts|js|mjs)$/i.test(path)) return (await import("../flow/front-end.ts")).flowFrontEnd(path, args, options);
+  if (/\.jdl$/i.test(path)) return (await import("../jdl-run/front-end.ts")).jdlFrontEnd(path, options);
+  return (await import("../sweep/front-end.ts")).commandListFrontEnd(path, options) ?? dagFrontEnd(path, options.name);
+}

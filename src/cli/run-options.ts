@@ -1,0 +1,146 @@
+// The options of a run. They include every option of pegasus-mpi-cluster, with its short names.
+import { type Command, Option } from "commander";
+import process from "node:process";
+import { Refusal } from "../base/errors.ts";
+import { parseSignal } from "../base/status.ts";
+import { parseInteger, parseNumber, parseSize } from "../base/units.ts";
+import { parseCpus, parseGpus } from "../formats/task-options.ts";
+import { DEFAULT_OPTIONS, type RunOptions } from "../run/options.ts";
+import { argument, duration, integer, size } from "./arguments.ts";
+
+const MOST_SLOTS = 65536;
+
+function parseSlots(text: string): number | "auto" {
+  if (text.toLowerCase() === "auto") return "auto";
+  if (parseInteger(text, 1) > MOST_SLOTS) throw new Refusal(`'${text}' is more than the limit of ${MOST_SLOTS}`);
+  return Number(text);
+}
+
+function parseHostMemory(text: string): number {
+  if (parseSize(text) === 0) throw new Refusal(`'${text}' must be more than 0`);
+  return parseSize(text);
+}
+
+function option(flags: string, description: string, parse?: (text: string) => unknown): Option {
+  const created = new Option(flags, description);
+  return parse ? created.argParser(parse) : created;
+}
+
+function counter(flags: string, description: string): Option {
+  return new Option(flags, description).argParser((_, count: number = 0) => count + 1);
+}
+
+/** The requests of tasks that state none, which `check` and `plan` take too. */
+export function taskRequestOptions(): Option[] {
+  return [
+    option("--task-cpus <n>", "CPUs for tasks that state none (default: 1)", argument(parseCpus)),
+    option("--task-memory <size>", "memory for tasks that state none, as in 512M or 2G", size),
+    option("--task-gpus <n>", "GPUs for tasks that state none; a fraction shares one", argument(parseGpus)),
+  ];
+}
+
+function groupedOptions(): Record<string, Option[]> {
+  return {
+    "Resources:": [
+      option(
+        "-j, --slots <n|auto>",
+        "tasks at a time on each rank; under a launcher, rank 0 then works too",
+        argument(parseSlots),
+      ),
+      option("--host-cpus <n>", "CPUs of each host (default: what the job was granted)", integer(0)),
+      option(
+        "--host-memory <size>",
+        "memory of each host (default: what the job was granted)",
+        argument(parseHostMemory),
+      ),
+      option("--host-gpus <n|list>", "GPUs of each host, as a count or as devices such as 4,6"),
+      ...taskRequestOptions(),
+      option("--strict-limits", "limit each task's address space to the memory it asked for"),
+      option("--keep-affinity", "leave the launcher's CPU pinning in place"),
+      option("--set-affinity", "bind each task with several CPUs to its own"),
+    ],
+    "Failures and time:": [
+      option("-t, --tries <n>", "attempts for tasks that state none (default: 1)", integer(1)),
+      option(
+        "-m, --max-failures <n>",
+        "start nothing more once this many tasks have failed (default: no limit)",
+        integer(0),
+      ),
+      option("--timeout <duration>", "time limit for tasks that state none, as in 90s, 5m or 1:30:00", duration),
+      option("--max-wall-time <minutes>", "stop the run after this many minutes", argument(parseNumber)),
+      option("--stop-signal <signal>", "what tasks get when they must end (default: TERM)", argument(parseSignal)),
+      option("--grace <duration>", "how long after that they are killed (default: 10s)", duration),
+    ],
+    "Resuming:": [
+      option("--name <name>", "name the state files after this instead of the input file"),
+      option("-r, --rescue <file>", "the rescue file (default: FILE.rescue)"),
+      option("-s, --skip-rescue", "start afresh: run done tasks again"),
+      option("--rerun-changed", "run again the done tasks whose command has changed, and their descendants"),
+      option("-n, --nolock", "do not keep a second run out"),
+    ],
+    "Output:": [
+      option("-o, --stdout <file>", "where the tasks' stdout goes (default: drover's own)"),
+      option("-e, --stderr <file>", "where the tasks' stderr goes (default: drover's own)"),
+      option("--per-task-stdio", "write ID.out.NNN and ID.err.NNN for each attempt instead"),
+      option("--maxfds <n>", "forwarding targets to keep open (default: 256)", integer(1)),
+      option("--summary <file>", "write the final counts there as JSON"),
+      option("--no-progress", "show no progress"),
+      counter("-v, --verbose", "say more; may be repeated"),
+      counter("-q, --quiet", "say less; may be repeated"),
+    ],
+    "Hosts and MPI:": [
+      option("--host-script <program>", "run this once on each host before any task"),
+      option("--host-script-timeout <duration>", "how long it may take (default: 60s)", duration),
+      option("--mpi-lib <file>", "the MPI library to load (or set DROVER_MPI_LIB)"),
+      option("--task-launcher <line>", "how to start tasks that have --ranks"),
+      option("--rank-timeout <duration>", "give up on a rank that is silent this long (default: 30s)", duration),
+      option("--no-sleep-on-recv", "poll for messages without sleeping"),
+    ],
+    "Pegasus:": [
+      option("--pegasus", "write cluster records and pegasus-mpi-cluster's messages"),
+      option("--jobstate-log", "write jobstate.log"),
+      option("--monitord-hack", "write FILE.dagman.out; implies --pegasus and --per-task-stdio"),
+      option("--resource-log", "write FILE.resource (the default with --pegasus)"),
+      option("--no-resource-log", "do not"),
+    ],
+  };
+}
+
+/** New objects each time. With `longOnly` there are no short flags, which mean other things in other commands. */
+export function runOptions({ longOnly = false } = {}): Option[] {
+  return Object.entries(groupedOptions()).flatMap(([heading, options]) =>
+    options.map((each) => {
+      if (longOnly && each.short !== "-j") [each.flags, each.short] = [each.flags.replace(/^-\w, /, ""), undefined];
+      return each.helpGroup(heading);
+    })
+  );
+}
+
+export function addRunOptions(command: Command, choice?: { longOnly: boolean }): Command {
+  return runOptions(choice).reduce((result, each) => result.addOption(each), command);
+}
+
+function fromVariable<T>(name: string, parse: (text: string) => T): T | undefined {
+  const text = process.env[name];
+  try {
+    return text === undefined ? undefined : parse(text);
+  } catch (error) {
+    throw new Refusal(`Invalid value for ${name}: ${(error as Error).message}`);
+  }
+}
+
+/** Flags win over the PMC_* variables, and those over the defaults. */
+export function resolveRunOptions(flags: Partial<RunOptions>): RunOptions {
+  const options: RunOptions = {
+    ...DEFAULT_OPTIONS,
+    hostScript: process.env.PMC_HOST_SCRIPT,
+    hostMemory: fromVariable("PMC_HOST_MEMORY", parseSize),
+    hostCpus: fromVariable("PMC_HOST_CPUS", (text) => parseInteger(text, 0)),
+    maxWallTime: fromVariable("PMC_MAX_WALL_TIME", parseNumber),
+    ...flags,
+  };
+  if (options.setAffinity && options.hostCpus) throw new Refusal("--host-cpus is not compatible with --set-affinity");
+  if (options.rankTimeout < 1) throw new Refusal("--rank-timeout must be at least 1s");
+  options.pegasus ||= options.monitordHack;
+  return options;
+}

@@ -1,0 +1,61 @@
+import type { Command } from "commander";
+import { Refusal } from "../base/errors.ts";
+import { printJson, printLine } from "../base/print.ts";
+import { counted } from "../base/units.ts";
+import { defaultRequest, type RunOptions } from "../run/options.ts";
+import { addRunOptions, resolveRunOptions, taskRequestOptions } from "./run-options.ts";
+
+/** `isDagOnly` is for a file named without `run`: a slip there must never run a text file as shell commands. */
+export function addRunCommand(program: Command, isDagOnly: boolean): void {
+  const command = program.command("run")
+    .summary("run a workflow, here or across the ranks of a launcher")
+    .description(
+      "Runs a DAG, a list of shell commands (- for stdin), a JDL file or a TypeScript workflow.\n" +
+        "Run the same line again to resume. For a DAG, the word 'run' may be left out.",
+    )
+    .argument("<file>")
+    .argument("[args...]", "for a TypeScript workflow, after --");
+  addRunOptions(command)
+    .option("--dir <folder>", "where a JDL job leaves its output sandboxes")
+    .addHelpText(
+      "after",
+      `
+Examples:
+  drover run commands.txt
+  drover work.dag --tries 3 -o tasks.out
+  srun -K --mpi=pmix --cpu-bind=none --ntasks-per-node=1 drover -j auto work.dag`,
+    )
+    .action(async (file: string, args: string[], flags: Partial<RunOptions> & { dir?: string }) => {
+      const options = resolveRunOptions(flags);
+      const [{ execute }, { dagFrontEnd, frontEndFor }] = [await import("./execute.ts"), await import("./inputs.ts")];
+      const frontEnd = isDagOnly ? dagFrontEnd(file, flags.name) : await frontEndFor(file, flags, args);
+      if (args.length > 0 && frontEnd.source.kind !== "flow") {
+        throw new Refusal(`Invalid argument '${args[0]}': run takes one file`);
+      }
+      await execute(frontEnd, options);
+    });
+}
+
+async function check(
+  file: string,
+  flags: Partial<RunOptions>,
+): Promise<{ kind: string; tasks: number; edges: number }> {
+  if (/\.jdl$/i.test(file)) return (await import("./check-jdl.ts")).checkJdlFile(file);
+  const frontEnd = await (await import("./inputs.ts")).frontEndFor(file, {});
+  const { graph } = await (frontEnd.inspect ?? frontEnd.load)(defaultRequest(flags));
+  return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount };
+}
+
+export function addCheckCommand(program: Command): void {
+  const command = program.command("check").description("validate a workflow and count it; runs nothing").argument(
+    "<file>",
+  );
+  taskRequestOptions().forEach((option) => command.addOption(option));
+  command.option("--json", "print the counts as JSON").action(
+    async (file: string, flags: Partial<RunOptions> & { json?: boolean }) => {
+      const counts = await check(file, flags);
+      if (flags.json) printJson(counts);
+      else printLine(`${file}: ${counted(counts.tasks, "task")}, ${counted(counts.edges, "edge")}`);
+    },
+  );
+}

@@ -1,0 +1,143 @@
+// What the coordinator tells its listeners. Whatever records or shows a run is one; the coordinator knows none of them.
+import type { Request, TaskSpec } from "../graph/task.ts";
+import type { Host } from "../graph/workflow.ts";
+import type { HostScriptResult, Result } from "../protocol/messages.ts";
+
+export interface WorkerInfo {
+  /** Its MPI rank; zero or less inside the coordinator's process. */
+  readonly address: number;
+  readonly host: Host;
+  /** Its position among the workers of its host. */
+  readonly hostRank: number;
+  readonly slots: number;
+  /** Its name for each device of the host, or undefined where it cannot reach one. */
+  readonly gpuNames: readonly (string | undefined)[];
+  /** Messages take time, so it is leased work ahead and watched for silence. */
+  readonly isRemote: boolean;
+}
+
+/** Hosts in order of index, and workers in order of host. */
+export interface Layout {
+  readonly hosts: readonly Host[];
+  readonly workers: readonly WorkerInfo[];
+}
+
+/** Where a stream went: a file and the offset in it, or just a name such as "stdout". */
+export interface OutputPlace {
+  readonly path: string;
+  readonly offset?: number;
+}
+
+export interface Attempt {
+  readonly task: number;
+  readonly id: string;
+  readonly spec: TaskSpec;
+  readonly request: Request;
+  /** From 1 in each run. */
+  readonly number: number;
+  /** Undefined for a task that runs nothing. */
+  readonly worker: WorkerInfo | undefined;
+  readonly slot: number;
+  /** The parent that it is chained behind, or -1. */
+  readonly after: number;
+  /** By the coordinator's clock; 0 while the attempt is only leased. */
+  startedAt: number;
+  result: Result | undefined;
+  /** It failed, and the task has no try left. */
+  isFinalFailure: boolean;
+  stdoutPlace: OutputPlace | undefined;
+  stderrPlace: OutputPlace | undefined;
+}
+
+export type EndedAttempt = Attempt & { result: Result };
+
+export type StopReason =
+  | { readonly kind: "signal"; readonly signal: number }
+  | { readonly kind: "time-limit" }
+  | { readonly kind: "error"; readonly message: string };
+
+export interface Summary {
+  readonly total: number;
+  readonly done: number;
+  /** Done before this run began. */
+  readonly doneEarlier: number;
+  readonly failed: number;
+  readonly blocked: number;
+  readonly interrupted: number;
+  /** Not started because they could not have finished in time. */
+  readonly deferred: number;
+  readonly attempts: number;
+  /** From the coordinator's start, and from the first dispatch. */
+  readonly seconds: number;
+  readonly makespan: number;
+  /** The sum of the attempts' durations, and the same weighted by their CPUs. */
+  readonly taskSeconds: number;
+  readonly reservedCpuSeconds: number;
+  readonly cpus: number;
+  readonly slots: number;
+  readonly stopReason: StopReason | undefined;
+  readonly reachedMaxFailures: boolean;
+  /** A task finished, or one that keeps its own checkpoints ran. */
+  readonly progressed: boolean;
+}
+
+export interface Listener {
+  /** The hosts are known and every task fits. */
+  registered?(layout: Layout): void;
+  hostScriptStarted?(worker: WorkerInfo): void;
+  hostScriptEnded?(worker: WorkerInfo, result: HostScriptResult): void;
+  /** Tasks may start from now on. */
+  begun?(): void;
+  /** The task is ready to run, for the first time or again. */
+  queued?(task: number): void;
+  /** Really started: a leased attempt counts from when the one before it is known to be over. */
+  started?(attempt: Attempt): void;
+  /** No run of neighbouring CPUs was free for it, so it has none of its own. */
+  cpusFragmented?(attempt: Attempt): void;
+  /** The process is over. Its outcome can still turn to failure if its data cannot be stored. */
+  exited?(attempt: EndedAttempt): void;
+  /** The outcome is final and the output is written. */
+  ended?(attempt: EndedAttempt): void;
+  /** Tasks that had failed get another go, because their host was at fault. */
+  pardoned?(tasks: readonly number[]): void;
+  warned?(text: string): void;
+  stopping?(reason: StopReason): void;
+  /** After each step, before new tasks are sent out. Must be cheap. */
+  tick?(now: number): void;
+  /** Once. After a stop it comes early, since a launcher may kill the job within a second. */
+  summarised?(summary: Summary): void;
+  /** Nothing follows. */
+  closed?(summary: Summary): void;
+}
+
+export type Events = Required<Listener> & { readonly wantsQueued: boolean };
+
+/** One listener that calls all the others. */
+export function broadcastTo(listeners: readonly Listener[]): Events {
+  function all<Name extends keyof Listener>(name: Name): Required<Listener>[Name] {
+    type Handler = (first: unknown, second: unknown) => void;
+    const handlers = listeners.flatMap((listener) => (listener[name] as Handler | undefined)?.bind(listener) ?? []);
+    const handler: Handler = (first, second) => {
+      for (const each of handlers) each(first, second);
+    };
+    return handler as Required<Listener>[Name];
+  }
+  return {
+    wantsQueued: listeners.some((listener) => listener.queued),
+    registered: all("registered"),
+    hostScriptStarted: all("hostScriptStarted"),
+    hostScriptEnded: all("hostScriptEnded"),
+    begun: all("begun"),
+    queued: all("queued"),
+    started: all("started"),
+    cpusFragmented: all("cpusFragmented"),
+    exited: all("exited"),
+    ended: all("ended"),
+    pardoned: all("pardoned"),
+    warned: all("warned"),
+    stopping: all("stopping"),
+    tick: all("tick"),
+    summarised: all("summarised"),
+    closed: all("closed"),
+  };
+}

@@ -1,0 +1,60 @@
+// What the coordinator needs from whatever makes results last. src/state has the real one.
+import type { Result, ToWorker } from "../protocol/messages.ts";
+import type { EndedAttempt } from "./events.ts";
+
+/** A success is not yet certain if it forwards data, or if its large output could still be lost with its worker. */
+export function waitsForLedger({ outcome, details }: Result, ledger: Ledger): boolean {
+  if (outcome !== "done") return false;
+  return ledger.mayFailAnyAttempt || details?.forwards !== undefined || details?.stdout?.held !== undefined ||
+    details?.stderr?.held !== undefined;
+}
+
+export interface LedgerClient {
+  send(worker: number, message: ToWorker): void;
+  /** The attempt's data is written, or its result has been changed to say why not. */
+  stored(attempt: EndedAttempt): void;
+}
+
+/** Attempts are stored in the order they are submitted, so no task is on record as done before its parents are. */
+export interface Ledger {
+  attach(client: LedgerClient): void;
+  submit(attempt: EndedAttempt): void;
+  receiveChunk(worker: number, held: number, bytes: Uint8Array): void;
+  forgetWorker(worker: number): void;
+  /** Writes what it can, and throws once if the run cannot go on. When urgent it syncs whatever that costs. */
+  step(now: number, isUrgent: boolean): void;
+  /** When an earlier attempt of this task began that may have left forward sources behind. */
+  staleSince(task: number): number | undefined;
+  /** Successes that are not yet on record, and those that never will be. */
+  readonly unrecorded: number;
+  readonly isBusy: boolean;
+  /** Each attempt needs files of its own, which it may be impossible to create. */
+  readonly mayFailAnyAttempt: boolean;
+  /** So much output is waiting that no new task should start. */
+  readonly isFull: boolean;
+}
+
+/** Keeps nothing: for forecasts. */
+export class NullLedger implements Ledger {
+  readonly unrecorded = 0;
+  readonly isBusy = false;
+  readonly mayFailAnyAttempt = false;
+  readonly isFull = false;
+  private client!: LedgerClient;
+
+  attach(client: LedgerClient): void {
+    this.client = client;
+  }
+
+  submit(attempt: EndedAttempt): void {
+    this.client.stored(attempt);
+  }
+
+  receiveChunk(): void {}
+  forgetWorker(): void {}
+  step(): void {}
+
+  staleSince(): undefined {
+    return undefined;
+  }
+}

@@ -1,0 +1,60 @@
+// The running totals behind a summary.
+import { type Graph, State } from "../graph/graph.ts";
+import type { Attempt, EndedAttempt, Layout, Listener, StopReason, Summary } from "./events.ts";
+
+export class Tally implements Listener {
+  private readonly doneEarlier: number;
+  private begunAt: number | undefined;
+  private attempts = 0;
+  private running = 0;
+  private interrupted = 0;
+  private taskSeconds = 0;
+  private reservedCpuSeconds = 0;
+  private ranRestartable = false;
+
+  constructor(private readonly graph: Graph, private readonly layout: Layout, private readonly createdAt: number) {
+    this.doneEarlier = graph.countIn(State.done);
+  }
+
+  started(attempt: Attempt): void {
+    this.begunAt ??= attempt.startedAt;
+    this.attempts++;
+    this.running++;
+    if (attempt.spec.options.restartable) this.ranRestartable = true;
+  }
+
+  exited({ result, request }: EndedAttempt): void {
+    this.running--;
+    if (result.outcome === "interrupted") this.interrupted++;
+    this.taskSeconds += result.seconds;
+    this.reservedCpuSeconds += result.seconds * request.cpus;
+  }
+
+  summary(now: number, unrecorded: number, stop: StopReason | undefined, reachedMaxFailures: boolean): Summary {
+    const { graph, doneEarlier, attempts, taskSeconds, reservedCpuSeconds } = this;
+    const hosts = this.layout.hosts.filter((host) => !host.isPrivate);
+    const done = Math.max(0, graph.countIn(State.done) - unrecorded);
+    const deferred = graph.countIn(State.deferred);
+    // A signal that comes when nothing is left to do has stopped nothing.
+    const isMoot = stop?.kind !== "error" && done === graph.size;
+    return {
+      total: graph.size,
+      done,
+      doneEarlier,
+      failed: graph.countIn(State.failed),
+      blocked: graph.blockedTasks().reduce((count) => count + 1, 0),
+      interrupted: this.interrupted + this.running,
+      deferred,
+      attempts,
+      seconds: now - this.createdAt,
+      makespan: now - (this.begunAt ?? now),
+      taskSeconds,
+      reservedCpuSeconds,
+      cpus: hosts.reduce((sum, host) => sum + host.cpus, 0),
+      slots: hosts.reduce((sum, host) => sum + host.slots, 0),
+      stopReason: isMoot ? undefined : stop ?? (deferred > 0 ? { kind: "time-limit" } : undefined),
+      reachedMaxFailures,
+      progressed: done > doneEarlier || this.ranRestartable,
+    };
+  }
+}

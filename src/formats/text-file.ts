@@ -1,0 +1,57 @@
+// Opens an input file and names it for what it is when it is not plain text.
+import { type Buffer, isUtf8 } from "node:buffer";
+import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { Refusal, trying } from "../base/errors.ts";
+import { LONGEST_LINE_BYTES, type ReadMore } from "../base/lines.ts";
+import type { Problems } from "./problems.ts";
+
+export const LARGEST_FILE_BYTES = 8 * 2 ** 30;
+
+export interface Input {
+  readonly name: string;
+  /** 0 if unknown, as for a pipe. */
+  readonly size: number;
+  readonly read: ReadMore;
+}
+
+export function withInputFile<T>(path: string, use: (input: Input) => T): T {
+  const fd = trying(`read ${path}`, () => openSync(path, "r"), Refusal);
+  try {
+    const stats = fstatSync(fd);
+    if (stats.isDirectory()) throw new Refusal(`${path} is a folder, not a file`);
+    if (stats.size > LARGEST_FILE_BYTES) throw new Refusal(`${path} is larger than 8 GiB, the limit for a workflow`);
+    const read: ReadMore = (buffer) => trying(`read ${path}`, () => readSync(fd, buffer), Refusal);
+    return use({ name: path, size: stats.size, read });
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function linesOf(piece: Buffer): string[] {
+  return piece.toString("latin1").split("\n");
+}
+
+/** Checks a piece from `wholeLinePieces`. Comments may hold any encoding, since nothing reads them. */
+export function checkText(piece: Buffer, firstLine: number, problems: Problems): void {
+  if (firstLine === 1 && /^(\xff\xfe|\xfe\xff)/.test(piece.toString("latin1", 0, 2))) {
+    throw problems.fatal(1, "the file is in UTF-16; save it as UTF-8");
+  }
+  const zero = piece.indexOf(0);
+  if (zero >= 0) {
+    const line = firstLine + linesOf(piece.subarray(0, zero)).length - 1;
+    throw problems.fatal(line, "this is a binary file, not text (it has a NUL byte)");
+  }
+  if (piece.length === LONGEST_LINE_BYTES && !piece.includes(10)) {
+    throw problems.fatal(firstLine, `the line is longer than ${LONGEST_LINE_BYTES >> 20} MiB, the limit`);
+  }
+  if (firstLine === 1 && /^[^\n]*\r[ \t]*[^\s]/.test(piece.toString("latin1", 0, 4096))) {
+    throw problems.fatal(1, "lines end in a carriage return alone; save the file with LF or CRLF line ends");
+  }
+  if (isUtf8(piece)) return;
+  for (let start = 0, line = firstLine; start < piece.length; line++) {
+    const end = piece.indexOf(10, start) + 1 || piece.length;
+    const bytes = piece.subarray(start, end);
+    if (!isUtf8(bytes) && !/^\s*#/.test(bytes.toString())) problems.add(line, "the line is not valid UTF-8");
+    start = end;
+  }
+}

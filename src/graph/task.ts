@@ -1,0 +1,68 @@
+// What a task is, whichever kind of file it came from.
+
+/** Data goes from `source` (a variable that names a pipe, or a file) to the end of the file `target`. */
+export interface Forward {
+  readonly source: string;
+  readonly target: string;
+}
+
+/** Memory is in megabytes and times are in seconds. */
+export interface TaskOptions {
+  /** For each rank, if there are ranks. */
+  cpus?: number;
+  memory?: number;
+  /** Whole devices, or a fraction of one. */
+  gpus?: number;
+  /** The task is an MPI program with this many ranks. */
+  ranks?: number;
+  tries?: number;
+  priority?: number;
+  runtime?: number;
+  timeout?: number;
+  restartable?: boolean;
+  group?: string;
+  /** Names a set of eligible hosts; see `Workflow.eligibleHosts`. */
+  pool?: string;
+  cwd?: string;
+  env?: Record<string, string>;
+  pipeForwards?: Forward[];
+  fileForwards?: Forward[];
+}
+
+export interface TaskSpec {
+  readonly argv: string[];
+  readonly options: TaskOptions;
+  /** A runner other than the one that starts processes, and what it needs to know. */
+  readonly runner?: string;
+  readonly payload?: unknown;
+  /** The name under which reports group the task, if not `argv[0]`. */
+  readonly program?: string;
+  /** The number on the `#@` line before a Pegasus task. */
+  readonly recordId?: string;
+}
+
+/** The program of a task that only joins its parents to its children. */
+export const JOIN_PROGRAM = ":";
+
+/** What is reserved for a task. */
+export interface Request {
+  readonly cpus: number;
+  readonly memory: number;
+  readonly gpus: number;
+  readonly maySpanHosts: boolean;
+  readonly isInstant: boolean;
+  readonly pool: string | undefined;
+}
+
+function mix(hash: number, text: string): number {
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 16777619);
+  return Math.imul(hash ^ 0xffff, 16777619);
+}
+
+/** FNV-1a over what decides a task's results. Requests and priorities do not. The journal stores this value. */
+export function commandHash({ argv, options }: TaskSpec): number {
+  const hash = argv.reduce(mix, 0x811c9dc5 | 0);
+  const { cwd, env, ranks, pipeForwards, fileForwards } = options;
+  if (!cwd && !env && !ranks && !pipeForwards && !fileForwards) return hash;
+  return mix(hash, JSON.stringify([cwd, env, ranks, pipeForwards, fileForwards]));
+}

@@ -1,0 +1,52 @@
+// The variables that a task sees.
+import { resolve } from "node:path";
+import { Environment } from "../../ffi/strings.ts";
+import type { Assignment, Welcome } from "../protocol/messages.ts";
+
+/** Forwarding pipes follow stdin, stdout and stderr. */
+const FIRST_PIPE_FD = 3;
+const PER_TASK_VARIABLES = ["PMC_TASK", "PMC_CPUS", "PMC_MEMORY", "PMC_AFFINITY"];
+
+export class TaskEnvironment {
+  /** What a host script sees: nothing is added. */
+  readonly inherited: Readonly<Record<string, string>>;
+  readonly shared: Environment;
+  private readonly setsThreadCount: boolean;
+
+  /** `gpuVariables` gives the variables that show a task just the named devices. */
+  constructor(
+    inherited: Record<string, string>,
+    { rank, hostRank, settings }: Welcome,
+    private readonly gpuVariables: (names: string[]) => Record<string, string>,
+  ) {
+    this.inherited = inherited;
+    const kept = Object.entries(inherited).filter(([name]) => !PER_TASK_VARIABLES.includes(name));
+    this.shared = new Environment({ ...Object.fromEntries(kept), PMC_RANK: `${rank}`, PMC_HOST_RANK: `${hostRank}` });
+    this.setsThreadCount = settings.setsThreadCount && inherited.OMP_NUM_THREADS === undefined;
+  }
+
+  /** Everything that differs from the shared variables. */
+  variablesOf({ id, cpus, memory, extras = {} }: Assignment): Record<string, string> {
+    const variables: Record<string, string> = { PMC_TASK: id, PMC_CPUS: `${cpus}`, PMC_MEMORY: `${memory}` };
+    if (this.setsThreadCount) variables.OMP_NUM_THREADS = `${Math.max(1, cpus / (extras.ranks ?? 1))}`;
+    if (extras.cpuIds) variables.PMC_AFFINITY = extras.cpuIds.join(",");
+    if (extras.gpus) Object.assign(variables, this.gpuVariables(extras.gpus));
+    if (extras.cwd !== undefined) variables.PWD = resolve(extras.cwd);
+    Object.assign(variables, extras.env);
+    extras.pipeForwards?.forEach(({ source }, index) => variables[source] = `${FIRST_PIPE_FD + index}`);
+    return variables;
+  }
+
+  /** The shared variables are encoded again only for a task that replaces one of them. */
+  encode(assignment: Assignment): { environment: Environment; addedVariables: string[] } {
+    const variables = this.variablesOf(assignment);
+    const addedVariables: string[] = [];
+    for (const name in variables) {
+      if (Object.hasOwn(this.shared.variables, name)) {
+        return { environment: new Environment({ ...this.shared.variables, ...variables }), addedVariables: [] };
+      }
+      addedVariables.push(`${name}=${variables[name]}`);
+    }
+    return { environment: this.shared, addedVariables };
+  }
+}

@@ -1,0 +1,152 @@
+// Everything that the coordinator and its workers say to each other. Messages between one pair keep their order.
+import type { Forward } from "../graph/task.ts";
+
+/** Output up to this size travels inside its result; more is pulled in chunks. */
+export const INLINE_BYTES = 64 * 1024;
+export const CHUNK_BYTES = 512 * 1024;
+/** How much of the end of each stream the journal keeps. */
+export const TAIL_BYTES = 4096;
+/** How much of the start of a forwarded block the journal keeps, to recognise it when it is torn. */
+export const HEAD_BYTES = 512;
+
+export interface WorkerSettings {
+  /** Seconds; 0 is none. */
+  readonly timeout: number;
+  readonly stopSignal: number;
+  readonly grace: number;
+  /** Seconds of silence after which the other side counts as dead. */
+  readonly silenceLimit: number;
+  readonly strictLimits: boolean;
+  readonly bindsCpus: boolean;
+  readonly setsThreadCount: boolean;
+  readonly hostScript?: string;
+  readonly hostScriptTimeout: number;
+  /** The launcher line for tasks that are MPI programs. */
+  readonly taskLauncher?: string;
+}
+
+/** The rarer parts of an assignment, kept apart so that a plain one stays small. */
+export interface Extras {
+  runner?: string;
+  payload?: unknown;
+  cwd?: string;
+  env?: Record<string, string>;
+  timeout?: number;
+  pipeForwards?: Forward[];
+  fileForwards?: Forward[];
+  /** An earlier attempt began at this time and may have left forward sources behind. */
+  staleSince?: number;
+  /** The devices, by the names that this worker knows them by. */
+  gpus?: string[];
+  /** The CPUs set aside on this host. */
+  cpuIds?: number[];
+  ranks?: number;
+  /** For an MPI task: every host that it may use, this one first. */
+  hosts?: { name: string; cpus: number }[];
+}
+
+export interface Assignment {
+  readonly task: number;
+  readonly slot: number;
+  /** Runs only straight after this task has succeeded in the same slot; -1 for no such condition. */
+  readonly after: number;
+  readonly id: string;
+  readonly argv: string[];
+  readonly cpus: number;
+  readonly memory: number;
+  readonly extras: Extras | undefined;
+}
+
+/** One stream of an attempt. */
+export interface Payload {
+  readonly size: number;
+  /** All of it if it is small, else the last TAIL_BYTES. */
+  readonly bytes: Uint8Array;
+  /** The worker holds the data under this number until it is released. */
+  readonly held?: number;
+}
+
+export interface ForwardPayload extends Payload {
+  readonly target: string;
+  /** The first HEAD_BYTES, where `bytes` does not have them. */
+  readonly head: Uint8Array | undefined;
+  readonly crc: number;
+}
+
+export const OUTCOMES = ["done", "failed", "timeout", "out-of-memory", "interrupted", "lost", "cancelled"] as const;
+export type Outcome = typeof OUTCOMES[number];
+
+export interface Details {
+  /** Why the attempt did not succeed, if its status does not say. */
+  reason?: string;
+  /** The failure lay in forwarding, not in the program. */
+  isForwardingFailure?: boolean;
+  stdout?: Payload;
+  stderr?: Payload;
+  forwards?: ForwardPayload[];
+  /** Megabytes; absent when too small to tell from drover's own. */
+  peakMemory?: number;
+  /** What a function returned, or what another runner has to tell its front end. */
+  value?: unknown;
+}
+
+export interface Result {
+  readonly task: number;
+  readonly slot: number;
+  /** Seconds since 1970, by the worker's clock. */
+  readonly start: number;
+  readonly seconds: number;
+  readonly cpuSeconds: number;
+  /** As from wait(2): the exit code times 256, or the signal. */
+  status: number;
+  outcome: Outcome;
+  details: Details | undefined;
+}
+
+export interface Welcome {
+  readonly kind: "welcome";
+  readonly rank: number;
+  readonly hostRank: number;
+  readonly firstSlot: number;
+  readonly slots: number;
+  readonly runsHostScript: boolean;
+  readonly settings: WorkerSettings;
+}
+
+export type ToWorker =
+  | Welcome
+  /** Tasks queued behind one that has run for `patience` seconds are to be given back. */
+  | { kind: "run"; assignments: Assignment[]; patience: number }
+  | { kind: "cancel"; task: number; slot: number }
+  | { kind: "stop" }
+  | { kind: "pull"; held: number; offset: number }
+  | { kind: "release"; held: number; wasDelivered: boolean }
+  | { kind: "beat" }
+  /** After a rank has died, MPI cannot be shut down in order. */
+  | { kind: "bye"; isWorldWhole: boolean };
+
+export interface HostScriptResult {
+  readonly status: number;
+  readonly timedOut: boolean;
+  readonly reason?: string;
+}
+
+export type ToCoordinator =
+  | { kind: "hello"; facts: unknown }
+  | { kind: "ready"; hostScript?: HostScriptResult }
+  /** `returned` holds pairs of task and slot that were not started. */
+  | { kind: "report"; results: Result[]; returned: number[] }
+  | { kind: "chunk"; held: number; bytes: Uint8Array }
+  | { kind: "signalled"; signal: number }
+  | { kind: "beat" };
+
+/** Workers are addressed by rank; further ones inside the coordinator's process have negative numbers. */
+export interface CoordinatorLink {
+  send(worker: number, message: ToWorker): void;
+  receive(): { from: number; message: ToCoordinator } | undefined;
+}
+
+export interface WorkerLink {
+  send(message: ToCoordinator): void;
+  receive(): ToWorker | undefined;
+}

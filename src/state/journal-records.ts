@@ -1,0 +1,117 @@
+// What the journal holds; docs/state.md specifies it. Rows are arrays, since there may be millions of them.
+// Within a version, fields are only ever added at the end of a row or to an object.
+import type { StopReason, Summary } from "../coordinator/events.ts";
+import { type Outcome, OUTCOMES } from "../protocol/messages.ts";
+
+export const JOURNAL_VERSION = 1;
+
+export const Frame = { run: 1, hosts: 2, starts: 3, attempts: 4, blocks: 5, stop: 6, end: 7, tasks: 8 } as const;
+
+export interface RunRecord {
+  readonly start: number;
+  /** Nothing done before this run counts any more. */
+  readonly isFresh: boolean;
+  /** How the workflow can be read again: its kind ("dag", "commands" and so on), and its file if it has one. */
+  readonly source: { readonly kind: string; readonly path?: string };
+  readonly digest?: number;
+  readonly total: number;
+  readonly doneEarlier: number;
+  /** The requests of tasks that state none. */
+  readonly defaults: { readonly cpus?: number; readonly memory?: number; readonly gpus?: number };
+  readonly jobId?: string;
+}
+
+export interface HostRecord {
+  readonly name: string;
+  readonly cpus: number;
+  readonly memory: number;
+  readonly gpus: number;
+  readonly slots: number;
+}
+
+/** `host` counts into the run's hosts; -1 for a task that runs nothing. */
+export type StartRow = [id: string, number: number, host: number, slot: number, start: number, cpus: number];
+
+export type OutputRow = [size: number, tail: Uint8Array, path: string | null, offset: number | null];
+
+export type AttemptRow = [
+  ...StartRow,
+  seconds: number,
+  outcome: number,
+  status: number,
+  isFinalFailure: boolean,
+  commandHash: number,
+  program: string,
+  memory: number,
+  gpus: number,
+  cpuSeconds: number,
+  peakMemory?: number | null,
+  reason?: string | null,
+  stdout?: OutputRow | null,
+  stderr?: OutputRow | null,
+];
+
+/** An append that is about to be made. With a length of 0, it says that the file was cut back to `offset`. */
+export type BlockRow = [id: string, path: string, offset: number, length: number, crc: number, head: Uint8Array];
+
+/** A task of a workflow that cannot be read again from a file. */
+export type TaskRow = [id: string, parentIds: string[], program: string];
+
+export interface FrameContents {
+  [Frame.run]: RunRecord;
+  [Frame.hosts]: HostRecord[];
+  [Frame.starts]: StartRow[];
+  [Frame.attempts]: AttemptRow[];
+  [Frame.blocks]: BlockRow[];
+  [Frame.stop]: { time: number; reason: StopReason };
+  [Frame.end]: { time: number; summary: Summary };
+  [Frame.tasks]: TaskRow[];
+}
+
+export type FrameKind = keyof FrameContents;
+
+export interface AttemptRecord {
+  readonly id: string;
+  readonly number: number;
+  readonly host: number;
+  readonly slot: number;
+  readonly start: number;
+  readonly cpus: number;
+  readonly seconds: number;
+  readonly outcome: Outcome;
+  readonly status: number;
+  readonly isFinalFailure: boolean;
+  readonly commandHash: number;
+  readonly program: string;
+  readonly memory: number;
+  readonly gpus: number;
+  readonly cpuSeconds: number;
+  readonly peakMemory: number | undefined;
+  readonly reason: string | undefined;
+  readonly stdout: OutputRow | undefined;
+  readonly stderr: OutputRow | undefined;
+}
+
+export function attemptRecord(row: AttemptRow): AttemptRecord {
+  return {
+    id: row[0],
+    number: row[1],
+    host: row[2],
+    slot: row[3],
+    start: row[4],
+    cpus: row[5],
+    seconds: row[6],
+    outcome: OUTCOMES[row[7]] ?? "failed",
+    status: row[8],
+    isFinalFailure: row[9],
+    commandHash: row[10],
+    program: row[11],
+    memory: row[12],
+    gpus: row[13],
+    cpuSeconds: row[14],
+    peakMemory: row[15] ?? undefined,
+    reason: row[16] ?? undefined,
+    stdout: row[17] ?? undefined,
+    stderr: row[18] ?? undefined,
+  };
+}

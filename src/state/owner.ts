@@ -1,0 +1,143 @@
+// Who is running a workflow. Locks may be missing, or hold on one node only, so the coordinator also keeps a record
+// fresh; a second run and `drover status` both go by it.
+import { readFileSync, readlinkSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import process from "node:process";
+import { currentTime } from "../base/clock.ts";
+import { DroverError, errorCode, Refusal, trying } from "../base/errors.ts";
+import { sleepSync } from "../base/print.ts";
+import type { Listener } from "../coordinator/events.ts";
+
+const OWNER_VERSION = 1;
+const BEAT_SECONDS = 2;
+/** A record that stays the same for this long belongs to a dead run. Watching needs no agreement between clocks. */
+const WATCH_SECONDS = 4 * BEAT_SECONDS;
+/** A record this old is not even watched. */
+const STALE_SECONDS = 60;
+
+export interface OwnerRecord {
+  readonly version: number;
+  readonly host: string;
+  readonly pid: number;
+  readonly jobId?: string;
+  /** Names the running kernel and pid namespace: where it is ours, the pid can be looked up. */
+  readonly machine?: string;
+  /** Tells the process from a later one with its pid. */
+  readonly started?: string;
+  readonly heartbeat: number;
+}
+
+function orUndefined<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+function thisMachine(): string | undefined {
+  return orUndefined(() =>
+    `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()} ${readlinkSync("/proc/self/ns/pid")}`
+  );
+}
+
+/** Undefined if the process is gone, or is a zombie. */
+function startOf(pid: number): string | undefined {
+  const fields = orUndefined(() => readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1)!.split(" "));
+  return fields?.[0] === "Z" ? undefined : fields?.[19];
+}
+
+export function readOwner(path: string): OwnerRecord | undefined {
+  return orUndefined(() => JSON.parse(readFileSync(path, "utf8")) as OwnerRecord) ?? undefined;
+}
+
+/** "likely" is for a recent record from another machine. */
+export function livenessOf(owner: OwnerRecord | undefined): "alive" | "likely" | "dead" {
+  if (!owner) return "dead";
+  if (owner.machine !== undefined && owner.machine === thisMachine()) {
+    return startOf(owner.pid) === owner.started ? "alive" : "dead";
+  }
+  return currentTime() - owner.heartbeat < STALE_SECONDS ? "likely" : "dead";
+}
+
+export function describeOwner({ host, pid, jobId }: OwnerRecord): string {
+  return `process ${pid} on ${host}${jobId ? `, job ${jobId}` : ""}`;
+}
+
+function isStillBeating(path: string, owner: OwnerRecord): boolean {
+  for (const end = currentTime() + WATCH_SECONDS; currentTime() < end; sleepSync(0.2)) {
+    const latest = readOwner(path);
+    if (latest?.heartbeat !== owner.heartbeat) return latest !== undefined;
+  }
+  return false;
+}
+
+export class Ownership implements Listener {
+  private readonly identity: Omit<OwnerRecord, "heartbeat">;
+  private beatAt = 0;
+  private isHeld = false;
+
+  constructor(private readonly path: string, jobId: string | undefined) {
+    const { pid } = process;
+    this.identity = {
+      version: OWNER_VERSION,
+      host: hostname(),
+      pid,
+      jobId,
+      machine: thisMachine(),
+      started: startOf(pid),
+    };
+  }
+
+  /** Refuses if another run is alive. Without `insists` it then just leaves the record to that run. */
+  claim(name: string, insists: boolean, onWait: (owner: OwnerRecord) => void): void {
+    if (this.create()) return;
+    const owner = readOwner(this.path);
+    const liveness = livenessOf(owner);
+    if (liveness !== "dead" && !insists) return;
+    if (liveness === "likely") onWait(owner!);
+    if (liveness === "alive" || (liveness === "likely" && isStillBeating(this.path, owner!))) {
+      throw new Refusal(`${name} is already locked by another process: it is being run by ${describeOwner(owner!)}`);
+    }
+    // Of two runs that watched the same dead record, the slower one finds the other's here.
+    if (readOwner(this.path)?.heartbeat === owner?.heartbeat) rmSync(this.path, { force: true });
+    if (!this.create()) this.claim(name, insists, onWait);
+  }
+
+  tick(now: number): void {
+    if (!this.isHeld || now < this.beatAt) return;
+    const owner = readOwner(this.path);
+    if (owner && (owner.pid !== this.identity.pid || owner.host !== this.identity.host)) {
+      this.isHeld = false;
+      throw new DroverError(`another run has taken over (${describeOwner(owner)})`);
+    }
+    // A full disk is reported by the files that matter more.
+    orUndefined(() => {
+      writeFileSync(`${this.path}.new`, this.freshRecord());
+      renameSync(`${this.path}.new`, this.path);
+    });
+  }
+
+  release(): void {
+    if (this.isHeld) { for (const path of [this.path, `${this.path}.new`]) rmSync(path, { force: true }); }
+    this.isHeld = false;
+  }
+
+  private freshRecord(): string {
+    const heartbeat = currentTime();
+    this.beatAt = heartbeat + BEAT_SECONDS;
+    return `${JSON.stringify({ ...this.identity, heartbeat })}\n`;
+  }
+
+  private create(): boolean {
+    return this.isHeld = trying(`write ${this.path}`, () => {
+      try {
+        writeFileSync(this.path, this.freshRecord(), { flag: "wx" });
+        return true;
+      } catch (error) {
+        if (errorCode(error) === "EEXIST") return false;
+        throw error;
+      }
+    });
+  }
+}

@@ -1,0 +1,13 @@
+// The fixed handful of files that a run keeps.
+
+export interface StatePaths {
+  readonly rescue: string;
+  readonly journal: string;
+  readonly owner: string;
+}
+
+/** `name` is the workflow's file or the name given to a sweep. The other files follow the rescue file if it is moved. */
+export function statePaths(name: string, rescue: string = `${name}.rescue`): StatePaths {
+  const stem = rescue.replace(/\.rescue$/, "");
+  return { rescue, journal: `${stem}.journal`, owner: `${stem}.owner` };
+}

@@ -1,0 +1,55 @@
+// What a worker needs from a way of running tasks: processes, functions, WASI modules or jobs on a site.
+import { Buffer } from "node:buffer";
+import { crc32 } from "node:zlib";
+import type { Assignment, Outcome } from "../protocol/messages.ts";
+
+/** Bytes that an attempt produced, wherever they are kept. */
+export interface Stream {
+  readonly size: number;
+  /** Needed only for forwarded data. */
+  readonly crc: number;
+  /** It must hear whether it was delivered, even if it is small. */
+  readonly awaitsVerdict?: boolean;
+  read(offset: number, length: number): Uint8Array;
+  release(wasDelivered: boolean): void;
+}
+
+export function streamOf(data: Uint8Array | string): Stream {
+  const bytes = typeof data === "string" ? Buffer.from(data) : data;
+  return {
+    size: bytes.length,
+    crc: crc32(bytes),
+    read: (offset, length) => bytes.subarray(offset, offset + length),
+    release: () => {},
+  };
+}
+
+export interface Completion {
+  /** As from wait(2); 0 is success. */
+  status: number;
+  /** Only if the status does not decide it. */
+  outcome?: Outcome;
+  reason?: string;
+  isForwardingFailure?: boolean;
+  cpuSeconds?: number;
+  peakMemory?: number;
+  stdout?: Stream;
+  stderr?: Stream;
+  /** In the order in which they are to land. */
+  forwards?: { target: string; stream: Stream }[];
+  value?: unknown;
+}
+
+export interface Execution {
+  /** Asks the attempt to end. After SIGKILL it must complete soon. */
+  signal(signal: number): void;
+}
+
+export interface Runner {
+  /** Calls `complete` exactly once, at once or later. */
+  start(assignment: Assignment, complete: (completion: Completion) => void): Execution;
+  /** The run is over. */
+  close?(): void | Promise<void>;
+}
+
+export const HOST_SCRIPT_RUNNER = "host-script";
