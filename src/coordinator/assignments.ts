@@ -61,9 +61,8 @@ export class Assignments {
       this.noteStart(attempt, now);
     } else {
       this.leased++;
-      if (member.outgoing.length === 0 || member.outgoing.at(-1)!.slot !== slot) {
-        member.patience = LEAST_PATIENCE_SECONDS + PATIENCE_FACTOR * this.scheduler.typicalSecondsIn(slot);
-      }
+
+      member.patience = LEAST_PATIENCE_SECONDS + PATIENCE_FACTOR * this.scheduler.typicalSecondsIn(slot);
     }
     const extras = this.extrasFor(attempt, member.info, devices);
     const { cpus, memory } = request;

@@ -8,6 +8,8 @@ import type { Runner } from "../worker/runner.ts";
 import { explainStartFailure } from "./children.ts";
 import type { RunnerContext } from "./context.ts";
 
+import { isGroupAlive } from "./groups.ts";
+
 const DAEMON_GRACE_SECONDS = 5;
 const STDERR = 2;
 
@@ -26,7 +28,7 @@ export function hostScriptRunner({ children, environment: { inherited } }: Runne
     close() {
       if (group === undefined || !signalGroup(group, Signal.terminate)) return;
       const killAt = currentTime() + DAEMON_GRACE_SECONDS;
-      while (signalGroup(group, 0) && currentTime() < killAt) sleepSync(0.01);
+      while (isGroupAlive(group) && currentTime() < killAt) sleepSync(0.01);
       signalGroup(group, Signal.kill);
     },
   };

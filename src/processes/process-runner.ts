@@ -10,6 +10,7 @@ import { type Completion, type Execution, type Runner, streamOf } from "../worke
 import { Capture } from "./capture.ts";
 import { type Child, type Children, explainStartFailure } from "./children.ts";
 import { type ForwardSource, removeSources, removeStaleSources, takeSources } from "./forward-sources.ts";
+import { isGroupAlive } from "./groups.ts";
 import { limitedCommand } from "./limited.ts";
 import type { Reactor } from "./reactor.ts";
 import type { TaskEnvironment } from "./task-environment.ts";
@@ -124,7 +125,7 @@ class RunningProcess implements Execution {
   private settle(): void {
     if (!this.exit || this.isOver) return;
     const { captures, runner: { reactor } } = this;
-    if (this.signalSent !== 0 && this.signalSent !== Signal.kill && signalGroup(this.child!.group, 0)) {
+    if (this.signalSent !== 0 && this.signalSent !== Signal.kill && isGroupAlive(this.child!.group)) {
       return reactor.after(GROUP_POLL_SECONDS, () => this.settle());
     }
     const mayStillForward = this.signalSent === 0 && captures.some((capture, index) => index >= 2 && capture.isOpen);

@@ -6,6 +6,7 @@ import process from "node:process";
 import { currentTime } from "../base/clock.ts";
 import { DroverError, errorCode, Refusal, trying } from "../base/errors.ts";
 import { sleepSync } from "../base/print.ts";
+import { liveProcess } from "../base/proc.ts";
 import type { Listener } from "../coordinator/events.ts";
 
 const OWNER_VERSION = 1;
@@ -41,12 +42,6 @@ function thisMachine(): string | undefined {
   );
 }
 
-/** Undefined if the process is gone, or is a zombie. */
-function startOf(pid: number): string | undefined {
-  const fields = orUndefined(() => readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1)!.split(" "));
-  return fields?.[0] === "Z" ? undefined : fields?.[19];
-}
-
 export function readOwner(path: string): OwnerRecord | undefined {
   return orUndefined(() => JSON.parse(readFileSync(path, "utf8")) as OwnerRecord) ?? undefined;
 }
@@ -55,7 +50,7 @@ export function readOwner(path: string): OwnerRecord | undefined {
 export function livenessOf(owner: OwnerRecord | undefined): "alive" | "likely" | "dead" {
   if (!owner) return "dead";
   if (owner.machine !== undefined && owner.machine === thisMachine()) {
-    return startOf(owner.pid) === owner.started ? "alive" : "dead";
+    return liveProcess(owner.pid)?.started === owner.started ? "alive" : "dead";
   }
   return currentTime() - owner.heartbeat < STALE_SECONDS ? "likely" : "dead";
 }
@@ -85,7 +80,7 @@ export class Ownership implements Listener {
       pid,
       jobId,
       machine: thisMachine(),
-      started: startOf(pid),
+      started: liveProcess(pid)?.started,
     };
   }
 
