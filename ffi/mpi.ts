@@ -1,5 +1,9 @@
 // Messages between ranks. No call waits for a peer, because the peer may be busy, asleep or dead.
+import process from "node:process";
 import { exposeSymbols, type MpiAbi, type MpiLibrary } from "./mpi-library.ts";
+import { runtime } from "./runtime.ts";
+
+const libc = runtime.open("libc.so.6", { exit: { args: ["int"], returns: "void" } });
 
 export interface MpiMessage {
   from: number;
@@ -16,12 +20,13 @@ export interface MpiWorld {
   send(to: number, bytes: Uint8Array): void;
   /** The next whole message, if there is one. Its bytes are the caller's. */
   receive(): MpiMessage | undefined;
-  /** Waits for every other rank to call it too. */
+  /** Finishes the pending sends, then waits for every other rank to call it too. */
   finalize(): void;
 }
 
 const TAG = 1;
 const SUCCESS = 0;
+const LAST_SENDS_MS = 10_000;
 const LARGEST_MESSAGE = 2 ** 31 - 1;
 
 /** Holding the bytes keeps the collector from freeing them while the library uses them. */
@@ -101,8 +106,16 @@ class World implements MpiWorld {
 
   finalize(): void {
     if (this.isFinalized) return;
+    // Open MPI does not deliver them from inside MPI_Finalize, and the peer would wait for ever.
+    const pause = new Int32Array(new SharedArrayBuffer(4));
+    for (const deadline = Date.now() + LAST_SENDS_MS; this.pendingSends > 0 && Date.now() < deadline;) {
+      if (!this.receive()) Atomics.wait(pause, 0, 0, 1);
+    }
     this.isFinalized = true;
     this.calls.MPI_Finalize();
+    // Newer MPICH takes leave of its launcher in an atexit handler, which Bun's own way out skips.
+    // The launcher would take that for a crash and kill the ranks that are still running.
+    process.once("exit", (code) => libc.exit(code));
   }
 
   private test(transfer: Transfer): "done" | "pending" | "failed" {

@@ -1,3 +1,10 @@
 import type { Command } from "commander";
 
-export function addDoctorCommands(_program: Command): void {}
+export function addDoctorCommands(program: Command): void {
+  program.command("doctor")
+    .description("show the launcher, MPI library, CPUs, memory, GPUs and time limit, and what is wrong")
+    .option("--json", "print the findings as JSON")
+    .option("--mpi-lib <file>", "the MPI library to load (default: DROVER_MPI_LIB, or the one that suits the launcher)")
+    .addHelpText("after", "\nStart it with your job's own launcher line to check that the ranks reach each other.")
+    .action(async (options) => (await import("../doctor/doctor.ts")).doctor(options));
+}

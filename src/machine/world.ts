@@ -26,7 +26,7 @@ function libraryDefaults(env: Environment): Record<string, string> {
     IPATH_NO_BACKTRACE: "1",
     HFI_NO_BACKTRACE: "1",
     // Looking for fast networks takes most of Open MPI's start, and one host needs none.
-    ...isOneHost && !env.OMPI_MCA_mtl && { OMPI_MCA_pml: "ob1" },
+    ...isOneHost && !env.OMPI_MCA_mtl && { OMPI_MCA_pml: "ob1", OMPI_MCA_btl: "^ofi,uct,openib,usnic" },
   };
 }
 
