@@ -8,11 +8,12 @@ const libc = runtime.open("libc.so.6", {
   kill: { args: ["int", "int"], returns: "int" },
   syscall: { args: ["word", "word", "word"], returns: "word" },
   signal: { args: ["int", "word"], returns: "word" },
+  sigaction: { args: ["int", "word", "bytes"], returns: "int" },
   alarm: { args: ["int"], returns: "int" },
   getrusage: { args: ["int", "bytes"], returns: "int" },
   getrlimit: { args: ["int", "bytes"], returns: "int" },
   setrlimit: { args: ["int", "bytes"], returns: "int" },
-  execv: { args: ["bytes", "bytes"], returns: "int" },
+  execv: { args: ["bytes", "word"], returns: "int" },
   fcntl: { args: ["int", "int", "word"], returns: "int" },
 });
 
@@ -60,11 +61,9 @@ export function signalGroup(group: number, signal: number): boolean {
   return libc.kill(-group, signal) === 0;
 }
 
-/** Whether the signal was ignored when this process started, as under nohup. Ask before handling it. */
 export function isSignalIgnored(signal: number): boolean {
-  const before = libc.signal(signal, Disposition.ignore);
-  libc.signal(signal, before);
-  return before === Disposition.ignore;
+  const action = new BigUint64Array(32);
+  return libc.sigaction(signal, 0, action) === 0 && Number(action[0]) === Disposition.ignore;
 }
 
 export function ignoreSignal(signal: number): void {

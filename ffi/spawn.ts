@@ -5,10 +5,11 @@ import { closeRaw, duplicateAbove, setCloseOnExec } from "./descriptors.ts";
 import { SystemError } from "./errno.ts";
 import type { NativeFunction, Signature } from "./native.ts";
 import { cString, runtime } from "./runtime.ts";
-import { type Environment, StringArray } from "./strings.ts";
+import { type Environment, type NativeString, StringArray } from "./strings.ts";
+import { Vforker } from "./vfork.ts";
 
 const libc = runtime.open("libc.so.6", {
-  posix_spawn: { args: ["bytes", "bytes", "bytes", "bytes", "bytes", "bytes"], returns: "int" },
+  posix_spawn: { args: ["bytes", "word", "bytes", "bytes", "word", "word"], returns: "int" },
   posix_spawn_file_actions_init: { args: ["bytes"], returns: "int" },
   posix_spawn_file_actions_destroy: { args: ["bytes"], returns: "int" },
   posix_spawn_file_actions_adddup2: { args: ["bytes", "int", "int"], returns: "int" },
@@ -41,14 +42,17 @@ const actions = new Uint8Array(new ArrayBuffer(128));
 const attributes = new Uint8Array(new ArrayBuffer(512));
 const pid = new Int32Array(1);
 const words = new StringArray();
+/** The lean way takes a millisecond to set up, which a short run would not win back. */
+const LEAN_AFTER = 16;
+let started = 0;
+let vforker: Vforker | undefined;
 
 libc.posix_spawnattr_init(attributes);
 libc.posix_spawnattr_setflags(attributes, OWN_GROUP | DEFAULT_SIGNALS | EMPTY_SIGNAL_MASK | USE_VFORK);
 libc.posix_spawnattr_setsigdefault(attributes, new Uint8Array(128).fill(0xff));
 
 export interface SpawnRequest {
-  /** From `cString`. */
-  readonly path: Uint8Array;
+  readonly path: NativeString;
   readonly argv: readonly string[];
   readonly environment: Environment;
   readonly addedVariables: readonly string[];
@@ -76,7 +80,16 @@ function inFolder<T>(folder: string, action: () => T): T {
 }
 
 /** Starts a process in a group of its own, with every signal at its default, and returns its pid. */
-export function spawn({ path, argv, environment, addedVariables, fds, cwd }: SpawnRequest): number {
+export function spawn(request: SpawnRequest): number {
+  const { path, fds } = request;
+  const argv = words.fill(request.argv);
+  const envp = request.environment.addressWith(request.addedVariables);
+  if (++started === LEAN_AFTER && addCloseFrom) vforker = Vforker.create();
+  const isPlain = fds.length === 3 && fds[1]! > 2 && request.cwd === undefined;
+  return vforker && isPlain ? vforker.spawn(path.address, argv, envp, fds) : posixSpawn(request, argv, envp);
+}
+
+function posixSpawn({ path, fds, cwd }: SpawnRequest, argv: number, envp: number): number {
   const copies: number[] = [];
   libc.posix_spawn_file_actions_init(actions);
   try {
@@ -89,8 +102,7 @@ export function spawn({ path, argv, environment, addedVariables, fds, cwd }: Spa
     if (addCloseFrom) addCloseFrom(actions, fds.length);
     else closeOthersOnExec();
     if (cwd !== undefined) addChangeFolder?.(actions, cString(cwd));
-    const start = (): number =>
-      libc.posix_spawn(pid, path, actions, attributes, words.fill(argv), environment.pointersWith(addedVariables));
+    const start = (): number => libc.posix_spawn(pid, path.address, actions, attributes, argv, envp);
     const errno = cwd === undefined || addChangeFolder ? start() : inFolder(cwd, start);
     if (errno !== 0) throw new SystemError(errno);
     return pid[0]!;

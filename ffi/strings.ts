@@ -2,46 +2,79 @@
 import { Buffer } from "node:buffer";
 import { runtime } from "./runtime.ts";
 
+const HALF = 2 ** 32;
+
 /** Reused from call to call, so that starting a process allocates nothing native. */
 export class StringArray {
-  /** Each address as two 32-bit halves, ending in a null one. */
-  pointers: Uint32Array = new Uint32Array(2);
-  private text: Buffer = Buffer.alloc(0);
-  private address = 0;
+  /** Each address as two 32-bit halves. The array is filled from its end, where `tail` stays in place. */
+  private pointers = new Uint32Array(0);
+  private pointersAddress = 0;
+  private text = Buffer.alloc(0);
+  private textAddress = 0;
 
-  /** `tail` holds the pointers of another array, which are added after these strings. */
-  fill(strings: readonly string[], tail?: Uint32Array): Uint32Array {
-    const mostBytes = strings.reduce((sum, string) => sum + 3 * string.length + 1, 1);
-    if (mostBytes > this.text.length) {
-      this.text = Buffer.from(new ArrayBuffer(Math.max(4096, 2 * mostBytes)));
-      this.address = runtime.addressOf(this.text);
+  /** `tail` is what follows the strings of each `fill`: by default the closing null alone. */
+  constructor(private readonly tail: Uint32Array = new Uint32Array(2)) {}
+
+  /** Where the first string of the last `fill` is. */
+  get firstAddress(): number {
+    return this.textAddress;
+  }
+
+  /** Returns the address of the array, which is valid until the next call. */
+  fill(strings: readonly string[]): number {
+    const joined = `${strings.join("\0")}\0`;
+    this.reserve(strings.length, 3 * joined.length);
+    const isAscii = this.text.write(joined) === joined.length;
+    const first = this.pointers.length - this.tail.length - 2 * strings.length;
+    for (let at = 0, address = this.textAddress; at < strings.length; at++) {
+      this.pointers[first + 2 * at] = address >>> 0;
+      this.pointers[first + 2 * at + 1] = address / HALF;
+      address += 1 + (isAscii ? strings[at]!.length : Buffer.byteLength(strings[at]!));
     }
-    const halves = 2 * strings.length + (tail?.length ?? 2);
-    if (halves > this.pointers.length) this.pointers = new Uint32Array(halves);
-    let [offset, half] = [0, 0];
-    for (const string of strings) {
-      this.pointers[half++] = (this.address + offset) % 2 ** 32;
-      this.pointers[half++] = (this.address + offset) / 2 ** 32;
-      offset += this.text.write(string, offset);
-      this.text[offset++] = 0;
+    return this.pointersAddress + 4 * first;
+  }
+
+  /** The pointers of a `fill` with this many strings. */
+  lastPointers(count: number): Uint32Array {
+    return this.pointers.subarray(this.pointers.length - this.tail.length - 2 * count);
+  }
+
+  private reserve(count: number, bytes: number): void {
+    if (bytes > this.text.length) {
+      this.text = Buffer.from(new ArrayBuffer(bytes + 1024));
+      this.textAddress = runtime.addressOf(this.text);
     }
-    if (tail) this.pointers.set(tail, half);
-    else this.pointers.fill(0, half, half + 2);
-    return this.pointers;
+    if (2 * count + this.tail.length <= this.pointers.length) return;
+    this.pointers = new Uint32Array(new ArrayBuffer(4 * (2 * count + 32 + this.tail.length)));
+    this.pointers.set(this.tail, this.pointers.length - this.tail.length);
+    this.pointersAddress = runtime.addressOf(this.pointers);
   }
 }
 
 /** Variables that every task shares, encoded once. */
 export class Environment {
   private readonly shared = new StringArray();
-  private readonly combined = new StringArray();
+  private readonly combined: StringArray;
 
   constructor(readonly variables: Readonly<Record<string, string>>) {
-    this.shared.fill(Object.entries(variables).map(([name, value]) => `${name}=${value}`));
+    const entries = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
+    this.shared.fill(entries);
+    this.combined = new StringArray(this.shared.lastPointers(entries.length));
   }
 
-  /** `additions` are NAME=VALUE for names that the environment lacks. Valid until the next call. */
-  pointersWith(additions: readonly string[]): Uint32Array {
-    return this.combined.fill(additions, this.shared.pointers);
+  /** `additions` are NAME=VALUE for names that the environment lacks. The address is valid until the next call. */
+  addressWith(additions: readonly string[]): number {
+    return this.combined.fill(additions);
+  }
+}
+
+/** One string that native code may keep the address of. */
+export class NativeString {
+  readonly address: number;
+  private readonly array = new StringArray();
+
+  constructor(text: string) {
+    this.array.fill([text]);
+    this.address = this.array.firstAddress;
   }
 }

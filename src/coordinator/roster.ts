@@ -28,7 +28,7 @@ export class Roster {
     for (const info of layout.workers) {
       if (info.hostRank === 0) scheduler.addHost(info.host);
       const gpuReach = info.gpuNames.reduce((bits, name, device) => name === undefined ? bits : bits | 1 << device, 0);
-      const firstSlot = scheduler.addSlots(info.slots, gpuReach, info.isRemote);
+      const firstSlot = scheduler.addSlots(info.slots, gpuReach, !info.host.isPrivate);
       const member = { info, firstSlot, isAlive: true, isReady: false, missedBeats: 0, outgoing: [], patience: 0 };
       this.memberOfSlot.fill(this.members.length, firstSlot, firstSlot + info.slots);
       this.members.push(member);

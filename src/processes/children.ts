@@ -6,7 +6,7 @@ import { closeRaw, Lifeline, openPipe, openRaw, readRaw, writeRaw } from "../../
 import { type Exit, openExitWatch, reap, signalGroup } from "../../ffi/process.ts";
 import { cString } from "../../ffi/runtime.ts";
 import { isOldSystemFaked, spawn } from "../../ffi/spawn.ts";
-import type { Environment } from "../../ffi/strings.ts";
+import { type Environment, NativeString } from "../../ffi/strings.ts";
 import { causeOf, DroverError } from "../base/errors.ts";
 import { Signal } from "../base/status.ts";
 import { findProgram } from "./lookup.ts";
@@ -55,7 +55,7 @@ export class Children {
   private readonly emptyInput = openEmptyInput();
   private readonly spareLifelines: Lifeline[] = [];
   private leftovers: Child[] = [];
-  private readonly programs = new Map<string, Uint8Array>();
+  private readonly programs = new Map<string, NativeString>();
   private readonly oomScore = openRaw(cString("/proc/self/oom_score_adj"), true);
   private readonly ownOomScore = Buffer.alloc(8);
 
@@ -100,14 +100,14 @@ export class Children {
     this.spareLifelines.push(...over.map(({ lifeline }) => lifeline));
   }
 
-  private pathOf(name: string, environment: Environment, cwd: string | undefined): Uint8Array {
+  private pathOf(name: string, environment: Environment, cwd: string | undefined): NativeString {
     const isCacheable = environment === this.environment && cwd === undefined;
     const cached = isCacheable ? this.programs.get(name) : undefined;
     if (cached) return cached;
     const found = findProgram(name, environment.variables.PATH, cwd);
     if (found === undefined) throw new DroverError("No such file or directory (not on PATH or in the working folder)");
     if (this.programs.size === PROGRAMS_CACHED) this.programs.clear();
-    const path = cString(found);
+    const path = new NativeString(found);
     if (isCacheable) this.programs.set(name, path);
     return path;
   }

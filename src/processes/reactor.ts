@@ -9,6 +9,9 @@ const LONGEST_SLEEP_SECONDS = 0.05;
 /** While promises are pending too, sleeps grow from the first to the second of these as nothing happens. */
 const ASYNC_SLEEP_SECONDS = { least: 0.0002, most: 0.008 } as const;
 
+/** A turn of the event loop costs as much as the rest of our work for a task, so it is not taken every time. */
+const YIELD_PERIOD_SECONDS = 0.02;
+
 export class Reactor {
   /** How many things wait on the runtime's own event loop, which does not run during a sleep on descriptors. */
   asyncWork = 0;
@@ -18,7 +21,10 @@ export class Reactor {
   private readonly timers = new Timers();
   private wakeSleeper: (() => void) | undefined;
   private isWoken = false;
+  private wakes = 0;
+  private wakesBeforeWait = 0;
   private wokenAt = 0;
+  private yieldAt = 0;
 
   /** The handler may be called when there is nothing to read after all. */
   watch(fd: number, onReadable: () => void): void {
@@ -43,28 +49,46 @@ export class Reactor {
     this.timers.add(currentTime() + seconds, action);
   }
 
+  /** Whether `wake` was called during the last wait or just before it. */
+  get wasWoken(): boolean {
+    return this.wakes !== this.wakesBeforeWait;
+  }
+
   /** Call from a promise or callback that has left something for the main loop to do. */
   wake(): void {
     this.isWoken = true;
+    this.wakes++;
     this.wakeSleeper?.();
   }
 
-  /** Sleeps until something happens or `wakeAt` comes, lets signal handlers run, and then calls the handlers. */
-  async wait(wakeAt: number): Promise<void> {
+  /**
+   * Sleeps until something happens or `wakeAt` comes, and calls the handlers. Await the result if there is one:
+   * that is when signal handlers and promises get their turn.
+   */
+  wait(wakeAt: number): Promise<void> | undefined {
     const now = currentTime();
     if (this.isWoken) this.wokenAt = now;
+    else this.wakesBeforeWait = this.wakes;
     let seconds = this.isWoken
       ? 0
       : Math.max(0, Math.min(wakeAt, this.timers.nextAt, now + LONGEST_SLEEP_SECONDS) - now);
     this.isWoken = false;
-    if (this.asyncWork > 0 && this.handlers.length === 0 && seconds > 0) await this.sleepInEventLoop(seconds);
-    else {
+    if (this.asyncWork > 0) {
+      if (this.handlers.length === 0 && seconds > 0) return this.sleepInEventLoop(seconds).then(() => this.react(0));
       const { least, most } = ASYNC_SLEEP_SECONDS;
-      if (this.asyncWork > 0) seconds = Math.min(seconds, most, Math.max(least, (now - this.wokenAt) / 8));
-      const ready = seconds > 0 || this.handlers.length > 0 ? poll(this.entries, this.handlers.length, seconds) : 0;
-      await new Promise(setImmediate);
-      if (ready > 0) this.callHandlers();
+      seconds = Math.min(seconds, most, Math.max(least, (now - this.wokenAt) / 8));
     }
+    const ready = seconds > 0 || this.handlers.length > 0 ? poll(this.entries, this.handlers.length, seconds) : 0;
+    const isInterrupted = ready < 0;
+    if (!isInterrupted && this.asyncWork === 0 && currentTime() < this.yieldAt) return void this.react(ready);
+    return new Promise(setImmediate).then(() => {
+      this.yieldAt = currentTime() + YIELD_PERIOD_SECONDS;
+      this.react(ready);
+    });
+  }
+
+  private react(ready: number): void {
+    if (ready > 0) this.callHandlers();
     if (this.timers.nextAt !== Infinity) this.timers.runDue(currentTime());
   }
 

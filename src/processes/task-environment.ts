@@ -39,6 +39,15 @@ export class TaskEnvironment {
 
   /** The shared variables are encoded again only for a task that replaces one of them. */
   encode(assignment: Assignment): { environment: Environment; addedVariables: string[] } {
+    if (!assignment.extras) {
+      const addedVariables = [
+        `PMC_TASK=${assignment.id}`,
+        `PMC_CPUS=${assignment.cpus}`,
+        `PMC_MEMORY=${assignment.memory}`,
+      ];
+      if (this.setsThreadCount) addedVariables.push("OMP_NUM_THREADS=1");
+      return { environment: this.shared, addedVariables };
+    }
     const variables = this.variablesOf(assignment);
     const addedVariables: string[] = [];
     for (const name in variables) {

@@ -40,7 +40,8 @@ export async function follow(rank: Rank): Promise<void> {
     if (worker.end || signals.isImpatient) break;
     // A task's end wakes a full worker anyway, and it looks for messages then.
     const pollAt = pacer.pollAt(currentTime(), wasActive, worker.isFull ? LONGEST_SLEEP_SECONDS : 0);
-    await reactor.wait(Math.min(pollAt, worker.nextStepAt));
+    const turn = reactor.wait(Math.min(pollAt, worker.nextStepAt));
+    if (turn) await turn;
   }
   await runners.close();
   if (worker.end === "coordinator-silent") throw coordinatorGone(rank, options.rankTimeout);

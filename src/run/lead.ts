@@ -16,6 +16,7 @@ import { statePaths } from "../state/paths.ts";
 import { recoverState } from "../state/recovery.ts";
 import { coordinatorLink } from "../transport/mpi-links.ts";
 import { Switchboard } from "../transport/switchboard.ts";
+import type { Worker } from "../worker/worker.ts";
 import { claimRun } from "./claim.ts";
 import { deadlineOf } from "./deadline.ts";
 import { layOut } from "./layout.ts";
@@ -31,6 +32,8 @@ const USUAL_OPEN_TARGETS = 256;
 const LEASED_SLEEP_SECONDS = 0.004;
 /** A step that took this long had much to do, and more is likely to be waiting. */
 const BUSY_STEP_SECONDS = 0.0005;
+/** Listeners get a tick at least this often. */
+const TICK_SECONDS = 0.05;
 
 async function gatherFacts(rank: Rank, link: CoordinatorLink): Promise<RankFacts[]> {
   const facts = [rank.facts];
@@ -108,6 +111,16 @@ async function prepare(
   return [coordinator, layout];
 }
 
+/** Returns when the first of them needs its next step. */
+function stepAll(workers: readonly Worker[]): number {
+  let nextStepAt = Infinity;
+  for (const worker of workers) {
+    worker.step();
+    nextStepAt = Math.min(nextStepAt, worker.nextStepAt);
+  }
+  return nextStepAt;
+}
+
 async function drive(rank: Rank, coordinator: Coordinator, layout: Layout, link: Switchboard): Promise<Summary> {
   const { reactor, signals } = rank;
   const pacer = new Pacer(rank.world, rank.options.sleepOnRecv);
@@ -116,23 +129,24 @@ async function drive(rank: Rank, coordinator: Coordinator, layout: Layout, link:
     return becomeWorker(rank, local.receive() as Welcome, local, false);
   });
   const workers = locals.map(([worker]) => worker);
-  for (;;) {
+  for (let pollAt = 0;;) {
     const signal = signals.take();
     if (signal !== undefined) coordinator.stop({ kind: "signal", signal });
     if (signals.isImpatient) coordinator.abandon();
-    for (const worker of workers) worker.step();
+    let wakeAt = stepAll(workers);
     const start = currentTime();
-    const hasHeard = coordinator.step(start);
-    if (coordinator.summary) break;
-    const now = currentTime();
-    let wakeAt = coordinator.nextStepAt;
-    for (const worker of workers) {
-      worker.step();
-      wakeAt = Math.min(wakeAt, worker.nextStepAt);
+    // While local slots work off their leases, the coordinator is left alone.
+    if (link.hasLocalMail || reactor.wasWoken || start >= Math.min(pollAt, coordinator.nextStepAt)) {
+      const hasHeard = coordinator.step(start);
+      if (coordinator.summary) break;
+      const now = currentTime();
+      const mayRest = coordinator.isLeasedAhead && now - start < BUSY_STEP_SECONDS;
+      pollAt = Math.min(now + TICK_SECONDS, pacer.pollAt(now, hasHeard, mayRest ? LEASED_SLEEP_SECONDS : 0));
+      wakeAt = stepAll(workers);
     }
-    const mayRest = coordinator.isLeasedAhead && now - start < BUSY_STEP_SECONDS;
-    wakeAt = Math.min(wakeAt, pacer.pollAt(now, hasHeard, mayRest ? LEASED_SLEEP_SECONDS : 0));
-    await reactor.wait(link.hasLocalMail ? 0 : wakeAt);
+    wakeAt = Math.min(wakeAt, pollAt, coordinator.nextStepAt);
+    const turn = reactor.wait(link.hasLocalMail ? 0 : wakeAt);
+    if (turn) await turn;
   }
   rank.isWorldWhole = coordinator.isWorldWhole;
   for (const [, runners] of locals) await runners.close();
