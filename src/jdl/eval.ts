@@ -1,6 +1,16 @@
 // The work of `drover eval`.
-import { DroverError } from "../base/errors.ts";
+import { recordOf, toJson } from "../classad/data.ts";
+import { Evaluator } from "../classad/evaluator.ts";
+import { isFunction } from "../classad/functions.ts";
+import { LimitExceeded } from "../classad/limits.ts";
+import { parseExpression } from "../classad/parser.ts";
+import { printExpression } from "../classad/printer.ts";
+import { located, Source } from "../classad/source.ts";
+import { type Expression, literal } from "../classad/syntax.ts";
+import { ERROR, Scope, typeName } from "../classad/value.ts";
+import { unknownFunction } from "./loading.ts";
 import type { Candidate } from "./match.ts";
+import { siteScope } from "./site.ts";
 
 export interface Evaluated {
   readonly type: string;
@@ -12,6 +22,19 @@ export interface Evaluated {
 }
 
 /** Refuses bad syntax. With a site, `other.` and plain names read its attributes. */
-export function evaluateText(_text: string, _site?: Candidate): Evaluated {
-  throw new DroverError("expressions cannot be evaluated yet");
+export function evaluateText(text: string, site?: Candidate): Evaluated {
+  const warnings: string[] = [];
+  const expression = parseExpression(new Source("expression", text), {
+    called: (call) => isFunction(call.key) || warnings.push(located(call, unknownFunction(call))),
+  });
+  let value: Expression = literal(expression, ERROR);
+  try {
+    const evaluator = new Evaluator({ site: site && siteScope(site.attributes) });
+    value = evaluator.expand({ expression, scope: new Scope(recordOf({})) });
+  } catch (error) {
+    if (!(error instanceof LimitExceeded)) throw error;
+    warnings.push(located(expression, `this ${error.message}, so it gives error`));
+  }
+  const type = value.kind === "literal" ? typeName(value.value) : value.kind;
+  return { type, text: printExpression(value), json: `{"type": "${type}", "value": ${toJson(value)}}`, warnings };
 }

@@ -32,7 +32,7 @@ export interface JobDescription {
   /** Unix seconds. When absent, a day after the job begins Waiting. */
   readonly expiryTime?: number;
   readonly labels: Labels;
-  /** The state that the first attempt starts from. Present exactly when the job is Checkpointable. */
+  /** The state that the first attempt starts from: for a Checkpointable job, and every node of a partitionable one. */
   readonly checkpoint?: CheckpointState;
   /** In a part of a partitionable job: the number of `prejob`, whose last saved values the part starts with. */
   readonly valuesFrom?: number;
@@ -182,6 +182,10 @@ export interface PlanSnapshot {
   /** What `time()` and `random()` start from outside matchmaking. */
   readonly time: number;
   readonly seed: number;
+  /** Whether the text was made from a command line. */
+  readonly command: boolean;
+  /** The size of all input files. */
+  readonly inputBytes: number;
   /** Texts by absolute path. */
   readonly sources: Readonly<Record<string, string>>;
   /** The files found for each path or glob. */

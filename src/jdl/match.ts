@@ -1,7 +1,15 @@
 // Matchmaking: which candidates may run a job, and which is best.
-import { DroverError } from "../base/errors.ts";
-import type { Attributes } from "../classad/data.ts";
-import type { JobDescription } from "./job.ts";
+import { type Attributes, recordOf } from "../classad/data.ts";
+import { Evaluator } from "../classad/evaluator.ts";
+import { LimitExceeded } from "../classad/limits.ts";
+import { numeric } from "../classad/operators.ts";
+import { printExpression, printScalar } from "../classad/printer.ts";
+import { quoted } from "../classad/source.ts";
+import type { Expression } from "../classad/syntax.ts";
+import { ERROR, Scope, truthOf, typeName, type Value } from "../classad/value.ts";
+import { type Conditions, conditionsOf, IN_PRODUCTION, type Request } from "./conditions.ts";
+import type { Placement } from "./job.ts";
+import { siteScope } from "./site.ts";
 
 /** A site, one queue of a batch site, or a host of an allocation. */
 export interface Candidate {
@@ -14,7 +22,7 @@ export interface Candidate {
   readonly attributes: Attributes;
 }
 
-export type Request = Pick<JobDescription, "placement" | "resources" | "mpi">;
+export type { Request };
 
 export interface MatchOptions<C> {
   /** A site's name or GlueCEUniqueID. Like SubmitTo, which it overrides, it bypasses Requirements. */
@@ -35,26 +43,200 @@ export interface Match<C> {
   readonly misnamed?: string;
   /** Attributes that the job reads and no candidate has, to warn of. */
   readonly unknownAttributes: readonly string[];
+  /** Chance had a part in it, so other jobs with the same key should get a match of their own. */
+  readonly random: boolean;
+}
+
+interface Failure {
+  readonly clause: string;
+  readonly value: string;
+}
+
+const NO_JOB = new Scope(recordOf({}));
+/** With FuzzyRank, how many times likelier the best match is to be chosen than the worst. */
+const FUZZY_ODDS = 8;
+
+const same = (name: string, value: Value): boolean =>
+  typeof value === "string" && name.toLowerCase() === value.toLowerCase();
+
+class Contender<C extends Candidate> {
+  readonly site: Scope;
+
+  constructor(readonly candidate: C, private readonly random: () => number, overrides?: Attributes) {
+    this.site = siteScope(overrides ? { ...candidate.attributes, ...overrides } : candidate.attributes);
+  }
+
+  evaluate(expression: Expression, evaluator = this.evaluator()): Value {
+    try {
+      return evaluator.evaluate(expression, NO_JOB);
+    } catch (error) {
+      if (error instanceof LimitExceeded) return ERROR;
+      throw error;
+    }
+  }
+
+  attribute(key: string): Value {
+    const attribute = this.site.get(key);
+    return attribute && this.evaluate({ ...attribute, kind: "name", key });
+  }
+
+  isNamed(name: string): boolean {
+    return same(name, this.candidate.name) || same(name, this.attribute("glueceuniqueid"));
+  }
+
+  /** A lone Requirements must be exactly true, while `&&` takes a number as a condition. */
+  firstFailure(clauses: Expression[], { exact = false, allowUndefined = false } = {}): Failure | undefined {
+    const evaluator = this.evaluator();
+    for (const clause of clauses) {
+      const value = this.evaluate(clause, evaluator);
+      if ((exact ? value : truthOf(value)) === true || (allowUndefined && value === undefined)) continue;
+      return {
+        clause: printExpression(clause),
+        value: typeof value === "object" ? typeName(value) : printScalar(value),
+      };
+    }
+    return undefined;
+  }
+
+  /** What keeps the job from here, apart from the site's status. */
+  objection({ sites, bannedSites }: Placement, conditions: Conditions, allowUndefined = false): Failure | undefined {
+    const list = (names: readonly string[]): string => `{${names.map(printScalar).join(", ")}}`;
+    const isListed = (names: readonly string[]): boolean => names.some((name) => this.isNamed(name));
+    if (sites.length > 0 && !isListed(sites)) return { clause: `Site = ${list(sites)}`, value: "false" };
+    if (isListed(bannedSites)) return { clause: `BannedSites = ${list(bannedSites)}`, value: "false" };
+    return this.firstFailure(conditions.required, { exact: conditions.required.length === 1, allowUndefined }) ??
+      this.firstFailure(conditions.added, { allowUndefined });
+  }
+
+  /** Whether it might qualify once back in Production. A site that cannot be queried lacks most of its figures. */
+  isOnlyAway(placement: Placement, conditions: Conditions): boolean {
+    const back = new Contender(this.candidate, this.random, { gluecestatestatus: "Production" });
+    return !back.objection(placement, conditions, same("Closed", this.attribute("gluecestatestatus")));
+  }
+
+  private evaluator(): Evaluator {
+    return new Evaluator({ site: this.site, random: this.random });
+  }
+}
+
+/** Keeps those with the site, batch system and queue that the job names. */
+function narrow<C extends Candidate>(
+  all: Contender<C>[],
+  { batchSystem, queueName }: Placement,
+  site: string | undefined,
+): { left: Contender<C>[]; refused: Match<C>["refused"]; misnamed?: string } {
+  const attribute = (key: string) => (contender: Contender<C>): Value => contender.attribute(key);
+  const filters = [
+    ["SubmitTo", "site", site, ({ candidate }: Contender<C>): Value => candidate.name],
+    ["BatchSystem", "batch system", batchSystem?.replace(/^torque$/i, "pbs"), attribute("glueceinfolrmstype")],
+    ["QueueName", "queue", queueName, attribute("gluecename")],
+  ] as const;
+  const refused: Match<C>["refused"][number][] = [];
+  let left = all;
+  for (const [name, noun, wanted, valueOf] of filters) {
+    if (wanted === undefined) continue;
+    const fits = (one: Contender<C>): boolean => noun === "site" ? one.isNamed(wanted) : same(wanted, valueOf(one));
+    const clause = `${name} = ${printScalar(wanted)}`;
+    for (const one of left) if (!fits(one)) refused.push({ candidate: one.candidate, clause, value: "false" });
+    const choices = [...new Set(left.map(valueOf))].filter((value) => typeof value === "string").join(", ");
+    left = left.filter(fits);
+    if (left.length === 0) {
+      return { left, refused, misnamed: `there is no ${noun} ${quoted(wanted)}; the choice is: ${choices}` };
+    }
+  }
+  return { left, refused };
+}
+
+function descending(a: number | null, b: number | null): number {
+  return a === b ? 0 : a === null ? 1 : b === null ? -1 : b - a;
+}
+
+function asNumber(value: Value): number | null {
+  const number = Number(numeric(value) ?? NaN);
+  return Number.isNaN(number) ? null : number;
+}
+
+/** A weighted shuffle. Only the order of the ranks counts, because their scale is the user's own. */
+function fuzzy<T extends { rank: number | null }>(bestFirst: T[], random: () => number): T[] {
+  const ranks = [...new Set(bestFirst.map(({ rank }) => rank))];
+  const weight = ({ rank }: T): number => FUZZY_ODDS ** (-ranks.indexOf(rank) / Math.max(ranks.length - 1, 1));
+  return bestFirst.map((match) => ({ match, draw: random() ** (1 / weight(match)) }))
+    .sort((a, b) => b.draw - a.draw).map(({ match }) => match);
 }
 
 export function matchSites<C extends Candidate>(
-  _job: Request,
-  _candidates: readonly C[],
-  _options: MatchOptions<C> = {},
+  job: Request,
+  candidates: readonly C[],
+  { site = job.placement.submitTo, tried, random = Math.random }: MatchOptions<C> = {},
 ): Match<C> {
-  throw new DroverError("jobs cannot be matched yet");
+  const { placement } = job;
+  const conditions = conditionsOf(job);
+  const all = candidates.map((candidate) => new Contender(candidate, random));
+  const { left, misnamed, ...narrowed } = narrow(all, placement, site);
+  const refused = [...narrowed.refused];
+  let mayChange = conditions.unsteady && !misnamed;
+  const suitable = left.filter((contender) => {
+    const away = contender.firstFailure([IN_PRODUCTION]);
+    if (site !== undefined) return !away && !contender.firstFailure(conditions.added);
+    const isOnlyAway = away !== undefined && contender.isOnlyAway(placement, conditions);
+    mayChange ||= isOnlyAway;
+    const failure = isOnlyAway ? away : contender.objection(placement, conditions) ?? away;
+    if (failure) refused.push({ candidate: contender.candidate, ...failure });
+    return !failure;
+  });
+  // A site that was named is used whatever it says of itself, though its queues with room go first.
+  const ranked = (site !== undefined && suitable.length === 0 ? left : suitable).map((contender) => ({
+    candidate: contender.candidate,
+    rank: asNumber(contender.evaluate(conditions.rank)),
+    free: asNumber(contender.attribute("gluecestatefreecpus")),
+  })).sort((a, b) => descending(a.rank, b.rank) || descending(a.free, b.free));
+  const matches = (placement.fuzzyRank ? fuzzy(ranked, random) : ranked).map(({ candidate, rank }) => ({
+    candidate,
+    rank,
+  }));
+  if (tried) matches.sort((a, b) => Number(tried(a.candidate)) - Number(tried(b.candidate)));
+  const unknown = site !== undefined
+    ? []
+    : [...conditions.reads].filter(([key]) => !all.some(({ site }) => site.get(key)));
+  const unknownAttributes = unknown.map(([, name]) => name);
+  return { matches, refused, mayChange, misnamed, unknownAttributes, random: conditions.random };
 }
 
 /** For NodesCollocation: the candidates that suit every job, in the order of the first. */
 export function matchTogether<C extends Candidate>(
-  _jobs: Iterable<Request>,
-  _candidates: readonly C[],
-  _options: MatchOptions<C> = {},
+  jobs: Iterable<Request>,
+  candidates: readonly C[],
+  options: MatchOptions<C> = {},
 ): Match<C> {
-  throw new DroverError("jobs cannot be matched yet");
+  const distinct = new Map<string, Request>();
+  for (const job of jobs) distinct.set(matchKey(job), job);
+  const each = [...distinct.values()].map((job) => matchSites(job, candidates, options));
+  const suitsAll = (candidate: C): boolean =>
+    each.every(({ matches }) => matches.some((one) => one.candidate === candidate));
+  const refusalOf = (match: Match<C>, candidate: C): Match<C>["refused"] => {
+    return match.refused.filter((refusal) => refusal.candidate === candidate);
+  };
+  return {
+    matches: each[0]?.matches.filter(({ candidate }) => suitsAll(candidate)) ?? [],
+    refused: candidates.flatMap((candidate) => each.flatMap((match) => refusalOf(match, candidate)).slice(0, 1)),
+    mayChange: candidates.some((candidate) =>
+      each.every((match) => match.mayChange || refusalOf(match, candidate).length === 0)
+    ),
+    misnamed: each.find((match) => match.misnamed)?.misnamed,
+    unknownAttributes: [...new Set(each.flatMap((match) => match.unknownAttributes))],
+    random: each.some((match) => match.random),
+  };
+}
+
+/** Nodes mostly share these very objects, so their text is seldom made anew. */
+const KEY_PARTS = new WeakMap<object, string>();
+
+function keyPart(part: object): string {
+  if (!KEY_PARTS.has(part)) KEY_PARTS.set(part, JSON.stringify(part));
+  return KEY_PARTS.get(part)!;
 }
 
 /** Jobs with equal keys match alike. */
-export function matchKey(job: Request): string {
-  return JSON.stringify([job.placement, job.resources, job.mpi]);
+export function matchKey({ placement, resources, mpi }: Request): string {
+  return `${mpi}${keyPart(resources)}${keyPart(placement)}`;
 }

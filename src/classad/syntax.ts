@@ -1,0 +1,80 @@
+// The syntax tree. A `key` is a name in lower case.
+import type { Place } from "./source.ts";
+import type { Value } from "./value.ts";
+
+export type Expression =
+  | Literal
+  | Name
+  | ListExpression
+  | RecordExpression
+  | Chain
+  | Place & { readonly kind: "prefix"; readonly name: string; readonly prefix: Prefix }
+  | Place & { readonly kind: "select"; readonly base: Expression; readonly name: string; readonly key: string }
+  | Place & { readonly kind: "index"; readonly base: Expression; readonly index: Expression }
+  | Place & { readonly kind: "call"; readonly name: string; readonly key: string; readonly items: Expression[] }
+  | Place & { readonly kind: "unary"; readonly operator: string; readonly operand: Expression }
+  | Place & { readonly kind: "choice"; readonly test: Expression; readonly yes: Expression; readonly no: Expression };
+
+export type Literal = Place & { readonly kind: "literal"; readonly value: Value };
+export type Name = Place & { readonly kind: "name"; readonly name: string; readonly key: string };
+export type ListExpression = Place & { readonly kind: "list"; readonly items: Expression[] };
+export type RecordExpression = Place & { readonly kind: "record"; readonly attributes: Map<string, Attribute> };
+
+/** Operators of one precedence, with `operators[i]` after `items[i]`. Being flat, a long one needs no deep stack. */
+export type Chain = Place & { readonly kind: "chain"; readonly operators: string[]; readonly items: Expression[] };
+
+export interface Attribute extends Place {
+  readonly name: string;
+  readonly expression: Expression;
+}
+
+export type Prefix = "other" | "self" | "parent" | "root";
+
+export const PREFIXES: ReadonlyMap<string, Prefix> = new Map([
+  ["other", "other"],
+  ["target", "other"],
+  ["self", "self"],
+  ["my", "self"],
+  ["parent", "parent"],
+  ["root", "root"],
+]);
+
+/** Binary operators; a higher number binds tighter. */
+export const PRECEDENCE: ReadonlyMap<string, number> = new Map(
+  ["||", "&&", "|", "^", "&", "== != is isnt =?= =!=", "< <= > >=", "<< >> >>>", "+ -", "* / %"]
+    .flatMap((level, index) => level.split(" ").map((operator) => [operator, index + 1] as const)),
+);
+
+export function literal(place: Place, value: Value): Literal {
+  return { kind: "literal", source: place.source, at: place.at, value };
+}
+
+export function childrenOf(expression: Expression): Expression[] {
+  switch (expression.kind) {
+    case "list":
+    case "call":
+    case "chain":
+      return expression.items;
+    case "record":
+      return [...expression.attributes.values()].map((attribute) => attribute.expression);
+    case "select":
+      return [expression.base];
+    case "index":
+      return [expression.base, expression.index];
+    case "unary":
+      return [expression.operand];
+    case "choice":
+      return [expression.test, expression.yes, expression.no];
+    default:
+      return [];
+  }
+}
+
+/** The text of `fast` or `run.log`. A reference that begins at the root is never a word. */
+export function bareWord(expression: Expression): string | undefined {
+  if (expression.kind === "name") return expression.name;
+  if (expression.kind === "prefix") return expression.prefix === "root" ? undefined : expression.name;
+  if (expression.kind !== "select") return undefined;
+  const base = bareWord(expression.base);
+  return base === undefined ? undefined : `${base}.${expression.name}`;
+}
