@@ -1,0 +1,38 @@
+// How many tasks a second the coordinator and the transport can carry.
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { formatCount } from "../../src/base/units.ts";
+import { compile } from "../toolchain.ts";
+import { compare, freshRun, mpich, openMpi } from "./measure.ts";
+import { printResults } from "./results.ts";
+import { independent, writeDag, writeMakefile } from "./workloads.ts";
+
+const TASKS = 2_000_000;
+const PEER_TASKS = 10_000;
+
+/** Builds it in the working folder. */
+export function noOpDrover(): string {
+  const path = resolve("no-op-drover");
+  if (!existsSync(path)) compile("scripts/bench/no-op-drover.ts", path);
+  return path;
+}
+
+export function dispatch(): void {
+  writeDag("many.dag", independent(TASKS));
+  writeMakefile(independent(PEER_TASKS));
+  const command = [noOpDrover(), "--host-cpus", "2"];
+  const { make, ...costs } = compare({
+    make: { argv: ["make", "-rs", "-j2"] },
+    "drover, MPICH": freshRun([...mpich(3), ...command], "many.dag"),
+    "drover, Open MPI": freshRun([...openMpi(3), ...command], "many.dag"),
+  });
+  const peerRate = PEER_TASKS / make.seconds;
+  const row = (name: string, rate: number, target: string): string[] => {
+    return [name, formatCount(Math.round(rate)), (rate / peerRate).toFixed(0), target];
+  };
+  printResults("2M tasks that start no process under mpiexec -n 3, start-up and loading included", [
+    ["", "tasks a second", "x make -j2", "target"],
+    row("make -j2, /bin/true", peerRate, ""),
+    ...Object.entries(costs).map(([name, { seconds }]) => row(name, TASKS / seconds, "100")),
+  ]);
+}

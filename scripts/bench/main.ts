@@ -1,0 +1,48 @@
+// `npm run bench` runs the usual benchmarks; `npm run bench -- NAME [ARGS]` runs one. See docs/performance.md.
+import process from "node:process";
+import { installPackages, TEST_PACKAGES } from "../system-packages.ts";
+import { dispatch } from "./dispatch.ts";
+import { idle, workerMemory } from "./footprint.ts";
+import { huge, load, shapes } from "./load.ts";
+import { inScratchFolder } from "./measure.ts";
+import { chained, flat, memoryBound, mixed, peers, start } from "./overhead.ts";
+
+type Benchmark = (args: string[]) => void | Promise<void>;
+
+const USUAL: Record<string, Benchmark> = {
+  flat,
+  peers,
+  chain: chained,
+  "memory-bound": memoryBound,
+  mixed,
+  start,
+  load,
+  huge,
+  shapes,
+  dispatch,
+  idle,
+};
+
+/** These take long or need arguments. */
+const ON_REQUEST: Record<string, Benchmark> = { "worker-memory": workerMemory };
+
+const PACKAGES = {
+  "mpich": TEST_PACKAGES["mpich"]!,
+  "openmpi-bin": TEST_PACKAGES["openmpi-bin"]!,
+  "procps": "pgrep",
+  "make": "make",
+  "ninja-build": "ninja",
+  "parallel": "parallel",
+  "time": "time",
+};
+
+const [name, ...args] = process.argv.slice(2);
+const all = { ...USUAL, ...ON_REQUEST };
+if (name !== undefined && !Object.hasOwn(all, name)) {
+  console.error(`There is no benchmark '${name}'. Choose from: ${Object.keys(all).join(", ")}`);
+  process.exit(2);
+}
+if (installPackages(PACKAGES).length > 0) process.exit(1);
+for (const benchmark of name === undefined ? Object.values(USUAL) : [all[name]!]) {
+  await inScratchFolder(() => benchmark(args));
+}

@@ -1,0 +1,19 @@
+// `drover FILE` in every respect, except that a task succeeds at once without a process.
+import { Command } from "commander";
+import process from "node:process";
+import { execute } from "../../src/cli/execute.ts";
+import { dagFrontEnd } from "../../src/cli/inputs.ts";
+import { addRunOptions, resolveRunOptions } from "../../src/cli/run-options.ts";
+import { ProcessRunner } from "../../src/processes/process-runner.ts";
+import type { Execution } from "../../src/worker/runner.ts";
+
+const OVER: Execution = { signal: () => {} };
+
+ProcessRunner.prototype.start = (_assignment, complete) => {
+  complete({ status: 0 });
+  return OVER;
+};
+
+const command = addRunOptions(new Command().argument("<file>")).parse();
+await execute(dagFrontEnd(command.args[0]!), resolveRunOptions(command.opts()));
+process.exit();
