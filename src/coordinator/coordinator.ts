@@ -103,7 +103,7 @@ export class Coordinator {
   get nextStepAt(): number {
     if (this.hasMoreToDo) return this.now;
     const ledgerAt = this.options.ledger.isBusy ? this.now + LEDGER_POLL_SECONDS : Infinity;
-    return Math.min(this.timers.nextAt, this.beats.nextAt, ledgerAt);
+    return Math.min(this.timers.nextAt, this.beats.nextAt, ledgerAt, this.events.nextTickAt());
   }
 
   /** Every running task has another queued behind it, so no worker is waiting for an answer. */

@@ -104,6 +104,8 @@ export interface Listener {
   stopping?(reason: StopReason): void;
   /** After each step, before new tasks are sent out. Must be cheap. */
   tick?(now: number): void;
+  /** When it wants a `tick` even if nothing happens. That `tick` must move it on. */
+  nextTickAt?(): number;
   /** Once. After a stop it comes early, since a launcher may kill the job within a second. */
   summarised?(summary: Summary): void;
   /** Nothing follows. */
@@ -122,7 +124,9 @@ export function broadcastTo(listeners: readonly Listener[]): Events {
     };
     return handler as Required<Listener>[Name];
   }
+  const timed = listeners.filter((listener) => listener.nextTickAt);
   return {
+    nextTickAt: () => timed.reduce((soonest, listener) => Math.min(soonest, listener.nextTickAt!()), Infinity),
     wantsQueued: listeners.some((listener) => listener.queued),
     registered: all("registered"),
     hostScriptStarted: all("hostScriptStarted"),

@@ -27,6 +27,8 @@ export interface HostRecord {
   readonly memory: number;
   readonly gpus: number;
   readonly slots: number;
+  /** It stands for something outside the allocation, such as a site, and its size means nothing. */
+  readonly isPrivate?: boolean;
 }
 
 /** `host` counts into the run's hosts; -1 for a task that runs nothing. */

@@ -68,7 +68,9 @@ export class Journal implements Listener {
   registered({ hosts }: Layout): void {
     this.add(
       Frame.hosts,
-      hosts.map(({ name, cpus, memory, gpuCount, slots }) => ({ name, cpus, memory, gpus: gpuCount, slots })),
+      hosts.map(({ name, cpus, memory, gpuCount: gpus, slots, isPrivate }) => (
+        { name, cpus, memory, gpus, slots, isPrivate }
+      )),
     );
   }
 
@@ -112,6 +114,10 @@ export class Journal implements Listener {
   stopping(reason: StopReason): void {
     this.add(Frame.stop, { time: this.clock(), reason });
     this.startsDueAt = 0;
+  }
+
+  nextTickAt(): number {
+    return this.starts.length > 0 ? this.startsDueAt : Infinity;
   }
 
   tick(now: number): void {

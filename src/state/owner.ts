@@ -99,6 +99,10 @@ export class Ownership implements Listener {
     if (!this.create()) this.claim(name, insists, onWait);
   }
 
+  nextTickAt(): number {
+    return this.isHeld ? this.beatAt : Infinity;
+  }
+
   tick(now: number): void {
     if (!this.isHeld || now < this.beatAt) return;
     const owner = readOwner(this.path);
