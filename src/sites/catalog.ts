@@ -1,0 +1,46 @@
+// Which resources there are: those of a file, or else what this machine has.
+import { spawnSync } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Refusal, trying } from "../base/errors.ts";
+import { printWarning } from "../base/print.ts";
+import { droverHome } from "./home.ts";
+import type { ManagerSettings, Resource } from "./resource.ts";
+
+// Asking for a version reaches no server, yet fails where the tools are installed without a cluster.
+const DETECT = `
+command -v mpiexec >/dev/null && echo mpi
+if sbatch --version >/dev/null; then echo slurm
+elif command -v pbsnodes >/dev/null && qstat --version >/dev/null; then echo pbs
+fi`;
+
+function onThisMachine(name: string, active: boolean, manager: ManagerSettings): Resource {
+  return { name, active, session: { type: "unix", remTmpDir: join(droverHome(), "work") }, manager };
+}
+
+async function readResources(path: string): Promise<Resource[]> {
+  const { parseResources } = await import("./resources-file.ts");
+  const bytes = trying(`read ${path}`, () => readFileSync(path), Refusal);
+  const { resources, warnings } = parseResources(new TextDecoder().decode(bytes), path);
+  warnings.forEach((warning) => printWarning(warning));
+  if (resources.length === 0) printWarning(`${path} defines no usable resource, which leaves this machine alone`);
+  return resources;
+}
+
+/** The site `local` is always among them. Beside a file's resources it is used only when named. */
+export async function loadResources(file?: string): Promise<Resource[]> {
+  const path = file ?? join(droverHome(), "resources.xml");
+  const listed = file !== undefined || existsSync(path) ? await readResources(path) : undefined;
+  const script = listed ? DETECT.split("\n")[1]! : DETECT;
+  const found = spawnSync("/bin/sh", ["-c", script], { encoding: "utf8", timeout: 20_000 }).stdout?.split("\n") ?? [];
+  const local = onThisMachine("local", !listed?.length, { type: "bsh", mpiEnabled: found.includes("mpi") });
+  if (listed) return [...listed, local];
+  const schedulers = (["slurm", "pbs"] as const).filter((type) => found.includes(type));
+  return [...schedulers.map((type) => onThisMachine(type, true, { type })), local];
+}
+
+export function findResource(resources: readonly Resource[], name: string): Resource {
+  const resource = resources.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase());
+  if (resource) return resource;
+  throw new Refusal(`there is no site '${name}'; the sites are ${resources.map((known) => known.name).join(", ")}`);
+}

@@ -1,0 +1,145 @@
+// A manager knows one kind of scheduler. It only writes shell text and reads replies, so it works over any session.
+import { Refusal } from "../base/errors.ts";
+import { shellQuote } from "../base/shell.ts";
+
+/** What a job asks of a scheduler. */
+export interface Request {
+  readonly name: string;
+  /** In all. When absent, whatever the hosts have. */
+  readonly cpus?: number;
+  readonly hosts?: number;
+  /** Fill each host with this many; the last may get fewer. */
+  readonly cpusPerHost?: number;
+  readonly leastCpusPerHost?: number;
+  readonly wholeHosts: boolean;
+  readonly gpusPerHost: number;
+  readonly seconds?: number;
+  /** Megabytes per host. */
+  readonly memory?: number;
+  readonly account?: string;
+  /** Further options in the scheduler's own words. */
+  readonly schedulerOptions?: readonly string[];
+}
+
+/** A partition or queue. A shell site has one. */
+export interface Queue {
+  name: string;
+  isDefault: boolean;
+  status: "Production" | "Draining" | "Closed";
+  totalCpus: number;
+  freeCpus: number;
+  hosts: number;
+  /** The least over the hosts, as is memory, in megabytes. */
+  cpusPerHost: number;
+  memory: number;
+  /** The most over the hosts. */
+  gpusPerHost: number;
+  runningJobs: number;
+  waitingJobs: number;
+  maxRunningJobs?: number;
+  wallMinutes?: number;
+  cpuMinutes?: number;
+  features: string[];
+  /** The scheduler's own host, if it names one. */
+  server?: string;
+  /** Tells OpenPBS from Torque. */
+  dialect?: string;
+}
+
+/** A job as its scheduler knows it. */
+export interface Handle {
+  readonly id: string;
+  /** The attempt's folder on the site. */
+  readonly folder: string;
+  readonly dialect?: string;
+}
+
+/** A job that the scheduler does not list has no entry. */
+export interface Listing {
+  readonly ended: boolean;
+  /** Why it waits or, if it ended abnormally, why that was. */
+  readonly reason?: string;
+}
+
+export interface Launch {
+  /** Lines that must run first. */
+  readonly prepare: string;
+  /** Shell text to put before the program, which is named by `$drover_program`. */
+  readonly command: string;
+}
+
+export interface Manager {
+  readonly kind: "fork" | "slurm" | "pbs";
+  /** Prints `@@` sections for `parseQueues`, and fails if the scheduler does not answer. */
+  readonly describe: string;
+  parseQueues(found: Map<string, string>): Queue[];
+  /** The comment lines that head a batch script. */
+  directives(request: Request, queue: Queue): string[];
+  /** Run in the attempt's folder, it hands over job.sh and prints the job's id last. Messages go to batch.log. */
+  submit(request: Request, queue: Queue): string;
+  /** Whether a refusal means only that the queue has no room at present. */
+  isFull(complaint: string): boolean;
+  /** Asks about all the jobs in one call, and fails if the scheduler does not answer. */
+  query(handles: readonly Handle[]): string;
+  parseListings(text: string, handles: readonly Handle[]): Map<string, Listing>;
+  cancel(handle: Handle): string;
+  /** Inside a job: shell text for its id, and lines that print a host name for each CPU. */
+  readonly ownId: string;
+  listHosts(request: Request): string;
+  /** Inside a job: starts a rank on each CPU, or one unbound rank on each host. */
+  launch(request: Request, ranks: "per-cpu" | "per-host", mpiType?: string): Launch;
+}
+
+export function toolIn(folder: string | undefined, name: string): string {
+  return folder ? shellQuote(`${folder.replace(/\/$/, "")}/${name}`).replace(/^'~\//, "~/'") : name;
+}
+
+/** Schedulers are strict about names, and some pass them to a shell. */
+export function batchName(prefix: string | undefined, name: string): string {
+  return `${prefix ?? ""}${name}`.replace(/[^\w.-]/g, "_").replace(/^(?![a-z])/i, "j").slice(0, 64);
+}
+
+/** A word of a directive, which the scheduler reads and no shell does. */
+export function directiveWord(word: string): string {
+  if (/[\p{Cc}"\\]/u.test(word)) {
+    throw new Refusal(`the scheduler option ${JSON.stringify(word)} holds a quote, backslash or line break`);
+  }
+  return /[\s#']/.test(word) ? word.replace(/^(--[\w-]+=)?(.*)$/, '$1"$2"') : word;
+}
+
+export function clockTime(seconds: number): string {
+  const whole = Math.ceil(seconds), padded = (part: number): string => String(Math.floor(part)).padStart(2, "0");
+  return `${padded(whole / 3600)}:${padded(whole % 3600 / 60)}:${padded(whole % 60)}`;
+}
+
+/** The number of hosts that a request fixes, if it does. */
+export function hostCount({ cpus, hosts, cpusPerHost, leastCpusPerHost }: Request): number | undefined {
+  if (hosts || !cpus) return hosts;
+  if (cpusPerHost) return Math.ceil(cpus / cpusPerHost);
+  return leastCpusPerHost ? Math.max(1, Math.floor(cpus / leastCpusPerHost)) : undefined;
+}
+
+export function thisHostTimes(count: number): string {
+  return `awk -v host="$(uname -n)" 'BEGIN { for (i = 0; i < ${count}; i++) print host }'`;
+}
+
+/**
+ * Sets `drover_mpi` to openmpi or mpich. A launcher of the wrong family starts N worlds of one rank and reports no
+ * error. The program's libraries tell; for a script, the mpiexec that is on PATH does.
+ */
+export const FIND_MPI_FAMILY = `case $(ldd "$drover_program" 2>/dev/null | grep libmpi || mpiexec --version 2>&1) in
+  *libmpi.so.[24]0* | *"Open MPI"* | *OpenRTE*) drover_mpi=openmpi ;;
+  *) drover_mpi=mpich ;;
+esac`;
+
+/** The launcher where no scheduler brings its own. Debian installs each family's under a suffix. */
+export function mpiexecLaunch(runCommand: string | undefined, args: string): Launch {
+  if (runCommand) return { prepare: "", command: `${runCommand} ${args}` };
+  return {
+    prepare: `${FIND_MPI_FAMILY}
+drover_mpiexec=$(command -v mpiexec)
+if [ -L "$drover_mpiexec" ] && [ -x "$drover_mpiexec.$drover_mpi" ]; then drover_mpiexec=$drover_mpiexec.$drover_mpi; fi
+export drover_mpiexec="\${drover_mpiexec:-mpiexec}"`,
+    command: `"$drover_mpiexec" ${args}`,
+  };
+}

@@ -1,0 +1,103 @@
+// A resource is one way of reaching a machine plus one job manager on it. Settings bear their names in
+// resources.xml, in camel case. Times are in seconds here and in milliseconds there.
+
+export const SSH_TYPES = ["ssh", "libssh", "libssh2", "plink"] as const;
+export const SESSION_TYPES = ["unix", ...SSH_TYPES, "mingw", "cmd"] as const;
+export const MANAGER_TYPES = ["bsh", "pbs", "slurm", "wsh", "win"] as const;
+
+export interface SessionSettings {
+  type: typeof SESSION_TYPES[number];
+  host?: string;
+  login?: string;
+  /** Where job folders are made. A relative path starts at the home. */
+  remTmpDir?: string;
+  homeDir?: string;
+  /** Replaces `$PERM_STORAGE` in paths on the site. */
+  remPermDir?: string;
+  /** Whether a move may delete files on this machine. */
+  localRemove?: boolean;
+  dumpCommands?: boolean;
+  /** Shell text. */
+  sshArgs?: string;
+  sshPath?: string;
+  port?: number;
+  privkey?: string;
+  keyPath?: string;
+  knownhosts?: string;
+  hostAccept?: string;
+  sshTimeoutMs?: number;
+  connAttNum?: number;
+}
+
+export interface ManagerSettings {
+  type: typeof MANAGER_TYPES[number];
+  /** 0 is unlimited. When absent, a shell site runs as many jobs as it has CPUs for. */
+  jobsLimit?: number;
+  waitDelay?: number;
+  waitTimeout?: number;
+  saveJobInfo?: boolean;
+  mpiEnabled?: boolean;
+  jobNamePrefix?: string;
+  pbsPath?: string;
+  slurmPath?: string;
+  /** The rest is shell text. */
+  preSubmCmd?: string;
+  initJobCmd?: string;
+  endJobCmd?: string;
+  qsubArgs?: string;
+  mpiRunCmd?: string;
+  mpiArgs?: string;
+  sbatchArgs?: string;
+  slurmCmdSerial?: string;
+  slurmCmdMpi?: string;
+}
+
+export interface Application {
+  name?: string;
+  progdir?: string;
+  prefix?: string;
+  postfix?: string;
+}
+
+/** Adds to or overrides what matchmaking sees, for one queue or for all. */
+export interface SiteAttribute {
+  name: string;
+  /** ClassAd text. */
+  expression: string;
+  queue?: string;
+}
+
+export interface Resource {
+  name: string;
+  /** An inactive resource is used only when it is named. */
+  active: boolean;
+  timing?: boolean;
+  session: SessionSettings;
+  manager: ManagerSettings;
+  application?: Application;
+  tags?: string[];
+  attributes?: SiteAttribute[];
+}
+
+export function isRemote(resource: Resource): boolean {
+  return resource.session.type !== "unix";
+}
+
+export function supportsMpi({ manager }: Resource): boolean {
+  return manager.mpiEnabled ?? manager.type !== "bsh";
+}
+
+/** How often the files that jobs leave on the site are read. */
+export function pollPeriod(resource: Resource): number {
+  return resource.manager.waitDelay ?? (isRemote(resource) ? 3 : 0.5);
+}
+
+/** How often the scheduler is asked. It only has to tell of jobs that died without a word, so that can be rare. */
+export function schedulerPeriod({ manager }: Resource): number {
+  return 10 * (manager.waitDelay ?? 3);
+}
+
+/** Equal for resources that reach the same manager in the same way. */
+export function resourceKey({ name, session, manager }: Resource): string {
+  return JSON.stringify([name, session, manager]);
+}
