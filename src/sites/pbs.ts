@@ -130,7 +130,7 @@ function options(settings: ManagerSettings, request: Request, queue: Queue): str
   ];
   return [
     ["-N", batchName(settings.jobNamePrefix, request.name).slice(0, 15)],
-    ["-q", queue.name],
+    ...queue.name ? [["-q", queue.name]] : [],
     ...request.account ? [["-A", request.account]] : [],
     ...(queue.dialect === "openpbs" ? lists : [lists.join(",")]).map((list) => ["-l", list]),
     // A job that PBS starts again by itself would run twice.

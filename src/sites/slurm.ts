@@ -84,7 +84,7 @@ function options(settings: ManagerSettings, request: Request, queue: Queue): str
   const { cpus, wholeHosts, memory } = request, hosts = hostCount(request);
   const values = {
     "job-name": batchName(settings.jobNamePrefix, request.name),
-    partition: queue.name,
+    partition: queue.name || undefined,
     account: request.account,
     nodes: hosts,
     ntasks: cpus,

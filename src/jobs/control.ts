@@ -1,0 +1,56 @@
+// What the commands and the library do with jobs that exist.
+import { setTimeout as delay } from "node:timers/promises";
+import { advanceJobs, restingTime } from "./advance.ts";
+import { withLock } from "./lock.ts";
+import { isFinished, type JobRecord, moveTo, now } from "./record.ts";
+import { jobPath, readJob, saveJob, touch } from "./store.ts";
+import { ensureWatcher } from "./watcher.ts";
+
+/** Takes new jobs as far as their sites, and leaves the rest to the watcher. */
+export async function startJobs(ids: readonly string[]): Promise<JobRecord[]> {
+  ensureWatcher();
+  await advanceJobs(ids, { atOnce: true });
+  return ids.map(readJob);
+}
+
+/** The jobs as their sites now see them. */
+export async function refreshJobs(ids: readonly string[]): Promise<JobRecord[]> {
+  if (!ids.map(readJob).every(isFinished)) await advanceJobs(ids, { atOnce: true, lookOnly: true });
+  ensureWatcher();
+  return ids.map(readJob);
+}
+
+export interface WaitOptions {
+  /** Seconds. When they have passed, the jobs are returned as they are. */
+  readonly timeout?: number;
+  readonly signal?: AbortSignal;
+  readonly onLook?: (jobs: readonly JobRecord[]) => void;
+}
+
+export async function waitForJobs(ids: readonly string[], options: WaitOptions = {}): Promise<JobRecord[]> {
+  const end = now() + (options.timeout ?? Infinity);
+  for (let jobs = await refreshJobs(ids);; jobs = jobs.map((job) => isFinished(job) ? job : readJob(job.id))) {
+    options.onLook?.(jobs);
+    const open = jobs.filter((job) => !isFinished(job));
+    if (open.length === 0 || now() >= end) return jobs;
+    await delay(1000 * Math.min(restingTime(open) / 2, end - now()), undefined, { signal: options.signal });
+    await advanceJobs(open.map(({ id }) => id));
+    ensureWatcher();
+  }
+}
+
+/** A job that is still unfinished afterwards has `trouble`. The request stands, and the watcher keeps trying. */
+export async function cancelJobs(ids: readonly string[]): Promise<JobRecord[]> {
+  for (const job of ids.map(readJob)) if (!isFinished(job)) touch(jobPath(job.id, "cancel"));
+  return await refreshJobs(ids);
+}
+
+export function markCleared(id: string): Promise<void> {
+  return withLock(jobPath(id, "lock"), () => {
+    const job = readJob(id);
+    if (!job.state.startsWith("Done")) return;
+    const { reason } = job;
+    moveTo(job, "Cleared");
+    saveJob({ ...job, reason });
+  });
+}

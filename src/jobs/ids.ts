@@ -1,0 +1,35 @@
+import { createHash, randomInt } from "node:crypto";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { droverHome } from "../sites/home.ts";
+
+// No i, l, o or u, which are misread or spell words.
+const LETTERS = "0123456789abcdefghjkmnpqrstvwxyz";
+const GENERATED = /^job-[0-9a-z]{10}(\.|$)/;
+
+/** Ids name folders, here and on sites. */
+export function isValidId(text: string): boolean {
+  return /^\w[\w.+=@-]{0,199}$/.test(text);
+}
+
+export function randomName(length: number): string {
+  return Array.from({ length }, () => LETTERS[randomInt(LETTERS.length)]).join("");
+}
+
+export function newJobId(prefix = "job-"): string {
+  return prefix + randomName(10);
+}
+
+/** The same id for the same parent and name, whatever the name holds. */
+export function nodeJobId(parentId: string, nodeName: string): string {
+  const plain = nodeName.replace(/[^\w+=@-]/g, "_").slice(0, 100);
+  if (plain === nodeName) return `${parentId}.${plain}`;
+  return `${parentId}.${plain}.${createHash("sha256").update(nodeName).digest("hex").slice(0, 8)}`;
+}
+
+/** Tells a job from a file. The library lets its users choose ids; such an id counts if the store has it. */
+export function isJobId(text: string): boolean {
+  if (!isValidId(text)) return false;
+  const isStored = existsSync(join(droverHome(), "jobs", text));
+  return GENERATED.test(text) ? isStored || !existsSync(text) : isStored && !existsSync(text);
+}

@@ -1,0 +1,119 @@
+// `drover status` for jobs.
+import { readFileSync } from "node:fs";
+import { DroverError, Refusal, trying } from "../base/errors.ts";
+import { printJson, printLine, printMessage, printWarning } from "../base/print.ts";
+import { formatTable } from "../base/table.ts";
+import type { Labels } from "../jdl/job.ts";
+import { refreshJobs } from "./control.ts";
+import { isFinished, type JobRecord, type JobState, outcomeOf, type Transition } from "./record.ts";
+import { isCancelWanted, readJobs, storedIds } from "./store.ts";
+
+export interface JobStatus {
+  id: string;
+  name: string;
+  state: JobState;
+  /** How the job ended, also once it is Cleared. */
+  outcome: JobState | null;
+  reason: string | null;
+  exitCode: number | null;
+  site: string | null;
+  /** GlueCEUniqueID. */
+  destination: string | null;
+  host: string | null;
+  batchId: string | null;
+  workFolder: string | null;
+  attempts: number;
+  labels: Labels;
+  history: Transition[];
+}
+
+export function statusOf(job: JobRecord): JobStatus {
+  const attempt = job.attempts.at(-1), { name, labels } = job.spec.description;
+  const pending = !isFinished(job) && isCancelWanted(job.id) ? "to be cancelled" : undefined;
+  const isRemoved = outcomeOf(job) === "Done (Success)" && attempt?.complete && !job.spec.keepFolder;
+  return {
+    id: job.id,
+    name: labels.jobName ?? name,
+    state: job.state,
+    outcome: outcomeOf(job) ?? null,
+    reason: [pending, job.trouble ?? job.reason].filter(Boolean).join("; ") || null,
+    exitCode: job.exitCode ?? null,
+    site: attempt?.site ?? null,
+    destination: attempt?.candidate ?? null,
+    host: attempt?.host ?? null,
+    batchId: attempt?.batchId ?? null,
+    workFolder: attempt?.staged && !isRemoved ? attempt.workFolder : null,
+    attempts: job.attempts.length,
+    labels,
+    history: job.history,
+  };
+}
+
+/** The ids on the command line and then those in a list file, once each. */
+export function gatherIds(ids: readonly string[], idFile: string | undefined): string[] {
+  const text = idFile === undefined ? "" : trying(`read ${idFile}`, () => readFileSync(idFile, "utf8"), Refusal);
+  const listed = text.split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
+  if (idFile !== undefined && listed.length + ids.length === 0) throw new Refusal(`${idFile} lists no job`);
+  return [...new Set([...ids, ...listed])];
+}
+
+function localTime(seconds: number): string {
+  const date = new Date(seconds * 1000);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace("T", " ");
+}
+
+function stateText({ state, outcome }: JobStatus): string {
+  return state === "Cleared" ? `Cleared, was ${outcome}` : state;
+}
+
+function describe(status: JobStatus): string {
+  const { jobGroup, virtualOrganisation, userTags = {} } = status.labels;
+  const facts = Object.entries({
+    Job: status.id,
+    Name: status.name,
+    Group: jobGroup,
+    Organisation: virtualOrganisation,
+    Tags: Object.entries(userTags).map((pair) => pair.join("=")).join(", "),
+    State: stateText(status),
+    Reason: status.reason,
+    "Exit code": status.exitCode?.toString(),
+    Site: status.site && `${status.site} (${status.destination})`,
+    Host: status.host,
+    "Batch id": status.batchId,
+    Folder: status.workFolder,
+    Attempts: status.attempts > 1 && String(status.attempts),
+  }).flatMap(([name, value]) => value ? [[`${name}:`, value]] : []);
+  const history = status.history.map(({ time, state, reason }) => ["", localTime(time), state, reason ?? ""]);
+  return `${formatTable(facts)}\n${formatTable(history)}`;
+}
+
+async function listJobs(json: boolean): Promise<void> {
+  const jobs = readJobs(storedIds(), printWarning).filter(({ spec }) => spec.parent === undefined);
+  const statuses = (await refreshJobs(jobs.map(({ id }) => id))).map(statusOf);
+  if (json) return printJson(statuses);
+  if (statuses.length === 0) return printMessage("there are no jobs; `drover submit` makes one");
+  const rows = statuses.map((status) => [
+    status.id,
+    status.name,
+    stateText(status),
+    status.exitCode?.toString() ?? "",
+    status.site ?? "",
+    localTime(status.history[0]!.time),
+  ]);
+  printLine(formatTable([["JOB", "NAME", "STATE", "EXIT", "SITE", "SUBMITTED"], ...rows]));
+}
+
+/** With no ids, lists the user's jobs. As JSON, one id gives an object and anything else a list. */
+export async function showJobStatus(
+  ids: string[],
+  options: { json?: boolean; idFile?: string; chkpt?: boolean; back?: number },
+): Promise<void> {
+  const wanted = gatherIds(ids, options.idFile);
+  if (options.back !== undefined && !options.chkpt) throw new Refusal("--back goes with --chkpt");
+  if (options.chkpt && wanted.length !== 1) throw new Refusal("--chkpt takes one job id");
+  if (wanted.length === 0) return await listJobs(options.json ?? false);
+  const statuses = (await refreshJobs(wanted)).map(statusOf);
+  if (options.chkpt) throw new DroverError(`${wanted[0]} has saved no state`);
+  if (options.json) printJson(ids.length === 1 && options.idFile === undefined ? statuses[0] : statuses);
+  else printLine(statuses.map(describe).join("\n\n"));
+}

@@ -1,0 +1,137 @@
+// The job store: plain files under $DROVER_HOME, private to their owner, replaced only by renaming.
+//
+//   jobs/ID/job.json           the record
+//   jobs/ID/environment.json   the submitter's environment, until the job ends
+//   jobs/ID/input/             the input sandbox
+//   jobs/ID/attempt-N/         what came back from the site: the streams, and the outputs under work/
+//   jobs/ID/cancel             present when the job is to be cancelled
+//   active/ID                  present until the job has ended and been tidied up
+//   sites/                     what the sites said last, when they were asked, and who has a place there
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import process from "node:process";
+import { causeOf, DroverError, errorCode, Refusal, trying } from "../base/errors.ts";
+import { droverHome } from "../sites/home.ts";
+import type { Environment } from "../sites/session.ts";
+import { isValidId, randomName } from "./ids.ts";
+import { type JobRecord, STORE_VERSION } from "./record.ts";
+
+export function storePath(...parts: string[]): string {
+  return join(droverHome(), ...parts);
+}
+
+export function jobPath(id: string, ...parts: string[]): string {
+  return storePath("jobs", id, ...parts);
+}
+
+export function makePrivateFolder(path: string): string {
+  trying(`make ${path}`, () => mkdirSync(path, { recursive: true, mode: 0o700 }));
+  return path;
+}
+
+export function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return [];
+    throw new DroverError(`cannot read ${folder}: ${causeOf(error)}`);
+  }
+}
+
+/** Undefined if there is no such file. */
+export function readText(path: string): string | undefined {
+  try {
+    return readFileSync(path, "utf8");
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return undefined;
+    throw new DroverError(`cannot read ${path}: ${causeOf(error)}`);
+  }
+}
+
+export function writeJson(path: string, value: unknown): void {
+  const draft = `${path}.${randomName(6)}`;
+  trying(`write ${path}`, () => {
+    const fd = openSync(draft, "wx", 0o600);
+    try {
+      writeFileSync(fd, `${JSON.stringify(value, null, 1)}\n`);
+      fsyncSync(fd);
+      renameSync(draft, path);
+    } finally {
+      closeSync(fd);
+      rmSync(draft, { force: true });
+    }
+  });
+}
+
+export function touch(path: string): void {
+  makePrivateFolder(dirname(path));
+  trying(`write ${path}`, () => writeFileSync(path, "\n", { mode: 0o600 }));
+}
+
+export function findJob(id: string): JobRecord | undefined {
+  const path = jobPath(id, "job.json"), text = isValidId(id) ? readText(path) : undefined;
+  if (text === undefined) return undefined;
+  const job: JobRecord | null = trying(`read ${path}`, () => JSON.parse(text));
+  if (job && job.version > STORE_VERSION) {
+    throw new DroverError(`${id} was stored by a newer drover (format ${job.version}; this one reads ${STORE_VERSION})`);
+  }
+  if (!job?.spec || !job.history?.length) throw new DroverError(`cannot read ${path}: it is not a job record`);
+  return job;
+}
+
+export function readJob(id: string): JobRecord {
+  const job = findJob(id);
+  if (!job) throw new Refusal(`there is no job '${id}' in ${droverHome()}`);
+  return job;
+}
+
+/** The caller must hold the job's lock. */
+export function saveJob(job: JobRecord): void {
+  writeJson(jobPath(job.id, "job.json"), job);
+}
+
+/** Oldest first. One unreadable record does not hide the others. */
+export function readJobs(ids: readonly string[], complain: (text: string) => void = () => {}): JobRecord[] {
+  const jobs = ids.flatMap((id) => {
+    try {
+      return findJob(id) ?? [];
+    } catch (error) {
+      complain(causeOf(error));
+      return [];
+    }
+  });
+  return jobs.sort((one, other) => one.history[0]!.time - other.history[0]!.time);
+}
+
+export function storedIds(): string[] {
+  return namesIn(storePath("jobs"));
+}
+
+export function activeJobs(): JobRecord[] {
+  return readJobs(namesIn(storePath("active")));
+}
+
+export function isActive(id: string): boolean {
+  return existsSync(storePath("active", id));
+}
+
+export function isCancelWanted(id: string): boolean {
+  return existsSync(jobPath(id, "cancel"));
+}
+
+/** Whichever process acts for a job uses the submitter's PATH, modules and cluster settings, not its own. */
+export function environmentOf(id: string): Environment {
+  const text = readText(jobPath(id, "environment.json"));
+  return text === undefined ? process.env : JSON.parse(text);
+}

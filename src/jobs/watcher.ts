@@ -1,0 +1,57 @@
+// The detached process that looks after unfinished jobs when no command is running. There is one for each store,
+// it ends with the last job, and any command starts another if it was killed.
+import { spawn } from "node:child_process";
+import { appendFileSync, existsSync } from "node:fs";
+import process from "node:process";
+import { setTimeout as delay } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { runtime } from "../../ffi/runtime.ts";
+import { causeOf } from "../base/errors.ts";
+import { droverHome } from "../sites/home.ts";
+import { advanceJobs, restingTime } from "./advance.ts";
+import { withoutOuterJob } from "./create.ts";
+import { isLocked, tryLock } from "./lock.ts";
+import { activeJobs, storePath } from "./store.ts";
+
+/** Passes overlap, so that a slow copy or a silent site does not hold up the other jobs. */
+const PASSES_AT_ONCE = 3;
+
+/** Run from source, the program may be a user's script that imports the library, and that must not run again. */
+function ownCommand(): string[] | undefined {
+  const self = runtime.selfCommand();
+  if (self.length === 1) return self;
+  const main = fileURLToPath(new URL("../main.ts", import.meta.url));
+  return existsSync(main) ? [...self.slice(0, -1), main] : undefined;
+}
+
+export function ensureWatcher(): void {
+  if (isLocked(storePath("watcher")) || activeJobs().length === 0) return;
+  const [program, ...args] = ownCommand() ?? [];
+  if (!program) return;
+  const env = { ...withoutOuterJob(process.env), DROVER_HOME: droverHome() };
+  spawn(program, [...args, "watch-jobs"], { cwd: "/", env, detached: true, stdio: "ignore" }).on("error", () => {}).unref();
+}
+
+function log(error: unknown): void {
+  try {
+    appendFileSync(storePath("watcher.log"), `${new Date().toISOString()} ${causeOf(error)}\n`, { mode: 0o600 });
+  } catch {
+    // The store is full or gone, which the next command will report.
+  }
+}
+
+export async function watchJobs(): Promise<void> {
+  // A job that arrives just as the lock is given up starts no watcher, hence the second look.
+  while (activeJobs().length > 0) {
+    const release = tryLock(storePath("watcher")), passes = new Set<Promise<unknown>>();
+    if (!release) return;
+    for (let jobs = activeJobs(); jobs.length > 0 || passes.size > 0; jobs = activeJobs()) {
+      if (passes.size < PASSES_AT_ONCE && jobs.length > 0) {
+        const pass = advanceJobs().catch((error) => (log(error), delay(10_000))).finally(() => passes.delete(pass));
+        passes.add(pass);
+      }
+      await delay(restingTime(jobs) * 1000);
+    }
+    release();
+  }
+}
