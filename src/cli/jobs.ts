@@ -1,3 +1,105 @@
-import type { Command } from "commander";
+import type { Command, Option } from "commander";
+import process from "node:process";
+import type { RunFlag, SubmitOptions } from "../jobs/submit-options.ts";
+import { duration, integer, repeated, size } from "./arguments.ts";
+import { runOptions } from "./run-options.ts";
 
-export function addJobCommands(_program: Command): void {}
+export const RESOURCES_OPTION = ["--resources <file>", "the sites (default: $DROVER_HOME/resources.xml)"] as const;
+
+const SUBMIT_EXAMPLES = `
+Examples:
+  drover submit job.jdl
+  drover submit --cpus 4 --time 30m --input data.csv --output 'fit-*.json' -- ./fit data.csv
+  drover submit work.dag --nodes 4 --time 2h --setup 'module load openmpi' --until-done
+  drover submit commands.txt --nodes 2 --time 1h --scheduler-option=--qos=debug --dry-run`;
+
+function addSubmitOptions(command: Command): void {
+  command.optionsGroup("Where:")
+    .option("--site <name>", "use this site, with no matchmaking")
+    .option(...RESOURCES_OPTION)
+    .option("--partition <name>", "the Slurm partition or PBS queue")
+    .option("--account <name>", "the account to charge")
+    .option("--workdir <folder>", "work in this folder on the site instead of a new one")
+    .optionsGroup("What to ask for:")
+    .option("--nodes <n>", "hosts; a workflow takes them whole (default: 1)", integer(1))
+    .option("--cpus <n>", "CPUs in all (default: 1; for a workflow, all of its hosts')", integer(1))
+    .option("--time <duration>", "the time limit, as in 30m, 2h or 1:30:00", duration)
+    .option("--memory <size>", "memory per host, as in 64G", size)
+    .option("--gpus-per-node <n>", "GPUs per host", integer(0))
+    .option("--scheduler-option <option>", "any other option for sbatch or qsub; may be repeated", repeated)
+    .option("--setup <line>", "a shell line to run first, such as 'module load gcc'; may be repeated", repeated)
+    .optionsGroup("Commands and workflows:")
+    .option("--input <path>", "a file, folder or glob to send along; may be repeated", repeated)
+    .option("--output <pattern>", "a file or glob to bring back; may be repeated", repeated)
+    .option("--mpi", "start the command on every CPU through the site's MPI launcher")
+    .option("--mpi-type <type>", "srun's --mpi for a workflow (default: found on the site)")
+    .option("--until-done", "go on in further allocations while the workflow runs out of time and makes progress")
+    .optionsGroup("JDL:")
+    .option("--ignore-requirements", "drop what names sites: Requirements, Site, Tags, SubmitTo and the like")
+    .option("--chkpt <file>", "start a Checkpointable job from this saved state")
+    .optionsGroup("Results:")
+    .option("--id-file <file>", "append the job's id to this file")
+    .option("--dry-run", "print the batch script and submit nothing");
+}
+
+function addSubmitCommand(program: Command): void {
+  const command = program.command("submit")
+    .summary("submit a JDL file, a workflow or a command to a site, and print the job's id")
+    .description(
+      "Submits a JDL file, a command (after --), or an allocation that runs a DAG or a list of commands.\n" +
+        "The job outlives this command. A workflow also takes the long options of `drover run`.",
+    )
+    .usage("[options] <file>\n       drover submit [options] -- <command...>")
+    .argument("[words...]")
+    .addHelpText("after", SUBMIT_EXAMPLES);
+  addSubmitOptions(command);
+  // The run gets its options as they were typed; they are parsed here only so that a slip is refused before queueing.
+  const runFlags: RunFlag[] = [];
+  const passOn = (option: Option): void => {
+    command.addOption(option.hideHelp()).on(`option:${option.name()}`, (value?: string) => {
+      runFlags.push({ flag: option.long!, value });
+    });
+  };
+  runOptions({ longOnly: true }).forEach(passOn);
+  command.action(async (words: string[], options: SubmitOptions) => {
+    const dashes = process.argv.indexOf("--");
+    const isCommand = dashes >= 0 && process.argv.length - dashes - 1 === words.length;
+    const { submitCommand } = await import("./submit.ts");
+    await submitCommand(words, isCommand, { ...options, runFlags });
+  });
+}
+
+function idCommand(program: Command, name: string, description: string, example: string): Command {
+  return program.command(name).description(description).argument("[ids...]")
+    .option("--id-file <file>", "take ids from this file, one a line")
+    .option("--json", "print the result as JSON")
+    .addHelpText("after", `\nExample:\n  ${example}`);
+}
+
+export function addJobCommands(program: Command): void {
+  const work = (): Promise<typeof import("../jobs/commands.ts")> => import("../jobs/commands.ts");
+  addSubmitCommand(program);
+  idCommand(
+    program,
+    "wait",
+    "wait for jobs to end; exits 0 only if all succeeded",
+    "drover wait $(drover submit a.jdl)",
+  )
+    .option("--timeout <duration>", "give up after this long, with exit code 75", duration)
+    .action(async (ids, options) => (await work()).waitCommand(ids, options));
+  idCommand(program, "cancel", "end jobs, at whatever stage they are", "drover cancel --id-file jobs.txt")
+    .action(async (ids, options) => (await work()).cancelCommand(ids, options));
+  idCommand(program, "output", "fetch the files of jobs and print their diagnostics", "drover output $id --dir results")
+    .option("--dir <folder>", "where the files go (default: ./ID); several jobs get a subfolder each")
+    .option("--partial", "fetch what a running job has written so far")
+    .action(async (ids, options) => (await work()).outputCommand(ids, options));
+  program.command("sites")
+    .description("show each site with its load, or why it cannot be reached")
+    .option(...RESOURCES_OPTION)
+    .option("--json", "print the sites as JSON, with all the attributes that Requirements can read")
+    .addHelpText("after", "\nExample:\n  drover sites --resources examples/resources.xml")
+    .action(async (options) => (await import("../jobs/site-commands.ts")).sitesCommand(options));
+  program.command("watch-jobs", { hidden: true })
+    .description("look after the unfinished jobs until the last has ended")
+    .action(async () => (await import("../jobs/watcher.ts")).watchJobs());
+}

@@ -26,7 +26,9 @@ function noteTrouble(id: string, error: unknown): void {
   const job = findJob(id);
   if (!job || isFinished(job)) return;
   const isPlaced = job.attempts.length > 0, cause = causeOf(error);
-  const trouble = error instanceof Unreachable && isPlaced ? `${resourceOf(job).name} cannot be reached: ${cause}` : cause;
+  const trouble = error instanceof Unreachable && isPlaced
+    ? `${resourceOf(job).name} cannot be reached: ${cause}`
+    : cause;
   // Centres ban addresses that keep failing to log in, so a site in trouble is tried rarely.
   saveJob({ ...job, trouble, notBefore: now() + (isPlaced ? schedulerPeriod(resourceOf(job)) : 30) });
 }
@@ -57,7 +59,11 @@ async function fewAtATime<T>(items: readonly T[], act: (item: T) => Promise<void
   }));
 }
 
-async function pollSite(jobs: readonly JobRecord[], isWanted: (job: JobRecord) => boolean, atOnce: boolean): Promise<void> {
+async function pollSite(
+  jobs: readonly JobRecord[],
+  isWanted: (job: JobRecord) => boolean,
+  atOnce: boolean,
+): Promise<void> {
   const sightings = await lookAt(jobs, atOnce).catch(async (error) => {
     for (const { id } of jobs) await step(id, false, () => Promise.reject(error));
   });
@@ -80,11 +86,12 @@ async function startOnSite(jobs: readonly JobRecord[], waits: boolean): Promise<
     await step(id, waits, async (job) => {
       if (job.state !== "Ready" || isCancelWanted(id) || (job.notBefore ?? 0) > now() && !waits) return;
       const own = obstacle && !job.attempts.at(-1)!.staged ? obstacle : await claimPlace(job);
-      if (own === undefined) await handOver(job).catch((error) => {
-        obstacle = "waiting for its turn";
-        throw error;
-      });
-      else if (job.reason !== own) saveJob({ ...job, reason: own });
+      if (own === undefined) {
+        await handOver(job).catch((error) => {
+          obstacle = "waiting for its turn";
+          throw error;
+        });
+      } else if (job.reason !== own) saveJob({ ...job, reason: own });
       obstacle ??= own ?? (job.state === "Ready" ? job.reason : undefined);
     });
   }
@@ -97,8 +104,13 @@ export async function advanceJobs(ids?: readonly string[], options: AdvanceOptio
   const isDue = (job: JobRecord): boolean =>
     isWanted(job) && ((job.notBefore ?? 0) <= now() || (atOnce && job.trouble !== undefined));
   let jobs = activeJobs();
-  const cancelled = jobs.filter((job) => isWanted(job) && (atOnce || !job.trouble || isDue(job)) && isCancelWanted(job.id));
-  await fewAtATime(cancelled, ({ id }) => step(id, atOnce, (job) => isFinished(job) ? Promise.resolve() : stopJob(job)));
+  const cancelled = jobs.filter((job) =>
+    isWanted(job) && (atOnce || !job.trouble || isDue(job)) && isCancelWanted(job.id)
+  );
+  await fewAtATime(
+    cancelled,
+    ({ id }) => step(id, atOnce, (job) => isFinished(job) ? Promise.resolve() : stopJob(job)),
+  );
   await forEachOnSites(jobs.filter((job) => isHandedOver(job) && !cancelled.includes(job)), async (onSite) => {
     if (onSite.some(isDue)) await pollSite(onSite, isWanted, atOnce);
   });
@@ -113,7 +125,10 @@ export async function advanceJobs(ids?: readonly string[], options: AdvanceOptio
         jobs[index] = job;
       });
     }
-    await forEachOnSites(jobs.filter((job) => isDue(job) && job.state === "Ready"), (onSite) => startOnSite(onSite, atOnce));
+    await forEachOnSites(
+      jobs.filter((job) => isDue(job) && job.state === "Ready"),
+      (onSite) => startOnSite(onSite, atOnce),
+    );
   }
   const finished = jobs.filter((job) => isWanted(job) && isFinished(job) && isActive(job.id));
   await fewAtATime(finished, ({ id }) => step(id, false, tidyUp));
@@ -121,7 +136,9 @@ export async function advanceJobs(ids?: readonly string[], options: AdvanceOptio
 
 /** How long a loop around `advanceJobs` should rest. */
 export function restingTime(jobs: readonly JobRecord[]): number {
-  const periods = jobs.flatMap((job) => job.attempts.length > 0 ? [resourceOf(job)] : job.spec.resources).map(pollPeriod);
+  const periods = jobs.flatMap((job) => job.attempts.length > 0 ? [resourceOf(job)] : job.spec.resources).map(
+    pollPeriod,
+  );
   // Reading the records costs time too.
   return Math.max(0.05, jobs.length * 0.002, periods.reduce((least, period) => Math.min(least, period), 1));
 }

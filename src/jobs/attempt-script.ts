@@ -60,8 +60,8 @@ function heading(id: string, spec: JobSpec, resource: Resource, queue: Queue): s
   return [`#!${shell}`, ...managerOf(resource).directives(requestOf(id, spec), queue)];
 }
 
-function workflowWords({ workflow }: JobSpec, drover: readonly string[], more: string[]): string[] {
-  return [...drover, "run", ...more, ...workflow!.arguments];
+function workflowWords({ workflow }: JobSpec, drover: readonly string[], summary: string | undefined): string[] {
+  return [...drover, "run", ...summary === undefined ? [] : ["--summary", summary], ...workflow!.arguments];
 }
 
 /** `drover` is the command for drover on the site, which only a workflow needs. */
@@ -70,7 +70,9 @@ export function attemptScript(job: JobRecord, drover: readonly string[]): string
   const manager = managerOf(resource), { before, after } = hooks(spec, resource);
   let description: JobDescription = spec.description;
   if (spec.workflow) {
-    const [executable, ...words] = workflowWords(spec, drover, ["--summary", `${folder}/summary.json`]);
+    const isResuming = job.history.some(({ state }) => state === "Running");
+    const [executable, ...words] = workflowWords(spec, drover, `${folder}/summary.json`)
+      .filter((word) => !(isResuming && word === "--skip-rescue"));
     description = { ...description, executable: executable!, arguments: words.map(shellQuote).join(" ") };
   }
   const enter = `cd ${shellQuote(workFolder)} || drover_fail "cannot enter the working folder"`;
@@ -91,6 +93,7 @@ export function attemptScript(job: JobRecord, drover: readonly string[]): string
     ...withModules(before).map((line) => `{ ${line}\n} || drover_fail "a set-up line exited with code $?"`),
     ...before.length > 0 ? ["set +eu", enter] : [],
     ...programLines(description, { id, launch: launchOf(id, spec, resource), append: Boolean(spec.workflow) }),
+    ...spec.workflow?.summary ? [`cp -- "$drover_folder/summary.json" ${shellQuote(spec.workflow.summary)}`] : [],
     `(drover_after)`,
     `drover_note exited $drover_code`,
     `exit $drover_code\n`,
@@ -110,7 +113,7 @@ export function plainScript(
     ...withModules(before),
     `cd ${shellQuote(workFolder)} || exit`,
     ...launch?.prepare ? [launch.prepare] : [],
-    `${launch?.command ?? ""} ${shellJoin(workflowWords(spec, drover, []))}`.trim(),
+    `${launch?.command ?? ""} ${shellJoin(workflowWords(spec, drover, spec.workflow!.summary))}`.trim(),
     ...after.length > 0 ? ["drover_code=$?", ...after, "exit $drover_code"] : [],
   ].join("\n");
 }

@@ -30,7 +30,8 @@ export function siteFile(resource: Resource, ending: string): string {
 
 function surveyOf(resource: Resource, { environment, fresh }: SurveyOptions): Promise<DatedSurvey> {
   const path = siteFile(resource, "json");
-  const isRecent = (time: number): boolean => !fresh && Math.abs(now() - time) < Math.min(30, schedulerPeriod(resource));
+  const isRecent = (time: number): boolean =>
+    !fresh && Math.abs(now() - time) < Math.min(30, schedulerPeriod(resource));
   const stored: DatedSurvey | undefined = JSON.parse(readText(path) ?? "null");
   if (stored?.version === STORE_VERSION && isRecent(stored.time)) return Promise.resolve(stored);
   const earlier = asked.get(path), time = now();

@@ -34,12 +34,16 @@ function printResults(results: unknown[], ids: string[], { idFile }: IdOptions):
 
 function oneLine(job: JobRecord): string {
   const { id, state, outcome, exitCode, reason } = statusOf(job);
-  return printable(`${id}: ${[outcome ?? state, exitCode && `exit code ${exitCode}`, reason].filter(Boolean).join(", ")}`);
+  return printable(
+    `${id}: ${[outcome ?? state, exitCode && `exit code ${exitCode}`, reason].filter(Boolean).join(", ")}`,
+  );
 }
 
 export async function waitCommand(ids: string[], options: IdOptions & { timeout?: number }): Promise<void> {
   const wanted = requireIds(ids, options), told = new Set<string>();
-  const limits = wanted.map(readJob).map((job) => job.attempts.length > 0 && resourceOf(job).manager.waitTimeout || Infinity);
+  const limits = wanted.map(readJob).map((job) =>
+    job.attempts.length > 0 && resourceOf(job).manager.waitTimeout || Infinity
+  );
   const jobs = await waitForJobs(wanted, {
     timeout: options.timeout ?? limits.reduce((one, other) => Math.max(one, other)),
     onLook(jobs) {
@@ -80,11 +84,13 @@ function tailOf(path: string): { text: string; isCut: boolean } {
 }
 
 function streamDiagnostics(folder: string, isKept: boolean): Diagnostic[] {
-  return Object.entries({ stdout: "stdout", stderr: "stderr", "batch.log": "the scheduler's log" }).flatMap(([file, name]) => {
-    const path = join(folder, file), { text, isCut } = tailOf(path);
-    const heading = isCut ? `the end of ${name}${isKept ? ` (all of it is in ${path})` : ""}` : name;
-    return text ? [{ stage: "execution", text: `${heading}:\n${text}` }] : [];
-  });
+  return Object.entries({ stdout: "stdout", stderr: "stderr", "batch.log": "the scheduler's log" }).flatMap(
+    ([file, name]) => {
+      const path = join(folder, file), { text, isCut } = tailOf(path);
+      const heading = isCut ? `the end of ${name}${isKept ? ` (all of it is in ${path})` : ""}` : name;
+      return text ? [{ stage: "execution", text: `${heading}:\n${text}` }] : [];
+    },
+  );
 }
 
 export interface FetchedOutput {
@@ -99,11 +105,16 @@ export async function fetchOutput(job: JobRecord, dir: string): Promise<FetchedO
   const folder = isFinished(job) ? fetchedFolder(job) : jobPath(job.id, `partial-${randomName(6)}`);
   try {
     if (isHandedOver(job)) await fetchAttempt(job, folder);
-    const { found } = findOutputs(join(folder, "work"), job.spec.description.outputs);
+    const found = [
+      ...job.spec.deliversStreams ? findOutputs(folder, [{ pattern: "stdout" }, { pattern: "stderr" }]).found : [],
+      ...findOutputs(join(folder, "work"), job.spec.description.outputs).found,
+    ];
     trying(`make ${dir}`, () => mkdirSync(dir, { recursive: true }));
     for (const { from, name } of found) copyTree(from, join(dir, name));
     if (isFinished(job)) await markCleared(job.id);
-    const [late, early] = [true, false].map((isLate) => job.diagnostics.filter(({ stage }) => (stage === "output") === isLate));
+    const [late, early] = [true, false].map((isLate) =>
+      job.diagnostics.filter(({ stage }) => (stage === "output") === isLate)
+    );
     const diagnostics = [...early!, ...streamDiagnostics(folder, isFinished(job)), ...late!];
     return { id: job.id, dir, files: found.map(({ name }) => name), diagnostics };
   } finally {
@@ -111,7 +122,10 @@ export async function fetchOutput(job: JobRecord, dir: string): Promise<FetchedO
   }
 }
 
-export async function outputCommand(ids: string[], options: IdOptions & { dir?: string; partial?: boolean }): Promise<void> {
+export async function outputCommand(
+  ids: string[],
+  options: IdOptions & { dir?: string; partial?: boolean },
+): Promise<void> {
   const jobs = await refreshJobs(requireIds(ids, options)), results = [];
   const open = jobs.find((job) => !isFinished(job));
   if (open && !options.partial) {
@@ -123,7 +137,9 @@ export async function outputCommand(ids: string[], options: IdOptions & { dir?: 
     if (options.json) continue;
     printLine(oneLine(job));
     for (const { stage, text } of result.diagnostics) {
-      printLine(`  ${stage}: ${text.split("\n").map((line) => line.split("\t").map(printable).join("\t")).join("\n    ")}`);
+      printLine(
+        `  ${stage}: ${text.split("\n").map((line) => line.split("\t").map(printable).join("\t")).join("\n    ")}`,
+      );
     }
     printLine(`  ${counted(result.files.length, "file")} in ${printable(result.dir)}`);
   }

@@ -1,9 +1,13 @@
 // What the commands and the library do with jobs that exist.
+import { renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { advanceJobs, restingTime } from "./advance.ts";
+import { removeFromSite } from "./ending.ts";
+import { randomName } from "./ids.ts";
 import { withLock } from "./lock.ts";
 import { isFinished, type JobRecord, moveTo, now } from "./record.ts";
-import { jobPath, readJob, saveJob, touch } from "./store.ts";
+import { findJob, jobPath, makePrivateFolder, readJob, saveJob, storePath, touch } from "./store.ts";
 import { ensureWatcher } from "./watcher.ts";
 
 /** Takes new jobs as far as their sites, and leaves the rest to the watcher. */
@@ -39,9 +43,15 @@ export async function waitForJobs(ids: readonly string[], options: WaitOptions =
   }
 }
 
+/** Whichever process next looks at the job carries it out. */
+export function requestCancel(id: string): void {
+  const job = findJob(id);
+  if (job && !isFinished(job)) touch(jobPath(id, "cancel"));
+}
+
 /** A job that is still unfinished afterwards has `trouble`. The request stands, and the watcher keeps trying. */
 export async function cancelJobs(ids: readonly string[]): Promise<JobRecord[]> {
-  for (const job of ids.map(readJob)) if (!isFinished(job)) touch(jobPath(job.id, "cancel"));
+  for (const { id } of ids.map(readJob)) requestCancel(id);
   return await refreshJobs(ids);
 }
 
@@ -53,4 +63,16 @@ export function markCleared(id: string): Promise<void> {
     moveTo(job, "Cleared");
     saveJob({ ...job, reason });
   });
+}
+
+/** Deletes a finished job, from its site and from the store. Its id is free again. */
+export async function removeJob(id: string): Promise<void> {
+  const trash = join(makePrivateFolder(storePath("drafts")), randomName(12));
+  await withLock(jobPath(id, "lock"), async () => {
+    const job = readJob(id);
+    if (job.attempts.length > 0) await removeFromSite(job);
+    rmSync(storePath("active", id), { force: true });
+    renameSync(jobPath(id), trash);
+  });
+  rmSync(trash, { recursive: true, force: true });
 }

@@ -47,6 +47,20 @@ function removeAbandonedDrafts(folder: string): void {
   }
 }
 
+export function newRecord(id: string, spec: JobSpec, warnings: readonly string[] = []): JobRecord {
+  return {
+    version: STORE_VERSION,
+    id,
+    token: randomName(6),
+    state: "Submitted",
+    history: [{ state: "Submitted", time: now() }],
+    attempts: [],
+    diagnostics: warnings.map((text) => ({ stage: "submission", text })),
+    retries: { deep: 0, shallow: 0 },
+    spec,
+  };
+}
+
 /** The job is Submitted. Nothing more happens until `advanceJobs` or the watcher takes it up. */
 export function createJob(spec: JobSpec, options: CreateOptions = {}): JobRecord {
   const id = options.id ?? newJobId();
@@ -61,18 +75,7 @@ export function createJob(spec: JobSpec, options: CreateOptions = {}): JobRecord
     for (const { path, name } of inputs) copyTree(path, join(folder, name), 0o700);
     options.prepareInputs?.(folder);
     writeJson(join(draft, "environment.json"), withoutOuterJob(options.environment ?? process.env));
-    const job: JobRecord = {
-      version: STORE_VERSION,
-      id,
-      token: randomName(6),
-      state: "Submitted",
-      history: [{ state: "Submitted", time: now() }],
-      attempts: [],
-      diagnostics: (options.warnings ?? []).map((text) => ({ stage: "submission", text })),
-      retries: { deep: 0, shallow: 0 },
-      spec,
-    };
-    writeJson(join(draft, "job.json"), job);
+    writeJson(join(draft, "job.json"), newRecord(id, spec, options.warnings));
     makePrivateFolder(storePath("jobs"));
     // The mark comes first, so that there is never a job that no watcher knows of.
     touch(storePath("active", id));

@@ -119,7 +119,9 @@ export async function endAttempt(job: JobRecord, listed?: string): Promise<void>
     return moveTo(job, "Waiting", "going on in another allocation");
   }
   if (failure === undefined) {
-    const stop = ranOutOfTime ? `it reached its time limit${summary!.progressed ? "" : " without progress,"} with ` : "";
+    const stop = ranOutOfTime
+      ? `it reached its time limit${summary!.progressed ? "" : " without progress,"} with `
+      : "";
     job.exitCode = exitCode;
     moveTo(job, exitCode === 0 ? "Done (Success)" : "Done (Exit Code !=0)", progress && stop + progress, time);
   } else {

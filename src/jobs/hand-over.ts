@@ -8,7 +8,7 @@ import { openSite, type Site } from "../sites/site.ts";
 import { upload } from "../sites/transfer.ts";
 import { attemptScript, parseNotes, withModules } from "./attempt-script.ts";
 import { failAttempt, keepFromStarting } from "./ending.ts";
-import { type JobRecord, moveTo, now, requestOf, resourceOf } from "./record.ts";
+import { type JobRecord, moveTo, needsDrover, now, requestOf, resourceOf } from "./record.ts";
 import { environmentOf, jobPath, namesIn, saveJob } from "./store.ts";
 
 /** Waits for an earlier hand-over that is still under way, although the process that began it was killed. */
@@ -27,7 +27,7 @@ async function stage(job: JobRecord, site: Site): Promise<void> {
   // A workflow's later allocations must not overwrite what the earlier ones made.
   const isCopied = spec.workflow && job.attempts.slice(0, -1).some(({ staged }) => staged);
   if (!isCopied && namesIn(jobPath(id, "input")).length > 0) await upload(session, jobPath(id, "input"), workFolder);
-  const drover = spec.workflow ? await installDrover(site, home) : [];
+  const drover = needsDrover(spec) ? await installDrover(site, home) : [];
   const info = resource.manager.saveJobInfo && JSON.stringify({ id, note: spec.note, ...spec.description }, null, 1);
   const steps = [
     `${enter} && mkdir -p ${quotedWork} && { [ -e work ] || ln -s ${quotedWork} work; }`,
@@ -39,7 +39,10 @@ async function stage(job: JobRecord, site: Site): Promise<void> {
 }
 
 /** Gives the scheduler's id for the job, or else its complaint. */
-async function submit(job: JobRecord, { session, manager, resource }: Site): Promise<{ id?: string; complaint: string }> {
+async function submit(
+  job: JobRecord,
+  { session, manager, resource }: Site,
+): Promise<{ id?: string; complaint: string }> {
   const { folder, queue } = job.attempts.at(-1)!, enter = `cd ${shellQuote(folder)} || exit`;
   const before = withModules(resource.manager.preSubmCmd ? [resource.manager.preSubmCmd] : []);
   // The answer goes to a file first, so that it survives a dropped connection.
@@ -49,7 +52,9 @@ if [ ! -s handle ] && [ ! -d started ]; then
   ln -sf $$ submitter
   if (
     trap - HUP PIPE
-    ${before.map((line) => `{ ${line}\n} >/dev/null || { echo "pre_subm_cmd exited with code $?"; exit 1; }`).join("\n")}
+    ${
+    before.map((line) => `{ ${line}\n} >/dev/null || { echo "pre_subm_cmd exited with code $?"; exit 1; }`).join("\n")
+  }
     ${enter}
     ${manager.submit(requestOf(job.id, job.spec), queue)}
   ) </dev/null >answer 2>complaint; then tail -n 1 answer >handle.new; mv handle.new handle; fi
@@ -59,7 +64,8 @@ echo @@handle; cat handle; echo
 echo @@complaint; cat complaint answer; echo
 echo @@status; cat status; echo`);
   const found = sections(reply.stdout);
-  const id = /^\d\S*$/.exec(found.get("handle")?.trim() ?? "")?.[0] ?? parseNotes(found.get("status") ?? "").started?.batchId;
+  const id = /^\d\S*$/.exec(found.get("handle")?.trim() ?? "")?.[0] ??
+    parseNotes(found.get("status") ?? "").started?.batchId;
   const complaint = (found.get("complaint") ?? reply.stderr).trim().split(/\s*\n\s*/).slice(-4).join("; ");
   return { id, complaint: complaint || "it gave no job id" };
 }

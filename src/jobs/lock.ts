@@ -3,12 +3,13 @@
 // The lock is a folder of numbered symbolic links, and the highest one names the holder. Taking, breaking and
 // releasing all mean making the next link, which only one process can do. Nobody deletes the highest link, so two
 // processes that find the same dead holder cannot both win.
-import { lstatSync, lutimesSync, mkdirSync, readFileSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { lstatSync, lutimesSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import process from "node:process";
 import { setTimeout as delay } from "node:timers/promises";
 import { causeOf, DroverError, errorCode } from "../base/errors.ts";
+import { liveProcess } from "../base/proc.ts";
 import { namesIn } from "./store.ts";
 
 export type Release = () => void;
@@ -17,16 +18,6 @@ const FREE = "free";
 const HEARTBEAT_SECONDS = 10;
 /** A holder on another host cannot be looked at, and counts as dead after this long a silence. */
 const SILENCE_SECONDS = 120;
-
-/** Process ids are used again; with its start time, a process is unique. Undefined for a dead one. */
-function startTimeOf(pid: string): string | undefined {
-  try {
-    const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1)!.split(" ");
-    return fields[0] === "Z" ? undefined : fields[19];
-  } catch {
-    return undefined;
-  }
-}
 
 function thisHost(): string {
   return `${hostname()},${readlinkSync("/proc/self/ns/pid")}`;
@@ -40,7 +31,7 @@ function isHeldAt(link: string): boolean {
   try {
     const [host, pid, started] = readlinkSync(link).split(" ");
     if (host === FREE) return false;
-    if (host === thisHost()) return startTimeOf(pid!) === started;
+    if (host === thisHost()) return liveProcess(Number(pid))?.started === started;
     return Date.now() - lstatSync(link).mtimeMs < SILENCE_SECONDS * 1000;
   } catch {
     return false;
@@ -72,7 +63,7 @@ export function tryLock(folder: string): Release | undefined {
   }
   const number = highest(folder) + 1;
   if (isHeldAt(join(folder, String(number - 1)))) return undefined;
-  if (!succeed(folder, number, `${thisHost()} ${process.pid} ${startTimeOf(String(process.pid))}`)) return undefined;
+  if (!succeed(folder, number, `${thisHost()} ${process.pid} ${liveProcess(process.pid)?.started}`)) return undefined;
   const heartbeat = setInterval(() => {
     try {
       lutimesSync(join(folder, String(number)), new Date(), new Date());

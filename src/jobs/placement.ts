@@ -20,7 +20,11 @@ export interface Choice {
   readonly mayChange: boolean;
 }
 
-export function chooseSite(spec: JobSpec, candidates: readonly QueueCandidate[], earlier: readonly Attempt[] = []): Choice {
+export function chooseSite(
+  spec: JobSpec,
+  candidates: readonly QueueCandidate[],
+  earlier: readonly Attempt[] = [],
+): Choice {
   const tried = ({ id }: QueueCandidate): boolean => earlier.some(({ candidate }) => candidate === id);
   // A workflow's next allocation must be where its files are.
   const site = spec.workflow && earlier.length > 0 ? earlier[0]!.candidate : spec.site;
@@ -48,7 +52,7 @@ export function workFolderOf(spec: JobSpec, { resource, survey }: QueueCandidate
   return spec.workFolder === undefined ? fallback : sitePath(resource, survey.home, spec.workFolder);
 }
 
-function newAttempt(job: JobRecord, chosen: QueueCandidate): Attempt {
+export function newAttempt(job: JobRecord, chosen: QueueCandidate): Attempt {
   const { resource, survey: { home }, queue } = chosen;
   const top = `${jobsRoot(resource, home)}/${job.id}-${job.token}`, folder = `${top}/${job.attempts.length + 1}`;
   const workFolder = workFolderOf(job.spec, chosen, `${job.spec.workflow ? top : folder}/work`);

@@ -32,7 +32,9 @@ const FIND_PROGRAM = `drover_find() {
 
 function assignment({ name, value, expand }: Variable): string {
   const parts = expand ? value.split(/\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})/) : [value];
-  return `export ${name}=${parts.map((part, index) => index % 2 ? `"$${part}"` : `''${shellQuote(part)}`.replace(/^''(?=.)/, "")).join("")}`;
+  return `export ${name}=${
+    parts.map((part, index) => index % 2 ? `"$${part}"` : `''${shellQuote(part)}`.replace(/^''(?=.)/, "")).join("")
+  }`;
 }
 
 /** The reason for a failure must fit on a line. */

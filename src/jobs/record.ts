@@ -31,6 +31,8 @@ export interface Workflow {
   readonly arguments: readonly string[];
   readonly untilDone: boolean;
   readonly mpiType?: string;
+  /** Where the user wants the run's summary. */
+  readonly summary?: string;
 }
 
 /** What was asked for. It never changes. */
@@ -54,6 +56,8 @@ export interface JobSpec {
   /** Shell text run on the site, in the working folder, once the inputs are there. */
   readonly siteStaging?: string;
   readonly stageOnly?: boolean;
+  /** `output` also delivers the streams, as the files stdout and stderr. */
+  readonly deliversStreams?: boolean;
   /** Keep the job's folder on the site after a success too. */
   readonly keepFolder?: boolean;
   /** The composite job or workflow that this is a node of. The list of jobs leaves nodes out. */
@@ -135,5 +139,13 @@ export function resourceOf({ spec, attempts }: JobRecord): Resource {
 
 export function requestOf(id: string, { description, batch, workflow }: JobSpec): Request {
   const { cpus, ...rest } = description.resources;
-  return { ...rest, ...batch, name: description.labels.jobName ?? id, cpus: workflow ? undefined : cpus };
+  const name = description.labels.jobName ?? (workflow ? description.name : id);
+  if (!workflow) return { ...rest, ...batch, name, cpus };
+  // A run has one rank on each host, which uses all the CPUs that it gets there.
+  return { ...rest, ...batch, name, cpusPerRank: rest.wholeHosts ? undefined : Math.ceil(cpus / rest.hosts!) };
+}
+
+/** Whether the site needs its own copy of drover. */
+export function needsDrover({ workflow, description }: JobSpec): boolean {
+  return workflow !== undefined || description.checkpoint !== undefined;
 }

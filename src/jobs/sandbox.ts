@@ -11,7 +11,9 @@ export function copyTree(from: string, to: string, modeMask = 0o777): void {
   trying(`copy ${from} to ${to}`, () => {
     const found = statSync(from);
     mkdirSync(found.isDirectory() ? to : dirname(to), { recursive: true, mode: modeMask });
-    if (found.isDirectory()) return readdirSync(from).forEach((name) => copyTree(join(from, name), join(to, name), modeMask));
+    if (found.isDirectory()) {
+      return readdirSync(from).forEach((name) => copyTree(join(from, name), join(to, name), modeMask));
+    }
     if (!found.isFile()) throw new Error("it is not a plain file");
     const draft = join(dirname(to), `.drover-${randomName(8)}`);
     copyFileSync(from, draft);
@@ -31,7 +33,9 @@ export function matchIn(folder: string, pattern: string): string[] {
     const matches = /[*?[]/.test(part) ? picomatch(glob, { noglobstar: true, flags: "s" }) : undefined;
     paths = paths.filter((path) => statSync(join(folder, path), { throwIfNoEntry: false })?.isDirectory())
       .flatMap((path) => {
-        const names = matches ? readdirSync(join(folder, path)).filter((name) => name === part || matches(name)) : [part];
+        const names = matches
+          ? readdirSync(join(folder, path)).filter((name) => name === part || matches(name))
+          : [part];
         return names.sort().map((name) => join(path, name));
       });
   }

@@ -23,7 +23,9 @@ export function printPlanNotes({ notices, warnings }: JobPlan): void {
 
 export function matchWarnings(candidates: readonly QueueCandidate[], match: Match<QueueCandidate>): string[] {
   return [
-    ...candidates.filter(({ queue }) => !queue).map(({ name, survey }) => `${name} counts as Closed: ${survey.problem}`),
+    ...candidates.filter(({ queue }) => !queue).map(({ name, survey }) =>
+      `${name} counts as Closed: ${survey.problem}`
+    ),
     ...match.unknownAttributes.map((name) => `no site has the attribute ${name}`),
   ];
 }
@@ -47,7 +49,9 @@ export async function sitesCommand(options: SiteOptions): Promise<void> {
     const load = [`${queue.freeCpus}/${queue.totalCpus}`, String(queue.runningJobs), String(queue.waitingJobs)];
     return [...start, ...load, formatSize(queue.memory), limit];
   });
-  printLine(formatTable([["SITE", "ID", "STATUS", "FREE CPUS", "RUNNING", "WAITING", "MEMORY", "TIME LIMIT"], ...rows]));
+  printLine(
+    formatTable([["SITE", "ID", "STATUS", "FREE CPUS", "RUNNING", "WAITING", "MEMORY", "TIME LIMIT"], ...rows]),
+  );
   for (const { name, survey } of candidates) {
     if (survey.problem) printLine(printable(`${name} cannot be reached: ${survey.problem}`));
   }
@@ -55,10 +59,13 @@ export async function sitesCommand(options: SiteOptions): Promise<void> {
 
 /** A name gives the site's default queue. */
 export async function findCandidate(site: string, file: string | undefined): Promise<QueueCandidate> {
-  const resources = await loadResources(file), isWanted = (name: string): boolean => name.toLowerCase() === site.toLowerCase();
+  const resources = await loadResources(file),
+    isWanted = (name: string): boolean => name.toLowerCase() === site.toLowerCase();
   const asked = site.includes("/") ? resources : resources.filter(({ name }) => isWanted(name));
   const found = (await findCandidates(asked, activeJobs())).find(({ name, id }) => isWanted(name) || isWanted(id));
-  if (!found) throw new Refusal(`there is no site '${site}'; the sites are ${resources.map(({ name }) => name).join(", ")}`);
+  if (!found) {
+    throw new Refusal(`there is no site '${site}'; the sites are ${resources.map(({ name }) => name).join(", ")}`);
+  }
   if (found.survey.problem) printWarning(`${found.name} counts as Closed: ${found.survey.problem}`);
   return found;
 }
@@ -70,8 +77,14 @@ function matchAsJson({ matches, refused }: Match<QueueCandidate>): object {
   };
 }
 
-function printMatch({ matches, refused, misnamed }: Match<QueueCandidate>, node: string | undefined, ranks: boolean): void {
-  const rows = matches.map(({ candidate, rank }) => [candidate.name, candidate.id, ...ranks ? [`${rank ?? "none"}`] : []]);
+function printMatch(
+  { matches, refused, misnamed }: Match<QueueCandidate>,
+  node: string | undefined,
+  ranks: boolean,
+): void {
+  const rows = matches.map((
+    { candidate, rank },
+  ) => [candidate.name, candidate.id, ...ranks ? [`${rank ?? "none"}`] : []]);
   if (rows.length > 0) {
     if (node !== undefined) printLine(`${printable(node)}:`);
     return printLine(formatTable(node === undefined ? rows : rows.map((row) => ["", ...row])));

@@ -7,6 +7,7 @@
 //   jobs/ID/cancel             present when the job is to be cancelled
 //   active/ID                  present until the job has ended and been tidied up
 //   sites/                     what the sites said last, when they were asked, and who has a place there
+import type { Buffer } from "node:buffer";
 import {
   closeSync,
   existsSync,
@@ -50,13 +51,17 @@ export function namesIn(folder: string): string[] {
 }
 
 /** Undefined if there is no such file. */
-export function readText(path: string): string | undefined {
+export function readBytes(path: string): Buffer | undefined {
   try {
-    return readFileSync(path, "utf8");
+    return readFileSync(path);
   } catch (error) {
     if (errorCode(error) === "ENOENT") return undefined;
     throw new DroverError(`cannot read ${path}: ${causeOf(error)}`);
   }
+}
+
+export function readText(path: string): string | undefined {
+  return readBytes(path)?.toString();
 }
 
 export function writeJson(path: string, value: unknown): void {
@@ -84,7 +89,9 @@ export function findJob(id: string): JobRecord | undefined {
   if (text === undefined) return undefined;
   const job: JobRecord | null = trying(`read ${path}`, () => JSON.parse(text));
   if (job && job.version > STORE_VERSION) {
-    throw new DroverError(`${id} was stored by a newer drover (format ${job.version}; this one reads ${STORE_VERSION})`);
+    throw new DroverError(
+      `${id} was stored by a newer drover (format ${job.version}; this one reads ${STORE_VERSION})`,
+    );
   }
   if (!job?.spec || !job.history?.length) throw new DroverError(`cannot read ${path}: it is not a job record`);
   return job;

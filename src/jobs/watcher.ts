@@ -29,7 +29,8 @@ export function ensureWatcher(): void {
   const [program, ...args] = ownCommand() ?? [];
   if (!program) return;
   const env = { ...withoutOuterJob(process.env), DROVER_HOME: droverHome() };
-  spawn(program, [...args, "watch-jobs"], { cwd: "/", env, detached: true, stdio: "ignore" }).on("error", () => {}).unref();
+  spawn(program, [...args, "watch-jobs"], { cwd: "/", env, detached: true, stdio: "ignore" }).on("error", () => {})
+    .unref();
 }
 
 function log(error: unknown): void {

@@ -11,6 +11,8 @@ export interface Request {
   /** Fill each host with this many; the last may get fewer. */
   readonly cpusPerHost?: number;
   readonly leastCpusPerHost?: number;
+  /** In place of `cpus`: one rank on each host, with this many CPUs. */
+  readonly cpusPerRank?: number;
   readonly wholeHosts: boolean;
   readonly gpusPerHost: number;
   readonly seconds?: number;

@@ -93,14 +93,14 @@ function parseQueues(found: Map<string, string>, preferred: string | undefined):
     .filter((block) => preferred ? block.get("") === preferred : !/^true$/i.test(block.get("from_route_only") ?? ""))
     .map((block) => ({
       ...toQueue(block, nodes, dialect, preferred ?? server?.get("default_queue")),
-      server: server?.get("")!.slice("Server:".length).trim(),
+      server: server?.get("")?.slice("Server:".length).trim(),
     }));
 }
 
 /** Groups of equal hosts, as [hosts, CPUs on each]. */
 function layout(request: Request, queue: Queue): [number, number][] {
   const hosts = hostCount(request), { cpus, cpusPerHost } = request;
-  if (!cpus) return [[hosts ?? 1, queue.cpusPerHost || 1]];
+  if (!cpus) return [[hosts ?? 1, request.cpusPerRank ?? (queue.cpusPerHost || 1)]];
   if (!hosts) return [[cpus, 1]];
   const each = cpusPerHost ?? Math.floor(cpus / hosts), spare = cpus % each;
   const groups: [number, number][] = cpusPerHost

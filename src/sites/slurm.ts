@@ -89,6 +89,7 @@ function options(settings: ManagerSettings, request: Request, queue: Queue): str
     nodes: hosts,
     ntasks: cpus,
     "ntasks-per-node": request.cpusPerHost ?? (hosts && Math.ceil((cpus ?? hosts) / hosts)),
+    "cpus-per-task": request.cpusPerRank,
     mincpus: request.leastCpusPerHost,
     gres: request.gpusPerHost ? `gpu:${request.gpusPerHost}` : undefined,
     mem: memory ? `${memory}M` : wholeHosts ? 0 : undefined,
@@ -102,7 +103,7 @@ function options(settings: ManagerSettings, request: Request, queue: Queue): str
   ];
 }
 
-function launch(settings: ManagerSettings, perHost: boolean, mpiType: string | undefined): Launch {
+function launch(settings: ManagerSettings, request: Request, perHost: boolean, mpiType: string | undefined): Launch {
   const tool = (name: string): string => toolIn(settings.slurmPath, name);
   const launcher = settings.slurmCmdMpi ?? "srun";
   const prepare = perHost ? [] : ["export SLURM_STDINMODE=0 SLURM_KILL_BAD_EXIT=1"];
@@ -122,6 +123,8 @@ fi`,
     perHost && "-K",
     mpiType && shellQuote(`--mpi=${mpiType}`),
     perHost && "--cpu-bind=none --ntasks-per-node=1",
+    // Since Slurm 22.05, srun does not inherit this from sbatch.
+    request.cpusPerRank && `--cpus-per-task=${request.cpusPerRank}`,
   ];
   return {
     prepare: prepare.join("\n"),
@@ -182,6 +185,6 @@ echo @@jobs; ${tool("squeue")}${where} -h -t PD,CF,R,S,CG -o '%P|%t' | sort | un
   BEGIN { split(counts, groups, ",") }
   left == 0 { left = split(groups[++group], part, /[(]x/) > 1 ? part[2] + 0 : 1 }
   { for (i = 0; i < part[1] + 0; i++) print; left-- }'`,
-    launch: (_request, ranks, mpiType) => launch(settings, ranks === "per-host", mpiType),
+    launch: (request, ranks, mpiType) => launch(settings, request, ranks === "per-host", mpiType),
   };
 }

@@ -1,0 +1,130 @@
+// The work of `drover submit` for a workflow: one allocation in which `drover run` runs it.
+import { basename, resolve } from "node:path";
+import { Refusal } from "../base/errors.ts";
+import { printLine, printMessage, printWarning } from "../base/print.ts";
+import { printable } from "../base/table.ts";
+import type { JobDescription } from "../jdl/job.ts";
+import { planCommand } from "../jdl/load.ts";
+import { loadResources } from "../sites/catalog.ts";
+import { droverCommand } from "../sites/install.ts";
+import type { Queue } from "../sites/manager.ts";
+import { isRemote } from "../sites/resource.ts";
+import { jobsRoot, type QueueCandidate } from "../sites/site.ts";
+import { plainScript } from "./attempt-script.ts";
+import { workFolderOf } from "./placement.ts";
+import type { JobSpec } from "./record.ts";
+import { matchJob, submitJob } from "./submit.ts";
+import { batchSettings, refuseOptions, type SubmitOptions, withOptions } from "./submit-options.ts";
+
+/** Stands in, for a dry run, for the queues of a site that cannot be asked. */
+const UNKNOWN_QUEUE: Queue = {
+  name: "",
+  isDefault: true,
+  status: "Closed",
+  totalCpus: 0,
+  freeCpus: 0,
+  hosts: 0,
+  cpusPerHost: 0,
+  memory: 0,
+  gpusPerHost: 0,
+  runningJobs: 0,
+  waitingJobs: 0,
+  features: [],
+};
+
+function describe(file: string, options: SubmitOptions): JobDescription {
+  const attributes = { InputSandbox: options.input ?? [], OutputSandbox: options.output ?? [] };
+  const job = withOptions(planCommand(["drover"], attributes).node(0), { nodes: 1, ...options });
+  return { ...job, name: basename(file), resources: { ...job.resources, wholeHosts: options.cpus === undefined } };
+}
+
+function runArguments(file: string, args: readonly string[], site: QueueCandidate, options: SubmitOptions): string[] {
+  const { runFlags = [], nodes = 1, cpus, time } = options, isShell = site.resource.manager.type === "bsh";
+  const defaults = {
+    "--slots": "auto",
+    // Where no scheduler tells the run what it was granted, these do.
+    "--max-wall-time": isShell && time ? String(time / 60) : undefined,
+    "--host-cpus": isShell && cpus ? String(Math.ceil(cpus / nodes)) : undefined,
+    "--host-memory": isShell && options.memory ? String(options.memory) : undefined,
+  };
+  const flags = [
+    ...Object.entries(defaults).map(([flag, value]) => ({ flag, value }))
+      .filter(({ flag, value }) => value && !runFlags.some((given) => given.flag === flag)),
+    ...runFlags.filter(({ flag }) => flag !== "--summary"),
+  ];
+  return [
+    ...flags.flatMap(({ flag, value }) => value === undefined ? [flag] : [flag, value]),
+    file.replace(/^-/, "./-"),
+    ...args.length > 0 ? ["--", ...args] : [],
+  ];
+}
+
+/** On this machine the run works in the current folder. Another gets a copy of the file, in a folder that stays. */
+function onSite(
+  base: JobSpec,
+  file: string,
+  args: readonly string[],
+  site: QueueCandidate,
+  options: SubmitOptions,
+): JobSpec {
+  const isAway = isRemote(site.resource), name = basename(file), { description } = base;
+  if (!isAway && options.input && options.workdir === undefined) {
+    throw new Refusal(`--input is not needed: on ${site.name} the workflow runs in this folder`);
+  }
+  const [stdOutput, stdError] = [`${name}.out`, `${name}.err`];
+  const path = isAway ? name : options.workdir === undefined ? file : resolve(file);
+  const stateFiles = isAway && !options.runFlags?.some(({ flag }) => flag === "--name" || flag === "--rescue")
+    ? [name, `${name}.rescue`, `${name}.journal`]
+    : [];
+  const seconds = site.resource.manager.type === "bsh" ? undefined : description.resources.seconds;
+  return {
+    ...base,
+    site: site.id,
+    keepFolder: true,
+    workFolder: isAway ? options.workdir : resolve(options.workdir ?? "."),
+    description: {
+      ...description,
+      stdOutput,
+      stdError,
+      resources: { ...description.resources, seconds },
+      inputs: [...isAway ? [{ kind: "file" as const, path: resolve(file), name }] : [], ...description.inputs],
+      outputs: [...[stdOutput, stdError, ...stateFiles].map((pattern) => ({ pattern })), ...description.outputs],
+    },
+    workflow: {
+      arguments: runArguments(path, args, site, options),
+      untilDone: options.untilDone ?? false,
+      mpiType: options.mpiType,
+      summary: options.runFlags?.findLast(({ flag }) => flag === "--summary")?.value,
+    },
+  };
+}
+
+export async function submitWorkflow(file: string, args: readonly string[], options: SubmitOptions): Promise<void> {
+  refuseOptions(options, ["mpi", "ignoreRequirements", "chkpt"], "a workflow");
+  const base: JobSpec = {
+    description: describe(file, options),
+    resources: await loadResources(options.resources),
+    preferDefaultQueue: true,
+    ...batchSettings(options),
+  };
+  const choice = await matchJob(base);
+  // A script is worth reading even where it could not run at present.
+  const fallback = choice.candidates.find(({ resource, queue }) =>
+    resource.manager.type !== "bsh" && (!queue || queue.name === (options.partition ?? queue.name))
+  );
+  const site = choice.best ?? (options.dryRun ? fallback : undefined);
+  if (!site) throw new Refusal(`${choice.reason}; \`drover sites\` shows what there is`);
+  if (site.resource.manager.type === "bsh" && (options.nodes ?? 1) > 1) {
+    throw new Refusal(`${site.name} is one machine with no scheduler, so it cannot give ${options.nodes} nodes`);
+  }
+  const spec = onSite(base, file, args, site, options), { resource, survey } = site;
+  if (options.dryRun) {
+    if (!choice.best) printWarning(printable(choice.reason));
+    const workFolder = workFolderOf(spec, site, `${jobsRoot(resource, survey.home)}/JOB/work`);
+    const queue = site.queue ?? { ...UNKNOWN_QUEUE, name: options.partition ?? "" };
+    return printLine(plainScript(spec, { resource, queue, workFolder }, await droverCommand(resource, survey.home)));
+  }
+  await submitJob({ spec, choice, warnings: [] }, options);
+  const { stdOutput, stdError } = spec.description;
+  printMessage(printable(`the run on ${site.name} writes to ${stdOutput} and ${stdError}`));
+}
