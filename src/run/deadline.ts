@@ -6,11 +6,10 @@ const SHUTDOWN_SECONDS = 10;
 
 /** When to stop: at --max-wall-time, or in time to be gone before the batch job ends. */
 export function deadlineOf({ maxWallTime = 0, grace }: RunOptions, now: number): number | undefined {
-  const jobEnd = allocationEndTime();
+  const left = (allocationEndTime() ?? Infinity) - now;
   // A short job keeps most of its time for work.
-  const beforeJobEnd = jobEnd === undefined
-    ? Infinity
-    : jobEnd - Math.min(grace + SHUTDOWN_SECONDS, (jobEnd - now) / 6);
-  const deadline = Math.min(beforeJobEnd, maxWallTime > 0 ? now + 60 * maxWallTime : Infinity);
-  return deadline === Infinity ? undefined : deadline;
+  const margin = Math.min(grace + Math.min(SHUTDOWN_SECONDS, left / 12), left / 2);
+  // A job that runs past its end has been given more time, and nobody says how much.
+  const seconds = Math.min(left > 0 ? left - margin : Infinity, maxWallTime > 0 ? 60 * maxWallTime : Infinity);
+  return seconds === Infinity ? undefined : now + seconds;
 }

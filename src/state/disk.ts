@@ -41,7 +41,7 @@ export interface AppendFile {
 
 /** Methods throw the system's errors. */
 export interface Disk {
-  /** Undefined if there is no such file. */
+  /** Undefined if there is no such file, or only a device or pipe, which keeps nothing. */
   openToRead(path: string): ReadableFile | undefined;
   /** Creates the file if need be. */
   openToAppend(path: string): AppendFile;
@@ -113,7 +113,8 @@ export function isOwnStream(file: AppendFile): boolean {
 
 export const realDisk: Disk = {
   openToRead(path) {
-    if (!statSync(path, { throwIfNoEntry: false })) return undefined;
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats || stats.isCharacterDevice() || stats.isFIFO()) return undefined;
     const fd = openSync(path, "r");
     return {
       size: () => fstatSync(fd).size,

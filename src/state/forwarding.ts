@@ -1,5 +1,6 @@
 // Appends forwarded data exactly once. The order is: intent in the journal, synced; then the data; then DONE.
 import { Buffer } from "node:buffer";
+import process from "node:process";
 import { causeOf, DroverError } from "../base/errors.ts";
 import type { EndedAttempt } from "../coordinator/events.ts";
 import { type ForwardPayload, HEAD_BYTES } from "../protocol/messages.ts";
@@ -23,8 +24,12 @@ function canTakeBack(file: AppendFile): boolean {
   return file.isRegular && !isOwnStream(file);
 }
 
-function intentOf(id: string, file: AppendFile, offset: number, { size, crc, head, bytes }: ForwardPayload): BlockRow {
-  return [id, file.path, offset, size, crc, Buffer.from(head ?? bytes.subarray(0, HEAD_BYTES))];
+/** A target in the working folder goes by its relative path, so a copy of that folder never cuts the original. */
+function intentOf(id: string, file: AppendFile, offset: number, forward: ForwardPayload): BlockRow {
+  const { target, size, crc, head, bytes } = forward;
+  const folder = `${process.cwd()}/`;
+  const path = !target.startsWith("/") && file.path.startsWith(folder) ? file.path.slice(folder.length) : file.path;
+  return [id, path, offset, size, crc, Buffer.from(head ?? bytes.subarray(0, HEAD_BYTES))];
 }
 
 export class Forwarding {

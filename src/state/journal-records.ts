@@ -19,6 +19,8 @@ export interface RunRecord {
   /** The requests of tasks that state none. */
   readonly defaults: { readonly cpus?: number; readonly memory?: number; readonly gpus?: number };
   readonly jobId?: string;
+  /** The damaged stretches of the journal that have been warned of. */
+  readonly damagedAt?: readonly number[];
 }
 
 export interface HostRecord {

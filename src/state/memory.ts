@@ -8,6 +8,7 @@ import { scanJournal } from "./journal-frames.ts";
 import { Frame } from "./journal-records.ts";
 
 const DONE = OUTCOMES.indexOf("done");
+const LONG_SECONDS = 1;
 
 export class Memory {
   /** For each task, the duration and command of its last success; a duration of 0 means there was none. */
@@ -51,10 +52,13 @@ export class Memory {
    * Gives the tasks that state no expected time the one they last took, rounded to a multiple of `resolution`
    * so that noise does not reorder equal tasks.
    */
-  estimateRuntimes(graph: Graph, resolution: number): void {
+  estimateRuntimes(workflow: Workflow, resolution: number): void {
+    const { graph } = workflow;
     for (let task = 0; task < this.seconds.length; task++) {
       const seconds = this.seconds[task]!;
       if (seconds === 0 || graph.runtimeOf(task) > 0) continue;
+      // The time of some other command could keep this one from ever being started before a wall time.
+      if (seconds >= LONG_SECONDS && this.hashes[task] !== commandHash(workflow.spec(task))) continue;
       graph.setRuntime(task, Math.max(1, Math.round(seconds / resolution)) * resolution);
     }
   }

@@ -1,5 +1,5 @@
 // Where the tasks' stdout and stderr go.
-import { trying } from "../base/errors.ts";
+import { Refusal, trying } from "../base/errors.ts";
 import type { EndedAttempt } from "../coordinator/events.ts";
 import { type AppendFile, type Disk, isOwnStream } from "./disk.ts";
 
@@ -22,7 +22,7 @@ export interface Outputs {
 }
 
 function open(disk: Disk, path: string, own: "stdout" | "stderr"): AppendFile {
-  return trying(`write ${path}`, () => disk.openToAppend(path === own ? `/dev/${own}` : path));
+  return trying(`write ${path}`, () => disk.openToAppend(path === own ? `/dev/${own}` : path), Refusal);
 }
 
 /** All tasks' output in two files, or in one. The words "stdout" and "stderr" stand for drover's own. */

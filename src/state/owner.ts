@@ -1,6 +1,6 @@
 // Who is running a workflow. Locks may be missing, or hold on one node only, so the coordinator also keeps a record
 // fresh; a second run and `drover status` both go by it.
-import { readFileSync, readlinkSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { lstatSync, readFileSync, readlinkSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import process from "node:process";
 import { currentTime } from "../base/clock.ts";
@@ -43,7 +43,8 @@ function thisMachine(): string | undefined {
 }
 
 export function readOwner(path: string): OwnerRecord | undefined {
-  return orUndefined(() => JSON.parse(readFileSync(path, "utf8")) as OwnerRecord) ?? undefined;
+  const record = orUndefined(() => JSON.parse(readFileSync(path, "utf8")) as OwnerRecord | null);
+  return typeof record?.heartbeat === "number" ? record : undefined;
 }
 
 /** "likely" is for a recent record from another machine. */
@@ -67,13 +68,29 @@ function isStillBeating(path: string, owner: OwnerRecord): boolean {
   return false;
 }
 
+function remove(path: string): void {
+  orUndefined(() => rmSync(path));
+}
+
+/** A draft lasts a moment, unless its writer was killed just then. */
+function outwait(draftPath: string): void {
+  for (const end = currentTime() + BEAT_SECONDS; currentTime() < end; sleepSync(0.02)) {
+    if (!lstatSync(draftPath, { throwIfNoEntry: false })) return;
+    const draft = readOwner(draftPath);
+    if (draft && livenessOf(draft) === "dead") break;
+  }
+  rmSync(draftPath, { force: true });
+}
+
 export class Ownership implements Listener {
   private readonly identity: Omit<OwnerRecord, "heartbeat">;
+  private readonly draftPath: string;
   private beatAt = 0;
   private isHeld = false;
 
   constructor(private readonly path: string, jobId: string | undefined) {
     const { pid } = process;
+    this.draftPath = `${path}.new`;
     this.identity = {
       version: OWNER_VERSION,
       host: hostname(),
@@ -86,40 +103,41 @@ export class Ownership implements Listener {
 
   /** Refuses if another run is alive. Without `insists` it then just leaves the record to that run. */
   claim(name: string, insists: boolean, onWait: (owner: OwnerRecord) => void): void {
-    if (this.create()) return;
-    const owner = readOwner(this.path);
-    const liveness = livenessOf(owner);
-    if (liveness !== "dead" && !insists) return;
-    if (liveness === "likely") onWait(owner!);
-    if (liveness === "alive" || (liveness === "likely" && isStillBeating(this.path, owner!))) {
-      throw new Refusal(`${name} is already locked by another process: it is being run by ${describeOwner(owner!)}`);
+    while (!this.isHeld) {
+      const owner = readOwner(this.path);
+      const liveness = livenessOf(owner);
+      if (liveness !== "dead" && !insists) return;
+      if (liveness === "likely") onWait(owner!);
+      if (liveness === "alive" || (liveness === "likely" && isStillBeating(this.path, owner!))) {
+        throw new Refusal(`${name} is already locked by another process: it is being run by ${describeOwner(owner!)}`);
+      }
+      this.isHeld = trying(`write the run's state, ${this.path}`, () => this.succeed(owner), Refusal);
     }
-    // Of two runs that watched the same dead record, the slower one finds the other's here.
-    if (readOwner(this.path)?.heartbeat === owner?.heartbeat) rmSync(this.path, { force: true });
-    if (!this.create()) this.claim(name, insists, onWait);
-  }
-
-  nextTickAt(): number {
-    return this.isHeld ? this.beatAt : Infinity;
   }
 
   tick(now: number): void {
     if (!this.isHeld || now < this.beatAt) return;
-    const owner = readOwner(this.path);
-    if (owner && (owner.pid !== this.identity.pid || owner.host !== this.identity.host)) {
+    const usurper = this.usurper();
+    if (usurper) {
       this.isHeld = false;
-      throw new DroverError(`another run has taken over (${describeOwner(owner)})`);
+      throw new DroverError(`another run has taken over (${describeOwner(usurper)})`);
     }
     // A full disk is reported by the files that matter more.
     orUndefined(() => {
-      writeFileSync(`${this.path}.new`, this.freshRecord());
-      renameSync(`${this.path}.new`, this.path);
+      writeFileSync(this.draftPath, this.freshRecord());
+      renameSync(this.draftPath, this.path);
     });
   }
 
   release(): void {
-    if (this.isHeld) { for (const path of [this.path, `${this.path}.new`]) rmSync(path, { force: true }); }
+    if (this.isHeld && !this.usurper()) [this.path, this.draftPath].forEach(remove);
     this.isHeld = false;
+  }
+
+  private usurper(): OwnerRecord | undefined {
+    const owner = readOwner(this.path);
+    const { pid, host, machine } = this.identity;
+    return owner?.pid === pid && owner.host === host && owner.machine === machine ? undefined : owner;
   }
 
   private freshRecord(): string {
@@ -128,15 +146,21 @@ export class Ownership implements Listener {
     return `${JSON.stringify({ ...this.identity, heartbeat })}\n`;
   }
 
-  private create(): boolean {
-    return this.isHeld = trying(`write ${this.path}`, () => {
-      try {
-        writeFileSync(this.path, this.freshRecord(), { flag: "wx" });
-        return true;
-      } catch (error) {
-        if (errorCode(error) === "EEXIST") return false;
+  /** Replaces a dead or missing record. Of several runs that try at once, only one can create the draft. */
+  private succeed(dead: OwnerRecord | undefined): boolean {
+    try {
+      writeFileSync(this.draftPath, this.freshRecord(), { flag: "wx" });
+      const isFirst = readOwner(this.path)?.heartbeat === dead?.heartbeat;
+      if (isFirst) renameSync(this.draftPath, this.path);
+      else remove(this.draftPath);
+      return isFirst;
+    } catch (error) {
+      if (errorCode(error) === "EEXIST") outwait(this.draftPath);
+      else {
+        remove(this.draftPath);
         throw error;
       }
-    });
+      return false;
+    }
   }
 }

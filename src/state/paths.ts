@@ -8,6 +8,7 @@ export interface StatePaths {
 
 /** `name` is the workflow's file or the name given to a sweep. The other files follow the rescue file if it is moved. */
 export function statePaths(name: string, rescue: string = `${name}.rescue`): StatePaths {
-  const stem = rescue.replace(/\.rescue$/, "");
+  const isDevice = /^\/dev\/[^/]+$/.test(rescue);
+  const stem = isDevice ? name : rescue.replace(/\.rescue$/, "");
   return { rescue, journal: `${stem}.journal`, owner: `${stem}.owner` };
 }

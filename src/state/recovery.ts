@@ -9,7 +9,7 @@ import { Frame, type RunRecord } from "./journal-records.ts";
 import { Journal } from "./journal.ts";
 import { Memory } from "./memory.ts";
 import type { StatePaths } from "./paths.ts";
-import { readRescue, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
+import { keepDamagedRescue, readRescue, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
 import { OpenBlocks, StandingBlocks } from "./take-back.ts";
 
 const ESTIMATE_RESOLUTION_SECONDS = 0.05;
@@ -50,26 +50,27 @@ interface Survey {
   readonly isSameInput: boolean;
   /** The journal ends in a torn frame, which starts here. */
   readonly tornAt: number | undefined;
+  /** Where each damaged stretch before that begins. */
+  readonly damagedAt: number[];
 }
 
 function survey({ disk, paths, workflow: { digest }, warn }: RecoveryOptions): Survey {
   let [hasBlocks, isSameInput] = [false, digest !== undefined];
+  let reported: readonly number[] = [];
   const scan = scanJournal(disk, paths.journal, {
     [Frame.run]: (run) => {
+      reported = run.damagedAt ?? [];
       if (run.isFresh) hasBlocks = false;
       isSameInput = (run.isFresh || isSameInput) && digest !== undefined && run.digest === digest;
     },
     [Frame.blocks]: () => hasBlocks = true,
   });
-  for (const offset of scan?.damagedAt.slice(0, 3) ?? []) {
-    warn(
-      `${paths.journal}: ${
-        offset === scan!.end ? "dropping a torn end" : "skipping a damaged stretch"
-      } at byte ${offset}`,
-    );
-  }
   const tornAt = scan && scan.end < scan.size ? scan.end : undefined;
-  return { hasAttempts: (scan?.end ?? 0) > 0, hasBlocks, isSameInput, tornAt };
+  const damagedAt = scan?.damagedAt.filter((offset) => offset !== tornAt) ?? [];
+  const news = [...new Set(damagedAt).difference(new Set(reported))];
+  if (news.length > 0) warn(`${paths.journal}: skipping a damaged stretch at byte ${someOf(news)}`);
+  if (tornAt !== undefined) warn(`${paths.journal}: dropping a torn end at byte ${tornAt}`);
+  return { hasAttempts: (scan?.end ?? 0) > 0, hasBlocks, isSameInput, tornAt, damagedAt };
 }
 
 function named(graph: Graph, tasks: ArrayLike<number>): string {
@@ -119,7 +120,7 @@ export function recoverState(options: RecoveryOptions): RunState {
   const journal = new Journal(journalFile, paths.journal, clock);
 
   // Even a run that starts afresh takes back what the last one left half written, and needs its rescue file for that.
-  const rescue = !skipRescue || past.hasBlocks ? readRescue(disk, paths.rescue, graph) : undefined;
+  const rescue = !skipRescue || past.hasBlocks ? readRescue(disk, paths.rescue, graph, options.grows) : undefined;
   const isResumed = rescue !== undefined && !skipRescue;
   const isAllDone = isResumed && graph.countIn(State.done) === graph.size;
   const memory = past.hasAttempts && !(isAllDone && past.isSameInput)
@@ -135,11 +136,12 @@ export function recoverState(options: RecoveryOptions): RunState {
     }
     // The rescue file changes before any data is cut, so it never lists a task whose data is gone.
     const hasReopened = reopenTasks(options, past.isSameInput ? undefined : memory);
+    if (rescue.isDamaged) keepDamagedRescue(disk, paths.rescue);
     if (hasReopened || rescue.isUntidy) rewriteRescue(disk, paths.rescue, graph, rescue.unknownIds);
   }
   const standing = rescue && past.hasBlocks ? takeBackBlocks(options, rescue, journal) : undefined;
   if (!isResumed && rescue) { for (let task = 0; task < graph.size; task++) graph.reset(task); }
-  memory?.estimateRuntimes(graph, ESTIMATE_RESOLUTION_SECONDS);
+  memory?.estimateRuntimes(workflow, ESTIMATE_RESOLUTION_SECONDS);
 
   journal.add(Frame.run, {
     start: clock(),
@@ -150,6 +152,7 @@ export function recoverState(options: RecoveryOptions): RunState {
     doneEarlier: graph.countIn(State.done),
     defaults: graph.defaults,
     jobId: options.jobId,
+    damagedAt: past.damagedAt,
   });
   let rescueFile: AppendFile;
   return {

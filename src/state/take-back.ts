@@ -1,6 +1,7 @@
 // After a kill: removes forwarded blocks whose task is not on record as done, so that its rerun adds them once.
 // A block is cut only from the end of its file, and only when its bytes are recognisably ours.
 import { Buffer } from "node:buffer";
+import process from "node:process";
 import { crc32 } from "node:zlib";
 import { trying } from "../base/errors.ts";
 import { CHUNK_BYTES, HEAD_BYTES } from "../protocol/messages.ts";
@@ -26,6 +27,7 @@ export class StandingBlocks {
 /** The blocks of undone tasks that the journal says were, or were about to be, in each file. */
 export class OpenBlocks {
   private readonly byPath = new Map<string, BlockRow[]>();
+  private readonly folder = process.cwd();
 
   constructor(private readonly isDone: (id: string) => boolean) {}
 
@@ -34,15 +36,16 @@ export class OpenBlocks {
   }
 
   note(block: BlockRow): void {
-    const [id, path, offset, length] = block;
+    const [id, name, offset, length] = block;
+    const path = name.startsWith("/") ? name : `${this.folder}/${name}`;
     const stack = this.byPath.get(path) ?? [];
     // The file ended at this offset, so whatever was planned beyond it was never written or has been cut.
     while (stack.length > 0 && stack.at(-1)![2] + stack.at(-1)![3] > offset) stack.pop();
     if (length > 0 && !this.isDone(id)) this.byPath.set(path, (stack.push(block), stack));
   }
 
-  /** Cuts what it can. `cut` is told each file's new size, and must put that on record. */
-  takeBack(disk: Disk, cut: (path: string, size: number) => void, warn: (text: string) => void): StandingBlocks {
+  /** Cuts what it can. `cut` is told each file's name and new size, and must put them on record. */
+  takeBack(disk: Disk, cut: (name: string, size: number) => void, warn: (text: string) => void): StandingBlocks {
     const standing = new StandingBlocks();
     for (const [path, blocks] of this.byPath) {
       const file = blocks.length > 0 && trying(`read ${path}`, () => disk.openToRead(path));
@@ -53,7 +56,7 @@ export class OpenBlocks {
         const [id, , offset, length] = block;
         const found = offset < size ? recognise(file, block, Math.min(length, size - offset)) : "foreign";
         if (found !== "foreign" && found !== "begun" && size <= offset + length) size = offset;
-        else if (found === "whole") standing.add(block);
+        else if (found === "whole") standing.add(block.with(1, path) as BlockRow);
         else if (found !== "foreign") {
           warn(`${path}: an unfinished block of task ${id} at byte ${offset} stays, because other data may follow it`);
         }
@@ -66,7 +69,7 @@ export class OpenBlocks {
         target.sync();
         target.close();
       });
-      cut(path, size);
+      cut(blocks[0]![1], size);
     }
     return standing;
   }
