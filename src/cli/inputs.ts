@@ -10,6 +10,8 @@ export interface InputOptions {
   readonly name?: string;
   /** Where a JDL job leaves its output sandboxes. */
   readonly dir?: string;
+  /** A JDL job may run on any host. */
+  readonly ignoreRequirements?: boolean;
 }
 
 /** `args` are for a TypeScript workflow. */

@@ -1,6 +1,7 @@
 // The command definitions. Each command imports its work when it runs, so that the others cost nothing at start-up.
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { addCheckpointCommand } from "./checkpoint.ts";
 import { addDoctorCommands } from "./doctor.ts";
 import { addInitCommand } from "./init.ts";
 import { addReportCommands } from "./report.ts";
@@ -23,6 +24,7 @@ export function createProgram(isDagOnly = false): Command {
   program.commandsGroup("Jobs on sites:");
   addJobCommands(program);
   addJdlCommands(program);
+  addCheckpointCommand(program);
   program.commandsGroup("Help:");
   addDoctorCommands(program);
   return program;

@@ -3,6 +3,7 @@ import { Refusal } from "../base/errors.ts";
 import { printJson, printLine } from "../base/print.ts";
 import { counted } from "../base/units.ts";
 import { defaultRequest, type RunOptions } from "../run/options.ts";
+import type { InputOptions } from "./inputs.ts";
 import { addRunOptions, resolveRunOptions, taskRequestOptions } from "./run-options.ts";
 
 /** `isDagOnly` is for a file named without `run`: a slip there must never run a text file as shell commands. */
@@ -16,7 +17,8 @@ export function addRunCommand(program: Command, isDagOnly: boolean): void {
     .argument("<file>")
     .argument("[args...]", "for a TypeScript workflow, after --");
   addRunOptions(command)
-    .option("--dir <folder>", "where a JDL job leaves its output sandboxes")
+    .option("--dir <folder>", "where a JDL job leaves its output sandboxes (default: FILE.output)")
+    .option("--ignore-requirements", "run a JDL job whose Requirements name other sites")
     .addHelpText(
       "after",
       `
@@ -25,7 +27,7 @@ Examples:
   drover work.dag --tries 3 -o tasks.out
   srun -K --mpi=pmix --cpu-bind=none --ntasks-per-node=1 drover -j auto work.dag`,
     )
-    .action(async (file: string, args: string[], flags: Partial<RunOptions> & { dir?: string }) => {
+    .action(async (file: string, args: string[], flags: Partial<RunOptions> & InputOptions) => {
       const options = resolveRunOptions(flags);
       const [{ execute }, { dagFrontEnd, frontEndFor }] = [await import("./execute.ts"), await import("./inputs.ts")];
       const frontEnd = isDagOnly ? dagFrontEnd(file, flags.name) : await frontEndFor(file, flags, args);

@@ -28,7 +28,9 @@ export interface Launch {
   readonly argv: readonly string[];
   readonly environment: Environment;
   readonly addedVariables: readonly string[];
-  /** Its stdout, its stderr and any further descriptors. Its stdin is empty. */
+  /** Its stdin, which is otherwise empty. */
+  readonly input?: number;
+  /** Its stdout, its stderr and any further descriptors. */
   readonly outputs: readonly number[];
   readonly cwd?: string;
 }
@@ -67,14 +69,14 @@ export class Children {
 
   /** Throws if the program cannot be started. Call `forget` once its group need no longer be signalled. */
   start(launch: Launch, onExit: (exit: Exit) => void): Child {
-    const { argv, environment, addedVariables, outputs, cwd } = launch;
+    const { argv, environment, addedVariables, input = this.emptyInput, outputs, cwd } = launch;
     const path = this.pathOf(argv[0]!, environment, cwd);
     const lifeline = this.spareLifelines.pop() ?? new Lifeline();
     let pid: number;
     // The child inherits the score, so it is the kernel's first choice from its first instruction on.
     writeRaw(this.oomScore, FIRST_TO_BE_KILLED);
     try {
-      pid = spawn({ path, argv, environment, addedVariables, cwd, fds: [this.emptyInput, ...outputs] });
+      pid = spawn({ path, argv, environment, addedVariables, cwd, fds: [input, ...outputs] });
       lifeline.tieTo(pid);
     } catch (error) {
       this.spareLifelines.push(lifeline);

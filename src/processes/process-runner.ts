@@ -107,11 +107,15 @@ class RunningProcess implements Execution {
       ? limitedCommand(assignment.argv, assignment.memory, 1 + captures.length, environment.variables.PATH, extras?.cwd)
       : assignment.argv;
     const outputs = captures.map((capture) => capture.writeEnd);
+    const { stdin: input, stdout, stderr } = extras?.streams ?? {};
+    if (stdout !== undefined) outputs[0] = stdout;
+    if (stderr !== undefined) outputs[1] = stderr;
     // A child inherits the CPU mask of the thread that starts it.
     const ownCpus = runner.settings.bindsCpus && extras?.cpuIds ? getAffinity() : undefined;
     if (ownCpus) setAffinity(extras!.cpuIds!);
     try {
-      this.child = runner.children.start({ argv, environment, addedVariables, outputs, cwd: extras?.cwd }, (exit) => {
+      const launch = { argv, environment, addedVariables, input, outputs, cwd: extras?.cwd };
+      this.child = runner.children.start(launch, (exit) => {
         for (const capture of captures) capture.letGo();
         this.exit = exit;
         this.settle();

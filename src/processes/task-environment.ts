@@ -12,6 +12,7 @@ export class TaskEnvironment {
   readonly inherited: Readonly<Record<string, string>>;
   readonly shared: Environment;
   private readonly setsThreadCount: boolean;
+  private lastReduced: { key: string; environment: Environment } | undefined;
 
   /** `gpuVariables` gives the variables that show a task just the named devices. */
   constructor(
@@ -37,7 +38,7 @@ export class TaskEnvironment {
     return variables;
   }
 
-  /** The shared variables are encoded again only for a task that replaces one of them. */
+  /** The shared variables are encoded again only for a task that replaces others of them than the last one did. */
   encode(assignment: Assignment): { environment: Environment; addedVariables: string[] } {
     if (!assignment.extras) {
       const addedVariables = [
@@ -49,13 +50,22 @@ export class TaskEnvironment {
       return { environment: this.shared, addedVariables };
     }
     const variables = this.variablesOf(assignment);
-    const addedVariables: string[] = [];
-    for (const name in variables) {
-      if (Object.hasOwn(this.shared.variables, name)) {
-        return { environment: new Environment({ ...this.shared.variables, ...variables }), addedVariables: [] };
-      }
-      addedVariables.push(`${name}=${variables[name]}`);
+    const names = Object.keys(variables);
+    const replaced = names.filter((name) => Object.hasOwn(this.shared.variables, name));
+    // Programs are looked up on the PATH of the encoded variables.
+    if (variables.PATH !== undefined) {
+      return { environment: new Environment({ ...this.shared.variables, ...variables }), addedVariables: [] };
     }
-    return { environment: this.shared, addedVariables };
+    const addedVariables = names.map((name) => `${name}=${variables[name]}`);
+    return { environment: replaced.length === 0 ? this.shared : this.sharedWithout(replaced), addedVariables };
+  }
+
+  private sharedWithout(names: string[]): Environment {
+    const key = names.join("=");
+    if (this.lastReduced?.key !== key) {
+      const kept = Object.entries(this.shared.variables).filter(([name]) => !names.includes(name));
+      this.lastReduced = { key, environment: new Environment(Object.fromEntries(kept)) };
+    }
+    return this.lastReduced.environment;
   }
 }

@@ -41,6 +41,8 @@ export interface Extras {
   /** The CPUs set aside on this host. */
   cpuIds?: number[];
   ranks?: number;
+  /** Descriptors that the process gets in place of the usual streams. A runner sets them; they are never sent. */
+  streams?: { stdin?: number; stdout?: number; stderr?: number };
   /** For an MPI task: every host that it may use, this one first. */
   hosts?: { name: string; cpus: number }[];
 }

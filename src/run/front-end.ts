@@ -2,7 +2,7 @@
 import type { Coordinator } from "../coordinator/coordinator.ts";
 import type { Listener } from "../coordinator/events.ts";
 import type { DefaultRequest } from "../graph/graph.ts";
-import type { Workflow } from "../graph/workflow.ts";
+import type { Host, Workflow } from "../graph/workflow.ts";
 import type { RunnerFactory } from "../processes/context.ts";
 import type { Reactor } from "../processes/reactor.ts";
 import type { Commits } from "../state/commits.ts";
@@ -32,6 +32,10 @@ export interface FrontEnd {
   readonly listeners?: readonly Listener[];
   /** Tasks are added while it runs. */
   readonly grows?: boolean;
+  /** The tasks write to the terminal themselves, so no progress is drawn on it. Read after `load`. */
+  readonly usesTerminal?: boolean;
+  /** Called once the hosts and the done tasks are known, while requests can still be changed. It may refuse the run. */
+  fit?(hosts: readonly Host[], warn: (text: string) => void): void | Promise<void>;
   /** Called before the first task starts. */
   attach?(run: ActiveRun): void;
 }

@@ -85,6 +85,7 @@ async function prepare(
     grows: frontEnd.grows,
     jobId: batchJobId(),
   });
+  await frontEnd.fit?.(layout.hosts, warn);
   const ledger = new DiskLedger({ state, disk: realDisk, outputs, openTargets, clock, warn });
   meters.targetHitRate = () => ledger.targets.hitRate;
 

@@ -19,7 +19,7 @@ export interface Presentation {
 
 /** Opens the output files, so a bad path is found before any task runs. */
 export async function present(
-  { name }: FrontEnd,
+  { name, usesTerminal }: FrontEnd,
   workflow: Workflow,
   options: RunOptions,
   meters: Meters,
@@ -33,7 +33,7 @@ export async function present(
     ? (await import("../pegasus/parts.ts")).pegasusParts({ ...options, name, verbosity, workflow, merged, meters })
     : undefined;
   const display = pegasus?.log ??
-    plainDisplay({ name, workflow, verbosity, tries: options.tries, showsProgress: options.progress });
+    plainDisplay({ name, workflow, verbosity, tries: options.tries, showsProgress: options.progress && !usesTerminal });
   const outputs: Outputs = pegasus?.outputs ?? merged!;
   outputs.beforeWrite = display.beforeOutput?.bind(display);
   return {
