@@ -161,7 +161,7 @@ export async function lead(rank: Rank): Promise<Summary> {
   let letGo: (() => void) | undefined;
   try {
     meters.openTargets = openTargetLimit(options);
-    const workflow = await frontEnd.load(defaultRequest(options));
+    const workflow = await rank.signals.withPlainInterrupt(() => frontEnd.load(defaultRequest(options)));
     options.pegasus ||= workflow.hasPegasusRecords;
     const [ownership, release] = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
     letGo = release;
