@@ -3,6 +3,7 @@
 // The script begins by making the folder `started`, which only one process can do. So however often an attempt is
 // handed over, it runs once; and whoever makes that folder first keeps it from running at all.
 import { shellJoin, shellQuote } from "../base/shell.ts";
+import { COMMAND_FILE } from "../checkpoint/attempt.ts";
 import type { JobDescription } from "../jdl/job.ts";
 import type { Launch, Queue } from "../sites/manager.ts";
 import type { Resource } from "../sites/resource.ts";
@@ -88,6 +89,7 @@ export function attemptScript(job: JobRecord, drover: readonly string[]): string
     `trap : USR1`,
     `drover_note started "$(uname -n)" "${manager.ownId}"`,
     `export DROVER_NODEFILE="$drover_folder/hosts"`,
+    ...description.checkpoint ? [`export DROVER_CHKPT="$drover_folder/${COMMAND_FILE}"`] : [],
     `{ ${manager.listHosts(requestOf(id, spec))}; } >"$DROVER_NODEFILE"`,
     enter,
     ...withModules(before).map((line) => `{ ${line}\n} || drover_fail "a set-up line exited with code $?"`),

@@ -4,6 +4,7 @@ import { join, posix } from "node:path";
 import { causeOf } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
 import { formatCount } from "../base/units.ts";
+import { SAVED_FOLDER } from "../checkpoint/attempt.ts";
 import { pollPeriod } from "../sites/resource.ts";
 import { lastLine } from "../sites/session.ts";
 import { openSite, removeOnSite, type Site } from "../sites/site.ts";
@@ -41,7 +42,7 @@ export function fetchedFolder(job: JobRecord): string {
 /** Copies the attempt's streams and outputs, as they are now, into an empty folder. */
 export function fetchAttempt(job: JobRecord, to: string): Promise<string[]> {
   const outputs = job.spec.description.outputs.map(({ pattern }) => posix.join("work", pattern));
-  const files = ["status", "stdout", "stderr", "batch.log", "summary.json", ...outputs];
+  const files = ["status", "stdout", "stderr", "batch.log", "summary.json", SAVED_FOLDER, ...outputs];
   return download(siteOf(job).session, job.attempts.at(-1)!.folder, files, to);
 }
 

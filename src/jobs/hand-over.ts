@@ -7,6 +7,7 @@ import { runOrThrow, sections, Unreachable } from "../sites/session.ts";
 import { openSite, type Site } from "../sites/site.ts";
 import { upload } from "../sites/transfer.ts";
 import { attemptScript, parseNotes, withModules } from "./attempt-script.ts";
+import { stageCheckpoint } from "./checkpoints.ts";
 import { failAttempt, keepFromStarting } from "./ending.ts";
 import { type JobRecord, moveTo, needsDrover, now, requestOf, resourceOf } from "./record.ts";
 import { environmentOf, jobPath, namesIn, saveJob } from "./store.ts";
@@ -36,6 +37,7 @@ async function stage(job: JobRecord, site: Site): Promise<void> {
     ...spec.siteStaging ? [`cd ${quotedWork} && {\n${spec.siteStaging}\n}`] : [],
   ];
   await runOrThrow(session, `prepare ${folder}`, steps.join(" &&\n"));
+  if (spec.description.checkpoint) await stageCheckpoint(job, session, drover);
 }
 
 /** Gives the scheduler's id for the job, or else its complaint. */

@@ -35,6 +35,21 @@ export interface Workflow {
   readonly summary?: string;
 }
 
+/** A copy that the library makes into or out of a working folder. */
+export interface Transfer {
+  /** A file, a folder or a glob. */
+  readonly from: string;
+  /** Default: the same base name. It names a folder if it ends in `/`, or if `from` is a glob. */
+  readonly to?: string;
+  readonly optional?: boolean;
+  /** Delete the source. On this machine that needs the session's local_remove. */
+  readonly move?: boolean;
+  /** Turn CRLF into LF. */
+  readonly text?: boolean;
+  /** The other end is on the site too, so nothing crosses the network. */
+  readonly remote?: boolean;
+}
+
 /** What was asked for. It never changes. */
 export interface JobSpec {
   readonly description: JobDescription;
@@ -63,6 +78,8 @@ export interface JobSpec {
   /** The composite job or workflow that this is a node of. The list of jobs leaves nodes out. */
   readonly parent?: string;
   readonly note?: string;
+  /** The outputs of a job from the library, which stay on the site until they are fetched. */
+  readonly transfers?: readonly Transfer[];
 }
 
 export interface Attempt {

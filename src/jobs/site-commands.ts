@@ -105,7 +105,7 @@ export async function listMatchCommand(
   const known = new Map<string, Match<QueueCandidate>>(), warned = new Set<string>(), nodes = [];
   for (let index = 0; index < plan.nodeCount; index++) {
     const job = plan.node(index), key = matchKey(job);
-    if (!known.has(key)) {
+    if (known.get(key)?.random ?? true) {
       const candidates = await findCandidates(resourcesFor(resources, job), jobs);
       known.set(key, matchSites(job, candidates));
       for (const warning of matchWarnings(candidates, known.get(key)!)) {

@@ -1,9 +1,11 @@
 // `drover status` for jobs.
 import { readFileSync } from "node:fs";
-import { DroverError, Refusal, trying } from "../base/errors.ts";
+import { Refusal, trying } from "../base/errors.ts";
 import { printJson, printLine, printMessage, printWarning } from "../base/print.ts";
 import { formatTable } from "../base/table.ts";
+import { printCheckpoint } from "../jdl/checkpoint.ts";
 import type { Labels } from "../jdl/job.ts";
+import { fetchState } from "./checkpoints.ts";
 import { refreshJobs } from "./control.ts";
 import { isFinished, type JobRecord, type JobState, outcomeOf, type Transition } from "./record.ts";
 import { isCancelWanted, readJobs, storedIds } from "./store.ts";
@@ -23,6 +25,7 @@ export interface JobStatus {
   batchId: string | null;
   workFolder: string | null;
   attempts: number;
+  note: string | null;
   labels: Labels;
   history: Transition[];
 }
@@ -44,6 +47,7 @@ export function statusOf(job: JobRecord): JobStatus {
     batchId: attempt?.batchId ?? null,
     workFolder: attempt?.staged && !isRemoved ? attempt.workFolder : null,
     attempts: job.attempts.length,
+    note: job.spec.note ?? null,
     labels,
     history: job.history,
   };
@@ -71,6 +75,7 @@ function describe(status: JobStatus): string {
   const facts = Object.entries({
     Job: status.id,
     Name: status.name,
+    Note: status.note,
     Group: jobGroup,
     Organisation: virtualOrganisation,
     Tags: Object.entries(userTags).map((pair) => pair.join("=")).join(", "),
@@ -112,8 +117,11 @@ export async function showJobStatus(
   if (options.back !== undefined && !options.chkpt) throw new Refusal("--back goes with --chkpt");
   if (options.chkpt && wanted.length !== 1) throw new Refusal("--chkpt takes one job id");
   if (wanted.length === 0) return await listJobs(options.json ?? false);
-  const statuses = (await refreshJobs(wanted)).map(statusOf);
-  if (options.chkpt) throw new DroverError(`${wanted[0]} has saved no state`);
+  const jobs = await refreshJobs(wanted), statuses = jobs.map(statusOf);
+  if (options.chkpt) {
+    const state = await fetchState(jobs[0]!, options.back);
+    return options.json ? printJson(state) : printLine(printCheckpoint(state));
+  }
   if (options.json) printJson(ids.length === 1 && options.idFile === undefined ? statuses[0] : statuses);
   else printLine(statuses.map(describe).join("\n\n"));
 }
