@@ -1,0 +1,55 @@
+// Finds the run that a command is asked to look at.
+import { existsSync, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { Refusal } from "../base/errors.ts";
+import type { Workflow } from "../graph/workflow.ts";
+import type { Subject } from "../history/history.ts";
+import type { Run } from "../history/runs.ts";
+import { statePaths } from "../state/paths.ts";
+import { dagFrontEnd, frontEndFor } from "./inputs.ts";
+
+export interface SubjectOptions {
+  readonly name?: string;
+  readonly rescue?: string;
+}
+
+function isFile(path: string | undefined): path is string {
+  return path !== undefined && existsSync(path) && statSync(path).isFile();
+}
+
+/** The journal has the file as it was typed, perhaps in another folder than this one. */
+function sourceOf(file: string | undefined, journal: string, run: Run | undefined): string | undefined {
+  const recorded = run?.source.path ?? undefined;
+  if (!run) return isFile(file) ? file : undefined;
+  if (recorded === undefined) return undefined;
+  const folder = dirname(journal);
+  const named = file !== undefined && basename(file) === basename(recorded) ? file : undefined;
+  return [named, join(folder, recorded), recorded, join(folder, basename(recorded)), file].find(isFile) ?? recorded;
+}
+
+/** Reading a TypeScript workflow means running the user's script, which only `runsScripts` allows. */
+async function load(path: string, run: Run | undefined, runsScripts: boolean): Promise<Workflow | undefined> {
+  const frontEnd = run?.source.kind === "dag" ? dagFrontEnd(path) : await frontEndFor(path, {});
+  if (frontEnd.source.kind === "flow" && !runsScripts) return undefined;
+  const { cpus, memory, gpus } = run?.defaults ?? {};
+  const defaults = { cpus: cpus ?? undefined, memory: memory ?? undefined, gpus: gpus ?? undefined };
+  return await (frontEnd.inspect ?? frontEnd.load)(defaults);
+}
+
+/** `given` is a workflow's file, the name of a run, or one of its state files. */
+export function subjectOf(given: string | undefined, options: SubjectOptions, runsScripts = false): Subject {
+  const file = given?.replace(/\.(journal|rescue)$/, "");
+  const name = options.name ?? file ?? options.rescue!.replace(/\.rescue$/, "");
+  const paths = statePaths(name, options.rescue);
+  if (![paths.journal, paths.rescue, paths.owner, file].some(isFile)) {
+    throw new Refusal(`found no workflow or run named '${name}': there is no such file, and no ${paths.journal}`);
+  }
+  return {
+    name,
+    paths,
+    async load(run) {
+      const path = sourceOf(file, paths.journal, run);
+      return path === undefined ? undefined : await load(path, run, runsScripts);
+    },
+  };
+}

@@ -1,0 +1,47 @@
+// A run's past in words, the same in a terminal and on a page.
+import { exitCodeOf } from "../base/status.ts";
+import { counted, formatCount, formatDuration } from "../base/units.ts";
+import { formatTime } from "../base/time-of-day.ts";
+import { describeOutcome, describeStop } from "../display/wording.ts";
+import { describeOwner } from "../state/owner.ts";
+import type { PastAttempt } from "./runs.ts";
+import type { Counts, Standing } from "./standing.ts";
+
+/** Several beats of the owner record. */
+const SILENCE_WORTH_TELLING_SECONDS = 15;
+
+export function describeAttempt({ outcome, status, reason }: PastAttempt): string {
+  if (outcome === "running" || outcome === "done") return outcome;
+  return describeOutcome(outcome, status, reason);
+}
+
+/** Null where no process was seen to end. */
+export function exitCodeOfAttempt({ outcome, status }: PastAttempt): number | null {
+  return outcome === "running" || outcome === "interrupted" || outcome === "lost" ? null : exitCodeOf(status);
+}
+
+export function describeTally({ total, ...counts }: Counts): string {
+  const always = ["done", "running", "failed"];
+  const parts = Object.entries(counts).filter(([state, count]) => count > 0 || always.includes(state));
+  return `${parts.map(([state, count]) => `${formatCount(count)} ${state}`).join(", ")} of ${counted(total, "task")}`;
+}
+
+export function describeRunState({ runState, history }: Standing): string {
+  const { owner, liveRun, lastRun, now } = history;
+  if (owner) {
+    const silence = now - owner.heartbeat;
+    const doing = !liveRun
+      ? "starting"
+      : liveRun.stopReason
+      ? "stopping"
+      : `running for ${formatDuration(now - liveRun.start)}`;
+    const heard = silence > SILENCE_WORTH_TELLING_SECONDS ? `, last heard of ${formatDuration(silence)} ago` : "";
+    return `alive, ${doing} (${describeOwner(owner)})${heard}`;
+  }
+  if (!lastRun) return runState.replace("-", " ");
+  const when = `at ${formatTime(lastRun.end)} after ${formatDuration(lastRun.end - lastRun.start)}`;
+  if (runState === "finished") {
+    return `finished ${when}${lastRun.summary!.reachedMaxFailures ? ", on reaching --max-failures" : ""}`;
+  }
+  return `interrupted ${when}: ${lastRun.stopReason ? describeStop(lastRun.stopReason) : "killed without warning"}`;
+}

@@ -1,0 +1,101 @@
+// The state of each task, and of the run as a whole.
+import type { AttemptVisitor, History } from "./history.ts";
+import type { PastAttempt } from "./runs.ts";
+
+export const TASK_STATES = ["waiting", "done", "running", "failed", "blocked", "interrupted"] as const;
+export type TaskState = typeof TASK_STATES[number];
+export type Counts = { total: number } & Record<TaskState, number>;
+export type RunState = "not-started" | "alive" | "finished" | "interrupted";
+
+const [WAITING, DONE, RUNNING, FAILED, BLOCKED, INTERRUPTED] = [0, 1, 2, 3, 4, 5] as const;
+
+function stateAfter({ outcome, isFinalFailure }: PastAttempt, isLive: boolean): number {
+  // A DONE line follows its attempt within moments, unless the run dies first.
+  if (outcome === "done") return isLive ? DONE : WAITING;
+  if (outcome === "running") return RUNNING;
+  return isFinalFailure ? FAILED : outcome === "interrupted" ? INTERRUPTED : WAITING;
+}
+
+export class Standing {
+  readonly counts: Counts;
+  /** The oldest first. */
+  readonly running: PastAttempt[] = [];
+  private states: Uint8Array;
+
+  /** `visit` sees every attempt on the way. A resumed run retries what had failed, so only the last run's failures count. */
+  constructor(readonly history: History, visit?: AttemptVisitor) {
+    const { graph, lastRun, liveRun } = history;
+    this.states = new Uint8Array(graph.size);
+    history.eachAttempt((attempt, task, run) => {
+      visit?.(attempt, task, run);
+      if (run !== lastRun) return;
+      this.makeRoom(task + 1);
+      this.states[task] = stateAfter(attempt, run === liveRun);
+      if (attempt.outcome === "running") this.running.push(attempt);
+    });
+    this.running.sort((left, right) => left.start - right.start);
+    this.makeRoom(graph.size);
+    for (let task = 0; task < history.size; task++) {
+      if (this.states[task] !== RUNNING && history.isListedDone(task)) this.states[task] = DONE;
+    }
+    this.markBlocked();
+    this.counts = this.count();
+  }
+
+  get runState(): RunState {
+    const { owner, lastRun, hasRescue } = this.history;
+    if (owner) return "alive";
+    if (lastRun) return lastRun.summary && !lastRun.stopReason ? "finished" : "interrupted";
+    // pegasus-mpi-cluster leaves a rescue file and no journal.
+    return !hasRescue ? "not-started" : this.counts.done === this.counts.total ? "finished" : "interrupted";
+  }
+
+  stateOf(task: number): TaskState {
+    return TASK_STATES[this.states[task] ?? WAITING]!;
+  }
+
+  *tasksIn(state: TaskState): Generator<number> {
+    const [wanted, states] = [TASK_STATES.indexOf(state), this.states.subarray(0, this.history.size)];
+    for (let task = states.indexOf(wanted); task >= 0; task = states.indexOf(wanted, task + 1)) yield task;
+  }
+
+  /** Whether this is the attempt that made its task fail. */
+  isStandingFailure(...[attempt, task, run]: Parameters<AttemptVisitor>): boolean {
+    return attempt.isFinalFailure && run === this.history.lastRun && task < this.history.size &&
+      this.states[task] === FAILED;
+  }
+
+  private makeRoom(size: number): void {
+    if (size <= this.states.length) return;
+    const larger = new Uint8Array(2 * size);
+    larger.set(this.states);
+    this.states = larger;
+  }
+
+  private markBlocked(): void {
+    const pending = [...this.tasksIn("failed")];
+    for (const task of pending) {
+      for (const child of this.history.graph.children(task)) {
+        if (this.states[child] !== WAITING) continue;
+        this.states[child] = BLOCKED;
+        pending.push(child);
+      }
+    }
+  }
+
+  private count(): Counts {
+    const { size, knowsAllTasks, lastRun } = this.history;
+    const tally = new Int32Array(TASK_STATES.length);
+    for (let task = 0; task < size; task++) tally[this.states[task]!]!++;
+    const total = knowsAllTasks ? size : Math.max(size, lastRun?.summary?.total ?? lastRun?.total ?? 0);
+    return {
+      total,
+      done: tally[DONE]!,
+      running: tally[RUNNING]!,
+      failed: tally[FAILED]!,
+      blocked: tally[BLOCKED]!,
+      interrupted: tally[INTERRUPTED]!,
+      waiting: tally[WAITING]! + total - size,
+    };
+  }
+}
