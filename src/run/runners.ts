@@ -48,6 +48,6 @@ export class Runners implements Runner {
       reactor.asyncWork--;
       reactor.wake();
     });
-    return { signal: (signal) => execution ? execution.signal(signal) : void (isUnwanted = true) };
+    return { signal: (signal, verdict) => execution ? execution.signal(signal, verdict) : void (isUnwanted = true) };
   }
 }

@@ -41,8 +41,8 @@ export interface Completion {
 }
 
 export interface Execution {
-  /** Asks the attempt to end. After SIGKILL it must complete soon. */
-  signal(signal: number): void;
+  /** Asks the attempt to end. After SIGKILL it must complete soon. The first call says why. */
+  signal(signal: number, verdict?: Outcome): void;
 }
 
 export interface Runner {

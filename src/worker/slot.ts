@@ -59,7 +59,7 @@ export class Slot {
     }
     this.verdict = verdict;
     this.dueAt = killAt;
-    this.execution?.signal(signal);
+    this.execution?.signal(signal, verdict);
   }
 
   complete(completion: Completion, now: number): void {
