@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { Refusal, trying } from "../base/errors.ts";
 import { printJson, printLine, printMessage, printWarning } from "../base/print.ts";
 import { formatTable } from "../base/table.ts";
+import { formatTime } from "../base/time-of-day.ts";
 import { printCheckpoint } from "../jdl/checkpoint.ts";
 import type { Labels } from "../jdl/job.ts";
 import { fetchState } from "./checkpoints.ts";
@@ -61,11 +62,6 @@ export function gatherIds(ids: readonly string[], idFile: string | undefined): s
   return [...new Set([...ids, ...listed])];
 }
 
-function localTime(seconds: number): string {
-  const date = new Date(seconds * 1000);
-  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace("T", " ");
-}
-
 function stateText({ state, outcome }: JobStatus): string {
   return state === "Cleared" ? `Cleared, was ${outcome}` : state;
 }
@@ -88,7 +84,7 @@ function describe(status: JobStatus): string {
     Folder: status.workFolder,
     Attempts: status.attempts > 1 && String(status.attempts),
   }).flatMap(([name, value]) => value ? [[`${name}:`, value]] : []);
-  const history = status.history.map(({ time, state, reason }) => ["", localTime(time), state, reason ?? ""]);
+  const history = status.history.map(({ time, state, reason }) => ["", formatTime(time), state, reason ?? ""]);
   return `${formatTable(facts)}\n${formatTable(history)}`;
 }
 
@@ -103,7 +99,7 @@ async function listJobs(json: boolean): Promise<void> {
     stateText(status),
     status.exitCode?.toString() ?? "",
     status.site ?? "",
-    localTime(status.history[0]!.time),
+    formatTime(status.history[0]!.time),
   ]);
   printLine(formatTable([["JOB", "NAME", "STATE", "EXIT", "SITE", "SUBMITTED"], ...rows]));
 }

@@ -115,6 +115,10 @@ export class Ownership implements Listener {
     }
   }
 
+  nextTickAt(): number {
+    return this.isHeld ? this.beatAt : Infinity;
+  }
+
   tick(now: number): void {
     if (!this.isHeld || now < this.beatAt) return;
     const usurper = this.usurper();
