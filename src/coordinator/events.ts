@@ -119,8 +119,8 @@ export function broadcastTo(listeners: readonly Listener[]): Events {
   function all<Name extends keyof Listener>(name: Name): Required<Listener>[Name] {
     type Handler = (first: unknown, second: unknown) => void;
     const handlers = listeners.flatMap((listener) => (listener[name] as Handler | undefined)?.bind(listener) ?? []);
-    const handler: Handler = (first, second) => {
-      for (const each of handlers) each(first, second);
+    const handler: Handler = handlers.length === 1 ? handlers[0]! : (first, second) => {
+      for (let at = 0; at < handlers.length; at++) handlers[at]!(first, second);
     };
     return handler as Required<Listener>[Name];
   }

@@ -1,12 +1,9 @@
-// Messages over MPI, as MessagePack.
-import { Packr } from "msgpackr/pack";
+// Messages over MPI.
 import type { MpiWorld } from "../../ffi/mpi.ts";
-import type { CoordinatorLink, ToCoordinator, ToWorker, WorkerLink } from "../protocol/messages.ts";
+import type { CoordinatorLink, WorkerLink } from "../protocol/messages.ts";
+import { decodeToCoordinator, decodeToWorker, encodeToCoordinator, encodeToWorker } from "./wire.ts";
 
 const COORDINATOR_RANK = 0;
-
-/** Records name an object's keys once a message, so a batch of like objects is small and quick to read. */
-const codec = new Packr({ useRecords: true, moreTypes: true });
 
 export function coordinatorLink(
   world: MpiWorld,
@@ -14,7 +11,7 @@ export function coordinatorLink(
 ): CoordinatorLink {
   return {
     send(worker, message) {
-      const bytes = codec.pack(message);
+      const bytes = encodeToWorker(message);
       meters.bytesSent += bytes.length;
       world.send(worker, bytes);
     },
@@ -22,17 +19,17 @@ export function coordinatorLink(
       const received = world.receive();
       if (!received) return undefined;
       meters.bytesReceived += received.bytes.length;
-      return { from: received.from, message: codec.unpack(received.bytes) as ToCoordinator };
+      return { from: received.from, message: decodeToCoordinator(received.bytes) };
     },
   };
 }
 
 export function workerLink(world: MpiWorld): WorkerLink {
   return {
-    send: (message) => world.send(COORDINATOR_RANK, codec.pack(message)),
+    send: (message) => world.send(COORDINATOR_RANK, encodeToCoordinator(message)),
     receive() {
       const received = world.receive();
-      return received && codec.unpack(received.bytes) as ToWorker;
+      return received && decodeToWorker(received.bytes);
     },
   };
 }
