@@ -1,3 +1,79 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { errorCode, trying } from "../base/errors.ts";
+import { writeAll } from "../base/print.ts";
+import { parseVariable } from "../formats/task-options.ts";
+import { defaultRequest, type RunOptions } from "../run/options.ts";
+import type { SourceOption } from "../sweep/request.ts";
+import type { Pattern } from "../sweep/sweep.ts";
+import { argument, integer } from "./arguments.ts";
+import { addRunOptions, resolveRunOptions } from "./run-options.ts";
 
-export function addSweepCommand(_program: Command): void {}
+type Flags = Partial<RunOptions> & Omit<Pattern, "command"> & { dryRun?: boolean; emitDag?: boolean };
+
+const SOURCES: [flag: SourceOption["flag"], value: string, description: string][] = [
+  ["range", "name=first..last", "numbers; 001..100 keeps the zeros, and 0..1..0.25 has a step"],
+  ["values", "name=a,b,c", "the values as listed"],
+  ["each", "name=pattern", "the paths that match; quote the pattern"],
+  ["lines", "name=file", "the lines of a file (- for stdin)"],
+  ["table", "file", "the rows of a CSV file, whose header names the columns"],
+];
+
+const EXAMPLES = `
+Examples:
+  drover sweep --name seeds --range i=1..100000 -- ./simulate --seed {i}
+  drover sweep --each file='data/*.fq' --values k=21,31 -- ./count -k {k} {file} -o {file:stem}.{k}.txt
+  drover sweep --table params.csv --dry-run -- ./fit --alpha {alpha} --beta {beta}`;
+
+function printPieces(pieces: Iterable<string>): void {
+  trying("write to stdout", () => {
+    try {
+      for (const piece of pieces) writeAll(1, piece);
+    } catch (error) {
+      // `| head` has seen enough.
+      if (errorCode(error) !== "EPIPE") throw error;
+    }
+  });
+}
+
+async function sweep(command: string[], sources: SourceOption[], flags: Flags): Promise<void> {
+  const options = resolveRunOptions(flags);
+  const request = { ...options, sources, pattern: { command, cwd: flags.cwd, env: flags.env, ranks: flags.ranks } };
+  const { readSweep, sweepFrontEnd } = await import("../sweep/request.ts");
+  if (!flags.dryRun && !flags.emitDag) {
+    return (await import("./execute.ts")).execute(sweepFrontEnd(request), options);
+  }
+  const { commandLines, dagLines, inPieces } = await import("../sweep/print.ts");
+  const read = await readSweep(request);
+  printPieces(inPieces(flags.emitDag ? dagLines(read, defaultRequest(options)) : commandLines(read)));
+}
+
+export function addSweepCommand(program: Command): void {
+  const command = program.command("sweep")
+    .summary("run one command for many values")
+    .usage("[options] -- <command...>")
+    .description(
+      "Runs the command once for every combination of values, with {name} replaced inside its arguments.\n" +
+        "No shell reads the command. Run the same line again to resume.",
+    )
+    .argument("<command...>");
+  // The order of the sources is the order of the tasks, so they share one list.
+  const sources: SourceOption[] = [];
+  command.optionsGroup("Values (several multiply):");
+  for (const [flag, value, description] of SOURCES) {
+    command.option(`--${flag} <${value}>`, description, (text) => sources.push({ flag, text }));
+  }
+  const addVariable = (text: string, env?: Pattern["env"]): Pattern["env"] => ({
+    ...env,
+    ...Object.fromEntries([argument(parseVariable)(text)]),
+  });
+  command.optionsGroup("Each task:")
+    .option("--env <name=value>", "set a variable; the value may hold {name}", addVariable)
+    .option("--cwd <folder>", "the working folder; may hold {name}")
+    .option("--ranks <n>", "the command is an MPI program with this many ranks", integer(1));
+  command.optionsGroup("Instead of running:")
+    .option("--dry-run", "print the commands")
+    .addOption(new Option("--emit-dag", "print the sweep as a DAG").conflicts("dryRun"));
+  addRunOptions(command, { longOnly: true })
+    .addHelpText("after", EXAMPLES)
+    .action((words: string[], flags: Flags) => sweep(words, sources, flags));
+}

@@ -1,6 +1,68 @@
+// Inputs that the name of their file does not give away: a command list, or a DAG under any name.
+import { statSync } from "node:fs";
+import { Refusal } from "../base/errors.ts";
+import { readDag } from "../formats/dag.ts";
+import type { Input } from "../formats/text-file.ts";
+import type { DefaultRequest } from "../graph/graph.ts";
+import type { Workflow } from "../graph/workflow.ts";
 import type { FrontEnd } from "../run/front-end.ts";
+import { readCommandList } from "./command-list.ts";
+import { digestOf, withinRoom } from "./ids.ts";
+import { Recording, STDIN, withInput } from "./input.ts";
+import { announceName, keepCopy, type Naming, STDIN_SUFFIX, SWEEP_SUFFIX } from "./kept-copy.ts";
 
-/** Undefined if the file is a DAG. */
-export function commandListFrontEnd(_path: string, _options: { name?: string }): FrontEnd | undefined {
-  return undefined;
+type Reopen = <T>(use: (input: Input) => T) => T;
+
+function readEither(open: Reopen, defaults: DefaultRequest): [kind: string, Workflow] {
+  const list = withinRoom(() => open((input) => readCommandList(input, defaults)));
+  return list ? ["commands", list] : ["dag", open((input) => readDag(input, defaults))];
+}
+
+function fileFrontEnd(path: string, name: string): FrontEnd {
+  const source = { kind: "commands", path };
+  const load = (defaults: DefaultRequest): Workflow => {
+    const [kind, workflow] = readEither((use) => withInput(path, use), defaults);
+    source.kind = kind;
+    return workflow;
+  };
+  return { name, source, load };
+}
+
+/** Only the coordinator reads the stream, so the name is settled when it loads. */
+function streamFrontEnd(path: string, naming: Naming): FrontEnd {
+  let bytes: Uint8Array;
+  const frontEnd = {
+    name: naming.name ?? "stdin",
+    source: { kind: "commands", path },
+    load(defaults: DefaultRequest): Workflow {
+      return withInput(path, (input) => {
+        const recording = new Recording(input);
+        const [kind, workflow] = readEither((use) => use(recording.rewound()), defaults);
+        bytes = recording.all();
+        frontEnd.name = naming.name ?? `stdin-${digestOf(bytes, 8)}`;
+        frontEnd.source = { kind, path: frontEnd.name + STDIN_SUFFIX };
+        return workflow;
+      });
+    },
+    attach(): void {
+      keepCopy(frontEnd.source.path, [bytes]);
+      announceName(frontEnd.name, naming);
+    },
+  };
+  return frontEnd;
+}
+
+/** Undefined if the file is named as a DAG. */
+export function commandListFrontEnd(path: string, naming: Naming): FrontEnd | undefined {
+  if (/\.dag$/i.test(path)) return undefined;
+  if (/\.(rescue|journal|owner)$/.test(path)) throw new Refusal(`${path} holds the state of a run; name its workflow`);
+  if (path.endsWith(SWEEP_SUFFIX)) {
+    const name = naming.name ?? path.slice(0, -SWEEP_SUFFIX.length);
+    const load = async (defaults: DefaultRequest): Promise<Workflow> =>
+      (await import("./sweep-file.ts")).loadSweep(path).workflow(defaults);
+    return { name, source: { kind: "sweep", path }, load };
+  }
+  const stats = path === STDIN ? undefined : statSync(path, { throwIfNoEntry: false });
+  if (path === STDIN || stats?.isFIFO() || stats?.isCharacterDevice()) return streamFrontEnd(path, naming);
+  return fileFrontEnd(path, naming.name ?? (path.endsWith(STDIN_SUFFIX) ? path.slice(0, -STDIN_SUFFIX.length) : path));
 }

@@ -1,0 +1,67 @@
+// Reads a file of shell commands, one a line, and makes sure that it is not a DAG.
+import { distance } from "fastest-levenshtein";
+import process from "node:process";
+import { crc32 } from "node:zlib";
+import { Problems, quoted } from "../formats/problems.ts";
+import type { Input } from "../formats/text-file.ts";
+import { type DefaultRequest, Graph } from "../graph/graph.ts";
+import type { TaskOptions, TaskSpec } from "../graph/task.ts";
+import type { Workflow } from "../graph/workflow.ts";
+import { findProgram } from "../processes/lookup.ts";
+import { commandId, taskAdder } from "./ids.ts";
+import { checkArgument, filledLines } from "./input.ts";
+import { TextColumn } from "./text-column.ts";
+
+const NO_OPTIONS: TaskOptions = {};
+const DAG_RECORD = /^(TASK|EDGE)(\s|$)|^#@\s+\d+\s+\S+\s+\S/i;
+const DAGMAN_RECORD = /^(JOB|PARENT|SUBDAG|SPLICE)\s/;
+const SHORT_WORD = /^([a-z:]{3,5}|(TASK|EDGE)[^\s=]*)(?=\s)/i;
+/** The first word that is not an assignment, after any `cd DIR &&`. */
+const PROGRAM = /^[({\s]*(?:cd\s+\S+\s*(?:&&|;)\s*)?(?:\w+=\S*\s+)*([^\s;&|<>()]+)/;
+const SCRIPT_PROBLEM = "this is a script; if its lines are independent and may run at once, remove the #! line";
+
+function sortedLetters(word: string): string {
+  return [...word].sort().join("");
+}
+
+function mistypedKeyword(word: string): string | undefined {
+  const upper = word.toUpperCase();
+  const keyword = ["TASK", "EDGE"].find((each) =>
+    word.startsWith(each) || distance(upper, each) === 1 || sortedLetters(upper) === sortedLetters(each)
+  );
+  // Real programs have such names too: dask, taskset.
+  return keyword && !findProgram(word, process.env.PATH) ? keyword : undefined;
+}
+
+function commandSpec(command: string): TaskSpec {
+  return { argv: ["/bin/sh", "-c", command], options: NO_OPTIONS, program: PROGRAM.exec(command)?.[1] };
+}
+
+/** Undefined if the input has a DAG's records. */
+export function readCommandList(input: Input, defaults: DefaultRequest): Workflow | undefined {
+  const problems = new Problems(input.name);
+  const commands = new TextColumn();
+  const firstWords = new Set<string>();
+  const graph = new Graph(defaults);
+  const add = taskAdder(graph);
+  let digest = 0;
+  for (const [text, line] of filledLines(input, problems)) {
+    if (DAG_RECORD.test(text) || DAGMAN_RECORD.test(text)) return undefined;
+    if (line === 1 && text.startsWith("#!")) problems.add(line, SCRIPT_PROBLEM);
+    if (text.startsWith("#")) continue;
+    const word = SHORT_WORD.exec(text)?.[0];
+    if (word && !firstWords.has(word)) {
+      firstWords.add(word);
+      const keyword = mistypedKeyword(word);
+      if (keyword) problems.add(line, `${quoted(word)} is not a program on PATH, and looks like a mistyped ${keyword}`);
+    }
+    if (/(?<!\\)\\$/.test(text)) problems.add(line, "the line ends in a backslash, but each command must be one line");
+    checkArgument(text, line, problems);
+    add(commandId(text));
+    commands.push(text);
+    digest = crc32(`${text}\n`, digest);
+  }
+  problems.throwIfAny();
+  graph.analyse();
+  return { graph, digest, spec: (task) => commandSpec(commands.at(task)) };
+}

@@ -1,0 +1,65 @@
+// From the words of `drover sweep` to a sweep, and to the front end that runs it.
+import { resolve } from "node:path";
+import { Refusal } from "../base/errors.ts";
+import { quoted } from "../formats/problems.ts";
+import type { FrontEnd } from "../run/front-end.ts";
+import { statePaths } from "../state/paths.ts";
+import { digestOf } from "./ids.ts";
+import { announceName, keepCopy, type Naming, SWEEP_SUFFIX } from "./kept-copy.ts";
+import { inPieces } from "./print.ts";
+import { globSource, linesSource, listedSource, rangeSource, type Source } from "./sources.ts";
+import { sweepFileLines } from "./sweep-file.ts";
+import { type Pattern, Sweep } from "./sweep.ts";
+
+export interface SourceOption {
+  readonly flag: "range" | "values" | "each" | "lines" | "table";
+  readonly text: string;
+}
+
+export interface SweepRequest extends Naming {
+  readonly pattern: Pattern;
+  readonly sources: readonly SourceOption[];
+  readonly rescue?: string;
+}
+
+/** Left to drover, the same line resumes, and another line never takes this one's tasks for done. */
+function nameOf({ name, pattern, sources }: SweepRequest): string {
+  return name ?? `sweep-${digestOf(JSON.stringify([pattern, sources]), 8)}`;
+}
+
+async function readSource({ flag, text }: SourceOption, ownFiles: readonly string[]): Promise<Source> {
+  if (flag === "table") return (await import("./table.ts")).tableSource(text);
+  const [, name, value = ""] = /^([\p{L}_][\p{L}\d_-]*)=(.+)$/su.exec(text) ?? [];
+  if (!name) throw new Refusal(`--${flag} needs a name for the command to use, as in x=..., but got ${quoted(text)}`);
+  if (flag === "values") return listedSource(name, value.split(",").map((each) => each.trim()));
+  if (flag === "each") return globSource(name, value, (path) => ownFiles.includes(resolve(path)));
+  return flag === "range" ? rangeSource(name, value) : linesSource(name, value);
+}
+
+export async function readSweep(request: SweepRequest): Promise<Sweep> {
+  if (request.sources.length === 0) {
+    throw new Refusal("a sweep needs values: give --range, --values, --each, --lines or --table");
+  }
+  const name = nameOf(request);
+  const ownFiles = [name + SWEEP_SUFFIX, ...Object.values(statePaths(name, request.rescue))].map((path) =>
+    resolve(path)
+  );
+  const sources: Source[] = [];
+  for (const option of request.sources) sources.push(await readSource(option, ownFiles));
+  return new Sweep(request.pattern, sources);
+}
+
+export function sweepFrontEnd(request: SweepRequest): FrontEnd {
+  const name = nameOf(request);
+  const path = name + SWEEP_SUFFIX;
+  let sweep: Sweep;
+  return {
+    name,
+    source: { kind: "sweep", path },
+    load: async (defaults) => (sweep = await readSweep(request)).workflow(defaults),
+    attach(): void {
+      keepCopy(path, inPieces(sweepFileLines(sweep)));
+      announceName(name, request);
+    },
+  };
+}
