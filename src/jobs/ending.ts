@@ -5,6 +5,7 @@ import { causeOf } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
 import { formatCount } from "../base/units.ts";
 import { SAVED_FOLDER } from "../checkpoint/attempt.ts";
+import { spendRetry } from "../jdl/retries.ts";
 import { pollPeriod } from "../sites/resource.ts";
 import { lastLine } from "../sites/session.ts";
 import { openSite, removeOnSite, type Site } from "../sites/site.ts";
@@ -78,14 +79,11 @@ export function failAttempt(
   reason: string,
   { stage, deep, time }: { stage: Diagnostic["stage"]; deep: boolean; time?: number },
 ): void {
-  const { retryCount, shallowRetryCount } = job.spec.description, { retries } = job;
-  const isDeep = deep || shallowRetryCount < 0;
   job.diagnostics.push({ stage, text: `attempt ${job.attempts.length} failed: ${reason}` });
   if (job.state !== "Ready") moveTo(job, "Done (Failed)", reason, time);
-  if (isDeep ? retries.deep >= retryCount : retries.shallow >= shallowRetryCount) {
+  if (!spendRetry(job.spec.description, job.retries, deep)) {
     return moveTo(job, "Aborted", job.attempts.length > 1 ? `${reason} (${job.attempts.length} attempts)` : reason);
   }
-  Object.assign(retries, isDeep ? { deep: retries.deep + 1, shallow: 0 } : { shallow: retries.shallow + 1 });
   job.notBefore = now() + pollPeriod(resourceOf(job));
   moveTo(job, "Waiting", `retrying: ${reason}`);
 }

@@ -13,6 +13,8 @@ export interface ProgramOptions {
   readonly launch?: Launch;
   /** Add to the files for the output streams. */
   readonly append?: boolean;
+  /** The Executable gets the script's own three streams. */
+  readonly keepsStreams?: boolean;
 }
 
 const FIND_PROGRAM = `drover_find() {
@@ -72,8 +74,11 @@ function streams({ stdInput, stdOutput, stdError }: JobDescription, append: bool
   return [checks, redirections.filter(Boolean).join(" ")];
 }
 
-export function programLines(job: JobDescription, { id, launch, append = false }: ProgramOptions): string[] {
-  const [checks, redirections] = streams(job, append);
+export function programLines(
+  job: JobDescription,
+  { id, launch, append = false, keepsStreams }: ProgramOptions,
+): string[] {
+  const [checks, redirections] = keepsStreams ? [[], ""] : streams(job, append);
   return [
     FIND_PROGRAM,
     `export DROVER_JOB_ID=${shellQuote(id)} GLITE_WMS_JOBID=${shellQuote(id)}`,
