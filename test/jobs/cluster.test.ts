@@ -41,17 +41,21 @@ for (const type of ["bsh", "slurm", "pbs"]) {
 }
 
 for (const { name, compiler } of LAUNCHERS) {
-  needs(...SLURM, ...SSH, compiler)(`an MPICH job built with ${name} is one world, under Slurm and without`, async () => {
-    const sites = [away("slurm"), resource("here", "bsh", { manager: "<mpi_enabled>1</mpi_enabled>" })];
-    const jdl = (ranks) => `JobType = "MPICH"; NodeNumber = ${ranks}; Executable = "hello"; InputSandbox = "hello";
+  needs(...SLURM, ...SSH, compiler)(
+    `an MPICH job built with ${name} is one world, under Slurm and without`,
+    async () => {
+      const sites = [away("slurm"), resource("here", "bsh", { manager: "<mpi_enabled>1</mpi_enabled>" })];
+      const jdl = (ranks) =>
+        `JobType = "MPICH"; NodeNumber = ${ranks}; Executable = "hello"; InputSandbox = "hello";
       StdOutput = "o"; OutputSandbox = "o"`;
-    const me = user({ "five.jdl": jdl(5), "two.jdl": jdl(2) }, { rig: await rig(), sites });
-    await me.run([compiler, join(ROOT, "test/machine/hello.c"), "-o", "hello"]);
-    for (const [file, site, ranks] of [["five.jdl", "away", 5], ["two.jdl", "here", 2]]) {
-      const job = await me.finish(file, "--site", site);
-      expect(me.lines("out/o"), job.printed).toEqual(Array(ranks).fill(`world of ${ranks}`));
-    }
-  });
+      const me = user({ "five.jdl": jdl(5), "two.jdl": jdl(2) }, { rig: await rig(), sites });
+      await me.run([compiler, join(ROOT, "test/machine/hello.c"), "-o", "hello"]);
+      for (const [file, site, ranks] of [["five.jdl", "away", 5], ["two.jdl", "here", 2]]) {
+        const job = await me.finish(file, "--site", site);
+        expect(me.lines("out/o"), job.printed).toEqual(Array(ranks).fill(`world of ${ranks}`));
+      }
+    },
+  );
 }
 
 for (const type of ["slurm", "pbs"]) {
@@ -84,13 +88,24 @@ test("a Checkpointable job that Slurm kills is retried from its last saved step,
 test("a dropped connection is no verdict on a job", async () => {
   const me = await userOf(away("slurm", { session: "<ssh_path>flaky-ssh</ssh_path>" }));
   // With `cut`, what is asked reaches the site and the answer is lost.
-  me.write("flaky-ssh", `#!/bin/sh
+  me.write(
+    "flaky-ssh",
+    `#!/bin/sh
 if [ -e ${me.path("down")} ]; then echo "Connection refused" >&2; exit 255; fi
 if [ -e ${me.path("cut")} ]; then ssh "$@" >/dev/null 2>&1; exit 255; fi
-ssh "$@" && { [ ! -e ${me.path("cut")} ] || exit 255; }`);
+ssh "$@" && { [ ! -e ${me.path("cut")} ] || exit 255; }`,
+  );
   const hook = `<pre_subm_cmd>echo x &gt;&gt;${me.path("handed")}</pre_subm_cmd>`;
-  me.write(".home/resources.xml", me.read(".home/resources.xml").replace("flaky-ssh", me.path("flaky-ssh")).replace("</job_m", `${hook}</job_m`));
-  const id = await me.submit("--", "sh", "-c", `echo ran >>${me.path("ran")}; ${gate(me.path("go"))}; touch ${me.path("ended")}`);
+  me.write(
+    ".home/resources.xml",
+    me.read(".home/resources.xml").replace("flaky-ssh", me.path("flaky-ssh")).replace("</job_m", `${hook}</job_m`),
+  );
+  const id = await me.submit(
+    "--",
+    "sh",
+    "-c",
+    `echo ran >>${me.path("ran")}; ${gate(me.path("go"))}; touch ${me.path("ended")}`,
+  );
   await until(async () => (await me.status(id)).state === "Running");
   me.write("cut", "");
   await until(async () => (await me.status(id)).reason?.includes("cannot be reached"));
@@ -123,18 +138,22 @@ test("the scheduler is asked rarely, however many jobs and commands there are", 
 
 const ON_BOTH_HOSTS = Array.from(
   { length: 2 },
-  (_, task) => `TASK t${task} -c 3 sh -c "hostname >>hosts; until [ $(wc -l <hosts) = 2 ]; do sleep 0.05; done; echo $NOTE"`,
+  (_, task) =>
+    `TASK t${task} -c 3 sh -c "hostname >>hosts; until [ $(wc -l <hosts) = 2 ]; do sleep 0.05; done; echo $NOTE"`,
 ).join("\n");
 
 needs(...SLURM, "mpiexec")("the script of --dry-run can be given to sbatch as it is", async () => {
   const me = await userOf(null, { "my work.dag": ON_BOTH_HOSTS });
-  const flags = "--nodes 2 --time 2h --memory 2G --partition debug --account a1 --tries 2 --host-cpus 4 --stdout o".split(" ");
+  const flags = "--nodes 2 --time 2h --memory 2G --partition debug --account a1 --tries 2 --host-cpus 4 --stdout o"
+    .split(" ");
   const more = ["--setup", "export NOTE='set up'", "--scheduler-option=--comment=a b"];
   const { stdout } = await me.drover(["submit", "my work.dag", ...flags, ...more, "--dry-run"]);
   for (const line of ["nodes=2", "time=02:00:00", "mem=2048M", "account=a1", "exclusive", 'comment="a b"']) {
     expect(stdout).toContain(`#SBATCH --${line}\n`);
   }
-  expect(stdout).toMatch(/^srun -K --cpu-bind=none --ntasks-per-node=1 \S+ run --slots auto --tries 2 .* 'my work.dag'$/m);
+  expect(stdout).toMatch(
+    /^srun -K --cpu-bind=none --ntasks-per-node=1 \S+ run --slots auto --tries 2 .* 'my work.dag'$/m,
+  );
   expect(await me.json(["status"])).toEqual([]);
   me.write("job.sh", stdout);
   await me.run(["sbatch", "job.sh"]);

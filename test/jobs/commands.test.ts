@@ -23,7 +23,15 @@ test("the first job needs no set-up, and goes through JDL's states", async () =>
   expect(stdout).toContain("oops");
   expect(stdout).toContain("the output absent is missing");
   const status = await me.status(id);
-  expect(states(status)).toEqual(["Submitted", "Waiting", "Ready", "Scheduled", "Running", "Done (Success)", "Cleared"]);
+  expect(states(status)).toEqual([
+    "Submitted",
+    "Waiting",
+    "Ready",
+    "Scheduled",
+    "Running",
+    "Done (Success)",
+    "Cleared",
+  ]);
   expect(status).toMatchObject({ outcome: "Done (Success)", exitCode: 0, site: "local" });
   expect((await me.drover(["status"])).stdout).toMatch(new RegExp(`${id} +first +Cleared, was Done \\(Success\\)`));
   expect((await me.drover(["cancel", id])).stderr).toContain("has already finished");
@@ -66,7 +74,9 @@ test("a retry goes to a site that was not tried", async () => {
 
 test("a running job gives partial output, and cancel ends all its processes", async () => {
   const me = user();
-  const script = `echo early >log; setsid sh -c 'trap "" TERM; echo $$ >${me.path("pid")}; ${gate(me.path("never"))}' & wait`;
+  const script = `echo early >log; setsid sh -c 'trap "" TERM; echo $$ >${me.path("pid")}; ${
+    gate(me.path("never"))
+  }' & wait`;
   const id = await me.submit("--output", "log", "--", "sh", "-c", script);
   const pid = Number(await until(() => me.lines("pid")[0]));
   expect((await me.drover(["wait", id, "--timeout", "0.1s"])).code).toBe(75);
@@ -89,7 +99,10 @@ test("a shell site enforces the time limit", async () => {
 test("jobs beyond jobs_limit wait, and start with no command running", async () => {
   const me = user({}, { sites: [resource("one", "bsh", { manager: "<jobs_limit>1</jobs_limit>" })] });
   await me.submit("--", "sh", "-c", gate(me.path("go")));
-  const [second, third] = [await me.submit("--", "touch", me.path("second")), await me.submit("--", "touch", me.path("third"))];
+  const [second, third] = [
+    await me.submit("--", "touch", me.path("second")),
+    await me.submit("--", "touch", me.path("third")),
+  ];
   expect(await me.status(third)).toMatchObject({ state: "Ready", reason: expect.stringContaining("jobs_limit") });
   expect(await me.json(["cancel", second])).toMatchObject({ state: "Cancelled" });
   me.write("go", "");
@@ -98,7 +111,8 @@ test("jobs beyond jobs_limit wait, and start with no command running", async () 
 });
 
 test("Requirements and Rank choose the site, and list-match tells why", async () => {
-  const site = (name, speed) => resource(name, "bsh", { more: `<attribute name="Speed">${speed}</attribute><tags>${name}-1.0</tags>` });
+  const site = (name, speed) =>
+    resource(name, "bsh", { more: `<attribute name="Speed">${speed}</attribute><tags>${name}-1.0</tags>` });
   const me = user({
     "a.jdl": 'Executable = "/bin/true"; Requirements = other.Speed > 1; Rank = other.Speed',
     "old.jdl": 'Executable = "/bin/true"; Requirements = true && other.GlueCEUniqueID == "ce.grid.example:2119/pbs"',
@@ -139,7 +153,12 @@ test("what is refused makes no job", async () => {
     ]
   ) {
     const { code, stdout, stderr } = await me.drover(["submit", ...args.split(" ")]);
-    expect({ args, code, stdout, stderr }).toEqual({ args, code: 2, stdout: "", stderr: expect.stringContaining(message) });
+    expect({ args, code, stdout, stderr }).toEqual({
+      args,
+      code: 2,
+      stdout: "",
+      stderr: expect.stringContaining(message),
+    });
   }
   expect(await me.json(["status"])).toEqual([]);
   expect((await me.drover(["wait", "job-0123456789"])).stderr).toContain("there is no job");

@@ -5,7 +5,14 @@ import { liveProcess } from "../../src/base/proc.ts";
 import { DROVER, scratch, until } from "../support/drover.ts";
 
 /** Text that a shell would act on, if one ever read it. */
-export const AWKWARD = [`two  words`, `it's "quoted"`, "$(touch pwned) `touch pwned` $HOME", "line\nbreak", "-n", "é\\ ;&|"];
+export const AWKWARD = [
+  `two  words`,
+  `it's "quoted"`,
+  "$(touch pwned) `touch pwned` $HOME",
+  "line\nbreak",
+  "-n",
+  "é\\ ;&|",
+];
 
 /** One <resource>. It is polled often, so that tests do not wait. */
 export function resource(name, type, { ssh, manager = "", session = "", more = "", delay = 100 } = {}) {
@@ -18,7 +25,8 @@ export function resource(name, type, { ssh, manager = "", session = "", more = "
 export const resourcesFile = (...resources) => `<flowgraph><scheduler>${resources.join("\n")}</scheduler></flowgraph>`;
 
 /** Shell text that blocks until the file exists, or the test's folder is gone. */
-export const gate = (path) => `while [ ! -e '${path}' ] && [ -d '${path.replace(/\/[^/]*$/, "")}' ]; do sleep 0.05; done`;
+export const gate = (path) =>
+  `while [ ! -e '${path}' ] && [ -d '${path.replace(/\/[^/]*$/, "")}' ]; do sleep 0.05; done`;
 
 export function user(files = {}, { rig, sites = [resource("here", "bsh")], env } = {}) {
   let watcherPid;
@@ -72,9 +80,22 @@ export const states = ({ history }) => history.map(({ state }) => state);
 export async function expectAwkwardTextToSurvive(me) {
   const names = AWKWARD.map((text) => `${text}.in`);
   for (const name of names) me.write(name, name);
-  me.write("copy $it.sh", `#!/bin/sh\nprintf '%s\\0' "$@" >args; for f in ./*.in; do cp "$f" "$f.back"; done; ls >listing`);
+  me.write(
+    "copy $it.sh",
+    `#!/bin/sh\nprintf '%s\\0' "$@" >args; for f in ./*.in; do cp "$f" "$f.back"; done; ls >listing`,
+  );
   const inputs = names.map((name) => `--input=./${name}`), outputs = names.map((name) => `--output=${name}.back`);
-  const job = await me.finish(...inputs, ...outputs, "--output=args", "--output=listing", "--", "./copy $it.sh", ...AWKWARD, "", "*");
+  const job = await me.finish(
+    ...inputs,
+    ...outputs,
+    "--output=args",
+    "--output=listing",
+    "--",
+    "./copy $it.sh",
+    ...AWKWARD,
+    "",
+    "*",
+  );
   expect(job.outcome, job.printed).toBe("Done (Success)");
   expect(me.read("out/args").split("\0").slice(0, -1)).toEqual([...AWKWARD, "", "*"]);
   for (const name of names) expect(me.read(`out/${name}.back`)).toBe(name);
