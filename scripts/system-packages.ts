@@ -24,6 +24,11 @@ export const TEST_PACKAGES: Packages = {
   "procps": "ps",
   "graphviz": "dot",
   "chromium": "chromium",
+  "man-db": "man",
+  "zsh": "zsh",
+  "environment-modules": "modulecmd",
+  "qemu-user": "qemu-aarch64",
+  "libc6-arm64-cross": "/usr/aarch64-linux-gnu/lib/libc.so.6",
 };
 
 function hasProgram(name: string): boolean {

@@ -24,6 +24,7 @@ runTool("bun", ["scripts/build.ts"]);
 runTool("deno", ["fmt", "--check"]);
 runTool("deno", ["lint"]);
 runTool("tsc", []);
+runTool("bun", ["scripts/check-imports.ts"]);
 
 rmSync(REPORT, { force: true });
 const flags = ["--parallel=3", "--timeout=120000", "--reporter=junit", `--reporter-outfile=${REPORT}`];

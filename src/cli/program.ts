@@ -10,6 +10,15 @@ import { addStatusCommands } from "./status.ts";
 import { addSweepCommand } from "./sweep.ts";
 import { addJdlCommands } from "./jdl.ts";
 import { addJobCommands } from "./jobs.ts";
+import { addManualCommands } from "./manual.ts";
+
+const EXAMPLES = `
+Examples:
+  drover run commands.txt                       one shell command a line, on all your CPUs
+  drover sweep --range i=1..100 -- ./sim {i}    one command for many values
+  srun drover work.dag                          across an allocation; the same line resumes
+  drover status work.dag                        how it is going, and what failed
+  drover submit work.dag --nodes 4 --time 2h    writes the batch script and submits it`;
 
 export function createProgram(isDagOnly = false): Command {
   const program = new Command("drover").description(manifest.description).version(manifest.version).exitOverride();
@@ -27,5 +36,6 @@ export function createProgram(isDagOnly = false): Command {
   addCheckpointCommand(program);
   program.commandsGroup("Help:");
   addDoctorCommands(program);
-  return program;
+  addManualCommands(program);
+  return program.helpCommand(true).addHelpText("after", EXAMPLES);
 }

@@ -1,0 +1,51 @@
+import { beforeAll, expect, test } from "bun:test";
+import { readFileSync } from "node:fs";
+import process from "node:process";
+import manifest from "../../package.json" with { type: "json" };
+import { DROVER, ROOT, scratch, start } from "../support/drover.ts";
+import { needs } from "../support/needs.ts";
+
+const RELEASE = `${ROOT}/dist/release`;
+const DIAMOND = readFileSync(`${ROOT}/examples/diamond.dag`, "utf8");
+
+beforeAll(async () => {
+  const { code, stderr } = await start([process.execPath, "scripts/release.ts"], { cwd: ROOT, seconds: 280 });
+  expect(code, stderr).toBe(0);
+}, 300_000);
+
+test("the checksums cover both executables and what goes with them", async () => {
+  const { code, stdout } = await start(["sha256sum", "-c", "SHA256SUMS"], { cwd: RELEASE });
+  expect(code).toBe(0);
+  for (const name of ["drover-linux-x86_64", "drover-linux-arm64", "LICENSE", "drover.1", "drover.bash", "_drover"]) {
+    expect(stdout).toContain(`${name}: OK`);
+  }
+});
+
+test("the notices name the runtime and every dependency", () => {
+  const notices = readFileSync(`${RELEASE}/THIRD-PARTY-NOTICES`, "utf8");
+  expect(notices).toContain("JavaScriptCore");
+  for (const [name, version] of Object.entries(manifest.dependencies)) expect(notices).toContain(`${name} ${version}`);
+});
+
+const EMULATED = {
+  "arm64": ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", "cortex-a53"],
+  "x86_64": ["qemu-x86_64", "-cpu", "Nehalem"],
+};
+
+for (const [cpu, emulator] of Object.entries(EMULATED)) {
+  needs(emulator[0])(`the ${cpu} file runs a DAG on an emulated ${emulator.at(-1)}`, async () => {
+    const folder = scratch({ "diamond.dag": DIAMOND });
+    const { code, stdout, stderr } = await folder.run([...emulator, `${RELEASE}/drover-linux-${cpu}`, "diamond.dag"]);
+    expect(code, stderr).toBe(0);
+    expect(stdout.trim().split("\n").sort()).toEqual(["I am A", "I am B", "I am C", "I am D"]);
+  });
+}
+
+needs("modulecmd")("the module file puts drover on PATH", async () => {
+  const folder = scratch({ "site/bin/drover": `#!/bin/sh\nexec ${DROVER} "$@"\n` });
+  folder.write("modules/drover/1", readFileSync(`${RELEASE}/modulefile`, "utf8").replace("/opt/drover", folder.path("site")));
+  const { stdout } = await folder.run(["sh", "-c", 'eval "$(modulecmd sh load drover)"; drover --version'], {
+    env: { MODULEPATH: folder.path("modules") },
+  });
+  expect(stdout.trim()).toBe(manifest.version);
+});
