@@ -1,9 +1,10 @@
 // Drover's own messages: short, plain, and on stderr.
-import { printError } from "../base/print.ts";
 import { counted, formatDuration } from "../base/units.ts";
 import type { Attempt, EndedAttempt, Layout, Listener, StopReason, Summary } from "../coordinator/events.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { Display } from "./display.ts";
+import { Progress } from "./progress.ts";
+import type { Screen } from "./screen.ts";
 import { describeAttempt, describeCounts, describeEnd, FailureList } from "./summary.ts";
 import { describeStop } from "./wording.ts";
 
@@ -11,11 +12,10 @@ import { describeStop } from "./wording.ts";
 const FAILURE_NOTICES = 20;
 
 export interface PlainOptions {
-  readonly name: string;
+  readonly screen: Screen;
   readonly workflow: Workflow;
   /** 0 is the default; -1 leaves only warnings and failures, and -2 only errors. */
   readonly verbosity: number;
-  readonly tries: number;
   readonly showsProgress: boolean;
 }
 
@@ -25,7 +25,7 @@ class Messages implements Listener {
   constructor(private readonly options: PlainOptions, private readonly failures: FailureList) {}
 
   say(level: number, text: string): void {
-    if (this.options.verbosity >= level) printError(`drover: ${text}\n`);
+    if (this.options.verbosity >= level) this.options.screen.print(`drover: ${text}`);
   }
 
   registered({ hosts }: Layout): void {
@@ -71,7 +71,13 @@ class Messages implements Listener {
 }
 
 export function plainDisplay(options: PlainOptions): Display {
-  const failures = new FailureList(options.workflow);
+  const { workflow, screen, showsProgress, verbosity } = options;
+  const failures = new FailureList(workflow);
   const messages = new Messages(options, failures);
-  return { listeners: [failures, messages], warn: (text) => messages.warned(text) };
+  const progress = showsProgress && verbosity >= 0 ? [new Progress(workflow.graph, screen)] : [];
+  return {
+    listeners: [screen, ...progress, failures, messages],
+    warn: (text) => messages.warned(text),
+    beforeOutput: (file, bytes) => screen.beforeOutput(file, bytes),
+  };
 }

@@ -1,7 +1,9 @@
 // Chooses the listeners and output files that show a run.
-import { existsSync } from "node:fs";
+import { existsSync, fstatSync } from "node:fs";
 import type { Listener } from "../coordinator/events.ts";
+import { LogScreen } from "../display/log-screen.ts";
 import { plainDisplay } from "../display/plain.ts";
+import type { Screen } from "../display/screen.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { Meters } from "../pegasus/report.ts";
 import { realDisk } from "../state/disk.ts";
@@ -17,9 +19,15 @@ export interface Presentation {
   begin(isResumed: boolean): void;
 }
 
+async function openScreen(runsScript: boolean): Promise<Screen> {
+  // The terminal's modules are slow to load, and a batch job has no use for them.
+  const mayBeTerminal = fstatSync(2).isCharacterDevice();
+  return (mayBeTerminal && (await import("../display/terminal.ts")).openTerminal(runsScript)) || new LogScreen();
+}
+
 /** Opens the output files, so a bad path is found before any task runs. */
 export async function present(
-  { name, usesTerminal }: FrontEnd,
+  { name, source, usesTerminal }: FrontEnd,
   workflow: Workflow,
   options: RunOptions,
   meters: Meters,
@@ -33,7 +41,12 @@ export async function present(
     ? (await import("../pegasus/parts.ts")).pegasusParts({ ...options, name, verbosity, workflow, merged, meters })
     : undefined;
   const display = pegasus?.log ??
-    plainDisplay({ name, workflow, verbosity, tries: options.tries, showsProgress: options.progress && !usesTerminal });
+    plainDisplay({
+      screen: await openScreen(source.kind === "flow"),
+      workflow,
+      verbosity,
+      showsProgress: options.progress && !usesTerminal,
+    });
   const outputs: Outputs = pegasus?.outputs ?? merged!;
   outputs.beforeWrite = display.beforeOutput?.bind(display);
   return {
