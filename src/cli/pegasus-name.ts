@@ -10,6 +10,8 @@ import { execute } from "./execute.ts";
 import { dagFrontEnd } from "./inputs.ts";
 import { addRunOptions, resolveRunOptions } from "./run-options.ts";
 
+const REFERENCE_NUMBER_FLAG = /^--(host-cpus|host-memory|max-wall-time|maxfds) /;
+
 /** commander's complaints in the reference's words. */
 function reworded(message: string): string {
   const names = (flags: string): string => flags.replace(/ <.*/, "").replace(", ", "/");
@@ -18,11 +20,11 @@ function reworded(message: string): string {
     .replace(/^too many arguments.*/, "Invalid argument")
     .replace(
       /^option '(.*?<(.*)>)' argument missing/,
-      (_, flags, value) => `${names(flags)} requires ${value.replace("file", "path").toUpperCase()}`,
+      (_, flags, value) => `${names(flags)} requires ${value.replace(/file|program/, "path").toUpperCase()}`,
     )
     .replace(/^option '(.*?)' argument '.*' is invalid\. (.*)/, (_, flags: string, cause: string) => {
-      if (flags.startsWith("--")) return `Invalid value for ${names(flags)}`;
-      return `N for ${names(flags)} ${/must be >= \d+$/.exec(cause)?.[0] ?? "is invalid"}`;
+      if (/^-[tm],/.test(flags)) return `N for ${names(flags)} ${/must be >= \d+$/.exec(cause)?.[0] ?? "is invalid"}`;
+      return `Invalid value for ${names(flags)}${REFERENCE_NUMBER_FLAG.test(flags) ? "" : `: ${cause}`}`;
     });
 }
 
@@ -31,7 +33,7 @@ export async function runAsPegasusMpiCluster(args: string[]): Promise<void> {
   // Every rank reads the same words, and one complaint is enough.
   const say = (text: string): void => void (!launcher?.rank && printError(text));
   const command = addRunOptions(new Command(process.argv0).usage("[options] DAGFILE").argument("[DAGFILE]"))
-    .version(versionBanner(), "-V, --version").exitOverride()
+    .version(versionBanner(), "-V, --version").exitOverride().showSuggestionAfterError(false)
     .configureOutput({ writeOut: say, writeErr: say, outputError: (message) => say(reworded(message)) });
   let options: RunOptions;
   try {

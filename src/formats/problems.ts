@@ -3,11 +3,18 @@ import { Refusal } from "../base/errors.ts";
 
 const MOST_REPORTED = 20;
 const LONGEST_QUOTE = 80;
+const LONGEST_MESSAGE = 1000;
+/** Control characters, and what looks like a space or like nothing. */
+const INVISIBLE = /[^\P{Cc}\t]|[^\P{Z} ]|\p{Cf}/gu;
+
+function revealed(text: string, longest: number): string {
+  const short = text.length > longest ? `${text.slice(0, longest)}...` : text;
+  return short.replace(INVISIBLE, (char) => `<U+${char.codePointAt(0)!.toString(16).toUpperCase().padStart(4, "0")}>`);
+}
 
 /** A user's text, shortened and made harmless for a terminal. */
 export function quoted(text: string): string {
-  const short = text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}...` : text;
-  return `'${short.replace(/\p{Cc}/gu, " ")}'`;
+  return `'${revealed(text, LONGEST_QUOTE)}'`;
 }
 
 export class Problems {
@@ -33,7 +40,7 @@ export class Problems {
 
   private refusal(...closing: string[]): Refusal {
     const lines = this.found.sort((left, right) => left.line - right.line)
-      .map(({ line, text }) => `${this.file}:${line}: ${text}`);
+      .map(({ line, text }) => `${this.file}:${line}: ${revealed(text, LONGEST_MESSAGE)}`);
     return new Refusal([...lines, ...closing].join("\n"));
   }
 }

@@ -2,6 +2,7 @@
 import { Refusal } from "../base/errors.ts";
 import { parseDuration, parseInteger, parseNumber, parseSize } from "../base/units.ts";
 import type { Forward, TaskOptions } from "../graph/task.ts";
+import { quoted } from "./problems.ts";
 
 interface OptionRule {
   readonly names: readonly string[];
@@ -16,12 +17,17 @@ function splitAtEquals(text: string, shape: string): [string, string] {
   return [text.slice(0, at), text.slice(at + 1)];
 }
 
-/** One forward for each source, sorted by source: that is the order in which their data lands. */
 function withForward(forwards: Forward[] = [], text: string, shape: string): Forward[] {
   const [source, target] = splitAtEquals(text, shape);
   if (target === "") throw new Refusal(`'${text}' names no file to forward to`);
-  return [...forwards.filter((other) => other.source !== source), { source, target }]
-    .sort((left, right) => left.source < right.source ? -1 : 1);
+  forwards.push({ source, target });
+  return forwards;
+}
+
+/** The last forward of each source, sorted by source: that is the order in which their data lands. */
+function inLandingOrder(forwards: Forward[]): Forward[] {
+  const bySource = new Map(forwards.map((forward) => [forward.source, forward]));
+  return [...bySource.values()].sort((left, right) => left.source < right.source ? -1 : 1);
 }
 
 export function parseCpus(text: string): number {
@@ -63,7 +69,7 @@ const RULES: readonly OptionRule[] = [
   {
     names: ["--env"],
     value: "NAME=VALUE",
-    apply: (task, text) => task.env = { ...task.env, ...Object.fromEntries([parseVariable(text)]) },
+    apply: (task, text) => Object.assign(task.env ??= {}, Object.fromEntries([parseVariable(text)])),
   },
 ];
 
@@ -77,7 +83,9 @@ export function parseTaskOptions(words: readonly string[]): TaskOptions {
     const name = equals < 0 ? word : word.slice(0, equals);
     const rule = RULE_BY_NAME.get(name);
     if (!rule) {
-      throw new Refusal(`unknown option '${word}'; a task takes ${RULES.map(({ names }) => names[0]).join(", ")}`);
+      throw new Refusal(
+        `unknown option ${quoted(word)}; a task takes ${RULES.map(({ names }) => names[0]).join(", ")}`,
+      );
     }
     if (!rule.value && equals >= 0) throw new Refusal(`${name} takes no value`);
     const value = !rule.value ? "" : equals < 0 ? words[++at] : word.slice(equals + 1);
@@ -88,6 +96,8 @@ export function parseTaskOptions(words: readonly string[]): TaskOptions {
       throw error instanceof Refusal ? new Refusal(`${name}: ${error.message}`) : error;
     }
   }
+  options.pipeForwards &&= inLandingOrder(options.pipeForwards);
+  options.fileForwards &&= inLandingOrder(options.fileForwards);
   if (options.ranks && options.group !== undefined) throw new Refusal("--ranks cannot be combined with --group");
   return options;
 }

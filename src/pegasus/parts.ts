@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { printError } from "../base/print.ts";
 import type { Listener } from "../coordinator/events.ts";
 import type { Display } from "../display/display.ts";
+import { detectLauncher } from "../machine/launcher.ts";
 import type { MergedOutputs, Outputs } from "../state/outputs.ts";
 import { versionBanner } from "./banner.ts";
 import { dagmanLog, jobstateLog } from "./job-events.ts";
@@ -45,5 +46,5 @@ export function pegasusParts(options: PegasusOptions): PegasusParts {
     listeners.push(summaryRecord(() => merged?.stdout.path === "stdout" && merged.stdout.isMidLine ? "\n" : ""));
   }
   const log = options.pegasus ? new PegasusLog(options) : undefined;
-  return { listeners, outputs, log, begin: () => merged && mergeLeftovers(name, merged) };
+  return { listeners, outputs, log, begin: () => merged && mergeLeftovers(name, detectLauncher()?.size ?? 1, merged) };
 }

@@ -27,7 +27,9 @@ export function hasSucceeded({ done, total, stopReason }: Summary): boolean {
 
 /** `endLine` finishes a line that a task left open on stdout. */
 export function summaryRecord(endLine: () => string): Listener {
+  let start = 0;
   return {
+    registered: () => start = currentTime(),
     summarised(summary) {
       const fields = [
         `stat="${hasSucceeded(summary) ? "ok" : "failed"}"`,
@@ -37,7 +39,7 @@ export function summaryRecord(endLine: () => string): Listener {
         // Only final failures: pegasus-exitcode fails the job for any, even if a retry passed.
         `failed=${summary.failed}`,
         "extra=0",
-        `start="${isoLocalTime(currentTime() - summary.seconds)}"`,
+        `start="${isoLocalTime(start)}"`,
         `duration=${summary.seconds.toFixed(3)}`,
         `pid=${process.pid}`,
         `app="${process.argv0}"`,
