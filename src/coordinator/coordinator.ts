@@ -130,6 +130,7 @@ export class Coordinator {
   /** Fails a task for good, ending it first if it is running. */
   cancel(task: number): void {
     const attempt = this.assignments.find(task);
+    this.verdicts.cancelled.add(task);
     if (attempt) this.options.link.send(attempt.worker!.address, { kind: "cancel", task, slot: attempt.slot });
     else if (this.graph.stateOf(task) !== State.done) this.graph.markFailed(task);
   }
@@ -226,7 +227,7 @@ export class Coordinator {
 
   /** If listeners have heard that it started, they must hear that it ended. */
   private takeBack(attempt: Attempt, outcome: Outcome, reason?: string): void {
-    if (attempt.startedAt === 0) return this.scheduler.giveBack(attempt.task);
+    if (attempt.startedAt === 0) return this.verdicts.giveBack(attempt.task);
     const { task, slot, startedAt: start } = attempt;
     const [seconds, status] = [this.now - start, statusOfExit(1)];
     this.conclude(attempt, { task, slot, start, seconds, cpuSeconds: 0, status, outcome, details: { reason } });

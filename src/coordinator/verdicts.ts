@@ -20,6 +20,8 @@ export class Verdicts {
   /** Tasks that are pausing before a retry. */
   backingOff = 0;
   private readonly history = new Map<number, { attempts: number; failures: number; losses: number }>();
+  /** Whatever becomes of an attempt of these that is still out, none follows it. */
+  readonly cancelled = new Set<number>();
   private readonly health: HostHealth;
   private avoidsUntil = 0;
 
@@ -35,6 +37,8 @@ export class Verdicts {
   }
 
   nextAttemptNumber(task: number): number {
+    // A cancelled task comes up again only if it has been reset.
+    if (this.cancelled.size > 0) this.cancelled.delete(task);
     return this.history.size === 0 ? 1 : (this.history.get(task)?.attempts ?? 0) + 1;
   }
 
@@ -49,14 +53,11 @@ export class Verdicts {
     const record = this.history.get(task) ?? { attempts: 0, failures: 0, losses: 0 };
     this.history.set(task, record);
     record.attempts++;
+    if (outcome === "cancelled" || this.cancelled.has(task)) return this.failForGood(attempt);
     if (outcome === "interrupted") return this.scheduler.giveBack(task);
     if (outcome === "lost" && ++record.losses < MOST_LOSSES) return void this.scheduler.retry(task, NONE);
     if (outcome === "failed" && !attempt.result.details?.isForwardingFailure && this.blamesHost(attempt, now)) return;
-    if (outcome === "cancelled" || ++record.failures >= (attempt.spec.options.tries ?? this.defaultTries)) {
-      attempt.isFinalFailure = true;
-      this.history.delete(task);
-      return this.graph.markFailed(task);
-    }
+    if (++record.failures >= (attempt.spec.options.tries ?? this.defaultTries)) return this.failForGood(attempt);
     if (outcome === "out-of-memory") this.raiseMemory(attempt);
     this.retryLater(
       attempt,
@@ -65,11 +66,23 @@ export class Verdicts {
     );
   }
 
+  /** The task was handed out and never started. */
+  giveBack(task: number): void {
+    if (this.cancelled.has(task)) this.graph.markFailed(task);
+    else this.scheduler.giveBack(task);
+  }
+
   /** Nothing is running, so preferences give way. Returns whether that may let a task start. */
   relent(): boolean {
     const wasAvoiding = this.avoidsUntil > 0;
     if (wasAvoiding) this.stopAvoiding();
     return this.health.resumeAll(false) || wasAvoiding;
+  }
+
+  private failForGood(attempt: EndedAttempt): void {
+    attempt.isFinalFailure = true;
+    this.history.delete(attempt.task);
+    this.graph.markFailed(attempt.task);
   }
 
   private retryLater({ task, worker }: EndedAttempt, now: number, delay: number): void {
@@ -101,7 +114,9 @@ export class Verdicts {
           "tasks pass on other hosts; they will be run elsewhere",
       );
     }
-    const failed = victims.filter((victim) => this.graph.stateOf(victim) === State.failed);
+    const failed = victims.filter((victim) =>
+      this.graph.stateOf(victim) === State.failed && !this.cancelled.has(victim)
+    );
     for (const victim of failed) this.graph.reset(victim);
     if (failed.length > 0) this.events.pardoned(failed);
     this.scheduler.retry(task, NONE);
