@@ -1,7 +1,7 @@
 // The one parser each for counts, sizes and durations, and the way they are printed.
 import { Refusal } from "./errors.ts";
 
-const NUMBER = String.raw`\+?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?`;
+const NUMBER = String.raw`\+?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?`;
 const DECIMAL = new RegExp(`^-?${NUMBER}$`, "i");
 const SIZE = new RegExp(`^(${NUMBER})(?:([kmgt])(?:i?b)?)?$`, "i");
 const SPAN = new RegExp(`(${NUMBER})(ms|min|s|m|h|d)`, "giy");
