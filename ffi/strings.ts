@@ -1,6 +1,7 @@
 // Arrays of C strings, as exec takes them.
 import { Buffer } from "node:buffer";
-import { runtime } from "./runtime.ts";
+import process from "node:process";
+import { cString, runtime } from "./runtime.ts";
 
 const HALF = 2 ** 32;
 
@@ -51,6 +52,13 @@ export class StringArray {
   }
 }
 
+/** The runtime's copy of a value that is not UTF-8 is damaged, so this finds NAME=VALUE as the process received it. */
+function receivedEntry(name: string): number | undefined {
+  const libc = runtime.open("libc.so.6", { getenv: { args: ["bytes"], returns: "word" } });
+  const value = libc.getenv(cString(name));
+  return value === 0 ? undefined : value - Buffer.byteLength(`${name}=`);
+}
+
 /** Variables that every task shares, encoded once. */
 export class Environment {
   private readonly shared = new StringArray();
@@ -59,7 +67,12 @@ export class Environment {
   constructor(readonly variables: Readonly<Record<string, string>>) {
     const entries = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
     this.shared.fill(entries);
-    this.combined = new StringArray(this.shared.lastPointers(entries.length));
+    const pointers = this.shared.lastPointers(entries.length);
+    Object.entries(variables).forEach(([name, value], at) => {
+      const address = value.includes("\ufffd") && value === process.env[name] && receivedEntry(name);
+      if (address) pointers.set([address >>> 0, address / HALF], 2 * at);
+    });
+    this.combined = new StringArray(pointers);
   }
 
   /** `additions` are NAME=VALUE for names that the environment lacks. The address is valid until the next call. */
