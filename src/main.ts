@@ -16,13 +16,15 @@ async function start(args: string[]): Promise<void> {
 
 async function explain(error: unknown): Promise<number> {
   const { code, exitCode } = error as { code?: unknown; exitCode?: number };
-  // commander has printed its own message.
-  if (String(code).startsWith("commander.")) return exitCode === 0 ? ExitCode.ok : ExitCode.refused;
+  const isFromCommander = String(code).startsWith("commander.");
+  if (isFromCommander && exitCode === 0) return ExitCode.ok;
   const lines = causeOf(error).split("\n");
   if ((await import("./machine/launcher.ts")).detectLauncher()?.rank) {
     sleepSync(OTHER_RANKS_DELAY_SECONDS);
     lines.length = 1;
   }
+  // commander has printed its own message.
+  if (isFromCommander) return ExitCode.refused;
   // Editors and compilers put the place first, so a message that has one goes without our name.
   if (/^[^\s:]+:\d+(:\d+)?: /.test(lines[0]!)) printError(`${lines.join("\n")}\n`);
   else printMessage(lines.join("\n"));
@@ -33,6 +35,8 @@ async function explain(error: unknown): Promise<number> {
 try {
   await start(process.argv.slice(2));
 } catch (error) {
-  process.exitCode = await explain(error);
+  const code = await explain(error);
+  const isPegasus = process.argv.includes("--pegasus") || process.argv.includes("--monitord-hack");
+  process.exitCode = isPegasus ? Math.min(code, ExitCode.failed) : code;
 }
 process.exit();

@@ -1,6 +1,8 @@
 // The command definitions. Each command imports its work when it runs, so that the others cost nothing at start-up.
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
+import { printError } from "../base/print.ts";
+import { detectLauncher } from "../machine/launcher.ts";
 import { addCheckpointCommand } from "./checkpoint.ts";
 import { addDoctorCommands } from "./doctor.ts";
 import { addInitCommand } from "./init.ts";
@@ -22,6 +24,8 @@ Examples:
 
 export function createProgram(isDagOnly = false): Command {
   const program = new Command("drover").description(manifest.description).version(manifest.version).exitOverride();
+  // Every rank reads the same words, and one complaint is enough.
+  program.configureOutput({ writeErr: (text) => detectLauncher()?.rank || printError(text) });
   program.commandsGroup("Workflows:");
   addRunCommand(program, isDagOnly);
   addSweepCommand(program);
