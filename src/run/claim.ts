@@ -38,6 +38,9 @@ function refuseClashes(input: string | undefined, paths: StatePaths, { stdout, s
 
 /** Returns the owner record to keep fresh, and how to let go of everything. */
 export function claimRun({ name, source }: FrontEnd, paths: StatePaths, options: RunOptions): [Ownership, () => void] {
+  if (/^\/(dev\/stdin|dev\/fd\/|proc\/self\/fd\/)/.test(paths.rescue)) {
+    throw new Refusal(`a run's state cannot be kept beside ${name}; give the run a name with --name`);
+  }
   refuseClashes(source.path, paths, options);
   // Under another name, one file may be run several times at once.
   const isLockable = !options.nolock && source.path === name && statSync(name, { throwIfNoEntry: false })?.isFile();
