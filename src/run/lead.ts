@@ -149,6 +149,8 @@ async function drive(rank: Rank, coordinator: Coordinator, layout: Layout, link:
     const turn = reactor.wait(link.hasLocalMail ? 0 : wakeAt);
     if (turn) await turn;
   }
+  // The last verdicts may tell a worker to put back files that were not delivered.
+  stepAll(workers);
   rank.isWorldWhole = coordinator.isWorldWhole;
   for (const [, runners] of locals) await runners.close();
   return coordinator.summary;
