@@ -67,7 +67,7 @@ export function scriptCommand(
     `drover_break=shallow`,
     `drover_note() { drover_break=deep; }`,
     `drover_fail() { printf '%s %s' $drover_break "$1" >${shellQuote(failureFile)}; exit 1; }`,
-    ...programLines(job, { id, launch }),
+    ...programLines(job, { id, launch, keepsStreams: job.interactive }),
     `exit $drover_code`,
   ];
   return ["/bin/sh", "-c", script.join("\n")];

@@ -156,3 +156,12 @@ test("check counts the nodes without needing the inputs, and refuses with a plac
   expect(JSON.parse(many.stdout)).toMatchObject({ tasks: 100_000, edges: 0 });
   expect(bad).toMatchObject({ code: 2, stdout: "", stderr: "bad.jdl:2:13: expected a value but found ';'\n" });
 });
+
+test("the reference page names every attribute, and its samples come from the examples", () => {
+  const page = readFileSync(`${ROOT}/docs/jdl.md`, "utf8");
+  const unnamed = [...KNOWN.values()].map(({ name }) => name).filter((name) => !page.includes(name));
+  expect(unnamed).toEqual([]);
+  const samples = page.split(/^```.*\n/m).filter((_, at) => at % 2 === 1);
+  expect(readFileSync(`${EXAMPLES}/normal.jdl`, "utf8")).toContain(samples[0]);
+  expect(readFileSync(`${EXAMPLES}/squares.sh`, "utf8")).toContain(samples.at(-1));
+});
