@@ -39,7 +39,8 @@ async function load(path: string, run: Run | undefined, runsScripts: boolean): P
 /** `given` is a workflow's file, the name of a run, or one of its state files. */
 export function subjectOf(given: string | undefined, options: SubjectOptions, runsScripts = false): Subject {
   const file = given?.replace(/\.(journal|rescue)$/, "");
-  const name = options.name ?? file ?? options.rescue!.replace(/\.rescue$/, "");
+  const name = options.name ?? file ?? options.rescue?.replace(/\.rescue$/, "");
+  if (name === undefined) throw new Refusal("give a workflow's file or the name of a run");
   const paths = statePaths(name, options.rescue);
   if (![paths.journal, paths.rescue, paths.owner, file].some(isFile)) {
     throw new Refusal(`found no workflow or run named '${name}': there is no such file, and no ${paths.journal}`);

@@ -108,8 +108,11 @@ export class History {
     return spec?.program ?? spec?.argv[0] ?? this.programs[task] ?? "";
   }
 
-  /** In the order in which they ended, run by run; those without an end come last in their run. */
-  eachAttempt(visit: AttemptVisitor): void {
+  /**
+   * In the order in which they ended, run by run; those without an end come last in their run.
+   * Between them, `onListed` hears of the tasks that the journal lists.
+   */
+  eachAttempt(visit: AttemptVisitor, onListed?: (task: number) => void): void {
     const open = new Map<number, StartRow>();
     let current: Run | undefined;
     const closeRun = (): void => {
@@ -120,6 +123,7 @@ export class History {
       closeRun();
       current = run;
       return {
+        [Frame.tasks]: onListed && ((rows) => rows.forEach(([id]) => onListed(this.taskOf(id)))),
         [Frame.starts]: (rows) => {
           for (const row of rows) {
             open.set(this.taskOf(row[0]), row);

@@ -1,10 +1,9 @@
 // A run's past in words, the same in a terminal and on a page.
-import { exitCodeOf } from "../base/status.ts";
 import { counted, formatCount, formatDuration } from "../base/units.ts";
 import { formatTime } from "../base/time-of-day.ts";
 import { describeOutcome, describeStop } from "../display/wording.ts";
 import { describeOwner } from "../state/owner.ts";
-import type { PastAttempt } from "./runs.ts";
+import type { PastAttempt, Run } from "./runs.ts";
 import type { Counts, Standing } from "./standing.ts";
 
 /** Several beats of the owner record. */
@@ -15,9 +14,8 @@ export function describeAttempt({ outcome, status, reason }: PastAttempt): strin
   return describeOutcome(outcome, status, reason);
 }
 
-/** Null where no process was seen to end. */
-export function exitCodeOfAttempt({ outcome, status }: PastAttempt): number | null {
-  return outcome === "running" || outcome === "interrupted" || outcome === "lost" ? null : exitCodeOf(status);
+export function describeEnding({ stopReason, summary }: Run): string {
+  return stopReason ? describeStop(stopReason) : summary ? "finished" : "killed without warning";
 }
 
 export function describeTally({ total, ...counts }: Counts): string {
@@ -43,5 +41,5 @@ export function describeRunState({ runState, history }: Standing): string {
   if (runState === "finished") {
     return `finished ${when}${lastRun.summary!.reachedMaxFailures ? ", on reaching --max-failures" : ""}`;
   }
-  return `interrupted ${when}: ${lastRun.stopReason ? describeStop(lastRun.stopReason) : "killed without warning"}`;
+  return `interrupted ${when}: ${describeEnding(lastRun)}`;
 }

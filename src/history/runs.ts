@@ -79,3 +79,8 @@ export function allocatedHosts(run: Run): HostRecord[] {
 export function hostNameOf(run: Run, { host }: Pick<PastAttempt, "host">): string {
   return run.hosts[host]?.name ?? "";
 }
+
+/** A program without its folder. */
+export function programName(program: string): string {
+  return program.slice(program.lastIndexOf("/") + 1) || program || "(unknown)";
+}

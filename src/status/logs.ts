@@ -4,13 +4,14 @@ import { Refusal, trying } from "../base/errors.ts";
 import { printJson, printLine, printMessage, writeAll } from "../base/print.ts";
 import { printable } from "../base/table.ts";
 import { counted, formatCount } from "../base/units.ts";
+import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";
 import { describeAttempt } from "../history/phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
 import { Standing } from "../history/standing.ts";
 import { realDisk } from "../state/disk.ts";
 import type { OutputRow } from "../state/journal-records.ts";
-import { attemptJson, TaskStory } from "./task.ts";
+import { TaskStory } from "./task.ts";
 
 /** Larger streams are shown by their tail, unless all is asked for. */
 const WHOLE_BYTES = 1 << 20;
@@ -84,7 +85,7 @@ function logJson(attempt: PastAttempt, run: Run, full?: boolean): object {
     const text = Buffer.concat([...piecesOf(row, full)]).toString();
     return { text, isWhole: isShownWhole(row, full), bytes: row[0], path: row[2], offset: row[3] };
   });
-  return { ...attemptJson(attempt, run), stdout, stderr };
+  return { ...attemptFields(attempt, run), stdout, stderr };
 }
 
 /** Both streams go to stdout, as they are the result here. With only one, it comes byte for byte. */

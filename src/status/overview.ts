@@ -4,11 +4,11 @@ import { counted, formatCount, formatDuration } from "../base/units.ts";
 import { describeRate, describeTimeLeft, Pace } from "../display/pace.ts";
 import { describeStop, lastLines } from "../display/wording.ts";
 import { type Failures, readFailures } from "../history/failures.ts";
+import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";
 import { describeAttempt, describeRunState, describeTally } from "../history/phrases.ts";
 import { allocatedHosts, hostNameOf } from "../history/runs.ts";
 import { Standing } from "../history/standing.ts";
-import { attemptJson } from "./task.ts";
 
 const ROWS_SHOWN = 10;
 const STDERR_LINES_SHOWN = 3;
@@ -52,8 +52,10 @@ export class Overview {
         ? { host: owner.host, pid: owner.pid, jobId: owner.jobId ?? null, heartbeat: owner.heartbeat }
         : null,
       hosts: run ? allocatedHosts(run).map(({ isPrivate: _, ...host }) => host) : [],
-      runningTasks: running.map((attempt) => attemptJson(attempt, run!)),
-      failedTasks: readFailures(this.standing, FAILURES_IN_JSON).examples.map((attempt) => attemptJson(attempt, run!)),
+      runningTasks: running.map((attempt) => attemptFields(attempt, run!)),
+      failedTasks: readFailures(this.standing, FAILURES_IN_JSON).examples.map((attempt) =>
+        attemptFields(attempt, run!)
+      ),
       notes,
     };
   }

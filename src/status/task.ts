@@ -5,23 +5,13 @@ import { counted, formatCount, formatDuration, formatSize } from "../base/units.
 import { formatTime } from "../base/time-of-day.ts";
 import { shellJoin } from "../base/shell.ts";
 import type { History } from "../history/history.ts";
-import { describeAttempt, exitCodeOfAttempt } from "../history/phrases.ts";
+import { attemptFields } from "../history/attempt-fields.ts";
+import { describeAttempt } from "../history/phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
 import { Standing, type TaskState } from "../history/standing.ts";
 
 const TASKS_NAMED = 5;
 const ATTEMPTS_SHOWN = 50;
-
-export function attemptJson(attempt: PastAttempt, run: Run): object {
-  const { id, number, program, outcome, start, seconds, cpus, memory, gpus, cpuSeconds, peakMemory } = attempt;
-  return {
-    ...{ id, run: run.index + 1, attempt: number, program, host: hostNameOf(run, attempt) || null, start, seconds },
-    outcome,
-    exitCode: exitCodeOfAttempt(attempt),
-    reason: outcome === "done" || outcome === "running" ? null : describeAttempt(attempt),
-    ...{ cpus, memory, gpus, cpuSeconds, peakMemory: peakMemory ?? null },
-  };
-}
 
 /** One task, with its attempts in every run that counts. */
 export class TaskStory {
@@ -53,7 +43,7 @@ export class TaskStory {
       program: history.programOf(task),
       command: history.specOf(task)?.argv ?? null,
       waitsFor: this.awaited().map((other) => history.graph.id(other)),
-      attempts: this.attempts.map(({ attempt, run }) => attemptJson(attempt, run)),
+      attempts: this.attempts.map(({ attempt, run }) => attemptFields(attempt, run)),
     };
   }
 

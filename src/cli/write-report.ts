@@ -1,0 +1,67 @@
+// The work of `drover report` and `drover graph`.
+import { closeSync, openSync, statSync } from "node:fs";
+import { isatty } from "node:tty";
+import { Refusal, trying } from "../base/errors.ts";
+import { printMessage, printWarning, writeAll } from "../base/print.ts";
+import { isSameFile } from "../display/screen.ts";
+import { History } from "../history/history.ts";
+import { Standing } from "../history/standing.ts";
+import { renderPage } from "../report/page/page.ts";
+import { analyse } from "../report/analysis.ts";
+import { writeDot } from "../report/dot.ts";
+import { analysisJson, type Write, writeCsv, writeTrace } from "../report/exports.ts";
+import { subjectOf, type SubjectOptions } from "./subject.ts";
+
+export type ReportFlags = SubjectOptions & { output?: string; format?: "html" | "trace" | "csv"; json?: boolean };
+export type GraphFlags = SubjectOptions & { output?: string; fold?: boolean };
+
+const BUFFER_CHARACTERS = 1 << 16;
+
+const WRITERS = {
+  html: (history: History, write: Write): void => write(renderPage(analyse(history))),
+  json: (history: History, write: Write): void => write(`${JSON.stringify(analysisJson(analyse(history)), null, 2)}\n`),
+  trace: writeTrace,
+  csv: writeCsv,
+};
+
+function refuseOwnFile(output: string, { subject: { name, paths }, lastRun }: History): void {
+  const [target, ...own] = [output, name, lastRun?.source.path ?? name, paths.journal, paths.rescue]
+    .map((path) => trying(`write ${output}`, () => statSync(path, { throwIfNoEntry: false }), Refusal));
+  if (target && own.some((file) => file && isSameFile(file, target))) {
+    throw new Refusal(`${output} is one of the run's own files; give --output another name`);
+  }
+}
+
+function writeTo(output: string | undefined, history: History, produce: (write: Write) => void): void {
+  history.notes.forEach(printWarning);
+  const isFile = output !== undefined && output !== "-";
+  if (isFile) refuseOwnFile(output, history);
+  const what = isFile ? `write ${output}` : "write to stdout";
+  const fd = isFile ? trying(what, () => openSync(output, "w"), Refusal) : 1;
+  let pending = "";
+  const flush = (): void => {
+    trying(what, () => writeAll(fd, pending));
+    pending = "";
+  };
+  produce((text) => void ((pending += text).length >= BUFFER_CHARACTERS && flush()));
+  flush();
+  if (isFile) trying(what, () => closeSync(fd));
+}
+
+export async function writeReport(file: string | undefined, flags: ReportFlags): Promise<void> {
+  const history = await History.read(subjectOf(file, flags));
+  const { name, paths } = history.subject;
+  if (history.runs.length === 0) throw new Refusal(`${name} has not been run: there is no run in ${paths.journal}`);
+  const implied = /\.csv$/i.test(flags.output ?? "") ? "csv" : /\.json$/i.test(flags.output ?? "") ? "trace" : "html";
+  const format = flags.json ? "json" : flags.format ?? implied;
+  // Nobody wants to read these two in a terminal.
+  const usual = isatty(1) ? { html: `${name}.html`, trace: `${name}.trace.json` }[format as string] : undefined;
+  writeTo(flags.output ?? usual, history, (write) => WRITERS[format](history, write));
+  if (flags.output === undefined && usual) printMessage(`wrote ${usual}`);
+}
+
+export async function writeGraph(file: string | undefined, flags: GraphFlags): Promise<void> {
+  const history = await History.read(subjectOf(file, flags, true));
+  const standing = new Standing(history);
+  writeTo(flags.output, history, (write) => writeDot(standing, flags.fold, write));
+}

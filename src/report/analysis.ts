@@ -1,0 +1,78 @@
+// Everything that a report says, worked out in a few passes over the journal.
+import { type Failures, readFailures } from "../history/failures.ts";
+import type { History } from "../history/history.ts";
+import { Standing } from "../history/standing.ts";
+import { Axis } from "./axis.ts";
+import { type IdleTime, Occupancy } from "./idle.ts";
+import { type Program, Programs } from "./programs.ts";
+import { sum } from "./series.ts";
+import { type Step, TaskTimes } from "./task-times.ts";
+import { Timeline } from "./timeline.ts";
+
+const FAILURES_SHOWN = 50;
+
+/** Amounts of work are in core-seconds. */
+export interface Analysis {
+  readonly history: History;
+  readonly standing: Standing;
+  readonly axis: Axis;
+  readonly programs: Program[];
+  readonly timeline: Timeline;
+  readonly criticalPath: Step[];
+  readonly criticalSeconds: number;
+  readonly failures: Failures;
+  readonly allocated: number;
+  readonly busy: number;
+  /** The part of `busy` that went to attempts that failed or were cut off. */
+  readonly wasted: number;
+  readonly idle: IdleTime;
+  programOf(task: number): Program;
+}
+
+export function analyse(history: History): Analysis {
+  const programs = new Programs();
+  const standing = new Standing(history, (attempt, task) => {
+    if (attempt.host < 0) return;
+    // The ranks of an MPI task are not drover's children, so their CPU time is not counted.
+    const isMpi = attempt.cpus > 1 && history.graph.requestOf(task).maySpanHosts;
+    programs.of(attempt.program).note(attempt, attempt.cpuSeconds > 0 && !isMpi);
+  });
+  const ranked = programs.rank();
+  const axis = new Axis(history.runs);
+  const [times, occupancy] = [new TaskTimes(standing), new Occupancy(axis)];
+  const timeline = new Timeline(axis, sum(ranked, (program) => program.attempts));
+  const { size } = history;
+  const taskPrograms = new Array<Program>(size);
+  let [wasted, latestEnd] = [0, 0];
+  history.eachAttempt((attempt, task, run) => {
+    const from = axis.startOf(attempt, run);
+    const to = axis.endOf(attempt, run);
+    latestEnd = Math.max(latestEnd, to);
+    if (task < size) {
+      times.ends[task] = to;
+      times.seconds[task] = to - from;
+      times.cpus[task] = attempt.cpus;
+    }
+    if (attempt.host < 0) return;
+    const program = programs.of(attempt.program);
+    if (task < size) taskPrograms[task] = program;
+    timeline.note({ attempt, task, from, to, colour: program.colour }, run);
+    if (run.hosts[attempt.host]?.isPrivate) return;
+    occupancy.note(attempt, run, from, to);
+    if (attempt.outcome !== "done" && attempt.outcome !== "running") wasted += attempt.cpus * (to - from);
+  }, (task) => {
+    if (Number.isNaN(times.declared[task])) times.declared[task] = latestEnd;
+  });
+  times.addDemand(occupancy.demand, axis.span);
+  const criticalPath = times.criticalPath();
+  return {
+    ...{ history, standing, axis, timeline, criticalPath, wasted },
+    programs: ranked,
+    criticalSeconds: sum(criticalPath, (step) => step.seconds),
+    failures: readFailures(standing, FAILURES_SHOWN),
+    allocated: sum(axis.stretches, ({ cpus, from, to }) => cpus * (to - from)),
+    busy: occupancy.busyCoreSeconds,
+    idle: occupancy.explain(),
+    programOf: (task) => taskPrograms[task]!,
+  };
+}

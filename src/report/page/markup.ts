@@ -1,0 +1,24 @@
+// HTML and SVG from templates. Whatever is put into one is text, unless it came from a template itself.
+
+export class Markup {
+  constructor(readonly source: string) {}
+}
+
+type Content = Markup | string | number | false | undefined | readonly Content[];
+
+function render(content: Content): string {
+  if (content instanceof Markup) return content.source;
+  if (Array.isArray(content)) return content.map(render).join("");
+  if (typeof content === "number") return String(Number(content.toFixed(2)));
+  return String(content || "").replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+}
+
+export function markup(parts: TemplateStringsArray, ...contents: Content[]): Markup {
+  return new Markup(parts.map((part, at) => part + render(contents[at])).join(""));
+}
+
+/** A long name keeps both ends, where names tend to differ. */
+export function shorten(text: string, length: number): string {
+  if (text.length <= length) return text;
+  return `${text.slice(0, Math.ceil(length / 2) - 1)}…${text.slice(-Math.floor(length / 2))}`.toWellFormed();
+}
