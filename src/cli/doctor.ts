@@ -5,6 +5,13 @@ export function addDoctorCommands(program: Command): void {
     .description("show the launcher, MPI library, CPUs, memory, GPUs and time limit, and what is wrong")
     .option("--json", "print the findings as JSON")
     .option("--mpi-lib <file>", "the MPI library to load (default: DROVER_MPI_LIB, or the one that suits the launcher)")
-    .addHelpText("after", "\nStart it with your job's own launcher line to check that the ranks reach each other.")
+    .addHelpText(
+      "after",
+      `
+Start it with your job's own launcher line to check that the ranks reach each other.
+
+Example:
+  srun --mpi=pmix --ntasks-per-node=1 drover doctor`,
+    )
     .action(async (options) => (await import("../doctor/doctor.ts")).doctor(options));
 }

@@ -53,6 +53,7 @@ export function addCheckCommand(program: Command): void {
     "<file>",
   );
   taskRequestOptions().forEach((option) => command.addOption(option));
+  command.addHelpText("after", "\nExamples:\n  drover check work.dag\n  drover check job.jdl --json");
   command.option("--json", "print the counts as JSON").action(
     async (file: string, flags: Partial<RunOptions> & { json?: boolean }) => {
       const counts = await check(file, flags);

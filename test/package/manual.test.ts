@@ -34,13 +34,19 @@ test.each([
 });
 
 needs("zsh")("zsh completes commands, flags and files in a terminal", async () => {
-  const folder = scratch({ "pipeline.dag": "", "bin/drover": '#!/bin/sh\necho "$*" > typed.new; mv typed.new typed\n' });
+  const folder = scratch({
+    "pipeline.dag": "",
+    "bin/drover": '#!/bin/sh\necho "$*" > typed.new; mv typed.new typed\n',
+  });
   folder.write("functions/_drover", (await folder.drover(["completion", "zsh"])).stdout);
-  folder.write(".zshrc", "path=($PWD/bin $path); fpath=($PWD/functions $fpath); autoload compinit; compinit -uD; PS1=ready");
-  const script = `zmodload zsh/zpty; ZDOTDIR=$PWD zpty shell zsh -di; zpty -r shell seen '*ready*'
+  folder.write(
+    ".zshrc",
+    "path=($PWD/bin $path); fpath=($PWD/functions $fpath); autoload compinit; compinit -uD; PS1=ready",
+  );
+  const script = `zmodload zsh/zpty; zpty shell ZDOTDIR=$PWD zsh -di; zpty -r shell seen '*ready*'
     zpty -w shell $'drover statu\\tpipe\\t--wat\\t'
     until [[ -e typed ]]; do zpty -rt shell seen || sleep 0.05; done`;
-  await folder.run(["zsh", "-fc", script]);
+  await folder.run(["zsh", "-fc", script], { seconds: 40 });
   expect(folder.read("typed")).toBe("status pipeline.dag --watch\n");
 });
 

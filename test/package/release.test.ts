@@ -43,7 +43,10 @@ for (const [cpu, emulator] of Object.entries(EMULATED)) {
 
 needs("modulecmd")("the module file puts drover on PATH", async () => {
   const folder = scratch({ "site/bin/drover": `#!/bin/sh\nexec ${DROVER} "$@"\n` });
-  folder.write("modules/drover/1", readFileSync(`${RELEASE}/modulefile`, "utf8").replace("/opt/drover", folder.path("site")));
+  folder.write(
+    "modules/drover/1",
+    readFileSync(`${RELEASE}/modulefile`, "utf8").replace("/opt/drover", folder.path("site")),
+  );
   const { stdout } = await folder.run(["sh", "-c", 'eval "$(modulecmd sh load drover)"; drover --version'], {
     env: { MODULEPATH: folder.path("modules") },
   });
