@@ -4,8 +4,9 @@ import { printName, printScalar, scalarText } from "../classad/printer.ts";
 import { refuse, Source } from "../classad/source.ts";
 import { Scope } from "../classad/value.ts";
 import type { CheckpointState } from "./job.ts";
+import { integerOf, isCount, labelOf } from "./leaf.ts";
 import { STEPS_PER_FILE } from "./limits.ts";
-import { integerOf, isCount, labelOf, type ReadContext, Reader } from "./reader.ts";
+import { type ReadContext, Reader } from "./reader.ts";
 
 type Steps = CheckpointState["jobSteps"];
 

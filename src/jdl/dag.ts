@@ -9,9 +9,10 @@ import { Describer } from "./describer.ts";
 import { type Edge, EdgeList } from "./edges.ts";
 import { type Expansion, NO_EDGES } from "./expansion.ts";
 import type { JobDescription } from "./job.ts";
+import { recordIn } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
-import { type Entry, Reader, recordIn } from "./reader.ts";
+import { type Entry, Reader } from "./reader.ts";
 import { type FindProducer, pathOrRefusal, readOutputPatterns, warnOfUnlisted } from "./sandbox.ts";
 import { checkIsPlainNode } from "./types.ts";
 

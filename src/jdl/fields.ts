@@ -4,8 +4,9 @@ import { quoted, refuse } from "../classad/source.ts";
 import { suggestion } from "./attributes.ts";
 import { readSteps, stepCount } from "./checkpoint.ts";
 import type { CheckpointState, JobDescription, Labels, Placement, Program, Resources, Variable } from "./job.ts";
+import { labelOf } from "./leaf.ts";
 import type { Loading } from "./loading.ts";
-import { labelOf, type Reader } from "./reader.ts";
+import type { Reader } from "./reader.ts";
 import { readJobTypes } from "./types.ts";
 
 /** What `--ignore-requirements` drops. */

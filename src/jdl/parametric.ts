@@ -6,9 +6,10 @@ import { type Scope, wrapInteger } from "../classad/value.ts";
 import { Describer } from "./describer.ts";
 import { type Expansion, NO_EDGES } from "./expansion.ts";
 import type { JobDescription } from "./job.ts";
+import { integerOf, isCount, labelOf, type Leaf, numberOf } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
-import { integerOf, isCount, labelOf, type Leaf, numberOf, Reader } from "./reader.ts";
+import { Reader } from "./reader.ts";
 import { warnOfUnlisted } from "./sandbox.ts";
 import { readJobTypes } from "./types.ts";
 

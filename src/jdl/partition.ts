@@ -5,9 +5,10 @@ import { stepCount } from "./checkpoint.ts";
 import { Describer } from "./describer.ts";
 import type { Expansion } from "./expansion.ts";
 import type { CheckpointState, JobDescription } from "./job.ts";
+import { numberOf } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
-import { numberOf, Reader } from "./reader.ts";
+import { Reader } from "./reader.ts";
 import { warnOfUnlisted } from "./sandbox.ts";
 import { checkIsPlainNode } from "./types.ts";
 

@@ -6,8 +6,9 @@ import type { Expression } from "../classad/syntax.ts";
 import { Scope } from "../classad/value.ts";
 import { isGlob, statIfThere } from "./files.ts";
 import type { Input, JobDescription, NodeInput, Output } from "./job.ts";
+import { type Leaf, outOfRange, textOf } from "./leaf.ts";
 import type { Loading } from "./loading.ts";
-import { type Entry, type Leaf, outOfRange, type Reader, textOf } from "./reader.ts";
+import type { Entry, Reader } from "./reader.ts";
 
 /** The node of a DAG that has this name, and its OutputSandbox as written. */
 export type FindProducer = (name: Entry) => { node: number; nodeName: string; patterns: string[] };
