@@ -8,6 +8,8 @@ import { scanJournal } from "./journal-frames.ts";
 import { Frame } from "./journal-records.ts";
 
 const DONE = OUTCOMES.indexOf("done");
+/** Remembered times are rounded to this, so that noise does not reorder equal tasks. */
+const RESOLUTION_SECONDS = 0.05;
 const LONG_SECONDS = 1;
 
 export class Memory {
@@ -48,18 +50,15 @@ export class Memory {
     return changed;
   }
 
-  /**
-   * Gives the tasks that state no expected time the one they last took, rounded to a multiple of `resolution`
-   * so that noise does not reorder equal tasks.
-   */
-  estimateRuntimes(workflow: Workflow, resolution: number): void {
+  /** Gives the tasks that state no expected time the one they last took. */
+  estimateRuntimes(workflow: Workflow): void {
     const { graph } = workflow;
     for (let task = 0; task < this.seconds.length; task++) {
       const seconds = this.seconds[task]!;
       if (seconds === 0 || graph.runtimeOf(task) > 0) continue;
       // The time of some other command could keep this one from ever being started before a wall time.
       if (seconds >= LONG_SECONDS && this.hashes[task] !== commandHash(workflow.spec(task))) continue;
-      graph.setRuntime(task, Math.max(1, Math.round(seconds / resolution)) * resolution);
+      graph.setRuntime(task, Math.max(1, Math.round(seconds / RESOLUTION_SECONDS)) * RESOLUTION_SECONDS);
     }
   }
 }

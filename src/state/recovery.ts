@@ -12,8 +12,6 @@ import type { StatePaths } from "./paths.ts";
 import { keepDamagedRescue, readRescue, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
 import { OpenBlocks, StandingBlocks } from "./take-back.ts";
 
-const ESTIMATE_RESOLUTION_SECONDS = 0.05;
-
 export interface RecoveryOptions {
   readonly disk: Disk;
   readonly paths: StatePaths;
@@ -141,7 +139,7 @@ export function recoverState(options: RecoveryOptions): RunState {
   }
   const standing = rescue && past.hasBlocks ? takeBackBlocks(options, rescue, journal) : undefined;
   if (!isResumed && rescue) { for (let task = 0; task < graph.size; task++) graph.reset(task); }
-  memory?.estimateRuntimes(workflow, ESTIMATE_RESOLUTION_SECONDS);
+  memory?.estimateRuntimes(workflow);
 
   journal.add(Frame.run, {
     start: clock(),
