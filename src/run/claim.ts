@@ -13,6 +13,7 @@ import type { RunOptions } from "./options.ts";
 /** The same for all names of a regular file, whether or not it exists yet. Undefined for a device or a pipe. */
 function identityOf(path: string): string | undefined {
   const stats = trying(`write ${path}`, () => statSync(path, { bigint: true, throwIfNoEntry: false }), Refusal);
+  if (stats?.isDirectory()) throw new Refusal(`cannot write ${path}: Is a directory`);
   return !stats ? resolve(path) : stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
 }
 
