@@ -21,6 +21,7 @@ export interface AdvanceOptions {
 
 /** sshd allows ten sessions on a connection, and other drover processes share it. */
 const CALLS_PER_SITE = 3;
+const LONGEST_PAUSE_SECONDS = 900;
 
 function noteTrouble(id: string, error: unknown): void {
   const job = findJob(id);
@@ -29,8 +30,10 @@ function noteTrouble(id: string, error: unknown): void {
   const trouble = error instanceof Unreachable && isPlaced
     ? `${resourceOf(job).name} cannot be reached: ${cause}`
     : cause;
-  // Centres ban addresses that keep failing to log in, so a site in trouble is tried rarely.
-  saveJob({ ...job, trouble, notBefore: now() + (isPlaced ? schedulerPeriod(resourceOf(job)) : 30) });
+  // Centres ban addresses that keep failing to log in, so a site in trouble is tried ever more rarely.
+  const troubleSince = job.troubleSince ?? now(), least = isPlaced ? schedulerPeriod(resourceOf(job)) : 30;
+  const pause = Math.max(least, Math.min((now() - troubleSince) / 4, LONGEST_PAUSE_SECONDS));
+  saveJob({ ...job, trouble, troubleSince, notBefore: now() + pause });
 }
 
 /** Runs a step on the job as it now stands. A step that throws leaves the record as it was last saved. */
@@ -38,7 +41,8 @@ async function step(id: string, waits: boolean, action: (job: JobRecord) => Prom
   const locked = async (): Promise<void> => {
     const job = findJob(id);
     try {
-      if (job) await action(Object.assign(job, { trouble: undefined }));
+      if (job?.trouble) Object.assign(job, { trouble: undefined, troubleSince: undefined, notBefore: undefined });
+      if (job) await action(job);
     } catch (error) {
       noteTrouble(id, error);
     }

@@ -1,26 +1,20 @@
 // The work of `drover wait`, `cancel` and `output`.
-import { closeSync, existsSync, fstatSync, mkdirSync, openSync, readSync, rmSync } from "node:fs";
-import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import process from "node:process";
-import { ExitCode, Refusal, trying } from "../base/errors.ts";
+import { ExitCode, Refusal } from "../base/errors.ts";
 import { printJson, printLine, printMessage } from "../base/print.ts";
 import { printable } from "../base/table.ts";
 import { counted } from "../base/units.ts";
-import { cancelJobs, markCleared, refreshJobs, waitForJobs } from "./control.ts";
-import { fetchAttempt, fetchedFolder } from "./ending.ts";
-import { randomName } from "./ids.ts";
-import { type Diagnostic, isFinished, isHandedOver, type JobRecord, outcomeOf, resourceOf } from "./record.ts";
-import { copyTree, findOutputs } from "./sandbox.ts";
+import { cancelJobs, refreshJobs, waitForJobs } from "./control.ts";
+import { fetchOutput } from "./output.ts";
+import { isFinished, type JobRecord, outcomeOf, resourceOf } from "./record.ts";
 import { gatherIds, statusOf } from "./status.ts";
-import { jobPath, readJob } from "./store.ts";
+import { readJob } from "./store.ts";
 
 interface IdOptions {
   idFile?: string;
   json?: boolean;
 }
-
-const TAIL_BYTES = 4096;
 
 function requireIds(ids: string[], { idFile }: IdOptions): string[] {
   const all = gatherIds(ids, idFile);
@@ -73,53 +67,6 @@ export async function cancelCommand(ids: string[], options: IdOptions): Promise<
     } else if (!options.json) printLine(`${job.id}: Cancelled`);
   }
   if (options.json) printResults(jobs.map(statusOf), ids, options);
-}
-
-function tailOf(path: string): { text: string; isCut: boolean } {
-  if (!existsSync(path)) return { text: "", isCut: false };
-  const fd = openSync(path, "r"), { size } = fstatSync(fd), bytes = Buffer.alloc(Math.min(size, TAIL_BYTES));
-  readSync(fd, bytes, 0, bytes.length, size - bytes.length);
-  closeSync(fd);
-  return { text: bytes.toString().trimEnd(), isCut: size > TAIL_BYTES };
-}
-
-function streamDiagnostics(folder: string, isKept: boolean): Diagnostic[] {
-  return Object.entries({ stdout: "stdout", stderr: "stderr", "batch.log": "the scheduler's log" }).flatMap(
-    ([file, name]) => {
-      const path = join(folder, file), { text, isCut } = tailOf(path);
-      const heading = isCut ? `the end of ${name}${isKept ? ` (all of it is in ${path})` : ""}` : name;
-      return text ? [{ stage: "execution", text: `${heading}:\n${text}` }] : [];
-    },
-  );
-}
-
-export interface FetchedOutput {
-  id: string;
-  dir: string;
-  files: string[];
-  diagnostics: Diagnostic[];
-}
-
-/** Copies a job's output sandbox into `dir`: from the store if the job has ended, and else from its site. */
-export async function fetchOutput(job: JobRecord, dir: string): Promise<FetchedOutput> {
-  const folder = isFinished(job) ? fetchedFolder(job) : jobPath(job.id, `partial-${randomName(6)}`);
-  try {
-    if (isHandedOver(job)) await fetchAttempt(job, folder);
-    const found = [
-      ...job.spec.deliversStreams ? findOutputs(folder, [{ pattern: "stdout" }, { pattern: "stderr" }]).found : [],
-      ...findOutputs(join(folder, "work"), job.spec.description.outputs).found,
-    ];
-    trying(`make ${dir}`, () => mkdirSync(dir, { recursive: true }));
-    for (const { from, name } of found) copyTree(from, join(dir, name));
-    if (isFinished(job)) await markCleared(job.id);
-    const [late, early] = [true, false].map((isLate) =>
-      job.diagnostics.filter(({ stage }) => (stage === "output") === isLate)
-    );
-    const diagnostics = [...early!, ...streamDiagnostics(folder, isFinished(job)), ...late!];
-    return { id: job.id, dir, files: found.map(({ name }) => name), diagnostics };
-  } finally {
-    if (!isFinished(job)) rmSync(folder, { recursive: true, force: true });
-  }
 }
 
 export async function outputCommand(

@@ -11,7 +11,7 @@ import { lastLine } from "../sites/session.ts";
 import { openSite, removeOnSite, type Site } from "../sites/site.ts";
 import { download } from "../sites/transfer.ts";
 import { type Notes, parseNotes } from "./attempt-script.ts";
-import { type Diagnostic, type JobRecord, moveTo, now, outcomeOf, resourceOf } from "./record.ts";
+import { type Diagnostic, folderInPlace, type JobRecord, moveTo, now, outcomeOf, resourceOf } from "./record.ts";
 import { copyTree, destinationOf, findOutputs } from "./sandbox.ts";
 import { environmentOf, jobPath, readText, storePath } from "./store.ts";
 
@@ -42,7 +42,8 @@ export function fetchedFolder(job: JobRecord): string {
 
 /** Copies the attempt's streams and outputs, as they are now, into an empty folder. */
 export function fetchAttempt(job: JobRecord, to: string): Promise<string[]> {
-  const outputs = job.spec.description.outputs.map(({ pattern }) => posix.join("work", pattern));
+  const wanted = folderInPlace(job) ? [] : job.spec.description.outputs;
+  const outputs = wanted.map(({ pattern }) => posix.join("work", pattern));
   const files = ["status", "stdout", "stderr", "batch.log", "summary.json", SAVED_FOLDER, ...outputs];
   return download(siteOf(job).session, job.attempts.at(-1)!.folder, files, to);
 }
@@ -59,7 +60,7 @@ export async function collect(job: JobRecord): Promise<{ notes: Notes; complaint
 
 function deliverOutputs(job: JobRecord, complaints: readonly string[]): void {
   const { description } = job.spec, attempt = job.attempts.at(-1)!;
-  const { found, missing } = findOutputs(join(fetchedFolder(job), "work"), description.outputs);
+  const { found, missing } = findOutputs(folderInPlace(job) ?? join(fetchedFolder(job), "work"), description.outputs);
   const warnings = [...complaints, ...missing.map((pattern) => `the output ${pattern} is missing`)];
   attempt.complete = warnings.every((warning) => /brokerinfo/i.test(warning));
   if (!attempt.complete) warnings.push(`the working folder is kept on ${attempt.site}: ${attempt.workFolder}`);
@@ -97,6 +98,13 @@ function readSummary(job: JobRecord): RunSummary | undefined {
   }
 }
 
+function isOutOfTime(job: JobRecord, { stopReason }: RunSummary, failure: string | undefined): boolean {
+  if (stopReason !== "signal") return stopReason === "time-limit";
+  // With sbatch's --signal, the run is warned of the end while the script around it goes on.
+  const options = [resourceOf(job).manager.sbatchArgs, ...job.spec.batch?.schedulerOptions ?? []].join(" ");
+  return failure === undefined ? options.includes("--signal") : TIME_LIMIT.test(failure);
+}
+
 /** The scheduler's word on why the attempt broke, which its log may have when the queue has forgotten the job. */
 function causeOfFailure(job: JobRecord, { ended }: Notes, listed: string | undefined): string {
   const log = readText(join(fetchedFolder(job), "batch.log")) ?? "";
@@ -112,7 +120,7 @@ export async function endAttempt(job: JobRecord, listed?: string): Promise<void>
   const failure = exitCode === undefined ? causeOfFailure(job, notes, listed) : undefined;
   const summary = job.spec.workflow && readSummary(job);
   const progress = summary && `${formatCount(summary.done)} of ${formatCount(summary.total)} tasks done`;
-  const ranOutOfTime = summary?.stopReason === "time-limit" || (summary?.stopReason && TIME_LIMIT.test(failure ?? ""));
+  const ranOutOfTime = summary && isOutOfTime(job, summary, failure);
   if (ranOutOfTime && summary!.progressed && job.spec.workflow!.untilDone) {
     moveTo(job, "Done (Failed)", `it reached its time limit with ${progress}`, time);
     return moveTo(job, "Waiting", "going on in another allocation");

@@ -1,9 +1,9 @@
 // A job as the library shows it. A handle holds nothing but an id, so the job does not depend on it.
 import { resolve } from "node:path";
 import { DroverError } from "../base/errors.ts";
-import { fetchOutput } from "./commands.ts";
 import { cancelJobs, markCleared, refreshJobs, removeJob, waitForJobs } from "./control.ts";
 import { siteOf } from "./ending.ts";
+import { fetchOutput } from "./output.ts";
 import { isFinished, type JobRecord, type JobState, type Transfer } from "./record.ts";
 import { asTransfers, getFiles, type Place, putFiles } from "./staging.ts";
 import { type JobStatus, statusOf } from "./status.ts";

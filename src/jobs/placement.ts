@@ -2,7 +2,7 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { type Match, matchSites } from "../jdl/match.ts";
-import { supportsMpi } from "../sites/resource.ts";
+import { type Resource, supportsMpi } from "../sites/resource.ts";
 import { jobsRoot, type QueueCandidate, sitePath } from "../sites/site.ts";
 import { cpusTaken, findCandidates, resourcesFor, siteFile } from "./candidates.ts";
 import { withLock } from "./lock.ts";
@@ -48,14 +48,14 @@ export function chooseSite(
   return { match, best: usable[0], reason, mayChange: match.mayChange || isUnsure };
 }
 
-export function workFolderOf(spec: JobSpec, { resource, survey }: QueueCandidate, fallback: string): string {
-  return spec.workFolder === undefined ? fallback : sitePath(resource, survey.home, spec.workFolder);
+export function workFolderOf(spec: JobSpec, resource: Resource, home: string): string | undefined {
+  return spec.workFolder === undefined ? undefined : sitePath(resource, home, spec.workFolder);
 }
 
 export function newAttempt(job: JobRecord, chosen: QueueCandidate): Attempt {
   const { resource, survey: { home }, queue } = chosen;
   const top = `${jobsRoot(resource, home)}/${job.id}-${job.token}`, folder = `${top}/${job.attempts.length + 1}`;
-  const workFolder = workFolderOf(job.spec, chosen, `${job.spec.workflow ? top : folder}/work`);
+  const workFolder = workFolderOf(job.spec, resource, home) ?? `${job.spec.workflow ? top : folder}/work`;
   return { site: resource.name, candidate: chosen.id, queue: queue!, placedAt: now(), home, folder, workFolder };
 }
 

@@ -1,7 +1,7 @@
 // What the store knows of a job. It is kept as JSON, so a change here is a change of format.
 import type { JobDescription } from "../jdl/job.ts";
 import type { Queue, Request } from "../sites/manager.ts";
-import type { Resource } from "../sites/resource.ts";
+import { isRemote, type Resource } from "../sites/resource.ts";
 
 export const STORE_VERSION = 1;
 
@@ -121,6 +121,7 @@ export interface JobRecord {
   readonly retries: { deep: number; shallow: number };
   /** Why the last step could not be taken, such as a site out of reach. It says nothing of how the job is doing. */
   trouble?: string;
+  troubleSince?: number;
   /** Nothing is tried before this time. */
   notBefore?: number;
 }
@@ -152,6 +153,12 @@ export function moveTo(job: JobRecord, state: JobState, reason?: string, time: n
 
 export function resourceOf({ spec, attempts }: JobRecord): Resource {
   return spec.resources.find(({ name }) => name === attempts.at(-1)!.site)!;
+}
+
+/** A workflow on this machine leaves its files, which may be large, where the user started it. */
+export function folderInPlace(job: JobRecord): string | undefined {
+  const attempt = job.attempts.at(-1);
+  return attempt && job.spec.workflow && !isRemote(resourceOf(job)) ? attempt.workFolder : undefined;
 }
 
 export function requestOf(id: string, { description, batch, workflow }: JobSpec): Request {

@@ -33,7 +33,7 @@ const UNKNOWN_QUEUE: Queue = {
 };
 
 function describe(file: string, options: SubmitOptions): JobDescription {
-  const attributes = { InputSandbox: options.input ?? [], OutputSandbox: options.output ?? [] };
+  const attributes = { InputSandbox: options.input ?? [], OutputSandbox: options.output ?? [], ShallowRetryCount: 0 };
   const job = withOptions(planCommand(["drover"], attributes).node(0), { nodes: 1, ...options });
   return { ...job, name: basename(file), resources: { ...job.resources, wholeHosts: options.cpus === undefined } };
 }
@@ -120,9 +120,10 @@ export async function submitWorkflow(file: string, args: readonly string[], opti
   const spec = onSite(base, file, args, site, options), { resource, survey } = site;
   if (options.dryRun) {
     if (!choice.best) printWarning(printable(choice.reason));
-    const workFolder = workFolderOf(spec, site, `${jobsRoot(resource, survey.home)}/JOB/work`);
+    const home = survey.home || "/HOME";
+    const workFolder = workFolderOf(spec, resource, home) ?? `${jobsRoot(resource, home)}/JOB/work`;
     const queue = site.queue ?? { ...UNKNOWN_QUEUE, name: options.partition ?? "" };
-    return printLine(plainScript(spec, { resource, queue, workFolder }, await droverCommand(resource, survey.home)));
+    return printLine(plainScript(spec, { resource, queue, workFolder }, await droverCommand(resource, home)));
   }
   await submitJob({ spec, choice, warnings: [] }, options);
   const { stdOutput, stdError } = spec.description;

@@ -1,7 +1,7 @@
 // The work of `drover submit` for a JDL file or a command.
 import { appendFileSync, statSync } from "node:fs";
 import { basename, isAbsolute, resolve } from "node:path";
-import { Refusal, trying } from "../base/errors.ts";
+import { DroverError, Refusal, trying } from "../base/errors.ts";
 import { printError, printLine, printMessage, printWarning } from "../base/print.ts";
 import { printable } from "../base/table.ts";
 import type { JobPlan } from "../jdl/job.ts";
@@ -74,6 +74,7 @@ export function planCommandJob([program, ...words]: readonly string[], options: 
   const plan = planCommand([isSent ? basename(program!) : program!, ...words], {
     InputSandbox: [...isSent ? [program!] : [], ...options.input ?? []],
     OutputSandbox: options.output ?? [],
+    ShallowRetryCount: 0,
     ...options.mpi && { JobType: "MPICH", CpuNumber: options.cpus ?? options.nodes ?? 1 },
   });
   return planJob(plan, options, { preferDefaultQueue: true, deliversStreams: true });
@@ -100,7 +101,8 @@ export async function submitJob(planned: PlannedJob, { idFile, dryRun }: SubmitO
   const { id } = createJob(spec, { warnings });
   printLine(id);
   record(`${id}\n`);
-  const { state, reason, trouble } = (await startJobs([id]))[0]!;
+  const { state, reason, trouble, history } = (await startJobs([id]))[0]!;
+  if (state === "Aborted" && history.at(-2)!.state === "Ready") throw new DroverError(printable(reason!));
   if (trouble) printWarning(printable(`${trouble}; drover keeps trying`));
   else if (state === "Aborted") printWarning(printable(`${id} is Aborted: ${reason}`));
   else if (reason && (state === "Waiting" || state === "Ready")) {

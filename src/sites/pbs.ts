@@ -157,9 +157,9 @@ export function pbsManager(settings: ManagerSettings): Manager {
   return {
     kind: "pbs",
     describe: `echo @@version; ${tool("qstat")} --version 2>&1
-echo @@server; ${tool("qstat")} -B -f 2>/dev/null
-echo @@queues; ${tool("qstat")} -f -Q || exit
-echo @@nodes; ${tool("pbsnodes")} -a`,
+echo; echo @@server; ${tool("qstat")} -B -f 2>/dev/null
+echo; echo @@queues; ${tool("qstat")} -f -Q || exit
+echo; echo @@nodes; ${tool("pbsnodes")} -a`,
     parseQueues: (found) => parseQueues(found, /(?:^|\s)-q\s*["']?([\w.-]+)/.exec(siteArgs)?.[1]),
     directives: (request, queue) =>
       [siteArgs, ...options(settings, request, queue).map((words) => words.map(directiveWord).join(" "))]

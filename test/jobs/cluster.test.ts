@@ -6,7 +6,16 @@ import { ROOT, until } from "../support/drover.ts";
 import { LAUNCHERS } from "../support/mpi.ts";
 import { needs } from "../support/needs.ts";
 import { sharedRig, SLURM, SSH } from "../support/rig.ts";
-import { expectAwkwardTextToSurvive, gate, resource, states, STEPS_JOB, stepsJdl, user } from "./support.ts";
+import {
+  expectAwkwardTextToSurvive,
+  gate,
+  resource,
+  resourcesFile,
+  states,
+  STEPS_JOB,
+  stepsJdl,
+  user,
+} from "./support.ts";
 
 const rig = sharedRig({ slurm: true, ssh: true });
 const test = needs(...SLURM, ...SSH);
@@ -70,10 +79,11 @@ for (const type of ["slurm", "pbs"]) {
   });
 }
 
-test("Slurm's refusal is the job's reason", async () => {
-  const me = await userOf(resource("big", "slurm"), { "a.jdl": 'Executable = "/bin/true"; ShallowRetryCount = 0' });
-  const job = await me.finish("a.jdl", "--scheduler-option=--constraint=unicorn");
-  expect(job).toMatchObject({ state: "Aborted", reason: expect.stringContaining("Invalid feature") });
+test("Slurm's refusal is told at once", async () => {
+  const me = await userOf(resource("big", "slurm"));
+  const { code, stdout, stderr } = await me.drover(["submit", "--scheduler-option=--constraint=unicorn", "--", "true"]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("Invalid feature")]);
+  expect((await me.status(stdout.trim())).state).toBe("Aborted");
 });
 
 test("a Checkpointable job that Slurm kills is retried from its last saved step, over SSH", async () => {
@@ -85,37 +95,30 @@ test("a Checkpointable job that Slurm kills is retried from its last saved step,
   expect([me.lines("ran"), me.lines("out/finished")]).toEqual([["a", "b", "b", "c"], ["a", "b", "c"]]);
 });
 
-test("a dropped connection is no verdict on a job", async () => {
-  const me = await userOf(away("slurm", { session: "<ssh_path>flaky-ssh</ssh_path>" }));
-  // With `cut`, what is asked reaches the site and the answer is lost.
+test("a dropped connection is no verdict on a job, even while it is handed over", async () => {
+  const me = await userOf(null);
+  // With `cut`, what is asked reaches the site and the end of the answer is lost.
   me.write(
     "flaky-ssh",
     `#!/bin/sh
 if [ -e ${me.path("down")} ]; then echo "Connection refused" >&2; exit 255; fi
-if [ -e ${me.path("cut")} ]; then ssh "$@" >/dev/null 2>&1; exit 255; fi
-ssh "$@" && { [ ! -e ${me.path("cut")} ] || exit 255; }`,
+ssh "$@" 2>${me.path("said")}$$; [ ! -e ${me.path("cut")} ] && cat ${me.path("said")}$$ >&2`,
   );
-  const hook = `<pre_subm_cmd>echo x &gt;&gt;${me.path("handed")}</pre_subm_cmd>`;
-  me.write(
-    ".home/resources.xml",
-    me.read(".home/resources.xml").replace("flaky-ssh", me.path("flaky-ssh")).replace("</job_m", `${hook}</job_m`),
-  );
-  const id = await me.submit(
-    "--",
-    "sh",
-    "-c",
-    `echo ran >>${me.path("ran")}; ${gate(me.path("go"))}; touch ${me.path("ended")}`,
-  );
+  const manager = `<pre_subm_cmd>echo x | tee -a ${me.path("handed")} ${me.path("cut")}</pre_subm_cmd>`;
+  const session = `<ssh_path>${me.path("flaky-ssh")}</ssh_path>`;
+  me.write(".home/resources.xml", resourcesFile(away("slurm", { manager, session })));
+  const script = `echo ran >>${me.path("ran")}; ${gate(me.path("go"))}; touch ${me.path("ended")}`;
+  const id = await me.submit("--", "sh", "-c", script);
+  expect(await me.status(id)).toMatchObject({ state: "Ready", reason: expect.stringContaining("cannot be reached") });
+  await me.run(["rm", "cut"]);
   await until(async () => (await me.status(id)).state === "Running");
-  me.write("cut", "");
-  await until(async () => (await me.status(id)).reason?.includes("cannot be reached"));
   me.write("down", "");
   me.write("go", "");
   await until(() => me.has("ended"));
   await until(async () => (await me.status(id)).reason?.includes("Connection refused"));
   expect((await me.status(id)).state).toBe("Running");
   expect((await me.drover(["sites"])).stdout).toContain("away cannot be reached: Connection refused");
-  await me.run(["rm", "down", "cut"]);
+  await me.run(["rm", "down"]);
   expect(await me.wait(id)).toMatchObject({ state: "Done (Success)", attempts: 1 });
   expect([me.lines("handed"), me.lines("ran")]).toEqual([["x"], ["ran"]]);
 });
@@ -126,7 +129,7 @@ test("the scheduler is asked rarely, however many jobs and commands there are", 
     me.write(`bin/${tool}`, `#!/bin/sh\necho ${tool} >>${me.path("calls")}; exec ${tool} "$@"`);
   }
   const site = resource("big", "slurm", { delay: 3000, manager: `<slurm_path>${me.path("bin")}</slurm_path>` });
-  me.write(".home/resources.xml", `<flowgraph><scheduler>${site}</scheduler></flowgraph>`);
+  me.write(".home/resources.xml", resourcesFile(site));
   const began = Date.now(), ids = [];
   for (let job = 0; job < 4; job++) ids.push(await me.submit("--scheduler-option=--hold", "--", "true"));
   for (const id of ids) await me.status(id);

@@ -1,4 +1,4 @@
-import { cpSync, lstatSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
+import { cpSync, lstatSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "bun:test";
 import { liveProcess } from "../../src/base/proc.ts";
@@ -68,8 +68,8 @@ test.each([
 
 test("a retry goes to a site that was not tried", async () => {
   const broken = resource("broken", "bsh", { manager: "<init_job_cmd>false</init_job_cmd>" });
-  const me = user({}, { sites: [broken, resource("sound", "bsh")] });
-  expect(await me.finish("--", "true")).toMatchObject({ outcome: "Done (Success)", site: "sound", attempts: 2 });
+  const me = user({ "a.jdl": 'Executable = "true"' }, { sites: [broken, resource("sound", "bsh")] });
+  expect(await me.finish("a.jdl")).toMatchObject({ outcome: "Done (Success)", site: "sound", attempts: 2 });
 });
 
 test("a running job gives partial output, and cancel ends all its processes", async () => {
@@ -136,12 +136,17 @@ test("what is refused makes no job", async () => {
     "fine.jdl": 'Executable = "/bin/true"',
     "cycle.dag": "TASK a true\nEDGE a b",
     "fine.dag": "TASK a true",
+    "job.txt": 'Executable = "a";\nInputSandbox = "a";',
+    "script.sh": "#!/bin/sh\ncd data\nrm *",
   });
   for (
     const [args, message] of [
       ["syntax.jdl", "syntax.jdl:2:1:"],
       ["input.jdl", "input.jdl:1:"],
       ["cycle.dag", "cycle.dag:2"],
+      ["job.txt", "job.txt:2:"],
+      ["script.sh", "drover submit -- ./script.sh"],
+      ["hostname", "drover submit -- hostname"],
       ["fine.jdl --site nowhere", "there is no site"],
       ["fine.jdl --until-done", "--until-done is not for a JDL file"],
       ["fine.jdl --id-file no/folder", "cannot write no/folder"],
@@ -215,4 +220,11 @@ test("a store of format 1 can be read", async () => {
   expect(me.read("out/result.txt")).toBe("42\n");
   me.write(`.home/jobs/${job.id}/job.json`, '{"version": 2}');
   expect((await me.drover(["status", job.id])).stderr).toContain("newer drover");
+});
+
+test("the examples in the manual run", async () => {
+  const me = user({}, { env: { PATH: `${ROOT}/dist:${process.env.PATH}` } });
+  const examples = readFileSync(join(ROOT, "docs/jobs.md"), "utf8").matchAll(/```sh\n([^]*?)```/g), printed = [];
+  for (const [, example] of examples) printed.push((await me.run(["sh", "-ec", example])).stdout);
+  expect(printed).toEqual([expect.stringMatching(/\n3\n$/), expect.stringMatching(/tasks done\na\nb\nc\n$/)]);
 });

@@ -29,7 +29,6 @@ export const gate = (path) =>
   `while [ ! -e '${path}' ] && [ -d '${path.replace(/\/[^/]*$/, "")}' ]; do sleep 0.05; done`;
 
 export function user(files = {}, { rig, sites = [resource("here", "bsh")], env } = {}) {
-  let watcherPid;
   // Before the folder goes, or a watcher on its last pass would make it again.
   onTestFinished(async () => {
     const pid = watcherPid();
@@ -42,7 +41,7 @@ export function user(files = {}, { rig, sites = [resource("here", "bsh")], env }
   };
   const drover = (args, options) => run([DROVER, ...args], options);
   const json = async (args) => JSON.parse((await drover([...args, "--json"])).stdout);
-  watcherPid = () => {
+  const watcherPid = () => {
     const lock = folder.path(".home/watcher");
     try {
       const pid = Number(readlinkSync(`${lock}/${Math.max(...readdirSync(lock).map(Number))}`).split(" ")[1]);
