@@ -20,7 +20,7 @@ const WRITING = dag(
 );
 const idsOf = (lines) => lines.flatMap((line) => /0{5000} (t\d+)$/.exec(line)?.[1] ?? []).sort();
 
-async function expectResumed(folder, state = "w.dag.rescue") {
+function expectResumed(folder, state = "w.dag.rescue") {
   expect(doneIds(folder, state)).toHaveLength(TASKS);
   expect(idsOf(folder.lines("data/out"))).toEqual(doneIds(folder, state));
   expect(folder.read("data/out").replace(/^0{5000} t\d+\n/gm, "")).toBe("");
@@ -37,14 +37,14 @@ needs(NAMESPACES).each(["state", "logs", "data"])("a disk that fills under the f
   expectNamed(result, new RegExp(`${full}/.*No space left on device`));
   expect(result.stderr).toContain(`drover: ${doneIds(folder, "state/w.rescue").length} done`);
   expect((await shell(folder, run)).code).toBe(0);
-  await expectResumed(folder, "state/w.rescue");
+  expectResumed(folder, "state/w.rescue");
 });
 
 test("a limit on file size", async () => {
   const folder = scratch({ "w.dag": WRITING, "logs/out": "" });
   expectNamed(await shell(folder, "ulimit -f 50; $DROVER w.dag -o logs/out"), /File too large/);
   expect((await shell(folder, "$DROVER w.dag -o logs/out")).code).toBe(0);
-  await expectResumed(folder);
+  expectResumed(folder);
 });
 
 needs(NAMESPACES)("a full TMPDIR fails the task whose output it cannot hold", async () => {
