@@ -83,7 +83,7 @@ export function poll(entries: Int32Array, count: number, seconds: number): numbe
  * tells the owner of the other end with the signal that was set for it.
  */
 export class Lifeline {
-  private readonly ends: number[];
+  readonly ends: readonly number[];
 
   constructor() {
     const { readEnd, writeEnd } = openPipe();

@@ -1,7 +1,7 @@
 // posix_spawn. The runtimes' own spawn gives sockets for pipes, and cannot close what libmpi has opened.
 import { readdirSync } from "node:fs";
 import process from "node:process";
-import { closeRaw, duplicateAbove, setCloseOnExec } from "./descriptors.ts";
+import { closeRaw, duplicateAbove, type Lifeline, openRaw, setCloseOnExec } from "./descriptors.ts";
 import { SystemError } from "./errno.ts";
 import type { NativeFunction, Signature } from "./native.ts";
 import { cString, runtime } from "./runtime.ts";
@@ -42,10 +42,8 @@ const actions = new Uint8Array(new ArrayBuffer(128));
 const attributes = new Uint8Array(new ArrayBuffer(512));
 const pid = new Int32Array(1);
 const words = new StringArray();
-/** The lean way takes a millisecond to set up, which a short run would not win back. */
-const LEAN_AFTER = 16;
-let started = 0;
-let vforker: Vforker | undefined;
+const MOST_LEAN_FDS = 16;
+const vforkers = new Map<number, Vforker | undefined>();
 
 libc.posix_spawnattr_init(attributes);
 libc.posix_spawnattr_setflags(attributes, OWN_GROUP | DEFAULT_SIGNALS | EMPTY_SIGNAL_MASK | USE_VFORK);
@@ -59,6 +57,8 @@ export interface SpawnRequest {
   /** These become descriptors 0, 1, 2 and so on; the process gets no others. */
   readonly fds: readonly number[];
   readonly cwd: string | undefined;
+  /** Is tied to the new group. */
+  readonly lifeline: Lifeline;
 }
 
 function closeOthersOnExec(): void {
@@ -79,35 +79,47 @@ function inFolder<T>(folder: string, action: () => T): T {
   }
 }
 
-/** Starts a process in a group of its own, with every signal at its default, and returns its pid. */
-export function spawn(request: SpawnRequest): number {
-  const { path, fds } = request;
-  const argv = words.fill(request.argv);
-  const envp = request.environment.addressWith(request.addedVariables);
-  if (++started === LEAN_AFTER && addCloseFrom) vforker = Vforker.create();
-  const isPlain = fds.length === 3 && fds[1]! > 2 && request.cwd === undefined;
-  return vforker && isPlain ? vforker.spawn(path.address, argv, envp, fds) : posixSpawn(request, argv, envp);
+function vforkerFor(fdCount: number, changesFolder: boolean): Vforker | undefined {
+  if (!addCloseFrom || fdCount > MOST_LEAN_FDS) return undefined;
+  const shape = changesFolder ? -fdCount : fdCount;
+  if (!vforkers.has(shape)) vforkers.set(shape, Vforker.create(fdCount, changesFolder));
+  return vforkers.get(shape);
 }
 
-function posixSpawn({ path, fds, cwd }: SpawnRequest, argv: number, envp: number): number {
-  const copies: number[] = [];
+/** Starts a process in a group of its own, with every signal at its default, and returns its pid. */
+export function spawn(request: SpawnRequest): number {
+  const { path, cwd, lifeline } = request;
+  const argv = words.fill(request.argv);
+  const envp = request.environment.addressWith(request.addedVariables);
+  const count = request.fds.length;
+  const vforker = vforkerFor(count, cwd !== undefined);
+  // The chain cannot stop at a failed step, so the folder is opened first. If that fails, posix_spawn will say why.
+  const folder = vforker && cwd !== undefined ? openRaw(cString(`${cwd}/.`), false) : -1;
+  const opened = folder >= 0 ? [folder] : [];
+  try {
+    // A source among the targets would be overwritten before its turn.
+    const fds = request.fds.map((fd) => fd >= count ? fd : opened[opened.push(duplicateAbove(fd, count)) - 1]!);
+    return vforker && (cwd === undefined || folder >= 0)
+      ? vforker.spawn(path.address, argv, envp, fds, lifeline, folder)
+      : posixSpawn({ ...request, fds }, argv, envp);
+  } finally {
+    for (const fd of opened) closeRaw(fd);
+  }
+}
+
+function posixSpawn({ path, fds, cwd, lifeline }: SpawnRequest, argv: number, envp: number): number {
   libc.posix_spawn_file_actions_init(actions);
   try {
-    for (let target = 0; target < fds.length; target++) {
-      let source = fds[target]!;
-      // A source among the targets would be overwritten before its turn.
-      if (source > 2 && source < fds.length) copies.push(source = duplicateAbove(source, fds.length));
-      libc.posix_spawn_file_actions_adddup2(actions, source, target);
-    }
+    fds.forEach((source, target) => libc.posix_spawn_file_actions_adddup2(actions, source, target));
     if (addCloseFrom) addCloseFrom(actions, fds.length);
     else closeOthersOnExec();
     if (cwd !== undefined) addChangeFolder?.(actions, cString(cwd));
     const start = (): number => libc.posix_spawn(pid, path.address, actions, attributes, argv, envp);
     const errno = cwd === undefined || addChangeFolder ? start() : inFolder(cwd, start);
     if (errno !== 0) throw new SystemError(errno);
+    lifeline.tieTo(pid[0]!);
     return pid[0]!;
   } finally {
     libc.posix_spawn_file_actions_destroy(actions);
-    for (const copy of copies) closeRaw(copy);
   }
 }

@@ -1,7 +1,9 @@
 // A leaner posix_spawn. glibc's maps a stack and makes over a hundred sigaction calls for every process, which is a
 // seventh of the cost of a short task. JavaScript cannot run between vfork and exec, so the child follows a chain of
-// ucontexts instead, each of which calls one libc function and links to the next.
+// ucontexts instead, each of which calls one libc function and links to the next. The child also ties its own
+// lifeline, which after posix_spawn is left undone if drover is killed while the program is being loaded.
 import process from "node:process";
+import type { Lifeline } from "./descriptors.ts";
 import { lastErrno, SystemError } from "./errno.ts";
 import { isSignalIgnored } from "./process.ts";
 import { cString, runtime } from "./runtime.ts";
@@ -9,8 +11,12 @@ import { cString, runtime } from "./runtime.ts";
 const CLOSE_RANGE = 436;
 const LAST_FD = 0x7fffffff;
 const SET_MASK = 2;
-/** CLONE_VM, CLONE_VFORK and SIGCHLD at exit. */
-const CLONE_FLAGS = 0x100 | 0x4000 | 17;
+const SET_OWNER = 15;
+const OWNER_IS_GROUP = 2;
+/** CLONE_VM, CLONE_VFORK, CLONE_PARENT_SETTID and SIGCHLD at exit. */
+const CLONE_FLAGS = 0x100 | 0x4000 | 0x100000 | 17;
+const FIRST_TIE_STEP = 1;
+const FOLDER_STEP = 3;
 /** Each step owns a block: its ucontext_t, and above that its stack. */
 const STEP_BYTES = 8192;
 const CONTEXT_BYTES = 2048;
@@ -22,7 +28,7 @@ const Field = { link: 1, stack: 2, stackSize: 4 } as const;
 function openLibc() {
   return runtime.open("libc.so.6", {
     dlsym: { args: ["word", "bytes"], returns: "word" },
-    clone: { args: ["word", "word", "int", "word"], returns: "int" },
+    clone: { args: ["word", "word", "int", "word", "word"], returns: "int" },
     getcontext: { args: ["word"], returns: "int" },
     makecontext: { args: ["word", "word", "int", "word", "word", "word", "word"], returns: "void" },
     sigprocmask: { args: ["int", "bytes", "word"], returns: "int" },
@@ -34,10 +40,13 @@ function openLibc() {
 
 type Step = [name: string, ...args: number[]];
 
-/** Starts processes that get just a stdin, a stdout and a stderr. */
+/** Starts processes of one shape: so many descriptors, and a working folder of their own or not. */
 export class Vforker {
   private readonly libc = openLibc();
   private readonly failure = new Int32Array(new ArrayBuffer(4));
+  /** A struct f_owner_ex. The kernel puts the child's pid in it before the child runs. */
+  private readonly owner = new Int32Array(new ArrayBuffer(8)).fill(OWNER_IS_GROUP);
+  private readonly ownerAddress = runtime.addressOf(this.owner);
   private readonly memory: BigUint64Array;
   private readonly halves: Uint32Array;
   private readonly returnAddress: Uint32Array;
@@ -50,31 +59,32 @@ export class Vforker {
   private readonly made: number[] = [];
 
   /** Undefined where it was never tried, or where the kernel cannot close a range (before 5.9). Needs glibc 2.34. */
-  static create(): Vforker | undefined {
+  static create(fdCount: number, changesFolder: boolean): Vforker | undefined {
     const isUsable = process.arch === "x64" && openLibc().syscall(CLOSE_RANGE, LAST_FD, LAST_FD, 0) === 0;
-    const vforker = isUsable ? new Vforker() : undefined;
+    const vforker = isUsable ? new Vforker(fdCount, changesFolder) : undefined;
     return vforker?.isLaidOutAsExpected() ? vforker : undefined;
   }
 
-  private constructor() {
+  private constructor(fdCount: number, changesFolder: boolean) {
     const { libc } = this;
     // exec resets handled signals but not ignored ones, and each context restores the mask that it was made under.
     libc.sigprocmask(SET_MASK, new Uint8Array(128), 0);
     const ignored = Array.from({ length: 64 }, (_, at) => at + 1).filter(isSignalIgnored);
     const steps: Step[] = [
       ["setpgid", 0, 0],
+      ["fcntl"],
+      ["fcntl"],
+      ...changesFolder ? [["fchdir"] as Step] : [],
       ...ignored.map((signal): Step => ["signal", signal, 0]),
-      ["dup2"],
-      ["dup2"],
-      ["dup2"],
-      ["syscall", CLOSE_RANGE, 3, LAST_FD, 0],
+      ...new Array<Step>(fdCount).fill(["dup2"]),
+      ["syscall", CLOSE_RANGE, fdCount, LAST_FD, 0],
       ["execve"],
       // Reached only if exec fails. Until the child ends it shares our memory, errno included.
       ["memcpy", runtime.addressOf(this.failure), libc.__errno_location(), 4],
       ["_exit", 127],
     ];
-    this.firstDup = 1 + ignored.length;
-    this.exec = this.firstDup + 4;
+    this.firstDup = steps.findIndex(([name]) => name === "dup2");
+    this.exec = this.firstDup + fdCount + 1;
     this.functions = steps.map(([name]) => libc.dlsym(0, cString(name)));
     this.enter = libc.dlsym(0, cString("setcontext"));
     // The block after the last step is the stack that the child starts on.
@@ -93,15 +103,18 @@ export class Vforker {
     this.returnAddress = this.halves.slice(RETURN_ADDRESS_HALF, RETURN_ADDRESS_HALF + 2);
   }
 
-  /** The arguments of execve are addresses. The three descriptors must be above 2. Returns the pid. */
-  spawn(path: number, argv: number, envp: number, fds: readonly number[]): number {
-    for (let target = 0; target < 3; target++) this.remake(this.firstDup + target, fds[target]!, target, 0);
+  /** The arguments of execve are addresses. No descriptor may be below their count. Returns the pid. */
+  spawn(path: number, argv: number, envp: number, fds: readonly number[], { ends }: Lifeline, folder: number): number {
+    for (let end = 0; end < 2; end++) this.remake(FIRST_TIE_STEP + end, ends[end]!, SET_OWNER, this.ownerAddress);
+    if (folder >= 0) this.remake(FOLDER_STEP, folder, 0, 0);
+    for (let target = 0; target < fds.length; target++) this.remake(this.firstDup + target, fds[target]!, target, 0);
     this.remake(this.exec, path, argv, envp);
     for (let step = 0; step < this.functions.length; step++) {
       this.halves[step * STEP_BYTES / 4 + RETURN_ADDRESS_HALF] = this.returnAddress[0]!;
       this.halves[step * STEP_BYTES / 4 + RETURN_ADDRESS_HALF + 1] = this.returnAddress[1]!;
     }
-    const pid = this.libc.clone(this.enter, this.base + this.memory.byteLength, CLONE_FLAGS, this.base);
+    const stack = this.base + this.memory.byteLength;
+    const pid = this.libc.clone(this.enter, stack, CLONE_FLAGS, this.base, this.ownerAddress + 4);
     if (pid < 0) throw new SystemError(lastErrno());
     const errno = this.failure[0]!;
     if (errno === 0) return pid;

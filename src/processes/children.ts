@@ -76,8 +76,7 @@ export class Children {
     // The child inherits the score, so it is the kernel's first choice from its first instruction on.
     writeRaw(this.oomScore, FIRST_TO_BE_KILLED);
     try {
-      pid = spawn({ path, argv, environment, addedVariables, cwd, fds: [input, ...outputs] });
-      lifeline.tieTo(pid);
+      pid = spawn({ path, argv, environment, addedVariables, cwd, fds: [input, ...outputs], lifeline });
     } catch (error) {
       this.spareLifelines.push(lifeline);
       this.programs.delete(argv[0]!);
