@@ -12,12 +12,23 @@ import { exitCodeOf, runWorkflow } from "../run/run.ts";
 /** A launcher that kills the other ranks when one fails would report their signal instead of our code. */
 const OTHER_RANKS_EXIT_SECONDS = 0.2;
 
+/**
+ * Once Hydra has passed on a signal, it reports 0 for every rank that it collects after their output has closed. So
+ * a shell keeps ours open a little beyond our end, and wakes Hydra by closing one stream before the other.
+ */
+function outlastOutput(): void {
+  const { spawn } = process.getBuiltinModule("node:child_process");
+  const script = "read _; sleep 0.1; exec >&-; sleep 0.1";
+  spawn("/bin/sh", ["-c", script], { stdio: ["pipe", "inherit", "inherit"] }).on("error", () => {});
+}
+
 export async function execute(frontEnd: FrontEnd, options: RunOptions): Promise<void> {
   try {
     const summary = await runWorkflow(frontEnd, options);
     const code = summary ? exitCodeOf(summary) : ExitCode.ok;
     process.exitCode = options.pegasus ? Math.min(code, ExitCode.failed) : code;
     if (code !== ExitCode.ok && (detectLauncher()?.size ?? 1) > 1) sleepSync(OTHER_RANKS_EXIT_SECONDS);
+    if (summary?.stopReason?.kind === "signal" && detectLauncher()?.kind === "hydra") outlastOutput();
   } catch (error) {
     if (!(error instanceof DroverError) || !(options.pegasus || error instanceof PegasusDagRefusal)) throw error;
     const { printAbort } = await import("../pegasus/log.ts");
