@@ -33,7 +33,8 @@ export class Verdicts {
     private readonly defaultTries: number,
     hosts: readonly Host[],
   ) {
-    this.health = new HostHealth(hosts.filter((host) => !host.isPrivate).length, scheduler, timers);
+    const onCleared = ({ name }: Host, reason: string): void => events.warned(`host ${name} is back in use: ${reason}`);
+    this.health = new HostHealth(hosts.filter((host) => !host.isPrivate).length, scheduler, timers, onCleared);
   }
 
   nextAttemptNumber(task: number): number {
@@ -76,7 +77,11 @@ export class Verdicts {
   relent(): boolean {
     const wasAvoiding = this.avoidsUntil > 0;
     if (wasAvoiding) this.stopAvoiding();
-    return this.health.resumeAll(false) || wasAvoiding;
+    if (this.health.resumeAll(false) || wasAvoiding) return true;
+    if (this.graph.countIn(State.ready) > 0) return this.health.clearAll();
+    const unproven = this.backingOff === 0 && this.health.setAsideUnproven();
+    if (unproven) this.pardon(...unproven, true);
+    return Boolean(unproven);
   }
 
   private failForGood(attempt: EndedAttempt): void {
@@ -108,9 +113,15 @@ export class Verdicts {
     const wasAside = this.health.isAside(worker.host);
     const victims = this.health.noteFailure(worker.host, task, now);
     if (!victims) return false;
-    if (!wasAside) {
+    this.pardon(worker.host, victims, !wasAside);
+    this.scheduler.retry(task, NONE);
+    return true;
+  }
+
+  private pardon(host: Host, victims: readonly number[], isNews: boolean): void {
+    if (isNews) {
       this.events.warned(
-        `host ${worker.host.name} is set aside: ${counted(victims.length, "task")} in a row failed there while ` +
+        `host ${host.name} is set aside: ${counted(victims.length, "task")} in a row failed there while ` +
           "tasks pass on other hosts; they will be run elsewhere",
       );
     }
@@ -119,8 +130,6 @@ export class Verdicts {
     );
     for (const victim of failed) this.graph.reset(victim);
     if (failed.length > 0) this.events.pardoned(failed);
-    this.scheduler.retry(task, NONE);
-    return true;
   }
 
   private raiseMemory({ task, id, request, result }: EndedAttempt): void {
