@@ -10,6 +10,8 @@ const SYNC_SHARE = 0.03;
 const SYNC_BURST_SECONDS = 0.02;
 /** DONE lines need no sync to be right, only to be seen from other machines and to survive a crash of this one. */
 const STATE_SYNC_PERIOD_SECONDS = 5;
+/** One sync of all of a huge stream could keep rank 0 silent for so long that the others give up on it. */
+const MOST_UNSYNCED_BYTES = 128 << 20;
 
 /** Something besides output that must last before a task counts as done. */
 export interface Durable {
@@ -22,6 +24,7 @@ export class Commits {
   /** Lines that wait for a sync, and lines that wait only for the end of the step. */
   private waiting: string[] = [];
   private cleared: string[] = [];
+  private unsyncedBytes = 0;
   private syncedSecondsUntil = 0;
   private stateSyncAt: number;
   private isStateDirty = false;
@@ -36,8 +39,9 @@ export class Commits {
   }
 
   /** Tasks noted from now on are not on record until this has been synced. */
-  noteWritten(file: Durable): void {
+  noteWritten(file: Durable, bytes = 0): void {
     this.unsynced.add(file);
+    this.unsyncedBytes += bytes;
   }
 
   noteDone(id: string): void {
@@ -63,9 +67,10 @@ export class Commits {
 
   write(now: number, isUrgent: boolean): void {
     const { journal, rescue, paths } = this.state;
-    if (this.waiting.length > 0 && (isUrgent || this.maySync(now))) {
+    if (this.unsyncedBytes > MOST_UNSYNCED_BYTES || (this.waiting.length > 0 && (isUrgent || this.maySync(now)))) {
       this.timed(() => this.unsynced.forEach((file) => trying(`write ${file.path}`, () => file.sync())));
       this.unsynced.clear();
+      this.unsyncedBytes = 0;
       this.cleared = this.cleared.concat(this.waiting);
       this.waiting = [];
     }

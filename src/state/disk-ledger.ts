@@ -215,7 +215,7 @@ export class DiskLedger implements Ledger {
   private append(file: AppendFile, bytes: Uint8Array): void {
     this.options.outputs.beforeWrite?.(file, bytes);
     trying(`write to ${file.path}`, () => file.append(bytes));
-    if (file.isRegular) this.commits.noteWritten(file);
+    if (file.isRegular) this.commits.noteWritten(file, bytes.length);
     file.isMidLine = bytes.at(-1) !== LINE_FEED;
   }
 

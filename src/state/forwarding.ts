@@ -109,7 +109,7 @@ export class Forwarding {
           block.end += bytes.length;
           this.guarded(forward, () => file.append(bytes));
           // A sync may have come between two chunks.
-          if (file.isRegular) this.commits.noteWritten(file);
+          if (file.isRegular) this.commits.noteWritten(file, bytes.length);
         });
       }
     } catch (error) {

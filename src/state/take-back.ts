@@ -10,6 +10,8 @@ import type { BlockRow } from "./journal-records.ts";
 
 /** A write that is cut short by a kill, a crash or a full disk ends on a multiple of this. */
 const SECTOR_BYTES = 512;
+/** So much of a block's start is worth a warning. */
+const TELLING_BYTES = 32;
 
 /** Whole blocks that had to stay because other data follows them. A rerun that brings the same bytes adds nothing. */
 export class StandingBlocks {
@@ -81,7 +83,8 @@ function recognise(file: ReadableFile, block: BlockRow, present: number): "whole
   const buffer = Buffer.allocUnsafe(Math.min(present, CHUNK_BYTES));
   const start = buffer.subarray(0, Math.min(present, HEAD_BYTES));
   file.read(start, offset);
-  if (!start.equals(head.subarray(0, start.length))) return "foreign";
+  const matches = (count: number): boolean => start.subarray(0, count).equals(head.subarray(0, count));
+  if (!matches(start.length)) return matches(TELLING_BYTES) ? "begun" : "foreign";
   if (present < length) {
     const endsWhereWritesDo = (offset + present) % SECTOR_BYTES === 0 || present % CHUNK_BYTES === 0;
     return present <= HEAD_BYTES || endsWhereWritesDo ? "torn" : "begun";

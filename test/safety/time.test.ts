@@ -1,7 +1,9 @@
 import { expect, test } from "bun:test";
-import { scratch } from "../support/drover.ts";
-import { deadlineOf } from "../../src/run/deadline.ts";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import process from "node:process";
+import { ROOT, scratch } from "../support/drover.ts";
+import { deadlineOf } from "../../src/run/deadline.ts";
 import { doneIds, MODES, untilDeserted } from "./support.ts";
 
 for (const { name, test, command } of MODES.slice(0, 2)) {
@@ -74,4 +76,13 @@ test.each([
   const deadline = deadlineOf(options, now);
   delete process.env.SLURM_JOB_END_TIME;
   expect(deadline).toBe(expected && now + expected);
+});
+
+test("the example in docs/recovery.md", async () => {
+  const page = readFileSync(join(ROOT, "docs/recovery.md"), "utf8");
+  const [, workflow, script] = /```dag\n([^`]*)```\s*```sh\n([^`]*)```/.exec(page);
+  const folder = scratch({ "w": script.replaceAll("#", "; echo $? #"), "work.dag": workflow });
+  const { stdout } = await folder.run(["sh", "w"], { env: { PATH: `${ROOT}/dist:${process.env.PATH}` } });
+  expect(stdout).toBe("prepared\nsimulated\n75\nrendered\n0\n");
+  expect(JSON.parse(folder.read("summary.json")).progressed).toBe(true);
 });
