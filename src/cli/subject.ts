@@ -24,7 +24,9 @@ function sourceOf(file: string | undefined, journal: string, run: Run | undefine
   if (recorded === undefined) return undefined;
   const folder = dirname(journal);
   const named = file !== undefined && basename(file) === basename(recorded) ? file : undefined;
-  return [named, join(folder, recorded), recorded, join(folder, basename(recorded)), file].find(isFile) ?? recorded;
+  const found = [named, join(folder, recorded), recorded, join(folder, basename(recorded)), file].find(isFile);
+  if (found === undefined) throw new Refusal(`cannot find the file ${recorded}`);
+  return found;
 }
 
 /** Reading a TypeScript workflow means running the user's script, which only `runsScripts` allows. */

@@ -1,6 +1,7 @@
 // A workflow and what has become of it, put together from its files. Nothing here writes, locks or runs anything.
 import { currentTime } from "../base/clock.ts";
 import { DroverError } from "../base/errors.ts";
+import { shellJoin } from "../base/shell.ts";
 import { statusOfExit } from "../base/status.ts";
 import { Graph, State } from "../graph/graph.ts";
 import type { TaskSpec } from "../graph/task.ts";
@@ -97,6 +98,13 @@ export class History {
 
   isListedDone(task: number): boolean {
     return this.graph.stateOf(task) === State.done;
+  }
+
+  /** As it would be typed, if the workflow can be read again. */
+  commandOf(id: string): string | undefined {
+    const argv = this.specOf(this.graph.find(id) ?? Infinity)?.argv;
+    if (!argv) return undefined;
+    return argv.length === 3 && argv[0] === "/bin/sh" && argv[1] === "-c" ? argv[2] : shellJoin(argv);
   }
 
   specOf(task: number): TaskSpec | undefined {

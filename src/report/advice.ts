@@ -13,6 +13,7 @@ const PROGRAM_WORTH_ACTING = 0.05;
 /** What a request should have above what was seen. */
 const MARGIN = 1.25;
 const MEMORY_STEP = 64;
+const MUCH_MEMORY = 1024;
 const MOST_PROGRAM_HINTS = 4;
 
 const CAUSES: Record<IdleCause, [title: string, text: string]> = {
@@ -89,14 +90,21 @@ function sizeAdvice(analysis: Analysis): string[] {
       `on ${formatCount(fewer)} the run should take ${describeForecast(analysis, fewer)}.`,
     ];
   }
-  const scales = busy > (1 - TOO_MUCH_WAITING) * allocated && busy / criticalSeconds > 4 * cpus;
+  const again = `For the same work on ${counted(cpus, "core")}, request a time limit of \`${
+    timeLimitFor(allocated / cpus)
+  }\`.`;
+  if (criticalSeconds > axis.span / 2) {
+    return [
+      again,
+      `More cores would gain little, as the critical path is ${
+        formatShare(criticalSeconds / axis.span)
+      } of the wall time.`,
+    ];
+  }
+  if (busy < (1 - TOO_MUCH_WAITING) * allocated) return [again];
   return [
-    `For the same work on ${counted(cpus, "core")}, request a time limit of \`${timeLimitFor(allocated / cpus)}\`.`,
-    ...scales
-      ? [
-        `More cores would be put to use: ${formatCount(2 * cpus)} should take ${describeForecast(analysis, 2 * cpus)}.`,
-      ]
-      : [],
+    again,
+    `More cores would be put to use: ${formatCount(2 * cpus)} should take ${describeForecast(analysis, 2 * cpus)}.`,
   ];
 }
 
@@ -128,9 +136,13 @@ function programAdvice(program: Program, { busy }: Analysis): string[] {
     const better = Math.max(1, Math.round(cpusUsed));
     hints.push(`${name} reserves ${counted(cpus, "core")} and uses ${cpusUsed.toFixed(1)}; give it \`-c ${better}\`.`);
   }
+  // A peak is left out when it is too small to tell from drover's own.
+  if (peakMemory === undefined && cpusUsed !== undefined && memory >= MUCH_MEMORY && outOfMemory === 0) {
+    hints.push(`${name} reserves ${formatSize(memory)} and uses too little to measure; lower its \`-m\`.`);
+  }
   if (peakMemory !== undefined && outOfMemory === 0) {
     const better = MEMORY_STEP * Math.ceil(peakMemory * MARGIN / MEMORY_STEP);
-    if (memory > 2 * better || peakMemory > (memory || 1024)) {
+    if (memory > 2 * better || peakMemory > (memory || MUCH_MEMORY)) {
       const reserved = memory > 0 ? formatSize(memory) : "no memory";
       hints.push(`${name} reserves ${reserved} and peaks at ${formatSize(peakMemory)}; give it \`-m ${better}\`.`);
     }

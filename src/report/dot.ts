@@ -1,6 +1,7 @@
 // A workflow as GraphViz DOT: a node for each task or, folded, for each program.
 import { printable } from "../base/table.ts";
 import { counted, formatCount } from "../base/units.ts";
+import { shorten } from "../display/wording.ts";
 import { programName } from "../history/runs.ts";
 import { type Standing, TASK_STATES, type TaskState } from "../history/standing.ts";
 import type { Write } from "./exports.ts";
@@ -24,10 +25,9 @@ const FILLS: Record<TaskState, string> = {
 
 /** `dot` reads backslashes and HTML entities inside quotes. */
 function quoted(...lines: string[]): string {
-  const escaped = lines.map((line) => {
-    const short = line.length > LONGEST_LABEL ? `${line.slice(0, LONGEST_LABEL).toWellFormed()}...` : line;
-    return printable(short).replace(/["\\]/g, "\\$&").replaceAll("&", "&amp;");
-  });
+  const escaped = lines.map((line) =>
+    printable(shorten(line, LONGEST_LABEL)).replace(/["\\]/g, "\\$&").replaceAll("&", "&amp;")
+  );
   return `"${escaped.join("\\n")}"`;
 }
 

@@ -122,7 +122,10 @@ export function showLog(history: History, id: string, options: LogOptions): void
       }, and --attempt picks another`,
     );
   }
-  if (!attempt.stdout && !attempt.stderr) tell(`left no output (${describeAttempt(attempt)})`);
+  if (!attempt.stdout && !attempt.stderr) {
+    const hint = chosen.run.source.kind === "jdl" ? "; StdOutput and StdError go to the job's own files" : "";
+    tell(`left no output (${describeAttempt(attempt)})${hint}`);
+  }
   printStreams(attempt, options.full, printMessage);
 }
 

@@ -2,7 +2,7 @@
 import { formatTable, printable } from "../base/table.ts";
 import { counted, formatCount, formatDuration } from "../base/units.ts";
 import { describeRate, describeTimeLeft, Pace } from "../display/pace.ts";
-import { describeStop, lastLines } from "../display/wording.ts";
+import { describeStop, lastLines, shorten } from "../display/wording.ts";
 import { type Failures, readFailures } from "../history/failures.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";
@@ -12,6 +12,7 @@ import { Standing } from "../history/standing.ts";
 
 const ROWS_SHOWN = 10;
 const STDERR_LINES_SHOWN = 3;
+const LONGEST_COMMAND = 150;
 const FAILURES_IN_JSON = 1000;
 
 function indented(rows: string[][]): string {
@@ -108,6 +109,8 @@ export class Overview {
       const tries = attempt.number > 1 ? ` after ${attempt.number} tries` : "";
       const host = hostNameOf(this.history.lastRun!, attempt);
       lines.push(printable(`  ${attempt.id} on ${host}${tries}: ${describeAttempt(attempt)}`));
+      const command = this.history.commandOf(attempt.id);
+      if (command) lines.push(`    $ ${printable(shorten(command, LONGEST_COMMAND))}`);
       for (const line of lastLines(attempt.stderr?.[1], STDERR_LINES_SHOWN)) lines.push(`    | ${line}`);
     }
     const unshown = this.standing.counts.failed - examples.length;

@@ -3,7 +3,6 @@ import { Refusal } from "../base/errors.ts";
 import { formatTable } from "../base/table.ts";
 import { counted, formatCount, formatDuration, formatSize } from "../base/units.ts";
 import { formatTime } from "../base/time-of-day.ts";
-import { shellJoin } from "../base/shell.ts";
 import type { History } from "../history/history.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import { describeAttempt } from "../history/phrases.ts";
@@ -12,6 +11,16 @@ import { Standing, type TaskState } from "../history/standing.ts";
 
 const TASKS_NAMED = 5;
 const ATTEMPTS_SHOWN = 50;
+
+/** The ids of a command list end in a hash, which nobody can guess. */
+function suggestIds({ graph, size }: History, wanted: string): string {
+  const [alike, part] = [new Array<string>(), wanted.trim().replace(/\s+/g, "_").toLowerCase()];
+  for (let task = 0; task < size && alike.length < TASKS_NAMED; task++) {
+    if (graph.id(task).toLowerCase().includes(part)) alike.push(graph.id(task));
+  }
+  if (alike.length > 0) return `; did you mean ${alike.join(" or ")}?`;
+  return size > 0 ? `; its first is ${graph.id(0)}` : "";
+}
 
 /** One task, with its attempts in every run that counts. */
 export class TaskStory {
@@ -25,11 +34,7 @@ export class TaskStory {
       if (attempt.id === id) this.attempts.push({ attempt, run });
     });
     const task = history.graph.find(id);
-    if (task === undefined) {
-      const examples = Array.from({ length: Math.min(history.size, 3) }, (_, other) => history.graph.id(other));
-      const hint = examples.length > 0 ? `; its ids are like ${examples.join(", ")}` : "";
-      throw new Refusal(`${history.subject.name} has no task '${id}'${hint}`);
-    }
+    if (task === undefined) throw new Refusal(`${history.subject.name} has no task '${id}'${suggestIds(history, id)}`);
     this.task = task;
     this.state = this.standing.stateOf(task);
   }
@@ -49,11 +54,11 @@ export class TaskStory {
 
   text(): string {
     const { history, task } = this;
-    const argv = history.specOf(task)?.argv;
+    const command = history.commandOf(this.id);
     const facts = Object.entries({
       Task: this.id,
       State: [this.state, this.reason()].filter(Boolean).join(": "),
-      [argv ? "Command" : "Program"]: argv ? shellJoin(argv) : history.programOf(task),
+      [command ? "Command" : "Program"]: command ?? history.programOf(task),
       Requests: this.request(),
     }).flatMap(([name, value]) => value ? [[`${name}:`, value]] : []);
     if (this.attempts.length === 0) return formatTable(facts);

@@ -1,10 +1,11 @@
 // The charts over time, as SVG. They share one axis, so they can be read against each other.
 import { counted, formatCount, formatDuration } from "../../base/units.ts";
+import { shorten } from "../../display/wording.ts";
 import { describeAttempt } from "../../history/phrases.ts";
 import type { Analysis } from "../analysis.ts";
 import type { Axis } from "../axis.ts";
 import { type Bar, hasFailed, type Row } from "../timeline.ts";
-import { type Markup, markup, shorten } from "./markup.ts";
+import { type Markup, markup } from "./markup.ts";
 
 const [WIDTH, LEFT, RIGHT, TOP, BOTTOM] = [1100, 96, 14, 18, 24];
 const PLOT_WIDTH = WIDTH - LEFT - RIGHT;

@@ -16,9 +16,3 @@ function render(content: Content): string {
 export function markup(parts: TemplateStringsArray, ...contents: Content[]): Markup {
   return new Markup(parts.map((part, at) => part + render(contents[at])).join(""));
 }
-
-/** A long name keeps both ends, where names tend to differ. */
-export function shorten(text: string, length: number): string {
-  if (text.length <= length) return text;
-  return `${text.slice(0, Math.ceil(length / 2) - 1)}…${text.slice(-Math.floor(length / 2))}`.toWellFormed();
-}

@@ -12,7 +12,7 @@ export const STYLE: Markup = new Markup(`
 }
 * { box-sizing: border-box; }
 body { margin: 0 auto; padding: 24px; max-width: 1200px; background: var(--page); color: var(--ink);
-  font: 14px/1.5 system-ui, "Segoe UI", Roboto, "Helvetica Neue", "Liberation Sans", sans-serif; }
+  font: 14px/1.5 -apple-system, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif; }
 h1 { margin: 0; font-size: 24px; line-height: 1.3; }
 h2 { margin: 0 0 8px; font-size: 15px; }
 h1, p, li, summary { overflow-wrap: anywhere; }
@@ -52,7 +52,7 @@ ${PALETTE.map((colour, at) => `.c${at} { fill: ${colour}; background: ${colour};
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th { font-weight: 500; text-align: left; vertical-align: bottom; }
 th, td { padding: 5px 16px 5px 0; } td { border-top: 1px solid var(--line); }
-.number { text-align: right; } td.number { white-space: nowrap; width: 1%; }
+.number { text-align: right; } td.number { white-space: nowrap; }
 code, pre { font: 12.5px/1.5 ui-monospace, Menlo, Consolas, "Liberation Mono", monospace; background: var(--room); border-radius: 4px; }
 code { padding: 1px 5px; white-space: nowrap; }
 pre { margin: 6px 0 4px; padding: 8px 12px; white-space: pre-wrap; overflow-wrap: anywhere; }

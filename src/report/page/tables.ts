@@ -1,17 +1,18 @@
 // The page's tables: the critical path, the programs, the failures and the runs.
 import { formatTime } from "../../base/time-of-day.ts";
 import { counted, formatCount, formatDuration, formatSize } from "../../base/units.ts";
-import { lastLines } from "../../display/wording.ts";
+import { lastLines, shorten } from "../../display/wording.ts";
 import { describeAttempt, describeEnding } from "../../history/phrases.ts";
 import { allocatedHosts, hostNameOf, programName } from "../../history/runs.ts";
 import { formatShare } from "../advice.ts";
 import type { Analysis } from "../analysis.ts";
 import type { Durations, Program } from "../programs.ts";
 import { sum } from "../series.ts";
-import { type Markup, markup, shorten } from "./markup.ts";
+import { type Markup, markup } from "./markup.ts";
 
 const MOST_ROWS = 25;
 const LONGEST_NAME = 60;
+const LONGEST_COMMAND = 1000;
 const STDERR_LINES = 20;
 const FAILURES_OPEN = 3;
 const PLOT_WIDTH = 160;
@@ -110,11 +111,13 @@ export function failureList({ failures: { causes, examples }, standing: { counts
   const items = examples.map((attempt, at) => {
     const tries = attempt.number > 1 ? ` after ${attempt.number} tries` : "";
     const stderr = lastLines(attempt.stderr?.[1], STDERR_LINES).join("\n");
-    return markup`<details${at < FAILURES_OPEN && " open"}><summary><b>${shorten(attempt.id, 200)}</b> on ${
-      hostNameOf(history.lastRun!, attempt)
-    }${tries}: ${describeAttempt(attempt)}</summary>${
-      stderr ? markup`<pre>${stderr}</pre>` : markup`<p class="aside">Nothing on stderr.</p>`
-    }</details>\n`;
+    const command = history.commandOf(attempt.id);
+    const text = [command && `$ ${shorten(command, LONGEST_COMMAND)}`, stderr].filter(Boolean).join("\n");
+    const where = `on ${hostNameOf(history.lastRun!, attempt)}${tries}: ${describeAttempt(attempt)}`;
+    return markup`<details${at < FAILURES_OPEN && " open"}><summary><b>${
+      shorten(attempt.id, 200)
+    }</b> ${where}</summary>
+${text && markup`<pre>${text}</pre>`}${!stderr && markup`<p class="aside">Nothing on stderr.</p>`}</details>\n`;
   });
   const blocked = counts.blocked > 0 && `, which kept ${formatCount(counts.blocked)} more from running`;
   const more = counts.failed > examples.length &&
