@@ -26,7 +26,7 @@ const RANK_NUMBER =
 const GPU_VARIABLE = /_VISIBLE_DEVICES$|^GPU_DEVICE_ORDINAL$/;
 
 /** A host's name for each rank. Neighbouring ranks share a host, and the hosts fill evenly. */
-function hostsOfRanks(hosts: NonNullable<Extras["hosts"]>, ranks: number, cpusEach: number): string[] {
+export function hostsOfRanks(hosts: NonNullable<Extras["hosts"]>, ranks: number, cpusEach: number): string[] {
   const room = hosts.map(({ cpus }) => cpusEach === 0 ? ranks : Math.floor(cpus / cpusEach));
   const counts = hosts.map(() => 0);
   if (room.reduce((sum, each) => sum + each) < ranks) {
@@ -54,7 +54,7 @@ function bindingScript(cpuIds: readonly number[] | undefined, ranks: number): st
   return `case ${RANK_NUMBER} in ${cases.join(" ")} *) c=${cpuIds};; esac; taskset -pc $c $$ >/dev/null; `;
 }
 
-class MpiTaskRunner implements Runner {
+export class MpiTaskRunner implements Runner {
   private readonly launchers: TaskLaunchers;
 
   constructor(private readonly context: RunnerContext) {
@@ -80,7 +80,8 @@ class MpiTaskRunner implements Runner {
     return this.context.processes.start({ ...assignment, argv }, finish);
   }
 
-  private launchCommand(assignment: Assignment, nodefile: string): string[] {
+  /** Writes `nodefile`. The command ends in the program and its arguments. */
+  launchCommand(assignment: Assignment, nodefile: string): string[] {
     const { environment, welcome } = this.context;
     const { ranks = 1, hosts = [], cpuIds, cwd } = assignment.extras!;
     const isInSlurm = process.env.SLURM_JOB_ID !== undefined;
