@@ -1,6 +1,6 @@
 // Writes the journal. As a listener it notes each attempt; the ledger decides when that reaches the file.
 import { Buffer } from "node:buffer";
-import { trying } from "../base/errors.ts";
+import { DroverError, trying } from "../base/errors.ts";
 import type {
   Attempt,
   EndedAttempt,
@@ -60,8 +60,10 @@ export class Journal implements Listener {
     this.guarded(() => this.file.append(frames.length === 1 ? frames[0]! : Buffer.concat(frames)));
   }
 
+  /** Throws after any failure, since the caller goes on to rely on what it has added. */
   sync(): void {
     this.flush();
+    if (this.isBroken) throw new DroverError(`cannot write ${this.name} any more`);
     this.guarded(() => this.file.sync());
   }
 
