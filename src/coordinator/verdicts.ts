@@ -132,9 +132,11 @@ export class Verdicts {
     if (failed.length > 0) this.events.pardoned(failed);
   }
 
-  private raiseMemory({ task, id, request, result }: EndedAttempt): void {
+  private raiseMemory({ task, id, spec, worker, request, result }: EndedAttempt): void {
     const wanted = Math.max(2 * request.memory, 2 * (result.details?.peakMemory ?? 0), LEAST_RAISED_MEMORY);
-    const memory = this.scheduler.raiseMemory(task, Math.ceil(wanted));
+    // A member of a group cannot move to a larger host.
+    const most = spec.options.group === undefined ? Infinity : worker!.host.memory;
+    const memory = this.scheduler.raiseMemory(task, Math.min(Math.ceil(wanted), most));
     const more = memory > request.memory
       ? `its next try reserves ${formatSize(memory)}`
       : "no host has more to give it";
