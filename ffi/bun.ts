@@ -20,6 +20,7 @@ export function bunRuntime(): Runtime {
     addressOf: (view) => Number(ffi.ptr(view as Uint8Array)),
     readInt: (address) => ffi.read.i32(address as BunFfi.Pointer),
     readString: (address) => new ffi.CString(address as BunFfi.Pointer).toString(),
+    collectGarbage: () => void Bun.gc(false),
     selfCommand: () => Bun.main.startsWith("/$bunfs/") ? [process.execPath] : [process.execPath, Bun.main],
   };
 }

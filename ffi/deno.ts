@@ -34,6 +34,8 @@ export function denoRuntime(): Runtime {
     addressOf: (view) => Number(Deno.UnsafePointer.value(Deno.UnsafePointer.of(view))),
     readInt: (address) => viewAt(address).getInt32(),
     readString: (address) => viewAt(address).getCString(),
+    // V8 collects young objects at a pace of its own.
+    collectGarbage: () => {},
     selfCommand: () => Deno.build.standalone ? [process.execPath] : [process.execPath, "run", "-A", Deno.mainModule],
   };
 }

@@ -13,6 +13,8 @@ export interface Runtime {
   addressOf(view: ArrayBufferView): number;
   readInt(address: number): number;
   readString(address: number): string;
+  /** Asks for a collection, and does not wait for it. */
+  collectGarbage(): void;
   /** The command that starts this same program again. */
   selfCommand(): string[];
 }
