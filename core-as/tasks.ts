@@ -153,5 +153,5 @@ export function setRuntime(task: i32, seconds: f32): void {
 /** Only for a task not yet released: the queues are ordered by these. */
 export function setOrdering(task: i32, taskPriority: i32, taskFlags: u8): void {
   if (taskPriority != 0) priority[task] = taskPriority;
-  if (taskFlags != 0) flags[task] = taskFlags;
+  if (taskFlags != 0) flags[task] |= taskFlags;
 }

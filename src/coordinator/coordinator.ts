@@ -127,6 +127,11 @@ export class Coordinator {
     }
   }
 
+  /** For tasks that were added during the run and turned out to be done already. */
+  countDoneEarlier(count: number): void {
+    this.tally.doneEarlier += count;
+  }
+
   /** Fails a task for good, ending it first if it is running. */
   cancel(task: number): void {
     const attempt = this.assignments.find(task);
@@ -338,6 +343,7 @@ export class Coordinator {
       this.options.ledger.unrecorded,
       this.stopReason,
       this.reachedMaxFailures,
+      this.expectsMore,
     );
     if (!this.isSummarised) {
       this.isSummarised = true;

@@ -3,7 +3,7 @@ import { type Graph, State } from "../graph/graph.ts";
 import type { Attempt, EndedAttempt, Layout, Listener, StopReason, Summary } from "./events.ts";
 
 export class Tally implements Listener {
-  private readonly doneEarlier: number;
+  doneEarlier: number;
   private begunAt: number | undefined;
   private attempts = 0;
   private running = 0;
@@ -30,13 +30,19 @@ export class Tally implements Listener {
     this.reservedCpuSeconds += result.seconds * request.cpus;
   }
 
-  summary(now: number, unrecorded: number, stop: StopReason | undefined, reachedMaxFailures: boolean): Summary {
+  summary(
+    now: number,
+    unrecorded: number,
+    stop: StopReason | undefined,
+    reachedMaxFailures: boolean,
+    expectsMore: boolean,
+  ): Summary {
     const { graph, doneEarlier, attempts, taskSeconds, reservedCpuSeconds } = this;
     const hosts = this.layout.hosts.filter((host) => !host.isPrivate);
     const done = Math.max(0, graph.countIn(State.done) - unrecorded);
     const deferred = graph.countIn(State.deferred);
     // A signal that comes when nothing is left to do has stopped nothing.
-    const isMoot = stop?.kind !== "error" && done === graph.size;
+    const isMoot = stop?.kind !== "error" && done === graph.size && !expectsMore;
     return {
       total: graph.size,
       done,

@@ -61,7 +61,12 @@ export class Graph {
     if (options.group !== undefined && !isInstant) this.joinGroup(task, options.group);
   }
 
-  /** For a task whose `spec` needs its parents' results: it is not handed out before the coordinator has them. */
+  /** For a task whose children's `spec` needs its result: they are not handed out before the coordinator has it. */
+  forbidChaining(task: number, options: TaskOptions): void {
+    this.wasm.setOrdering(task, options.priority ?? 0, Flag.noChain | (options.restartable ? Flag.restartable : 0));
+  }
+
+  /** For a task whose `spec` is too large to wait at a worker, or needs its parents' results. */
   forbidLeases(task: number, options: TaskOptions): void {
     const flags = Flag.noChain | Flag.noLease | (options.restartable ? Flag.restartable : 0);
     this.wasm.setOrdering(task, options.priority ?? 0, flags);

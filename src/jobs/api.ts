@@ -7,8 +7,7 @@ import { loadJdl, planCommand } from "../jdl/load.ts";
 import { matchSites } from "../jdl/match.ts";
 import { findResource, loadResources } from "../sites/catalog.ts";
 import { type Resource, supportsMpi } from "../sites/resource.ts";
-import { runOrThrow } from "../sites/session.ts";
-import { openSite, type Site } from "../sites/site.ts";
+import { homeOf, openSite, type Site } from "../sites/site.ts";
 import { findCandidates, resourcesFor } from "./candidates.ts";
 import { refreshJobs, startJobs, waitForJobs } from "./control.ts";
 import { createJob } from "./create.ts";
@@ -81,10 +80,6 @@ export interface JobResource {
   run(command: string): Promise<{ exitCode: number; stdout: string; stderr: string }>;
   put(...files: (string | Transfer)[]): Promise<void>;
   get(...files: (string | Transfer)[]): Promise<void>;
-}
-
-async function homeOf({ resource, session }: Site): Promise<string> {
-  return resource.session.homeDir ?? await runOrThrow(session, "find the home folder", 'printf %s "$HOME"');
 }
 
 function folderToTakeOver({ id }: Job, { name }: Resource): string {

@@ -17,7 +17,7 @@ import { activeJobs, storePath } from "./store.ts";
 const PASSES_AT_ONCE = 3;
 
 /** Run from source, the program may be a user's script that imports the library, and that must not run again. */
-function ownCommand(): string[] | undefined {
+export function ownCommand(): string[] | undefined {
   const self = runtime.selfCommand();
   if (self.length === 1) return self;
   const main = fileURLToPath(new URL("../main.ts", import.meta.url));

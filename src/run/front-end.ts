@@ -35,7 +35,7 @@ export interface FrontEnd {
   /** The tasks write to the terminal themselves, so no progress is drawn on it. Read after `load`. */
   readonly usesTerminal?: boolean;
   /** Called once the hosts and the done tasks are known, while requests can still be changed. It may refuse the run. */
-  fit?(hosts: readonly Host[], warn: (text: string) => void): void | Promise<void>;
+  fit?(hosts: readonly Host[], warn: (text: string) => void, state: RunState): void | Promise<void>;
   /** Called before the first task starts. */
   attach?(run: ActiveRun): void;
 }

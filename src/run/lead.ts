@@ -85,7 +85,7 @@ async function prepare(
     grows: frontEnd.grows,
     jobId: batchJobId(),
   });
-  await frontEnd.fit?.(layout.hosts, warn);
+  await frontEnd.fit?.(layout.hosts, warn, state);
   const ledger = new DiskLedger({ state, disk: realDisk, outputs, openTargets, clock, warn });
   meters.targetHitRate = () => ledger.targets.hitRate;
 

@@ -7,7 +7,7 @@ import type { Candidate } from "../jdl/match.ts";
 import type { Manager, Queue } from "./manager.ts";
 import { pbsManager } from "./pbs.ts";
 import { type Resource, supportsMpi } from "./resource.ts";
-import { type Environment, lastLine, openSession, sections, type Session } from "./session.ts";
+import { type Environment, lastLine, openSession, runOrThrow, sections, type Session } from "./session.ts";
 import { shellManager } from "./shell.ts";
 import { slurmManager } from "./slurm.ts";
 
@@ -47,6 +47,10 @@ export function managerOf({ manager }: Resource): Manager {
 
 export function openSite(resource: Resource, env?: Environment): Site {
   return { resource, session: openSession(resource.session, env), manager: managerOf(resource) };
+}
+
+export async function homeOf({ resource, session }: Site): Promise<string> {
+  return resource.session.homeDir ?? await runOrThrow(session, "find the home folder", 'printf %s "$HOME"');
 }
 
 export function isWindowsOnly({ session, manager }: Resource): boolean {
