@@ -39,8 +39,9 @@ class StoredFile {
 export interface DiskFaults {
   /** The process dies during its change with this number, from 0. */
   readonly diesAtChange: number;
-  /** From this change on, no file grows past the sector that it ends in. */
+  /** From this change on, no file whose path holds `fullPaths` grows past the sector that it ends in. */
   readonly fullAtChange: number;
+  readonly fullPaths: string;
   onDeath(): void;
   onSync(): void;
 }
@@ -105,7 +106,8 @@ export class SimulatedDisk {
       if (!this.files.has(path)) change(`create ${path}`, () => this.fileAt(path));
       const file = this.fileAt(path);
       const append = (bytes: Buffer): void => {
-        const room = changes > faults.fullAtChange ? -file.size & (SECTOR_BYTES - 1) : Infinity;
+        const isFull = changes > faults.fullAtChange && path.includes(faults.fullPaths);
+        const room = isFull ? -file.size & (SECTOR_BYTES - 1) : Infinity;
         file.change(bytes.length > room ? bytes.subarray(0, room) : bytes);
         if (bytes.length > room) throw Object.assign(new Error("full"), { errno: -constants.errno.ENOSPC });
       };

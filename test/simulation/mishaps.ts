@@ -13,6 +13,7 @@ export interface Mishaps {
   readonly incidents: readonly Incident[];
   readonly diesAtChange: number;
   readonly fullAtChange: number;
+  readonly fullPaths: string;
   /** The index of a host on which every task fails, or -1. */
   readonly brokenHost: number;
   readonly wallTime: number;
@@ -25,6 +26,7 @@ export const CALM: Mishaps = {
   incidents: [],
   diesAtChange: Infinity,
   fullAtChange: Infinity,
+  fullPaths: "",
   brokenHost: -1,
   wallTime: Infinity,
   maxFailures: 0,
@@ -39,7 +41,8 @@ export function randomMishaps({ random, scenario: { tasks, layout, taskSeconds }
       () => ({ kind: random.pick(INCIDENTS), atAction: random.integer(0, 30 + 5 * tasks.length) }),
     ),
     diesAtChange: change(0.4),
-    fullAtChange: change(0.1),
+    fullAtChange: change(0.2),
+    fullPaths: random.pick(["", ".journal", "/work/", "/out/"]),
     brokenHost: random.chance(0.1) ? random.pick(layout.hosts).index : -1,
     wallTime: random.chance(0.1) ? taskSeconds * random.magnitude(1, 100) : Infinity,
     maxFailures: random.chance(0.1) ? random.integer(1, 3) : 0,

@@ -72,12 +72,17 @@ export class Referee implements Listener {
     this.open.add(attempt);
   }
 
+  exited({ task, result }: EndedAttempt): void {
+    if (result.outcome !== "done") this.succeeded.delete(task);
+  }
+
   ended(attempt: EndedAttempt): void {
     const { task, id, result: { outcome }, spec } = attempt;
     if (!this.open.delete(attempt)) this.fail(`listeners hear of an end of ${id} that had no start`);
     if (this.done.has(task)) this.fail(`${id} has another attempt although it is done`);
     if (outcome === "done") this.done.add(task);
-    else this.succeeded.delete(task);
+    // Its data could not be stored.
+    else if (attempt.result.details?.isForwardingFailure) this.succeeded.delete(task);
     if (outcome !== "done" && outcome !== "interrupted") this.failures.set(task, (this.failures.get(task) ?? 0) + 1);
     const mayTryAgain = (this.failures.get(task) ?? 0) < (spec.options.tries ?? this.scenario.tries);
     if (attempt.isFinalFailure && mayTryAgain && !this.cancelledAt.has(task)) this.fail(`${id} is denied a try`);

@@ -10,6 +10,7 @@ import type { Random } from "./random.ts";
 export const TARGETS: readonly string[] = ["/out/a", "/out/b", "/out/c"];
 /** Outside timeouts, no task takes this long. */
 const TIMEOUT_SECONDS = 100;
+const FAILURES = ["exit", "exit", "signal", "out-of-memory", "hang"] as const;
 
 export interface SimulatedTask {
   readonly id: string;
@@ -19,7 +20,7 @@ export interface SimulatedTask {
   readonly seconds: number;
   /** Its first attempts fail, this many; Infinity for a task that never succeeds. */
   readonly failures: number;
-  readonly failure: "exit" | "signal" | "out-of-memory" | "hang";
+  readonly failure: typeof FAILURES[number];
   readonly ignoresSignals: boolean;
   readonly stdoutBytes: number;
   readonly forwards: readonly { target: string; bytes: number }[];
@@ -85,11 +86,12 @@ function randomRates(random: Random) {
     priorities: rate(0.3),
     hints: rate(0.3),
     flaky: rate(0.5) / 2,
-    doomed: rate(0.25) / 3,
+    doomed: rate(0.3) / 2,
     outliers: rate(0.4) / 3,
     output: rate(0.5),
     forwards: rate(0.7),
     large: rate(0.1) / 4,
+    usualFailure: random.pick(FAILURES),
     chains: random.pick([0, 0.3, 0.9]),
     edges: random.pick([0, 0.3, 0.7]),
   };
@@ -126,7 +128,7 @@ function randomTask(random: Random, rates: Rates, layout: Layout, task: number, 
     : Array.from({ length: random.pick([1, 1, 2]) }, () => ({ target: random.pick(TARGETS), bytes: size() }));
   const seconds = random.chance(rates.outliers) ? random.magnitude(0.001, 20) : usualSeconds * random.magnitude(0.5, 2);
   const failures = isJoin ? 0 : random.chance(rates.doomed) ? Infinity : random.chance(rates.flaky) ? 1 : 0;
-  const failure = random.pick(["exit", "exit", "exit", "signal", "out-of-memory", "hang"] as const);
+  const failure = random.chance(0.7) ? rates.usualFailure : random.pick(FAILURES);
   const options = isJoin ? {} : randomRequest(random, rates, layout);
   if (random.chance(rates.priorities)) options.priority = random.integer(-2, 2);
   if (random.chance(rates.hints)) options.runtime = seconds * random.pick([1, 1, 0.1, 10]);
