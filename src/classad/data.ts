@@ -17,7 +17,7 @@ export function expressionData(text: string, origin: string): Data {
   return { $expression: text };
 }
 
-export function fromData(data: Data): Expression {
+function fromData(data: Data): Expression {
   if (typeof data === "number" && Number.isSafeInteger(data)) return literal(NOWHERE, BigInt(data));
   if (typeof data !== "object" || data === null) return literal(NOWHERE, data ?? undefined);
   if (Array.isArray(data)) return { kind: "list", ...NOWHERE, items: data.map(fromData) };

@@ -58,8 +58,10 @@ function perHost({ placement, resources }: Request, site: Resource, isOnOneHost:
 function refusal(who: string, { refused, misnamed }: Match<HostCandidate>): Refusal {
   const lines = refused.slice(0, HOSTS_NAMED).map((one) => `  ${one.candidate.name}: ${one.clause} is ${one.value}`);
   if (refused.length > lines.length) lines.push(`  and ${counted(refused.length - lines.length, "more host")}`);
-  const hint = "--ignore-requirements runs a file that was written for other sites";
-  return new Refusal([`no compatible resources for ${who}`, ...misnamed ? [`  ${misnamed}`] : lines, hint].join("\n"));
+  if (misnamed) lines.splice(0, Infinity, `  ${misnamed}`);
+  const areTooSmall = !misnamed && refused.every(({ clause }) => /^other\.(GPUsPerHost|\w+SMPSize) >=/.test(clause));
+  if (!areTooSmall) lines.push("--ignore-requirements runs a file that was written for other sites");
+  return new Refusal([`no compatible resources for ${who}`, ...lines].join("\n"));
 }
 
 /** The scheduler gives a job whole hosts once it asks for more CPUs than any one has. */

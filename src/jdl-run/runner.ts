@@ -1,32 +1,39 @@
 // Runs one attempt of a JDL node on this host: stages it, starts it as a process and delivers its outputs.
 import { mkdirSync, mkdtempSync, rmdirSync, writeFileSync } from "node:fs";
 import { causeOf, trying } from "../base/errors.ts";
+import { shellJoin } from "../base/shell.ts";
 import { signalOf, statusOfExit } from "../base/status.ts";
 import type { RunnerContext } from "../processes/context.ts";
+import { hostsOfRanks, MpiTaskRunner } from "../processes/mpi-task.ts";
 import type { Assignment } from "../protocol/messages.ts";
-import { mpiexecLaunch } from "../sites/manager.ts";
+import type { Launch } from "../sites/manager.ts";
 import type { Completion, Execution, Runner } from "../worker/runner.ts";
+import { type Hosts, hostsToUse } from "./cpus.ts";
 import {
   closeStreams,
   directCommand,
+  findExecutable,
   isSimple,
   openStreams,
-  scriptCommand,
-  scriptFailure,
   type Streams,
-} from "./command.ts";
-import { nodeFileText, type Share, sharesOf } from "./cpus.ts";
+  withEnvironment,
+} from "./direct.ts";
 import { removeTree, type RunFolders } from "./folders.ts";
 import type { Break, Order, Report } from "./order.ts";
+import { scriptCommand, scriptFailure } from "./script.ts";
 import { deliverOutputs, NotProduced, stageInputs } from "./staging.ts";
 import { NodeStates } from "./states.ts";
 import { Terminal } from "./terminal.ts";
+
+/** A shell's exit code for a program that it cannot find. */
+const NOT_FOUND = 127;
 
 export class JobRunner implements Runner {
   /** Each rank has its own, so that ranks do not contend for one folder on a shared file system. */
   private readonly folder: string;
   private readonly nodeFiles = new Map<string, string>();
   private count = 0;
+  private lazyMpi: MpiTaskRunner | undefined;
 
   constructor(readonly context: RunnerContext, readonly folders: RunFolders) {
     const what = `make a folder in ${folders.shown}, which all hosts must share`;
@@ -37,8 +44,12 @@ export class JobRunner implements Runner {
     return new JobAttempt(this, assignment, `${this.folder}/${++this.count}`, complete);
   }
 
-  nodeFile(shares: readonly Share[]): string {
-    const text = nodeFileText(shares);
+  get mpi(): MpiTaskRunner {
+    return this.lazyMpi ??= new MpiTaskRunner(this.context);
+  }
+
+  nodeFile(hosts: Hosts, cpus: number): string {
+    const text = `${hostsOfRanks(hosts, cpus, 1).join("\n")}\n`;
     let path = this.nodeFiles.get(text);
     if (!path) {
       writeFileSync(path = `${this.folder}/hosts-${this.nodeFiles.size}`, text);
@@ -54,6 +65,8 @@ class JobAttempt implements Execution {
   private process: Execution | undefined;
   private states: NodeStates | undefined;
   private terminal: Terminal | undefined;
+  /** Why the program could not be started without the script. */
+  private startFailure: string | undefined;
   private usesScript = false;
   private wasSignalled = false;
 
@@ -83,6 +96,24 @@ class JobAttempt implements Execution {
     return `${this.folder}.failure`;
   }
 
+  /** What the job adds to the variables of any task. */
+  private variables(given: Record<string, string>): Record<string, string> {
+    const { assignment, runner: { context: { environment } } } = this;
+    const outer = (): Record<string, string> => ({
+      ...environment.shared.variables,
+      ...environment.variablesOf(this.asProcess([], {}, undefined)),
+    });
+    return withEnvironment(
+      this.order.job,
+      { ...given, DROVER_JOB_ID: assignment.id, GLITE_WMS_JOBID: assignment.id },
+      outer,
+    );
+  }
+
+  private searchPath(env: Record<string, string>): string {
+    return env.PATH ?? this.runner.context.environment.inherited.PATH ?? "";
+  }
+
   private launch(): void {
     const { runner, order, order: { job }, folder, work, assignment: { id, extras } } = this;
     trying(
@@ -90,55 +121,67 @@ class JobAttempt implements Execution {
       () => new Set([folder, work]).forEach((path) => mkdirSync(path)),
     );
     stageInputs(order, work, runner.folders);
-    const shares = sharesOf(job.resources, extras!.hosts);
-    const env: Record<string, string> = { DROVER_NODEFILE: runner.nodeFile(shares) };
+    const hosts = hostsToUse(job.resources, extras!.hosts);
+    const env: Record<string, string> = { DROVER_NODEFILE: runner.nodeFile(hosts, job.resources.cpus) };
     if (isSimple(job) && this.startDirectly(env)) return;
     if (job.checkpoint) {
       env.DROVER_CHKPT = (this.states = new NodeStates(job, id, runner.folders)).prepare(folder, work);
     }
     if (job.interactive) this.terminal = new Terminal(runner.context.reactor, job, work);
-    const launch = job.mpi ? mpiexecLaunch(undefined, `-n ${job.resources.cpus}`) : undefined;
+    const launch = job.mpi ? this.mpiLaunch(hosts, env) : undefined;
     this.usesScript = true;
     const command = scriptCommand(job, id, this.failureFile, launch);
-    this.startProcess(command, env, this.terminal?.streams, (completion) => this.finish(completion));
+    const task = this.asProcess(command, env, this.terminal?.streams);
+    this.process = runner.context.processes.start(task, (completion) => this.finish(completion));
+  }
+
+  /** The launcher that any MPI task gets, for the script to put before the program. */
+  private mpiLaunch(hosts: Hosts, given: Record<string, string>): Launch {
+    const { assignment, order: { job }, work } = this;
+    const { extras } = assignment;
+    const env = this.variables(given);
+    const ranks = job.resources.cpus;
+    // The program tells which MPI to use. It may not exist until the Prologue has run.
+    const argv = [findExecutable(job, work, this.searchPath(env)) ?? `${work}/${job.executable}`];
+    const task = { ...assignment, argv, cpus: ranks, extras: { ...extras, ranks, hosts, env, cwd: work } };
+    return {
+      prepare: "",
+      command: shellJoin(this.runner.mpi.launchCommand(task, `${this.folder}.hosts`).slice(0, -1)),
+    };
   }
 
   /** Returns whether it started. If not, the script gets its turn: it also runs a file that has no `#!` line. */
   private startDirectly(given: Record<string, string>): boolean {
-    const { order: { job }, work, assignment: { id, extras } } = this;
-    const env = { ...given, DROVER_JOB_ID: id, GLITE_WMS_JOBID: id, ...extras!.env };
-    const command = directCommand(job, work, extras!.env?.PATH ?? this.runner.context.environment.inherited.PATH);
+    const { order: { job }, work } = this;
+    const env = this.variables(given);
+    const command = directCommand(job, work, this.searchPath(env));
     const streams = command && openStreams(job, work);
     if (!command || !streams) return false;
-    let state: "starting" | "running" | "refused" = "starting";
-    this.startProcess(command, env, streams, (completion) => {
-      if (state === "running") this.finish(completion);
-      else state = "refused";
+    let isStarting = true;
+    this.process = this.runner.context.processes.start(this.asProcess(command, env, streams), (completion) => {
+      if (isStarting) this.startFailure = completion.reason;
+      else this.finish(completion);
     });
+    isStarting = false;
     closeStreams(streams);
-    if (state !== "starting") return false;
-    state = "running";
-    return true;
+    return this.startFailure === undefined;
   }
 
-  private startProcess(
-    argv: string[],
-    env: Record<string, string>,
-    streams: Streams | undefined,
-    onEnd: (completion: Completion) => void,
-  ): void {
+  private asProcess(argv: string[], env: Record<string, string>, streams: Streams | undefined): Assignment {
     const { assignment, order: { job } } = this;
-    // Only an MPICH job's CPUs are ranks. Any other starts once, and may use them as threads.
-    const ranks = job.mpi ? job.resources.cpus : assignment.extras!.hosts?.[1] && assignment.cpus;
-    const extras = { ...assignment.extras, cwd: this.work, env, streams, ranks };
-    this.process = this.runner.context.processes.start({ ...assignment, argv, extras }, onEnd);
+    // This sets the thread count: a job that starts once, on one host, may use all its CPUs as threads.
+    const isSpread = (assignment.extras!.hosts?.length ?? 1) > 1;
+    const ranks = job.mpi || isSpread ? assignment.cpus : undefined;
+    return { ...assignment, argv, extras: { ...assignment.extras, cwd: this.work, env, streams, ranks } };
   }
 
   /** The program's own exit code, or its death, is no break. The death of the script around it is. */
   private breakOf({ status, reason }: Completion): { broke: Break; reason?: string } | undefined {
     if (status === 0 || !this.usesScript) return undefined;
     if (reason?.startsWith("cannot run")) return { broke: "shallow", reason };
-    return signalOf(status) === 0 ? scriptFailure(this.failureFile) : { broke: "deep", reason };
+    if (signalOf(status) !== 0) return { broke: "deep", reason };
+    const isNotFound = status === statusOfExit(NOT_FOUND) && this.startFailure?.includes("interpreter");
+    return isNotFound ? { broke: "shallow", reason: this.startFailure } : scriptFailure(this.failureFile);
   }
 
   private finish(completion: Completion): void {
@@ -147,7 +190,7 @@ class JobAttempt implements Execution {
     let warnings = states?.warnings ?? [];
     this.terminal?.close();
     try {
-      if (failure?.broke !== "shallow" && (order.job.outputs.length > 0)) {
+      if (failure?.broke !== "shallow" && order.job.outputs.length > 0) {
         const missing = deliverOutputs(order, this.assignment.id, work, this.runner.folders);
         if (!this.wasSignalled) warnings = [...warnings, ...missing];
       }

@@ -8,7 +8,7 @@ import { closeRaw, makeNonBlocking, openPipe, readRaw, writeRaw } from "../../ff
 import { writeAll } from "../base/print.ts";
 import type { JobDescription } from "../jdl/job.ts";
 import type { Reactor } from "../processes/reactor.ts";
-import type { Streams } from "./command.ts";
+import type { Streams } from "./direct.ts";
 
 /** At the end, enough to empty a pipe, however fast a process left in the background fills it. */
 const LAST_READS = 16;

@@ -17,7 +17,7 @@ const REMOTE = /^(?:[a-z][a-z\d+.-]*:\/\/|(?:lfn|sb|srm|guid|gsiftp|https?|root|
 const KEEP_FOR_OUTPUT = /^gsiftp:\/\/localhost(?:[:/]|$)/i;
 
 /** The path that a path or `file:` URI gives. `file://name` is relative. */
-export function localPath(text: string): string | undefined {
+function localPath(text: string): string | undefined {
   if (/^file:/i.test(text)) return text.replace(/^file:(?:\/\/(?:localhost(?=\/))?)?/i, "");
   return REMOTE.test(text) ? undefined : text;
 }

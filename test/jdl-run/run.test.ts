@@ -1,7 +1,8 @@
 import { Buffer } from "node:buffer";
-import { cpSync, readdirSync } from "node:fs";
+import { cpSync, readdirSync, rmSync } from "node:fs";
 import { expect, test } from "bun:test";
 import fc from "fast-check";
+import { plainWords } from "../../src/jdl-run/direct.ts";
 import { taskIdOf } from "../../src/jdl-run/folders.ts";
 import { DROVER, ROOT, scratch, until } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
@@ -54,14 +55,33 @@ test.each(["", 'Prologue = "/bin/true";'])("a job sees the same folder, words an
   const odd = "a b $(touch hacked) 'c'";
   const folder = scratch({
     "job.jdl": `${extra} Executable = "show"; Arguments = "'x  y' $A *.in"; InputSandbox = {"show", "${odd}.in"};
-      Environment = {"A=1", "B='$A'"}; StdInput = "${odd}.in"; StdOutput = "${odd}"; StdError = "${odd}"; OutputSandbox = "a*'"`,
+      Environment = {"A=1", "B='$A'", "C=\${A}x$toString $B $1 $OUTER$PMC_CPUS"}; StdInput = "${odd}.in"; StdOutput = "${odd}"; StdError = "${odd}"; OutputSandbox = "a*'"`,
     "show":
-      `printf '<%s>' "$@" "$B" "$DROVER_JOB_ID" "$GLITE_WMS_JOBID" $(wc -l <"$DROVER_NODEFILE") $(ls | wc -l); cat >&2`,
+      `#!/bin/sh\nprintf '<%s>' "$@" "$B" "$C" "$DROVER_JOB_ID" "$GLITE_WMS_JOBID" $(wc -l <"$DROVER_NODEFILE") $(ls | wc -l); cat >&2`,
     [`${odd}.in`]: "input",
   });
-  expect(await run(folder)).toMatchObject({ code: 0 });
+  expect(await run(folder, [], { env: { OUTER: "o" } })).toMatchObject({ code: 0 });
   expect(readdirSync(folder.path("out"))).toEqual([odd]);
-  expect(folder.read(`out/${odd}`)).toBe(`<x  y><1><${odd}.in><$A><job><job><1><3>input`);
+  expect(folder.read(`out/${odd}`)).toBe(`<x  y><1><${odd}.in><$A><1x $A $1 o1><job><job><1><3>input`);
+});
+
+test("words that are split without a shell are those that /bin/sh gives", async () => {
+  const text = fc.string({ unit: fc.constantFrom(..."aa= \t''\"\"$\\*~#é\n") });
+  const plain = fc.sample(text, { seed: 1, numRuns: 20_000 }).filter(plainWords);
+  const input = plain.map((one) => `set -- ${one}\nfor w; do printf '<%s>' "$w"; done; printf '\\0'\n`).join("");
+  const { stdout } = await scratch().run(["/bin/sh"], { input });
+  expect(plain.length).toBeGreaterThan(1000);
+  expect(stdout.split("\0").slice(0, -1)).toEqual(
+    plain.map((one) => plainWords(one).map((word) => `<${word}>`).join("")),
+  );
+});
+
+test("a script saved with CRLF is named as the cause", async () => {
+  const folder = scratch({
+    "job.jdl": 'Executable = "s"; InputSandbox = "s"; ShallowRetryCount = 0',
+    "s": "#!/bin/sh\r\n",
+  });
+  expect((await run(folder)).stderr).toContain("CRLF");
 });
 
 test("a script without #! runs, a program is found on PATH, and variables expand", async () => {
@@ -170,6 +190,12 @@ test("a job that no host suits is refused, unless its requirements are ignored",
   expect([code, folder.has("out")]).toEqual([2, false]);
   expect(stderr).toMatch(/no compatible resources for job\n.*other.GlueCEInfoLRMSType == "lsf" is false/);
   expect(await run(folder, ["--ignore-requirements"])).toMatchObject({ code: 0 });
+});
+
+test("graph draws a JDL file whose inputs are absent", async () => {
+  const folder = examples();
+  rmSync(folder.path("words.txt"));
+  expect((await folder.drover(["graph", "dag.jdl"])).stdout).toContain('"sort" -> "unique"');
 });
 
 test("any node name is one word and one folder inside --dir", () => {
