@@ -65,12 +65,16 @@ export function markCleared(id: string): Promise<void> {
   });
 }
 
-/** Deletes a finished job, from its site and from the store. Its id is free again. */
-export async function removeJob(id: string): Promise<void> {
+/** Deletes a finished job, so that its id is free again. With `force`, a site out of reach keeps its folder. */
+export async function removeJob(id: string, { force = false }: { force?: boolean } = {}): Promise<void> {
   const trash = join(makePrivateFolder(storePath("drafts")), randomName(12));
   await withLock(jobPath(id, "lock"), async () => {
     const job = readJob(id);
-    if (job.attempts.length > 0) await removeFromSite(job);
+    try {
+      if (job.attempts.length > 0) await removeFromSite(job);
+    } catch (error) {
+      if (!force) throw error;
+    }
     rmSync(storePath("active", id), { force: true });
     renameSync(jobPath(id), trash);
   });

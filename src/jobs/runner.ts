@@ -95,7 +95,7 @@ class JobRunner implements Runner {
     if (isCancelWanted(id)) await advanceJobs([id], { atOnce: true, lookOnly: true });
     const found = findJob(id);
     if (found && !(isFinished(found) && this.tasks.isSpent?.(found, assignment))) return;
-    if (found) await removeJob(id);
+    if (found) await removeJob(id, { force: true });
     const { spec, ...options } = await this.tasks.describe(assignment, id);
     if (isOpen()) createJob(spec, { ...options, id });
   }

@@ -57,7 +57,7 @@ export function statusOf(job: JobRecord): JobStatus {
 /** The ids on the command line and then those in a list file, once each. */
 export function gatherIds(ids: readonly string[], idFile: string | undefined): string[] {
   const text = idFile === undefined ? "" : trying(`read ${idFile}`, () => readFileSync(idFile, "utf8"), Refusal);
-  const listed = text.split("\n").map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
+  const listed = text.split(/[\r\n]/).map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
   if (idFile !== undefined && listed.length + ids.length === 0) throw new Refusal(`${idFile} lists no job`);
   return [...new Set([...ids, ...listed])];
 }

@@ -8,8 +8,8 @@ import { planCommand } from "../jdl/load.ts";
 import { loadResources } from "../sites/catalog.ts";
 import { droverCommand } from "../sites/install.ts";
 import type { Queue } from "../sites/manager.ts";
-import { isRemote } from "../sites/resource.ts";
-import { jobsRoot, type QueueCandidate } from "../sites/site.ts";
+import { isRemote, type Resource } from "../sites/resource.ts";
+import { candidatesOf, jobsRoot, type QueueCandidate } from "../sites/site.ts";
 import { plainScript } from "./attempt-script.ts";
 import { workFolderOf } from "./placement.ts";
 import type { JobSpec } from "./record.ts";
@@ -99,6 +99,14 @@ function onSite(
   };
 }
 
+/** A script is worth reading even where it could not run. With no scheduler in sight, it is written for Slurm. */
+function standIn(candidates: readonly QueueCandidate[], { partition }: SubmitOptions): QueueCandidate {
+  const batch = candidates.filter(({ resource }) => resource.manager.type !== "bsh");
+  const slurm: Resource = { name: "slurm", active: true, session: { type: "unix" }, manager: { type: "slurm" } };
+  return batch.find(({ queue }) => queue?.name === partition) ?? batch[0] ??
+    candidatesOf(slurm, { problem: "there is none", host: "", home: "", queues: [] })[0]!;
+}
+
 export async function submitWorkflow(file: string, args: readonly string[], options: SubmitOptions): Promise<void> {
   refuseOptions(options, ["mpi", "ignoreRequirements", "chkpt"], "a workflow");
   const base: JobSpec = {
@@ -108,11 +116,7 @@ export async function submitWorkflow(file: string, args: readonly string[], opti
     ...batchSettings(options),
   };
   const choice = await matchJob(base);
-  // A script is worth reading even where it could not run at present.
-  const fallback = choice.candidates.find(({ resource, queue }) =>
-    resource.manager.type !== "bsh" && (!queue || queue.name === (options.partition ?? queue.name))
-  );
-  const site = choice.best ?? (options.dryRun ? fallback : undefined);
+  const site = choice.best ?? (options.dryRun ? standIn(choice.candidates, options) : undefined);
   if (!site) throw new Refusal(`${choice.reason}; \`drover sites\` shows what there is`);
   if (site.resource.manager.type === "bsh" && (options.nodes ?? 1) > 1) {
     throw new Refusal(`${site.name} is one machine with no scheduler, so it cannot give ${options.nodes} nodes`);

@@ -63,6 +63,9 @@ export interface Listing {
   readonly reason?: string;
 }
 
+/** An MPI program has a rank on each CPU, and `drover run` one unbound rank on each host. */
+export type Ranks = "per-cpu" | "per-host";
+
 export interface Launch {
   /** Lines that must run first. */
   readonly prepare: string;
@@ -88,8 +91,8 @@ export interface Manager {
   /** Inside a job: shell text for its id, and lines that print a host name for each CPU. */
   readonly ownId: string;
   listHosts(request: Request): string;
-  /** Inside a job: starts a rank on each CPU, or one unbound rank on each host. */
-  launch(request: Request, ranks: "per-cpu" | "per-host", mpiType?: string): Launch;
+  /** Inside a job: starts the ranks. */
+  launch(request: Request, ranks: Ranks, mpiType?: string): Launch;
 }
 
 export function toolIn(folder: string | undefined, name: string): string {
@@ -127,18 +130,23 @@ export function thisHostTimes(count: number): string {
 
 /**
  * Sets `drover_mpi` to openmpi or mpich. A launcher of the wrong family starts N worlds of one rank and reports no
- * error. The program's libraries tell; for a script, the mpiexec that is on PATH does.
+ * error. The program's libraries tell; for a script or drover itself, the mpiexec that is on PATH does.
  */
-export const FIND_MPI_FAMILY = `case $(ldd "$drover_program" 2>/dev/null | grep libmpi || mpiexec --version 2>&1) in
-  *libmpi.so.[24]0* | *"Open MPI"* | *OpenRTE*) drover_mpi=openmpi ;;
+export function findMpiFamily(ranks: Ranks): string {
+  const [libraries, pattern] = ranks === "per-cpu"
+    ? ['ldd "$drover_program" 2>/dev/null | grep libmpi || ', "*libmpi.so.[24]0* | "]
+    : ["", ""];
+  return `case $(${libraries}mpiexec --version 2>&1) in
+  ${pattern}*"Open MPI"* | *OpenRTE*) drover_mpi=openmpi ;;
   *) drover_mpi=mpich ;;
 esac`;
+}
 
 /** The launcher where no scheduler brings its own. Debian installs each family's under a suffix. */
-export function mpiexecLaunch(runCommand: string | undefined, args: string): Launch {
+export function mpiexecLaunch(runCommand: string | undefined, args: string, ranks: Ranks = "per-cpu"): Launch {
   if (runCommand) return { prepare: "", command: `${runCommand} ${args}` };
   return {
-    prepare: `${FIND_MPI_FAMILY}
+    prepare: `${findMpiFamily(ranks)}
 drover_mpiexec=$(command -v mpiexec)
 if [ -L "$drover_mpiexec" ] && [ -x "$drover_mpiexec.$drover_mpi" ]; then drover_mpiexec=$drover_mpiexec.$drover_mpi; fi
 export drover_mpiexec="\${drover_mpiexec:-mpiexec}"`,

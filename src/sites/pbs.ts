@@ -184,7 +184,11 @@ echo; echo @@nodes; ${tool("pbsnodes")} -a`,
     launch(request, ranks) {
       const args = settings.mpiArgs ? `${settings.mpiArgs} ` : "";
       if (ranks === "per-cpu") return mpiexecLaunch(settings.mpiRunCmd, `${args}-n ${request.cpus}`);
-      const { prepare, command } = mpiexecLaunch(settings.mpiRunCmd, `${args}-n ${request.hosts} $drover_one_per_host`);
+      const { prepare, command } = mpiexecLaunch(
+        settings.mpiRunCmd,
+        `${args}-n ${request.hosts} $drover_one_per_host`,
+        ranks,
+      );
       const choose = `case $(${settings.mpiRunCmd ?? '"$drover_mpiexec"'} --version 2>&1) in
   *"Open MPI"* | *OpenRTE*) export drover_one_per_host="--map-by ppr:1:node --bind-to none" ;;
   *) export drover_one_per_host="-ppn 1" ;;

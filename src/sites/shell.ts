@@ -90,7 +90,10 @@ if [ "$job" ]; then kill -s KILL -- -$job 2>/dev/null; fi; true`,
     listHosts: ({ cpus }) => thisHostTimes(cpus ?? 1),
     launch({ cpus }, ranks) {
       if (ranks === "per-host") return { prepare: "", command: "" };
-      const { prepare, command } = mpiexecLaunch(settings.mpiRunCmd, `${settings.mpiArgs ?? ""} -n ${cpus}`.trim());
+      const { prepare, command } = mpiexecLaunch(
+        settings.mpiRunCmd,
+        `${settings.mpiArgs ?? ""} -n ${cpus}`.trim(),
+      );
       // Open MPI counts cores where matchmaking counts hardware threads.
       return { prepare: `${prepare}\nexport OMPI_MCA_rmaps_base_oversubscribe=1`, command };
     },

@@ -3,12 +3,13 @@ import {
   batchName,
   clockTime,
   directiveWord,
-  FIND_MPI_FAMILY,
+  findMpiFamily,
   hostCount,
   type Launch,
   type Listing,
   type Manager,
   type Queue,
+  type Ranks,
   type Request,
   toolIn,
 } from "./manager.ts";
@@ -103,17 +104,18 @@ function options(settings: ManagerSettings, request: Request, queue: Queue): str
   ];
 }
 
-function launch(settings: ManagerSettings, request: Request, perHost: boolean, mpiType: string | undefined): Launch {
+function launch(settings: ManagerSettings, request: Request, ranks: Ranks, mpiType: string | undefined): Launch {
   const tool = (name: string): string => toolIn(settings.slurmPath, name);
-  const launcher = settings.slurmCmdMpi ?? "srun";
+  const launcher = settings.slurmCmdMpi ?? "srun", perHost = ranks === "per-host";
   const prepare = perHost ? [] : ["export SLURM_STDINMODE=0 SLURM_KILL_BAD_EXIT=1"];
   if (!/^(\S*\/)?srun( |$)/.test(launcher)) return { prepare: prepare.join("\n"), command: launcher };
   if (!mpiType && !launcher.includes("--mpi")) {
     prepare.push(
+      "# Where Slurm has no default way to start MPI, choose the one that suits the library.",
       `if [ -z "$SLURM_MPI_TYPE" ] && ${
         tool("scontrol")
       } show config | grep -Eq '^MpiDefault *= *(none|\\(null\\))'; then
-${FIND_MPI_FAMILY.replace(/^/gm, "  ")}
+${findMpiFamily(ranks).replace(/^/gm, "  ")}
   export SLURM_MPI_TYPE=pmi2
   if [ $drover_mpi = openmpi ] && ${tool("srun")} --mpi=list 2>&1 | grep -q pmix; then SLURM_MPI_TYPE=pmix; fi
 fi`,
@@ -185,6 +187,6 @@ echo @@jobs; ${tool("squeue")}${where} -h -t PD,CF,R,S,CG -o '%P|%t' | sort | un
   BEGIN { split(counts, groups, ",") }
   left == 0 { left = split(groups[++group], part, /[(]x/) > 1 ? part[2] + 0 : 1 }
   { for (i = 0; i < part[1] + 0; i++) print; left-- }'`,
-    launch: (request, ranks, mpiType) => launch(settings, request, ranks === "per-host", mpiType),
+    launch: (request, ranks, mpiType) => launch(settings, request, ranks, mpiType),
   };
 }

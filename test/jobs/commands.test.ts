@@ -211,6 +211,13 @@ test("a workflow goes on in further jobs while it makes progress, and no longer"
   expect(JSON.parse(me.read("counts.json")).done).toBe(2);
 });
 
+test("with no scheduler in sight, a dry run for several nodes is written for Slurm", async () => {
+  const me = user({ "w.dag": "TASK a true" });
+  const { stdout, stderr } = await me.drover(["submit", "w.dag", "--nodes", "4", "--mpi-type", "pmix", "--dry-run"]);
+  expect(stdout).toMatch(/#SBATCH --nodes=4\n[^]*\nsrun -K --mpi=pmix /);
+  expect(stderr).toContain("warning: no compatible resources");
+});
+
 test("a store of format 1 can be read", async () => {
   const me = user();
   cpSync(join(ROOT, "test/fixtures/job-store-v1"), me.path(".home"), { recursive: true });
