@@ -5,6 +5,8 @@ import { globSync } from "tinyglobby";
 import { buildCore, compile, ROOT } from "./toolchain.ts";
 
 const OUTPUT = `${ROOT}/dist/drover`;
+/** The programs that threads run; see `threadEntry` in ffi/threads.ts. */
+const THREAD_ENTRIES = ["src/api/thread.ts"];
 
 function isStale(): boolean {
   if (!existsSync(OUTPUT)) return true;
@@ -14,5 +16,5 @@ function isStale(): boolean {
 
 if (!process.argv.includes("--if-stale") || isStale()) {
   buildCore();
-  compile("src/main.ts", OUTPUT);
+  compile("src/main.ts", OUTPUT, THREAD_ENTRIES);
 }

@@ -1,0 +1,36 @@
+// What threads and users' modules need from the runtime.
+import { readFileSync } from "node:fs";
+import { dirname } from "node:path";
+
+const COMPILED_ROOT = "/$bunfs/root";
+
+/** Where a thread's program is. `name` is its path under src/ with no ending, as listed in scripts/build.ts. */
+export function threadEntry(name: string): string | URL {
+  const isCompiled = import.meta.url.includes(COMPILED_ROOT);
+  return isCompiled ? `${COMPILED_ROOT}/${name}.js` : new URL(`../src/${name}.ts`, import.meta.url);
+}
+
+/** Answers imports of `name` on this thread. Deno has no such hook, and finds the package in the usual way. */
+export function provideModule(name: string, load: () => Promise<object>): void {
+  if (!("Bun" in globalThis)) return;
+  Bun.plugin({
+    name,
+    setup: (build) => void build.module(name, async () => ({ exports: { ...await load() }, loader: "object" })),
+  });
+}
+
+/** The files that a module imports by a relative path. Only the compiled file is ever sent to a site, hence Bun. */
+export function relativeImports(path: string): string[] {
+  if (!/\.[cm]?[jt]s$/.test(path)) return [];
+  return new Bun.Transpiler({ loader: "ts" }).scanImports(readFileSync(path, "utf8").replace(/^#!.*/, ""))
+    .filter((found) => found.path.startsWith("."))
+    .map((found) => Bun.resolveSync(found.path, dirname(path)));
+}
+
+/** Why a module could not be imported, if the fault is in its text: `file:line:column: cause`. */
+export function describeSourceError(error: unknown): string | undefined {
+  if (error instanceof AggregateError) return error.errors.map(describeSourceError).filter(Boolean)[0];
+  const { name, message, position } = (error ?? {}) as Partial<BuildMessage>;
+  if (name !== "BuildMessage" && String(name) !== "ResolveMessage") return undefined;
+  return position?.file ? `${position.file}:${position.line}:${position.column}: ${message}` : message;
+}

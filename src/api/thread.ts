@@ -1,0 +1,41 @@
+// The program of a thread that runs users' functions.
+import { Console } from "node:console";
+import process from "node:process";
+import { Writable } from "node:stream";
+import { type Call, callTask, type Printed, takeFolderMark } from "../functions/call.ts";
+import type { Answer } from "../functions/caller.ts";
+import { serve } from "../threads/serve.ts";
+import { provideLibrary } from "./provide.ts";
+
+/** A running function must keep the thread alive even if it waits for nothing that the runtime knows of. */
+const KEEP_ALIVE_MS = 2 ** 30;
+
+let print: (printed: Printed) => void;
+/** What a module prints as it is imported has been printed once already, by the coordinator. */
+let isImporting = false;
+
+function capture(fd: 1 | 2): Writable {
+  return new Writable({
+    write(chunk, _encoding, done): void {
+      if (!isImporting) print([fd, chunk]);
+      done();
+    },
+  });
+}
+
+const [stdout, stderr] = [capture(1), capture(2)];
+Object.assign(console, new Console({ stdout, stderr, colorMode: false }));
+Object.defineProperties(process, { stdout: { value: stdout }, stderr: { value: stderr } });
+// The real one would take the whole run with it.
+process.abort = () => process.exit(134);
+provideLibrary();
+setInterval(() => {}, KEEP_ALIVE_MS);
+
+const whileImporting = (is: boolean): boolean => isImporting = is;
+await serve<Call, Answer, Printed>((call, note) => {
+  print = note;
+  const returned = callTask(call, whileImporting);
+  return returned instanceof Promise
+    ? returned.then((value) => [value, takeFolderMark()])
+    : [returned, takeFolderMark()];
+});

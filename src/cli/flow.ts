@@ -1,0 +1,98 @@
+// `drover run` and `drover check` for a TypeScript file.
+import { once } from "node:events";
+import { realpathSync, statSync } from "node:fs";
+import process from "node:process";
+import { pathToFileURL } from "node:url";
+import { describeSourceError } from "../../ffi/threads.ts";
+import { provideLibrary } from "../api/provide.ts";
+import { DroverError, ExitCode, Refusal, trying } from "../base/errors.ts";
+import { printLine, printMessage } from "../base/print.ts";
+import { counted } from "../base/units.ts";
+import { FlowFrontEnd, type FlowOptions } from "../flow/front-end.ts";
+import { explainBodyError } from "../flow/session.ts";
+import type { Body } from "../flow/types.ts";
+import { bodies, usage } from "../flow/workflow.ts";
+import type { RunOptions } from "../run/options.ts";
+import { someOf } from "../state/rescue.ts";
+import { execute } from "./execute.ts";
+
+export type FlowFlags = Partial<
+  Pick<FlowOptions, "name" | "mode" | "resources" | "rescue" | "tries" | "timeout" | "rerunChanged">
+>;
+
+function notExported(path: string): Refusal {
+  return new Refusal(`${path} has no workflow as its default export; write: export default workflow("name", (g) => …)`);
+}
+
+/** Undefined if the module has no default export. */
+async function importBody(path: string, args: readonly string[]): Promise<Body<unknown> | undefined> {
+  const file = trying(`read ${path}`, () => realpathSync(path), Refusal);
+  if (!statSync(file).isFile()) throw new Refusal(`cannot read ${path}: it is not a file`);
+  provideLibrary();
+  // As under any other runtime.
+  process.argv = [process.argv[0]!, file, ...args];
+  let exported: unknown;
+  try {
+    exported = (await import(pathToFileURL(file).href)).default;
+  } catch (error) {
+    const inSource = describeSourceError(error)?.replace(`${process.cwd()}/`, "");
+    const exitCode = error instanceof DroverError ? error.exitCode : usage.isRun ? ExitCode.failed : ExitCode.refused;
+    throw new DroverError(inSource ?? explainBodyError(error), exitCode);
+  }
+  if (exported !== undefined && !bodies.has(exported as object)) throw notExported(path);
+  return bodies.get(exported as object);
+}
+
+/** For the commands that only look at a workflow. */
+export async function flowFrontEnd(path: string, args: readonly string[], flags: FlowFlags): Promise<FlowFrontEnd> {
+  const body = await importBody(path, args);
+  if (!body) throw notExported(path);
+  return new FlowFrontEnd(body, { ...flags, name: flags.name ?? path, path, args });
+}
+
+async function printPlan(body: Body<unknown>, name: string, args: readonly string[]): Promise<void> {
+  const [{ planNodes }, { printable }] = [await import("../flow/run-in-program.ts"), await import("../base/table.ts")];
+  const { nodes, awaited } = await planNodes(body, { name, args });
+  const lines = nodes.map(({ id, action, parents, note }) =>
+    printable(
+      `${id}${action && `: ${action}`}${parents.length > 0 ? `  <- ${someOf(parents)}` : ""}${
+        note ? `  # ${note}` : ""
+      }`,
+    )
+  );
+  if (lines.length > 0) printLine(lines.join("\n"));
+  const end = awaited.length > 0 ? `, up to where the workflow awaits ${someOf(awaited)}` : "";
+  printMessage(`${counted(nodes.length, "node")}${end}; nothing was run`);
+}
+
+function asJson(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
+  if (value instanceof Map || value instanceof Set) return [...value];
+  return ArrayBuffer.isView(value) ? Array.from(value as Uint8Array) : value;
+}
+
+function printResult(value: unknown): void {
+  if (value === undefined || (Array.isArray(value) && value.length > 0 && value.every((item) => item === undefined))) {
+    return;
+  }
+  const text = typeof value === "object"
+    ? trying("print the result", () => JSON.stringify(value, asJson))
+    : String(value);
+  printLine(text.replace(/\n$/, ""));
+}
+
+/** A file with no default export is a program, which may use the library as it likes. */
+export async function runFlowFile(path: string, args: string[], flags: FlowFlags, options: RunOptions): Promise<void> {
+  const body = await importBody(path, args);
+  if (!body) {
+    await once(process, "beforeExit");
+    if (usage.isDefined && !usage.isRun) throw notExported(path);
+    return;
+  }
+  if (flags.mode === "plan") return await printPlan(body, path, args);
+  const frontEnd = new FlowFrontEnd(body, { ...flags, name: flags.name ?? path, path, args });
+  await execute(frontEnd, options).finally(() => frontEnd.close());
+  const outcome = frontEnd.session?.outcome;
+  if (outcome && "value" in outcome) printResult(outcome.value);
+  else if (outcome && !process.exitCode) throw new DroverError(explainBodyError(outcome.error));
+}

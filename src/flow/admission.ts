@@ -1,0 +1,39 @@
+// Hands the nodes that were added since the last time to the scheduler, together.
+import type { Journal } from "../state/journal.ts";
+import { Frame, type TaskRow } from "../state/journal-records.ts";
+import type { FlowNode } from "./node.ts";
+import type { NodeList } from "./node-list.ts";
+import type { Specs } from "./specs.ts";
+
+const LINKS_PER_FRAME = 16_384;
+
+/** Leaves the graph analysed, and not yet released. */
+export function describeBatch(batch: readonly FlowNode[], { graph }: NodeList, specs: Specs): void {
+  for (const node of batch) {
+    node.isAbsorbed = node.hasChildren && !node.isWanted;
+    if (node.runsNothing) graph.describe(node.task, {}, true);
+    else {
+      const options = specs.taskOptionsOf(node);
+      graph.describe(node.task, options);
+      graph.forbidChaining(node.task, options);
+    }
+    for (const parent of node.parents) graph.link(parent.task, node.task);
+  }
+  graph.analyse();
+}
+
+/** The workflow cannot be read again without running it, so `status`, `report` and `graph` get it from the journal. */
+export function recordLinks(journal: Journal, nodes: readonly Pick<FlowNode, "id" | "parents" | "definition">[]): void {
+  let rows: TaskRow[] = [];
+  let links = 0;
+  for (const { id, parents, definition: { program } } of nodes) {
+    for (let at = 0; at === 0 || at < parents.length; at += LINKS_PER_FRAME) {
+      const some = parents.length > LINKS_PER_FRAME ? parents.slice(at, at + LINKS_PER_FRAME) : parents;
+      rows.push([id, some.map((parent) => parent.id), program]);
+      if ((links += 1 + some.length) < LINKS_PER_FRAME) continue;
+      journal.add(Frame.tasks, rows);
+      [rows, links] = [[], 0];
+    }
+  }
+  if (rows.length > 0) journal.add(Frame.tasks, rows);
+}

@@ -1,0 +1,56 @@
+// `run`, `plan` and `clean`, for a program that goes on afterwards.
+import { rmSync } from "node:fs";
+import process from "node:process";
+import { DroverError, ExitCode, trying } from "../base/errors.ts";
+import { shellJoin } from "../base/shell.ts";
+import { describeStop } from "../display/wording.ts";
+import { DEFAULT_OPTIONS, type RunOptions } from "../run/options.ts";
+import { exitCodeOf, runWorkflow } from "../run/run.ts";
+import { statePaths } from "../state/paths.ts";
+import { FlowFrontEnd, type FlowOptions, flowPaths } from "./front-end.ts";
+import type { Body, PlannedNode, WorkflowOptions } from "./types.ts";
+
+export async function runInProgram<R>(body: Body<R>, options: WorkflowOptions & { name: string }): Promise<R> {
+  const { slots, skipRescue, quiet } = options;
+  const runOptions: RunOptions = { ...DEFAULT_OPTIONS, slots, skipRescue, quiet: quiet ? 1 : 0 };
+  const frontEnd = new FlowFrontEnd(body, options);
+  const summary = await runWorkflow(frontEnd, runOptions).catch((error) => Promise.reject(error.cause ?? error))
+    .finally(() => frontEnd.close());
+  // The other ranks have done their share, and must not go on with the coordinator's program.
+  if (!summary) process.exit();
+  const { outcome, list } = frontEnd.session!;
+  if (outcome && "error" in outcome) throw outcome.error;
+  if (summary.stopReason) throw new DroverError(describeStop(summary.stopReason), exitCodeOf(summary));
+  if (outcome && exitCodeOf(summary) === ExitCode.ok) return outcome.value as R;
+  throw list.nodes.find((node) => node.error)?.error ?? new DroverError("some nodes were never run");
+}
+
+/** `awaited` are the nodes whose results the body needs before it can go on. */
+export async function planNodes(
+  body: Body<unknown>,
+  options: Pick<FlowOptions, "name" | "args">,
+): Promise<{ nodes: PlannedNode[]; awaited: string[] }> {
+  const frontEnd = new FlowFrontEnd(body, { ...options, mode: "plan" });
+  const { spec } = await frontEnd.inspect({});
+  const { list, states } = frontEnd.session!;
+  const nodes = list.nodes.map(({ task, id, label, parents, runsNothing, definition }): PlannedNode => {
+    const { argv } = spec(task);
+    const isScript = argv[0] === "/bin/sh" && argv[1] === "-c" && argv.length === 3;
+    const action = runsNothing ? "" : isScript ? argv[2]! : shellJoin(argv);
+    return {
+      id,
+      label,
+      action,
+      parents: [...new Set(parents)].map((parent) => parent.id),
+      note: definition.settings.note,
+    };
+  });
+  return { nodes, awaited: Array.from(states.waiters.keys(), (node) => node.id) };
+}
+
+export function clean(name: string): void {
+  const { rescue, journal } = statePaths(name);
+  for (const path of [rescue, journal, ...Object.values(flowPaths(name))]) {
+    trying(`remove ${path}`, () => rmSync(path, { recursive: true, force: true }));
+  }
+}
