@@ -10,6 +10,7 @@ import { type Step, TaskTimes } from "./task-times.ts";
 import { Timeline } from "./timeline.ts";
 
 const FAILURES_SHOWN = 50;
+const ALIKE_SHOWN = 10;
 
 /** Amounts of work are in core-seconds. */
 export interface Analysis {
@@ -69,7 +70,7 @@ export function analyse(history: History): Analysis {
     ...{ history, standing, axis, timeline, criticalPath, wasted },
     programs: ranked,
     criticalSeconds: sum(criticalPath, (step) => step.seconds),
-    failures: readFailures(standing, FAILURES_SHOWN),
+    failures: readFailures(standing, FAILURES_SHOWN, ALIKE_SHOWN),
     allocated: sum(axis.stretches, ({ cpus, from, to }) => cpus * (to - from)),
     busy: occupancy.busyCoreSeconds,
     idle: occupancy.explain(),

@@ -3,7 +3,7 @@ import { formatTable, printable } from "../base/table.ts";
 import { counted, formatCount, formatDuration } from "../base/units.ts";
 import { describeRate, describeTimeLeft, Pace } from "../display/pace.ts";
 import { describeStop, lastLines, shorten } from "../display/wording.ts";
-import { type Failures, readFailures } from "../history/failures.ts";
+import { describeHosts, type Failures, readFailures } from "../history/failures.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";
 import { describeAttempt, describeRunState, describeTally } from "../history/phrases.ts";
@@ -11,6 +11,7 @@ import { allocatedHosts, hostNameOf } from "../history/runs.ts";
 import { Standing } from "../history/standing.ts";
 
 const ROWS_SHOWN = 10;
+const ALIKE_SHOWN = 3;
 const STDERR_LINES_SHOWN = 3;
 const LONGEST_COMMAND = 150;
 const FAILURES_IN_JSON = 1000;
@@ -71,7 +72,7 @@ export class Overview {
     return [
       heading.filter(Boolean).join("\n"),
       this.describeRunning(),
-      this.describeFailures(readFailures(standing, ROWS_SHOWN)),
+      this.describeFailures(readFailures(standing, ROWS_SHOWN, ALIKE_SHOWN)),
       [...notes.map((note) => `Note: ${printable(note)}.`), this.advice()].filter(Boolean).join("\n"),
     ].filter(Boolean).join("\n\n");
   }
@@ -115,7 +116,9 @@ export class Overview {
     }
     const unshown = this.standing.counts.failed - examples.length;
     if (unshown > 0) {
-      const rows = causes.slice(0, ROWS_SHOWN).map(({ count, program, cause }) => [formatCount(count), program, cause]);
+      const rows = causes.slice(0, ROWS_SHOWN).map((
+        group,
+      ) => [formatCount(group.count), group.program, group.cause, `on ${describeHosts(group)}`]);
       lines.push(`  and ${formatCount(unshown)} more`, "", "Failures by cause:", indented(rows));
     }
     return lines.join("\n");

@@ -132,7 +132,7 @@ test("thousands of failures make a screenful, with the rare cause among them", a
   const { stdout } = await folder.drover(["status", "w.dag"]);
   expect(stdout.split("\n").length).toBeLessThan(40);
   expect(stdout).toContain("rare on n0");
-  expect(stdout).toMatch(/5,000 +work +exit code 1/);
+  expect(stdout).toMatch(/5,000 +work +exit code 1 +on n0/);
   expect(statSync(folder.path("w.dag.journal")).mtimeMs).toBe(before);
 });
 

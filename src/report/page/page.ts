@@ -45,14 +45,14 @@ function figures({ standing: { counts }, axis, busy, allocated, criticalPath, cr
 
 function idleTime(analysis: Analysis): Markup {
   const { allocated, busy } = analysis;
+  const idle = Math.max(0, allocated - busy);
   const items = idleReasons(analysis).map(({ title, text, coreSeconds }) => {
     const share = coreSeconds / allocated;
     return markup`<li><b>${formatShare(share)}</b><span class="meter"><i class="c${COLOURS}" style="width:${
-      100 * share
+      100 * coreSeconds / idle
     }%"></i></span>
 <span><b>${title}:</b> ${text}</span></li>`;
   });
-  const idle = Math.max(0, allocated - busy);
   return markup`<p>Cores were idle for ${formatCoreTime(idle)}, ${formatShare(idle / allocated)} of the allocation.</p>
 <ul class="shares">${items}</ul>`;
 }

@@ -2,6 +2,7 @@
 import { formatTime } from "../../base/time-of-day.ts";
 import { counted, formatCount, formatDuration, formatSize } from "../../base/units.ts";
 import { lastLines, shorten } from "../../display/wording.ts";
+import { describeHosts } from "../../history/failures.ts";
 import { describeAttempt, describeEnding } from "../../history/phrases.ts";
 import { allocatedHosts, hostNameOf, programName } from "../../history/runs.ts";
 import { formatShare } from "../advice.ts";
@@ -106,8 +107,8 @@ export function programTable({ programs }: Analysis): Markup {
 export function failureList({ failures: { causes, examples }, standing: { counts }, history }: Analysis): Markup {
   if (counts.failed === 0) return markup`<p>No task has failed.</p>`;
   const rows = causes.map((
-    { program, cause, count },
-  ) => [formatCount(count), programName(program), shorten(cause, 200)]);
+    group,
+  ) => [programName(group.program), shorten(group.cause, 200), describeHosts(group), formatCount(group.count)]);
   const items = examples.map((attempt, at) => {
     const tries = attempt.number > 1 ? ` after ${attempt.number} tries` : "";
     const stderr = lastLines(attempt.stderr?.[1], STDERR_LINES).join("\n");
@@ -123,7 +124,7 @@ ${text && markup`<pre>${text}</pre>`}${!stderr && markup`<p class="aside">Nothin
   const more = counts.failed > examples.length &&
     markup`<p class="aside">These are ${examples.length} of them; <code>drover logs --failed</code> prints all.</p>`;
   return markup`<p>${counted(counts.failed, "task")} failed${blocked}.</p>${
-    counts.failed > FAILURES_OPEN && table([" Tasks", "Program", "Cause"], rows, "cause")
+    counts.failed > FAILURES_OPEN && table(["Program", "Cause", "Where", " Tasks"], rows, "cause")
   }${items}${more}`;
 }
 
