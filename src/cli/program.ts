@@ -6,6 +6,7 @@ import { detectLauncher } from "../machine/launcher.ts";
 import { addCheckpointCommand } from "./checkpoint.ts";
 import { addDoctorCommands } from "./doctor.ts";
 import { addInitCommand } from "./init.ts";
+import { addPlanCommand } from "./plan.ts";
 import { addReportCommands } from "./report.ts";
 import { addCheckCommand, addRunCommand } from "./run.ts";
 import { addStatusCommands } from "./status.ts";
@@ -30,6 +31,7 @@ export function createProgram(isDagOnly = false): Command {
   addRunCommand(program, isDagOnly);
   addSweepCommand(program);
   addCheckCommand(program);
+  addPlanCommand(program);
   addInitCommand(program);
   program.commandsGroup("Looking at runs and jobs:");
   addStatusCommands(program);
