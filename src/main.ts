@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import process from "node:process";
 import { causeOf, DroverError, ExitCode } from "./base/errors.ts";
-import { LIMITED_COMMAND } from "./base/internal.ts";
+import { LIMITED_COMMAND, UNIT_COMMAND } from "./base/internal.ts";
 import { printError, printMessage, sleepSync } from "./base/print.ts";
 
 /** Long enough for rank 0 to speak first. Most launchers then end the others, and the message is not repeated. */
@@ -9,6 +9,7 @@ const OTHER_RANKS_DELAY_SECONDS = 0.5;
 
 async function start(args: string[]): Promise<void> {
   if (args[0] === LIMITED_COMMAND) (await import("./processes/limited.ts")).becomeLimited(args.slice(1));
+  else if (args[0] === UNIT_COMMAND) await (await import("./cli/unit.ts")).runUnit(args[1]!);
   else if (basename(process.argv0) === "pegasus-mpi-cluster") {
     await (await import("./cli/pegasus-name.ts")).runAsPegasusMpiCluster(args);
   } else await (await import("./cli/dispatch.ts")).dispatch(args);

@@ -14,9 +14,13 @@ export interface InputOptions {
   readonly ignoreRequirements?: boolean;
 }
 
+export function isFlowFile(path: string): boolean {
+  return /\.(ts|mts|js|mjs)$/i.test(path);
+}
+
 /** `args` are for a TypeScript workflow. */
 export async function frontEndFor(path: string, options: InputOptions, args: string[] = []): Promise<FrontEnd> {
-  if (/\.(ts|mts|js|mjs)$/i.test(path)) return (await import("../flow/front-end.ts")).flowFrontEnd(path, args, options);
+  if (isFlowFile(path)) return (await import("./flow.ts")).flowFrontEnd(path, args, options);
   if (/\.jdl$/i.test(path)) return (await import("../jdl-run/front-end.ts")).jdlFrontEnd(path, options);
   return (await import("../sweep/front-end.ts")).commandListFrontEnd(path, options) ?? dagFrontEnd(path, options.name);
 }

@@ -1,8 +1,9 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
 import { printJson, printLine } from "../base/print.ts";
 import { counted } from "../base/units.ts";
 import { defaultRequest, type RunOptions } from "../run/options.ts";
+import type { FlowFlags } from "./flow.ts";
 import type { InputOptions } from "./inputs.ts";
 import { addRunOptions, resolveRunOptions, taskRequestOptions } from "./run-options.ts";
 
@@ -19,21 +20,28 @@ export function addRunCommand(program: Command, isDagOnly: boolean): void {
   addRunOptions(command)
     .option("--dir <folder>", "where a JDL job leaves its output sandboxes (default: FILE.output)")
     .option("--ignore-requirements", "run a JDL job whose Requirements name other sites")
+    .addOption(
+      new Option("--mode <mode>", "where a TypeScript workflow runs (default: ranks under a launcher, else threads)")
+        .choices(["plan", "serial", "threads", "ranks", "sites"]),
+    )
+    .option("--resources <file>", "the sites for --mode sites (default: $DROVER_HOME/resources.xml)")
     .addHelpText(
       "after",
       `
 Examples:
   drover run commands.txt
+  drover run flow.ts --mode sites -- first-argument
   drover work.dag --tries 3 -o tasks.out
   srun -K --mpi=pmix --cpu-bind=none --ntasks-per-node=1 drover -j auto work.dag`,
     )
-    .action(async (file: string, args: string[], flags: Partial<RunOptions> & InputOptions) => {
+    .action(async (file: string, args: string[], flags: Partial<RunOptions> & InputOptions & FlowFlags) => {
       const options = resolveRunOptions(flags);
-      const [{ execute }, { dagFrontEnd, frontEndFor }] = [await import("./execute.ts"), await import("./inputs.ts")];
+      const [{ execute }, inputs] = [await import("./execute.ts"), await import("./inputs.ts")];
+      const { dagFrontEnd, frontEndFor, isFlowFile } = inputs;
+      if (!isDagOnly && isFlowFile(file)) return (await import("./flow.ts")).runFlowFile(file, args, flags, options);
+      if (flags.mode ?? flags.resources) throw new Refusal("--mode and --resources are for `drover run FILE.ts`");
       const frontEnd = isDagOnly ? dagFrontEnd(file, flags.name) : await frontEndFor(file, flags, args);
-      if (args.length > 0 && frontEnd.source.kind !== "flow") {
-        throw new Refusal(`Invalid argument '${args[0]}': run takes one file`);
-      }
+      if (args.length > 0) throw new Refusal(`Invalid argument '${args[0]}': run takes one file`);
       await execute(frontEnd, options);
     });
 }
