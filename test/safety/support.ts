@@ -47,7 +47,7 @@ export const untilDeserted = (folder) => until(() => processesIn(folder).length 
 
 /** `first` finishes; then `a` and `b` print a line and hang with a child, until the file `go` exists. */
 export const HANGING = {
-  "hang": '#!/bin/sh\necho "partial $PMC_TASK"\n[ -e go ] && exit\nsleep 300 &\necho $PMC_TASK >>hanging\nwait\n',
+  "hang": '#!/bin/sh\necho "partial $PMC_TASK"\n[ -e go ] && exit\nsleep 300 &\necho $PMC_TASK >>hanging\nwait $!\n',
   "w.dag": `TASK first sh -c "echo first; echo first >>ran"
 TASK a ./hang
 TASK b ./hang
