@@ -1,7 +1,7 @@
 // A resource is one way of reaching a machine plus one job manager on it. Settings bear their names in
 // resources.xml, in camel case. Times are in seconds here and in milliseconds there.
 
-export const SSH_TYPES = ["ssh", "libssh", "libssh2", "plink"] as const;
+const SSH_TYPES = ["ssh", "libssh", "libssh2", "plink"] as const;
 export const SESSION_TYPES = ["unix", ...SSH_TYPES, "mingw", "cmd"] as const;
 export const MANAGER_TYPES = ["bsh", "pbs", "slurm", "wsh", "win"] as const;
 

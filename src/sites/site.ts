@@ -53,7 +53,7 @@ export async function homeOf({ resource, session }: Site): Promise<string> {
   return resource.session.homeDir ?? await runOrThrow(session, "find the home folder", 'printf %s "$HOME"');
 }
 
-export function isWindowsOnly({ session, manager }: Resource): boolean {
+function isWindowsOnly({ session, manager }: Resource): boolean {
   return ["mingw", "cmd"].includes(session.type) || ["wsh", "win"].includes(manager.type);
 }
 
@@ -131,7 +131,7 @@ function ownAttributes(resource: Resource, queue: Queue | undefined): Attributes
   return own;
 }
 
-export function candidateId(resource: Resource, survey: Survey, queue: Queue | undefined): string {
+function candidateId(resource: Resource, survey: Survey, queue: Queue | undefined): string {
   return `${resource.session.host ?? survey.host}/${managerOf(resource).kind}-${queue?.name || resource.name}`;
 }
 

@@ -42,6 +42,29 @@ test("this machine's Slurm is found with no set-up, and described as sinfo descr
   expect(new Set(me.lines("out/stdout"))).toEqual(new Set(["n1", "n2"]));
 });
 
+test("a partition's state, time limit and features are matched, and hosts are laid out as asked", async () => {
+  const jdl = (more) =>
+    `Executable = "/bin/cat"; Arguments = "$DROVER_NODEFILE"; StdOutput = "o"; OutputSandbox = "o"; ${more}`;
+  const me = await userOf(resource("big", "slurm"), {
+    "spread.jdl": jdl("CpuNumber = 3; HostNumber = 2; CPUTime = 7200"),
+    "dense.jdl": jdl("CpuNumber = 6; SMPGranularity = 3"),
+    "whole.jdl": jdl('WholeNodes = true; HostNumber = 1; Requirements = Member("fat", other.RunTimeEnvironment)'),
+  });
+  await me.run(["scontrol", "create", "PartitionName=short", "Nodes=n2", "MaxTime=1:30:00", "State=DRAIN"]);
+  await me.run(["scontrol", "update", "NodeName=n2", "AvailableFeatures=fat"]);
+  expect((await me.json(["sites"]))[1].attributes).toMatchObject({
+    GlueCEName: "short",
+    GlueCEStateStatus: "Draining",
+    GlueCEPolicyMaxWallClockTime: 90,
+    GlueHostApplicationSoftwareRunTimeEnvironment: ["fat", "MPICH"],
+  });
+  await me.run(["scontrol", "delete", "PartitionName=short"]);
+  for (const [file, cpusPerHost] of [["spread.jdl", [1, 2]], ["dense.jdl", [3, 3]], ["whole.jdl", [4]]]) {
+    const job = await me.finish(file), hosts = Map.groupBy(me.lines("out/o"), (host) => host);
+    expect([...hosts.values()].map(({ length }) => length).sort(), job.printed).toEqual(cpusPerHost);
+  }
+});
+
 for (const type of ["bsh", "slurm", "pbs"]) {
   needs(...SLURM, ...SSH, "qsub")(`names and arguments cross SSH and ${type} unchanged`, async () => {
     const session = "<rem_tmp_dir>~/my $jobs 'here'</rem_tmp_dir>";
