@@ -182,11 +182,12 @@ echo @@jobs; ${tool("squeue")}${where} -h -t PD,CF,R,S,CG -o '%P|%t' | sort | un
     cancel: ({ id }) => `${tool("scancel")}${clusterOption(id)} ${shellQuote(id.split(";")[0]!)}`,
     ownId: "$SLURM_JOB_ID",
     // The counts come as `4(x2),3`, in the order of the hosts.
-    listHosts: ({ wholeHosts }) =>
+    // If the CPUs do not divide evenly, Slurm counts the last host as full.
+    listHosts: ({ wholeHosts, cpus }) =>
       `${tool("scontrol")} show hostnames | awk -v counts="$SLURM_${wholeHosts ? "JOB_CPUS" : "TASKS"}_PER_NODE" '
   BEGIN { split(counts, groups, ",") }
   left == 0 { left = split(groups[++group], part, /[(]x/) > 1 ? part[2] + 0 : 1 }
-  { for (i = 0; i < part[1] + 0; i++) print; left-- }'`,
+  { for (i = 0; i < part[1] + 0; i++) print; left-- }'${cpus && !wholeHosts ? ` | head -n ${cpus}` : ""}`,
     launch: (request, ranks, mpiType) => launch(settings, request, ranks, mpiType),
   };
 }

@@ -63,6 +63,8 @@ test("a partition's state, time limit and features are matched, and hosts are la
     const job = await me.finish(file), hosts = Map.groupBy(me.lines("out/o"), (host) => host);
     expect([...hosts.values()].map(({ length }) => length).sort(), job.printed).toEqual(cpusPerHost);
   }
+  await me.finish("--mpi", "--nodes", "2", "--cpus", "3", "--", "hostname");
+  expect(me.lines("out/stdout").sort()).toEqual(["n1", "n1", "n2"]);
 });
 
 for (const type of ["bsh", "slurm", "pbs"]) {
