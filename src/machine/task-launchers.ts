@@ -67,7 +67,7 @@ export class TaskLaunchers {
   lineFor(needs: LaunchNeeds): string {
     const { launcher } = this;
     if (launcher?.kind === "srun") return this.srunLine(needs.family);
-    if (launcher?.kind === "pals") return "mpiexec -n {ranks} --hostfile {nodefile} --cpu-bind none";
+    if (launcher?.kind === "pals") return "mpiexec -n {ranks} --hosts {hosts} --cpu-bind none";
     if (launcher?.kind === "aprun" || launcher?.kind === "jsrun") {
       throw new DroverError(`drover has no line for starting MPI tasks under ${launcher.name}; give --task-launcher`);
     }

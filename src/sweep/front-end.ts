@@ -8,7 +8,7 @@ import type { Workflow } from "../graph/workflow.ts";
 import type { FrontEnd } from "../run/front-end.ts";
 import { readCommandList } from "./command-list.ts";
 import { digestOf, withinRoom } from "./ids.ts";
-import { Recording, STDIN, withInput } from "./input.ts";
+import { Recording, STDIN, takeStdinFromLauncher, withInput } from "./input.ts";
 import { announceName, keepCopy, type Naming, STDIN_SUFFIX, SWEEP_SUFFIX } from "./kept-copy.ts";
 
 type Reopen = <T>(use: (input: Input) => T) => T;
@@ -30,6 +30,7 @@ function fileFrontEnd(path: string, name: string): FrontEnd {
 
 /** Only the coordinator reads the stream, so the name is settled when it loads. */
 function streamFrontEnd(path: string, naming: Naming): FrontEnd {
+  if (path === STDIN) takeStdinFromLauncher();
   let bytes: Uint8Array;
   const frontEnd = {
     name: naming.name ?? "stdin",

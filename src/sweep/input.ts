@@ -6,6 +6,7 @@ import { wholeLinePieces } from "../base/lines.ts";
 import { sleepSync } from "../base/print.ts";
 import type { Problems } from "../formats/problems.ts";
 import { checkText, type Input, withInputFile } from "../formats/text-file.ts";
+import { detectLauncher } from "../machine/launcher.ts";
 
 export const STDIN = "-";
 
@@ -25,8 +26,24 @@ function readStdin(buffer: Buffer): number {
   }
 }
 
+let stdin: Input = { name: "stdin", size: 0, read: readStdin };
+
+/** srun sends its input to every rank and waits for the slowest, so all must read it before they wait for each other. */
+export function takeStdinFromLauncher(): void {
+  const launcher = detectLauncher();
+  if (launcher?.kind !== "srun") return;
+  if (launcher.rank === 0) {
+    const recording = new Recording(stdin);
+    recording.finish();
+    stdin = recording.rewound();
+  } else {
+    const discarded = Buffer.allocUnsafe(1 << 16);
+    while (readStdin(discarded) > 0);
+  }
+}
+
 export function withInput<T>(path: string, use: (input: Input) => T): T {
-  return path === STDIN ? use({ name: "stdin", size: 0, read: readStdin }) : withInputFile(path, use);
+  return path === STDIN ? use(stdin) : withInputFile(path, use);
 }
 
 /** The lines that are not blank, trimmed, each with its number. */
@@ -69,9 +86,13 @@ export class Recording {
     return { ...this.source, read };
   }
 
-  all(): Buffer {
+  finish(): void {
     const buffer = Buffer.allocUnsafe(1 << 20);
     while (this.record(buffer));
+  }
+
+  all(): Buffer {
+    this.finish();
     return Buffer.concat(this.chunks);
   }
 

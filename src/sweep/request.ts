@@ -5,6 +5,7 @@ import { quoted } from "../formats/problems.ts";
 import type { FrontEnd } from "../run/front-end.ts";
 import { statePaths } from "../state/paths.ts";
 import { digestOf } from "./ids.ts";
+import { STDIN, takeStdinFromLauncher } from "./input.ts";
 import { announceName, keepCopy, type Naming, SWEEP_SUFFIX } from "./kept-copy.ts";
 import { inPieces } from "./print.ts";
 import { globSource, linesSource, listedSource, rangeSource, type Source } from "./sources.ts";
@@ -25,6 +26,10 @@ export interface SweepRequest extends Naming {
 /** Left to drover, the same line resumes, and another line never takes this one's tasks for done. */
 function nameOf({ name, pattern, sources }: SweepRequest): string {
   return name ?? `sweep-${digestOf(JSON.stringify([pattern, sources]), 8)}`;
+}
+
+function readsStdin({ flag, text }: SourceOption): boolean {
+  return flag === "table" ? text === STDIN : flag === "lines" && text.endsWith(`=${STDIN}`);
 }
 
 async function readSource({ flag, text }: SourceOption, ownFiles: readonly string[]): Promise<Source> {
@@ -52,6 +57,7 @@ export async function readSweep(request: SweepRequest): Promise<Sweep> {
 export function sweepFrontEnd(request: SweepRequest): FrontEnd {
   const name = nameOf(request);
   const path = name + SWEEP_SUFFIX;
+  if (request.sources.some(readsStdin)) takeStdinFromLauncher();
   let sweep: Sweep;
   return {
     name,

@@ -17,10 +17,17 @@ interface Field {
   readonly part?: (path: string) => string;
 }
 
+/** Letter case matters only where it tells two names apart. */
+function indexOfName(word: string, names: readonly string[]): number {
+  const alike = names.filter((name) => name.toLowerCase() === word.toLowerCase());
+  return names.indexOf(alike.length === 1 ? alike[0]! : word);
+}
+
 function fieldFor(word: string, names: readonly string[]): Field | undefined {
-  if (names.includes(word)) return { index: names.indexOf(word) };
+  const whole = indexOfName(word, names);
+  if (whole >= 0) return { index: whole };
   const colon = word.lastIndexOf(":");
-  const [index, part] = [names.indexOf(word.slice(0, colon)), PATH_PARTS.get(word.slice(colon + 1))];
+  const [index, part] = [indexOfName(word.slice(0, colon), names), PATH_PARTS.get(word.slice(colon + 1))];
   return colon > 0 && index >= 0 && part ? { index, part } : undefined;
 }
 
@@ -32,7 +39,8 @@ export class Template {
     for (const match of text.matchAll(BRACES)) {
       const [whole, doubled, dollar, word = doubled!] = match;
       const field = fieldFor(word, names);
-      if (!field && (dollar || !LIKE_A_NAME.test(word))) continue;
+      // `${HOME}` stays the shell's even beside a column named home.
+      if (dollar ? !names.includes(word) : !field && !LIKE_A_NAME.test(word)) continue;
       if (!field && !doubled) {
         const known = names.map(quoted).join(", ");
         throw new Refusal(

@@ -57,6 +57,20 @@ for (
   });
 }
 
+needs(...SLURM, "mpicc.openmpi")(
+  "under srun, a program of the other MPI starts, and a timeout ends a step",
+  async () => {
+    const dag = `TASK wide --ranks ${2 * CPUS} -p 1 --timeout 1s sleep 600\nTASK other --ranks 2 ./member other\n`;
+    const folder = await withMember("mpicc.openmpi", dag);
+    const argv = ["srun", "-K", "--mpi=pmi2", "-N2", DROVER, "-j", "auto", "a.dag"];
+    const { stdout, stderr } = await (await rig()).run(["salloc", "-Q", "-N2", "--exclusive", ...argv], {
+      cwd: folder.dir,
+    });
+    expect(stderr).toMatch(/wide on n\d: timed out/);
+    expect(ranksIn(stdout).map(({ size }) => size)).toEqual([2, 2]);
+  },
+);
+
 for (const { name, program, compiler } of LAUNCHERS) {
   needs(program, compiler)(`with no launcher, a program of ${name} gets its own mpiexec`, async () => {
     const folder = await withMember(compiler, "TASK a --ranks 2 ./member a\n");

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { DROVER, ROOT, scratch } from "../support/drover.ts";
 import { LAUNCHERS } from "../support/mpi.ts";
 import { needs } from "../support/needs.ts";
+import { sharedRig, SLURM } from "../support/rig.ts";
 
 const logs = (...words) => words.map((word) => `echo ${word} >>log\n`).join("");
 
@@ -84,6 +85,14 @@ test("streams without a name resume only themselves", async () => {
   expect(folder.lines("log")).toEqual(["a"]);
   await folder.drover(["run", "-"], { input: logs("a", "b") });
   expect(folder.lines("log").sort()).toEqual(["a", "a", "b"]);
+});
+
+const rig = sharedRig({ slurm: true });
+
+needs(...SLURM, "mpiexec.mpich")("long input gets through srun, which sends it to every rank", async () => {
+  const sweep = ["srun", "--mpi=pmi2", "-N2", "-n3", DROVER, "sweep", "--lines=v=-", "--", "echo", "{v}"];
+  const { stdout, stderr } = await (await rig()).run(sweep, { input: `${" ".repeat(99)}\n`.repeat(80000) + "last\n" });
+  expect(stdout, stderr).toBe("last\n");
 });
 
 for (const { name, program, launch } of LAUNCHERS) {

@@ -24,7 +24,7 @@ test.each([
 ])("the range %s", (range, values) => expect(rowsOf(rangeSource("i", range)).join(" ")).toBe(values));
 
 test.each([
-  ["a{x}b{x}", "a{y}b{y}"],
+  ["a{x}b{X} ${X}", "a{y}b{y} ${X}"],
   ["{y:dir} {y:base} {y:stem}", "d/e f.tar.gz f.tar"],
   ['{{x}} {{print}} {print $1} ${HOME} {} {"k":{x}} a{1,2}', '{x} {print} {print $1} ${HOME} {} {"k":{y}} a{1,2}'],
 ])("the template %s", (text, filled) => {
