@@ -44,6 +44,7 @@ export class Assignments {
       slot,
       after,
       startedAt: 0,
+      spannedHosts: undefined,
       result: undefined,
       isFinalFailure: false,
       stdoutPlace: undefined,
@@ -112,7 +113,8 @@ export class Assignments {
     }
   }
 
-  private extrasFor({ task, slot, spec, request }: Attempt, worker: WorkerInfo, devices: number): Extras | undefined {
+  private extrasFor(attempt: Attempt, worker: WorkerInfo, devices: number): Extras | undefined {
+    const { task, slot, spec, request } = attempt;
     const { cwd, env, timeout, pipeForwards, fileForwards, ranks } = spec.options;
     const isPlain = !spec.runner && !cwd && !env && timeout === undefined && !pipeForwards && !fileForwards && !ranks &&
       devices === 0 && request.cpus <= 1;
@@ -130,7 +132,9 @@ export class Assignments {
     if (devices !== 0) extras.gpus = worker.gpuNames.filter((_, device) => devices & 1 << device) as string[];
     if (request.cpus > 1 || ranks) extras.cpuIds = this.cpus.cpuIdsOf(slot, worker.host);
     if (ranks) {
-      const spanned = this.scheduler.spannedHosts(slot).map(({ name, cpus }) => ({ name, cpus }));
+      const hosts = this.scheduler.spannedHosts(slot);
+      if (hosts.length > 0) attempt.spannedHosts = hosts;
+      const spanned = hosts.map(({ name, cpus }) => ({ name, cpus }));
       extras.ranks = ranks;
       extras.hosts = spanned.length > 0 ? spanned : [{ name: worker.host.name, cpus: request.cpus }];
     }

@@ -42,6 +42,8 @@ export interface Attempt {
   readonly after: number;
   /** By the coordinator's clock; 0 while the attempt is only leased. */
   startedAt: number;
+  /** Every host of an MPI task that has several to itself. */
+  spannedHosts: readonly Host[] | undefined;
   result: Result | undefined;
   /** It failed, and the task has no try left. */
   isFinalFailure: boolean;

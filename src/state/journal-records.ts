@@ -53,6 +53,7 @@ export type AttemptRow = [
   reason?: string | null,
   stdout?: OutputRow | null,
   stderr?: OutputRow | null,
+  spannedHosts?: number[],
 ];
 
 /** An append that is about to be made. With a length of 0, it says that the file was cut back to `offset`. */
@@ -94,6 +95,7 @@ export interface AttemptRecord {
   readonly reason: string | undefined;
   readonly stdout: OutputRow | undefined;
   readonly stderr: OutputRow | undefined;
+  readonly spannedHosts?: readonly number[];
 }
 
 export function attemptRecord(row: AttemptRow): AttemptRecord {
@@ -117,5 +119,6 @@ export function attemptRecord(row: AttemptRow): AttemptRecord {
     reason: row[16] ?? undefined,
     stdout: row[17] ?? undefined,
     stderr: row[18] ?? undefined,
+    spannedHosts: row[19],
   };
 }

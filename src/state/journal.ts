@@ -101,14 +101,15 @@ export class Journal implements Listener {
       request.gpus,
       result.cpuSeconds,
     ];
-    if (result.details) {
-      const { peakMemory, reason, stdout, stderr } = result.details;
+    if (result.details || attempt.spannedHosts) {
+      const { peakMemory, reason, stdout, stderr } = result.details ?? {};
       row.push(
         peakMemory ?? null,
         reason ?? null,
         outputRow(stdout, attempt.stdoutPlace),
         outputRow(stderr, attempt.stderrPlace),
       );
+      if (attempt.spannedHosts) row.push(attempt.spannedHosts.map((host) => host.index));
     }
     if (this.rows.push(row) === ROWS_PER_FRAME) this.frameRows();
   }
