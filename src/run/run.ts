@@ -7,11 +7,11 @@ import { ExitCode } from "../base/errors.ts";
 import { sleepSync } from "../base/print.ts";
 import type { Summary } from "../coordinator/events.ts";
 import { probeRank } from "../machine/capacity.ts";
-import { detectLauncher, withoutLauncherVariables } from "../machine/launcher.ts";
+import { detectLauncher, type Launcher, withoutLauncherVariables } from "../machine/launcher.ts";
 import { Reactor } from "../processes/reactor.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
-import type { Rank } from "./rank.ts";
+import { type Rank, STARTUP_PATIENCE } from "./rank.ts";
 import { StopSignals } from "./signals.ts";
 
 const FAREWELL_SECONDS = 2;
@@ -21,6 +21,17 @@ const FINALIZE_SECONDS = 60;
 export function exitCodeOf({ total, done, stopReason }: Summary): number {
   if (stopReason) return stopReason.kind === "error" ? ExitCode.failed : ExitCode.stopped;
   return done === total ? ExitCode.ok : ExitCode.failed;
+}
+
+async function join(launcher: Launcher, { mpiLib, rankTimeout }: RunOptions): Promise<MpiWorld> {
+  const { joinWorld } = await import("../machine/world.ts");
+  // MPI_Init waits for every rank, and would wait for ever for one that has died.
+  dieAfter(Math.ceil(rankTimeout * STARTUP_PATIENCE));
+  try {
+    return joinWorld(launcher, mpiLib);
+  } finally {
+    dieAfter(0);
+  }
 }
 
 function leave(world: MpiWorld, isWhole: boolean): void {
@@ -43,9 +54,7 @@ export async function runWorkflow(frontEnd: FrontEnd, options: RunOptions): Prom
   const variables = launcher ? withoutLauncherVariables(process.env) : { ...process.env } as Record<string, string>;
   // Without a launcher a narrow CPU mask is the user's own choice.
   const facts = probeRank({ keepAffinity: !launcher || (options.keepAffinity === true && !options.setAffinity) });
-  const joined = launcher && launcher.size !== 1
-    ? (await import("../machine/world.ts")).joinWorld(launcher, options.mpiLib)
-    : undefined;
+  const joined = launcher && launcher.size !== 1 ? await join(launcher, options) : undefined;
   const reactor = new Reactor();
   const signals = new StopSignals(() => reactor.wake());
   const world = joined?.size === 1 ? undefined : joined;

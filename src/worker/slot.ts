@@ -5,6 +5,8 @@ import type { Completion, Execution } from "./runner.ts";
 
 /** Batch systems signal tasks and ranks alike, and a task may be seen to die before the rank's own signal comes. */
 const SIGNAL_DOUBT_SECONDS = 0.25;
+/** A script whose child got that signal may exit in any way, even with 0. Short tasks cannot afford the wait. */
+const EXIT_DOUBT = { afterSeconds: 0.1, share: 0.01, mostSeconds: 0.005 } as const;
 const STOP_SIGNALS: readonly number[] = [Signal.terminate, Signal.interrupt, Signal.hangUp, Signal.user1];
 
 export class Slot {
@@ -65,12 +67,18 @@ export class Slot {
   complete(completion: Completion, now: number): void {
     this.completion = completion;
     this.endedAt = now;
-    this.dueAt = this.isInDoubt ? now + SIGNAL_DOUBT_SECONDS : Infinity;
+    this.dueAt = this.isInDoubt ? now + this.doubtSeconds : Infinity;
   }
 
-  /** It died of a signal that may have been meant for the whole job. */
+  /** Its end may be the work of a signal that was meant for the whole job. */
   get isInDoubt(): boolean {
+    return !this.verdict && this.doubtSeconds > 0;
+  }
+
+  private get doubtSeconds(): number {
     const status = this.completion?.status ?? 0;
-    return status !== 0 && !this.verdict && STOP_SIGNALS.includes(signalOf(status) || (status >> 8) - 128);
+    if (status !== 0 && STOP_SIGNALS.includes(signalOf(status) || (status >> 8) - 128)) return SIGNAL_DOUBT_SECONDS;
+    const seconds = this.endedAt - this.startedAt;
+    return seconds < EXIT_DOUBT.afterSeconds ? 0 : Math.min(seconds * EXIT_DOUBT.share, EXIT_DOUBT.mostSeconds);
   }
 }
