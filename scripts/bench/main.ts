@@ -3,6 +3,7 @@ import process from "node:process";
 import { installPackages, TEST_PACKAGES } from "../system-packages.ts";
 import { dispatch } from "./dispatch.ts";
 import { idle, workerMemory } from "./footprint.ts";
+import { run as jdl } from "./jdl.ts";
 import { huge, load, shapes } from "./load.ts";
 import { inScratchFolder } from "./measure.ts";
 import { chained, flat, memoryBound, mixed, peers, start } from "./overhead.ts";
@@ -21,6 +22,7 @@ const USUAL: Record<string, Benchmark> = {
   shapes,
   dispatch,
   idle,
+  jdl,
 };
 
 /** These take long or need arguments. */

@@ -1,4 +1,5 @@
 // What `import … from "drover"` gives. docs/library.md is the reference, and these names are frozen.
+export { type Checkpoint, checkpoint } from "../checkpoint/checkpoint.ts";
 export { type Context, context } from "../functions/call.ts";
 export { type PoolTask, type PoolTaskState, type ThreadPool, threadPool } from "../functions/pool.ts";
 export { type Task, tasks } from "../functions/tasks.ts";
