@@ -18,3 +18,4 @@ export type {
   WorkflowOptions,
 } from "../flow/types.ts";
 export { workflow } from "../flow/workflow.ts";
+export * from "../jobs/lazy-api.ts";
