@@ -90,7 +90,7 @@ test("parts start with the PreJob's values, and the PostJob reads theirs through
     "job.jdl": `JobType = "Partitionable"; JobSteps = {x, y}; ${shell("$c append v $($c current); $c save")}
       PreJob = [${shell("$c set v 1; $c save")}];
       PostJob = [JobType = "Checkpointable"; Executable = "${process.execPath}"; Arguments = "merge.ts"; InputSandbox = "merge.ts"]`,
-    "merge.ts": `import { checkpoint } from "${ROOT}/src/checkpoint/checkpoint.ts";
+    "merge.ts": `import { checkpoint } from "${ROOT}/src/api/index.ts";
       for (let step = checkpoint.current(); step !== undefined; step = checkpoint.next()) {
         console.log(checkpoint.get("v", { part: Number(step) }).join());
       }`,

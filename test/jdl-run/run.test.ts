@@ -192,10 +192,12 @@ test("a job that no host suits is refused, unless its requirements are ignored",
   expect(await run(folder, ["--ignore-requirements"])).toMatchObject({ code: 0 });
 });
 
-test("graph draws a JDL file whose inputs are absent", async () => {
+test("graph and plan take a JDL file whose inputs are absent", async () => {
   const folder = examples();
   rmSync(folder.path("words.txt"));
   expect((await folder.drover(["graph", "dag.jdl"])).stdout).toContain('"sort" -> "unique"');
+  const { stdout } = await folder.drover(["plan", "dag.jdl", "--nodes", "1", "--task-runtime", "10s"]);
+  expect(stdout).toMatch(/^1 +20s/m);
 });
 
 test("any node name is one word and one folder inside --dir", () => {
