@@ -1,16 +1,15 @@
 // One run of the scenario's workflow, wired as src/run/lead.ts wires a real one.
-import type { MpiWorld } from "../../ffi/mpi.ts";
 import { DroverError } from "../../src/base/errors.ts";
 import { Signal } from "../../src/base/status.ts";
 import { Coordinator } from "../../src/coordinator/coordinator.ts";
 import type { Listener, Summary, WorkerInfo } from "../../src/coordinator/events.ts";
 import { DEFAULT_OPTIONS, workerSettings } from "../../src/run/options.ts";
-import { Cluster, type Packaging, type SimulatedRank } from "../../src/simulation/cluster.ts";
+import { Cluster, type SimulatedRank } from "../../src/simulation/cluster.ts";
+import { PACKED } from "../../src/simulation/packed.ts";
 import { DiskLedger } from "../../src/state/disk-ledger.ts";
 import { MergedOutputs } from "../../src/state/outputs.ts";
 import { statePaths } from "../../src/state/paths.ts";
 import { recoverState } from "../../src/state/recovery.ts";
-import { coordinatorLink, workerLink } from "../../src/transport/mpi-links.ts";
 import { STDOUT, WORKFLOW } from "./files.ts";
 import type { Incident, Mishaps } from "./mishaps.ts";
 import { Referee } from "./referee.ts";
@@ -21,12 +20,6 @@ import type { World } from "./world.ts";
 /** Far beyond what any scenario needs. */
 const MOST_ACTIONS = 200_000;
 const STEP_SECONDS = 0.00001;
-
-/** Messages are packed as they are for MPI, so that the two sides share no objects. */
-export const PACKED: Packaging<Uint8Array> = {
-  coordinatorLink: (port) => coordinatorLink(port as MpiWorld, { bytesSent: 0, bytesReceived: 0 }),
-  workerLink: (port) => workerLink(port as MpiWorld),
-};
 
 export class Job {
   private readonly cluster: Cluster<Uint8Array>;
