@@ -2,6 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import process from "node:process";
 import { globSync } from "tinyglobby";
+import { buildDeclarations } from "./declarations.ts";
 import { buildCore, compile, ROOT } from "./toolchain.ts";
 
 const OUTPUT = `${ROOT}/dist/drover`;
@@ -16,5 +17,6 @@ function isStale(): boolean {
 
 if (!process.argv.includes("--if-stale") || isStale()) {
   buildCore();
+  buildDeclarations();
   compile("src/main.ts", OUTPUT, THREAD_ENTRIES);
 }

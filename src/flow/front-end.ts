@@ -161,7 +161,3 @@ export class FlowFrontEnd implements FrontEnd {
     };
   }
 }
-
-export async function flowFrontEnd(path: string, args: string[], options: { name?: string }): Promise<FrontEnd> {
-  return await (await import("../cli/flow.ts")).flowFrontEnd(path, args, options);
-}
