@@ -2,13 +2,14 @@
 import { distance } from "fastest-levenshtein";
 import process from "node:process";
 import { crc32 } from "node:zlib";
+import { formatCount } from "../base/units.ts";
 import { Problems, quoted } from "../formats/problems.ts";
 import type { Input } from "../formats/text-file.ts";
-import { type DefaultRequest, Graph } from "../graph/graph.ts";
+import { type DefaultRequest, MOST_TASKS } from "../graph/graph.ts";
 import type { TaskOptions, TaskSpec } from "../graph/task.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import { findProgram } from "../processes/lookup.ts";
-import { commandId, taskAdder } from "./ids.ts";
+import { commandId, graphOf } from "./ids.ts";
 import { checkArgument, filledLines } from "./input.ts";
 import { TextColumn } from "./text-column.ts";
 
@@ -37,13 +38,15 @@ function commandSpec(command: string): TaskSpec {
   return { argv: ["/bin/sh", "-c", command], options: NO_OPTIONS, program: PROGRAM.exec(command)?.[1] };
 }
 
+function* idsOf(commands: TextColumn): Generator<string> {
+  for (let at = 0; at < commands.size; at++) yield commandId(commands.at(at));
+}
+
 /** Undefined if the input has a DAG's records. */
 export function readCommandList(input: Input, defaults: DefaultRequest): Workflow | undefined {
   const problems = new Problems(input.name);
   const commands = new TextColumn();
   const firstWords = new Set<string>();
-  const graph = new Graph(defaults);
-  const add = taskAdder(graph);
   let digest = 0;
   for (const [text, line] of filledLines(input, problems)) {
     if (DAG_RECORD.test(text) || DAGMAN_RECORD.test(text)) return undefined;
@@ -57,11 +60,13 @@ export function readCommandList(input: Input, defaults: DefaultRequest): Workflo
     }
     if (/(?<!\\)\\$/.test(text)) problems.add(line, "the line ends in a backslash, but each command must be one line");
     checkArgument(text, line, problems);
-    add(commandId(text));
+    if (commands.size === MOST_TASKS) {
+      throw problems.fatal(line, `a list may have at most ${formatCount(MOST_TASKS)} commands`);
+    }
     commands.push(text);
     digest = crc32(`${text}\n`, digest);
   }
   problems.throwIfAny();
-  graph.analyse();
+  const graph = graphOf(idsOf(commands), commands.size, defaults);
   return { graph, digest, spec: (task) => commandSpec(commands.at(task)) };
 }

@@ -7,14 +7,14 @@ import type { DefaultRequest } from "../graph/graph.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { FrontEnd } from "../run/front-end.ts";
 import { readCommandList } from "./command-list.ts";
-import { digestOf, withinRoom } from "./ids.ts";
+import { digestOf } from "./ids.ts";
 import { Recording, STDIN, takeStdinFromLauncher, withInput } from "./input.ts";
 import { announceName, keepCopy, type Naming, STDIN_SUFFIX, SWEEP_SUFFIX } from "./kept-copy.ts";
 
 type Reopen = <T>(use: (input: Input) => T) => T;
 
 function readEither(open: Reopen, defaults: DefaultRequest): [kind: string, Workflow] {
-  const list = withinRoom(() => open((input) => readCommandList(input, defaults)));
+  const list = open((input) => readCommandList(input, defaults));
   return list ? ["commands", list] : ["dag", open((input) => readDag(input, defaults))];
 }
 

@@ -1,10 +1,13 @@
 // Ids that follow what a task does and not where it stands. Rescue files hold them, so the rules must never change.
 import process from "node:process";
 import { outOfRoom } from "../graph/core.ts";
-import type { Graph } from "../graph/graph.ts";
+import { type DefaultRequest, Graph } from "../graph/graph.ts";
+import type { TaskOptions } from "../graph/task.ts";
 
 const LONGEST_HINT = 40;
 const DIGEST_DIGITS = 12;
+const USUAL_ID_BYTES = 64;
+const MOST_ID_BYTES = 1e9;
 const PLAIN_VALUE = /^[\w.+-]{0,60}$/;
 
 export function digestOf(text: string | Uint8Array, digits: number): string {
@@ -32,24 +35,26 @@ export function valuesId(names: readonly string[], values: readonly string[]): s
   return `${hintOf(hint).slice(0, 2 * LONGEST_HINT)}-${digestOf(JSON.stringify([names, values]), DIGEST_DIGITS)}`;
 }
 
-/** Adds tasks to a graph. The second with the same id becomes `ID@2`. */
-export function taskAdder(graph: Graph): (id: string) => number {
+/** Independent tasks with these ids. The second with the same id becomes `ID@2`. */
+export function graphOf(ids: Iterable<string>, size: number, defaults: DefaultRequest, options?: TaskOptions): Graph {
+  const graph = new Graph(defaults);
   const repeats = new Map<number, number>();
-  return (id) => {
-    const task = graph.add(id);
-    if (task !== undefined) return task;
+  const addRepeat = (id: string): number => {
     const first = graph.find(id)!;
-    const number = (repeats.get(first) ?? 1) + 1;
-    repeats.set(first, number);
-    return graph.add(`${id}@${number}`)!;
+    repeats.set(first, (repeats.get(first) ?? 1) + 1);
+    return graph.add(`${id}@${repeats.get(first)}`)!;
   };
-}
-
-/** The core traps when its memory cannot grow. */
-export function withinRoom<T>(build: () => T): T {
   try {
-    return build();
+    // The core never frees what it outgrows.
+    graph.core.exports.expectDag(size, 0, Math.min(size * USUAL_ID_BYTES, MOST_ID_BYTES));
+    for (const id of ids) {
+      const task = graph.add(id) ?? addRepeat(id);
+      if (options) graph.describe(task, options);
+    }
+    graph.analyse();
   } catch (error) {
+    // The core traps when its memory cannot grow.
     throw error instanceof WebAssembly.RuntimeError ? outOfRoom() : error;
   }
+  return graph;
 }

@@ -45,6 +45,14 @@ export async function readSweep(request: SweepRequest): Promise<Sweep> {
   if (request.sources.length === 0) {
     throw new Refusal("a sweep needs values: give --range, --values, --each, --lines or --table");
   }
+  const [program = "", ...args] = request.pattern.command;
+  // GNU parallel's habit. A program's path may hold a space, but then no placeholder follows it.
+  if (args.length === 0 && /\s.*\{/.test(program)) {
+    throw new Refusal(
+      `no shell reads the command, so ${quoted(program)} would be taken for a program's name. ` +
+        `Leave out the quotes, or write: sh -c '... "$1" ...' sh {name}`,
+    );
+  }
   const name = nameOf(request);
   const ownFiles = [name + SWEEP_SUFFIX, ...Object.values(statePaths(name, request.rescue))].map((path) =>
     resolve(path)

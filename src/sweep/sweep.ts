@@ -2,10 +2,10 @@
 import { Refusal } from "../base/errors.ts";
 import { formatCount } from "../base/units.ts";
 import { quoted } from "../formats/problems.ts";
-import { type DefaultRequest, Graph, MOST_TASKS } from "../graph/graph.ts";
+import { type DefaultRequest, MOST_TASKS } from "../graph/graph.ts";
 import type { TaskOptions, TaskSpec } from "../graph/task.ts";
 import type { Workflow } from "../graph/workflow.ts";
-import { taskAdder, valuesId, withinRoom } from "./ids.ts";
+import { graphOf, valuesId } from "./ids.ts";
 import type { Source } from "./sources.ts";
 import { Template } from "./template.ts";
 
@@ -55,17 +55,9 @@ export class Sweep {
   }
 
   workflow(defaults: DefaultRequest): Workflow {
-    return withinRoom(() => {
-      const graph = new Graph(defaults);
-      const add = taskAdder(graph);
-      const options = { ranks: this.pattern.ranks };
-      for (const id of this.ids(this.sources.length)) {
-        const task = add(id);
-        if (options.ranks) graph.describe(task, options);
-      }
-      graph.analyse();
-      return { graph, spec: (task) => this.spec(task) };
-    });
+    const { ranks } = this.pattern;
+    const graph = graphOf(this.ids(this.sources.length), this.size, defaults, ranks ? { ranks } : undefined);
+    return { graph, spec: (task) => this.spec(task) };
   }
 
   /** The ids for the first `count` sources, in the order of the tasks. */

@@ -117,6 +117,11 @@ test("a large sweep prints its start without building the rest", async () => {
   });
 });
 
+test("a whole command in quotes is refused with the way to write it", async () => {
+  const { code, stderr } = await scratch().drover(["sweep", "--range=i=1..2", "--", "echo {i} > out"]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining("Leave out the quotes")]);
+});
+
 test.each([
   [[], "{i}", /needs values/],
   [["--range=1..3"], "{i}", /--range needs a name/],
