@@ -33,15 +33,20 @@ async function cancel(line, flags, cause) {
   return folder;
 }
 
-// Slurm's shortest limit is a minute, of which a long grace leaves half. The cancellations fill the wait.
-slurmTest("a run stops by itself before Slurm's time limit, and cleanly on scancel", async () => {
+// Slurm's shortest limit is a minute, of which a long grace leaves half. Other slow cases fill the wait.
+slurmTest("a run stops before Slurm's time limit, on scancel, and when a rank never comes", async () => {
   const limited = scratch(HANGING);
   await submit(limited, `srun -K --mpi=pmi2 ${RUN} --grace 30s`, ["-t1"]);
+  const incomplete = scratch({ ...HANGING, "all-but-one": '#!/bin/sh\n[ $SLURM_PROCID = 2 ] || exec "$@"\nexit 3\n' });
+  await submit(incomplete, `srun --mpi=pmi2 ./all-but-one ${RUN} --rank-timeout 1s`);
 
   await cancel(RUN, [], "SIGTERM");
   await cancel(`srun -K --mpi=pmi2 ${RUN}`, [], "SIGTERM");
   const warned = await cancel(`srun -K --mpi=pmix ${RUN}`, ["--signal=USR1"], "SIGUSR1");
   expect(await exitCode(warned)).toBe("75");
+
+  expect(await exitCode(incomplete)).not.toBe("0");
+  await untilDeserted(incomplete);
 
   expect(await exitCode(limited)).toBe("75");
   await expectStopped(limited, "the time limit");

@@ -1,4 +1,6 @@
 import { expect, test } from "bun:test";
+import { DEFAULT_OPTIONS, workerSettings } from "../../src/run/options.ts";
+import { Worker } from "../../src/worker/worker.ts";
 import { scratch, sleep, until } from "../support/drover.ts";
 import { doneIds, HANGING, MODES, processesIn, signalRanks, untilDeserted, untilHanging } from "./support.ts";
 
@@ -83,6 +85,32 @@ test("a signal that reaches the tasks before drover uses up no try", async () =>
   expect((await folder.drover(["w.dag", "--summary", "summary.json"])).code).toBe(75);
   expect(summaryOf(folder)).toMatchObject({ failed: 0, interrupted: 1 });
 });
+
+// Real processes cannot be timed to the millisecond.
+test.each([[60, 0.004, "interrupted"], [60, 0.006, "done"], [0.01, 0, "done"]])(
+  "a task that exits 0 after %d s, with the job's signal %d s later, is %s",
+  (seconds, delay, outcome) => {
+    const settings = workerSettings(DEFAULT_OPTIONS);
+    const assignments = [{ task: 0, slot: 0, after: -1, id: "a", argv: ["a"] }];
+    const [inbox, sent] = [[{ kind: "run", assignments, patience: 0 }], []];
+    let [now, complete] = [1];
+    const worker = new Worker({
+      welcome: { firstSlot: 0, slots: 1, settings },
+      link: { receive: () => inbox.shift(), send: (message) => sent.push(message) },
+      runner: { start: (_, callback) => (complete = callback, { signal() {} }) },
+      clock: () => now,
+    });
+    worker.step();
+    now += seconds;
+    complete({ status: 0 });
+    worker.step();
+    now += delay;
+    worker.step();
+    worker.signalled(15);
+    worker.step();
+    expect(sent.flatMap(({ results = [] }) => results)).toMatchObject([{ outcome }]);
+  },
+);
 
 test("under nohup a hang-up changes nothing", async () => {
   const folder = scratch({ "w.dag": `TASK a sh -c 'kill -HUP $PPID; sleep 0.2'\n` });
