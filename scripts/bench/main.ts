@@ -4,6 +4,7 @@ import { installPackages, TEST_PACKAGES } from "../system-packages.ts";
 import { dispatch } from "./dispatch.ts";
 import { idle, workerMemory } from "./footprint.ts";
 import { run as jdl } from "./jdl.ts";
+import { run as flow } from "./flow.ts";
 import { huge, load, shapes } from "./load.ts";
 import { inScratchFolder } from "./measure.ts";
 import { chained, flat, memoryBound, mixed, peers, start } from "./overhead.ts";
@@ -22,6 +23,7 @@ const USUAL: Record<string, Benchmark> = {
   shapes,
   dispatch,
   idle,
+  flow,
   jdl,
 };
 
