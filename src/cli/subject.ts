@@ -6,7 +6,7 @@ import type { Workflow } from "../graph/workflow.ts";
 import type { Subject } from "../history/history.ts";
 import type { Run } from "../history/runs.ts";
 import { statePaths } from "../state/paths.ts";
-import { dagFrontEnd, frontEndFor } from "./inputs.ts";
+import { dagFrontEnd, frontEndFor, isFlowFile } from "./inputs.ts";
 
 export interface SubjectOptions {
   readonly name?: string;
@@ -29,10 +29,10 @@ function sourceOf(file: string | undefined, journal: string, run: Run | undefine
   return found;
 }
 
-/** Reading a TypeScript workflow means running the user's script, which only `runsScripts` allows. */
+/** Reading a TypeScript workflow means running the user's script, which `runsScripts` allows until there is a run. */
 async function load(path: string, run: Run | undefined, runsScripts: boolean): Promise<Workflow | undefined> {
+  if (isFlowFile(path) && run?.source.kind !== "dag" && (run || !runsScripts)) return undefined;
   const frontEnd = run?.source.kind === "dag" ? dagFrontEnd(path) : await frontEndFor(path, {});
-  if (frontEnd.source.kind === "flow" && !runsScripts) return undefined;
   const { cpus, memory, gpus } = run?.defaults ?? {};
   const defaults = { cpus: cpus ?? undefined, memory: memory ?? undefined, gpus: gpus ?? undefined };
   return await (frontEnd.inspect ?? frontEnd.load)(defaults);

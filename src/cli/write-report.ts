@@ -4,6 +4,7 @@ import { isatty } from "node:tty";
 import { Refusal, trying } from "../base/errors.ts";
 import { printMessage, printWarning, writeAll } from "../base/print.ts";
 import { isSameFile } from "../display/screen.ts";
+import { show } from "../display/view.ts";
 import { History } from "../history/history.ts";
 import { Standing } from "../history/standing.ts";
 import { renderPage } from "../report/page/page.ts";
@@ -36,11 +37,12 @@ function writeTo(output: string | undefined, history: History, produce: (write: 
   history.notes.forEach(printWarning);
   const isFile = output !== undefined && output !== "-";
   if (isFile) refuseOwnFile(output, history);
-  const what = isFile ? `write ${output}` : "write to stdout";
+  const what = `write ${output}`;
   const fd = isFile ? trying(what, () => openSync(output, "w"), Refusal) : 1;
   let pending = "";
   const flush = (): void => {
-    trying(what, () => writeAll(fd, pending));
+    if (isFile) trying(what, () => writeAll(fd, pending));
+    else show(pending);
     pending = "";
   };
   produce((text) => void ((pending += text).length >= BUFFER_CHARACTERS && flush()));

@@ -35,8 +35,11 @@ export class Standing {
     });
     this.running.sort((left, right) => left.start - right.start);
     this.makeRoom(graph.size);
+    // A TypeScript workflow may run a task again and leave its DONE line standing.
+    const rerunsDoneTasks = lastRun?.source.kind === "flow";
     for (let task = 0; task < history.size; task++) {
-      if (this.states[task] !== RUNNING && history.isListedDone(task)) this.states[task] = DONE;
+      const isRerun = this.states[task] === RUNNING || (rerunsDoneTasks && this.states[task] !== WAITING);
+      if (!isRerun && history.isListedDone(task)) this.states[task] = DONE;
     }
     this.markBlocked();
     this.counts = this.count();

@@ -14,6 +14,7 @@ const PROGRAM_WORTH_ACTING = 0.05;
 const MARGIN = 1.25;
 const MEMORY_STEP = 64;
 const MUCH_MEMORY = 1024;
+const MANY_TASKS = 100;
 const MOST_PROGRAM_HINTS = 4;
 
 const CAUSES: Record<IdleCause, [title: string, text: string]> = {
@@ -68,9 +69,8 @@ function sizeAdvice(analysis: Analysis): string[] {
   const { axis, busy, allocated, idle, criticalSeconds, programs, standing: { counts, runState } } = analysis;
   const { run, cpus } = axis.stretches.findLast((stretch) => stretch.cpus > 0) ?? axis.stretches[0]!;
   const left = counts.waiting + counts.interrupted + counts.running;
-  if (busy === 0) return [];
+  if (busy === 0 || counts.done === 0) return [];
   if (left > 0) {
-    if (counts.done === 0) return [];
     const seconds = allocated / cpus * left / (counts.done + counts.failed);
     const ask = runState === "alive" ? "" : `, so resume with a time limit of \`${timeLimitFor(seconds)}\``;
     return [
@@ -108,7 +108,7 @@ function sizeAdvice(analysis: Analysis): string[] {
   ];
 }
 
-function limitAdvice({ idle, allocated, wasted }: Analysis): string[] {
+function limitAdvice({ idle, allocated, wasted, standing }: Analysis): string[] {
   const hints: [number, string][] = [
     [idle.slots, "Give drover a slot for every core, with `-j auto`."],
     [
@@ -120,7 +120,10 @@ function limitAdvice({ idle, allocated, wasted }: Analysis): string[] {
       "GPUs ran out before cores did. Request fewer cores for each GPU, or let tasks share one with `-g 0.5`.",
     ],
     [idle.fit, "Choose requests that divide a host's cores and memory evenly, so that none are left over."],
-    [idle.handOver, "Put more work in each task, so that it lasts a second or longer."],
+    [
+      standing.counts.done >= MANY_TASKS ? idle.handOver : 0,
+      "Put more work in each task, so that it lasts a second or longer.",
+    ],
     [wasted, `Attempts that failed or were cut off took ${formatShare(wasted / allocated)} of the allocation.`],
   ];
   return hints.filter(([coreSeconds]) => coreSeconds > WORTH_ACTING * allocated).map(([, text]) => text);

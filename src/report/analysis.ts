@@ -1,6 +1,7 @@
 // Everything that a report says, worked out in a few passes over the journal.
 import { type Failures, readFailures } from "../history/failures.ts";
 import type { History } from "../history/history.ts";
+import type { PastAttempt, Run } from "../history/runs.ts";
 import { Standing } from "../history/standing.ts";
 import { Axis } from "./axis.ts";
 import { type IdleTime, Occupancy } from "./idle.ts";
@@ -27,7 +28,14 @@ export interface Analysis {
   /** The part of `busy` that went to attempts that failed or were cut off. */
   readonly wasted: number;
   readonly idle: IdleTime;
+  /** Attempts that took none of the allocation's cores, as on a site. */
+  readonly outside: number;
   programOf(task: number): Program;
+}
+
+/** An MPI task that spans hosts takes each of them whole. */
+function partsByHost(attempt: PastAttempt, run: Run): PastAttempt[] {
+  return attempt.spannedHosts?.map((host) => ({ ...attempt, host, cpus: run.hosts[host]?.cpus ?? 0 })) ?? [attempt];
 }
 
 export function analyse(history: History): Analysis {
@@ -44,7 +52,7 @@ export function analyse(history: History): Analysis {
   const timeline = new Timeline(axis, sum(ranked, (program) => program.attempts));
   const { size } = history;
   const taskPrograms = new Array<Program>(size);
-  let [wasted, latestEnd] = [0, 0];
+  let [wasted, outside, latestEnd] = [0, 0, 0];
   history.eachAttempt((attempt, task, run) => {
     const from = axis.startOf(attempt, run);
     const to = axis.endOf(attempt, run);
@@ -57,17 +65,20 @@ export function analyse(history: History): Analysis {
     if (attempt.host < 0) return;
     const program = programs.of(attempt.program);
     if (task < size) taskPrograms[task] = program;
-    timeline.note({ attempt, task, from, to, colour: program.colour }, run);
-    if (run.hosts[attempt.host]?.isPrivate) return;
-    occupancy.note(attempt, run, from, to);
-    if (attempt.outcome !== "done" && attempt.outcome !== "running") wasted += attempt.cpus * (to - from);
+    const parts = partsByHost(attempt, run);
+    for (const part of parts) timeline.note({ attempt: part, task, from, to, colour: program.colour }, run);
+    if (run.hosts[attempt.host]?.isPrivate) return void outside++;
+    for (const part of parts) occupancy.note(part, run, from, to);
+    if (attempt.outcome !== "done" && attempt.outcome !== "running") {
+      wasted += sum(parts, (part) => part.cpus) * (to - from);
+    }
   }, (task) => {
     if (Number.isNaN(times.declared[task])) times.declared[task] = latestEnd;
   });
   times.addDemand(occupancy.demand, axis.span);
   const criticalPath = times.criticalPath();
   return {
-    ...{ history, standing, axis, timeline, criticalPath, wasted },
+    ...{ history, standing, axis, timeline, criticalPath, wasted, outside },
     programs: ranked,
     criticalSeconds: sum(criticalPath, (step) => step.seconds),
     failures: readFailures(standing, FAILURES_SHOWN, ALIKE_SHOWN),

@@ -1,9 +1,10 @@
 // `drover logs`: tasks' output, from the tails in the journal and the files that it points into.
 import { Buffer } from "node:buffer";
 import { Refusal, trying } from "../base/errors.ts";
-import { printJson, printLine, printMessage, writeAll } from "../base/print.ts";
+import { printMessage } from "../base/print.ts";
 import { printable } from "../base/table.ts";
 import { counted, formatCount } from "../base/units.ts";
+import { show, showJson, showLine } from "../display/view.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";
 import { describeAttempt } from "../history/phrases.ts";
@@ -73,12 +74,6 @@ function describeRest(stream: string, row: OutputRow): string {
   return printable(`only the end of ${stream} is shown, out of ${formatCount(size)} bytes; ${place}`);
 }
 
-/** Returns whether the last line is whole. */
-function copy(row: OutputRow, fd: number, full?: boolean): boolean {
-  for (const piece of piecesOf(row, full)) trying("write the output", () => writeAll(fd, piece));
-  return row[1].at(-1) === LINE_FEED;
-}
-
 function logJson(attempt: PastAttempt, run: Run, full?: boolean): object {
   const [stdout, stderr] = STREAMS.map((stream) => {
     const row = attempt[stream] ?? [0, new Uint8Array(), null, null];
@@ -88,15 +83,16 @@ function logJson(attempt: PastAttempt, run: Run, full?: boolean): object {
   return { ...attemptFields(attempt, run), stdout, stderr };
 }
 
-/** Both streams go to stdout, as they are the result here. With only one, it comes byte for byte. */
+/** Both streams are the result here, so both go to stdout. Returns whether the last line is whole. */
 function printStreams(attempt: PastAttempt, full: boolean | undefined, tell: (text: string) => void): boolean {
   let isLineWhole = true;
   for (const stream of STREAMS) {
     const row = attempt[stream];
     if (!row) continue;
-    if (!isLineWhole) printLine("");
+    if (!isLineWhole) showLine("");
     if (!isShownWhole(row, full)) tell(describeRest(stream, row));
-    isLineWhole = copy(row, 1, full);
+    for (const piece of piecesOf(row, full)) show(piece);
+    isLineWhole = row[1].at(-1) === LINE_FEED;
   }
   return isLineWhole;
 }
@@ -110,7 +106,7 @@ export function showLog(history: History, id: string, options: LogOptions): void
   const chosen = options.attempt
     ? attempts[options.attempt - 1]
     : attempts.findLast(({ attempt }) => attempt.outcome !== "running") ?? attempts.at(-1);
-  if (options.json) return printJson(chosen ? logJson(chosen.attempt, chosen.run, options.full) : null);
+  if (options.json) return showJson(chosen ? logJson(chosen.attempt, chosen.run, options.full) : null);
   const tell = (text: string): void => printMessage(printable(`task ${id} ${text}`));
   if (!chosen) return tell(state === "done" ? "is done, but not in the journal" : `has not run: ${story.reason()}`);
   const { attempt } = chosen;
@@ -136,12 +132,12 @@ export function showFailedLogs(history: History, options: LogOptions): void {
     if (!standing.isStandingFailure(attempt, task, run)) return;
     if (options.json) {
       // There may be a million, so the list is written as it is read.
-      return printLine((shown++ === 0 ? "[" : ",") + JSON.stringify(logJson(attempt, run, options.full)));
+      return showLine((shown++ === 0 ? "[" : ",") + JSON.stringify(logJson(attempt, run, options.full)));
     }
     const heading = `==> ${attempt.id} on ${hostNameOf(run, attempt)}: ${describeAttempt(attempt)} <==`;
-    printLine((shown++ === 0 ? "" : "\n") + printable(heading));
-    if (!printStreams(attempt, options.full, (text) => printLine(`(${text})`))) printLine("");
+    showLine((shown++ === 0 ? "" : "\n") + printable(heading));
+    if (!printStreams(attempt, options.full, (text) => showLine(`(${text})`))) showLine("");
   });
-  if (options.json) printLine(shown === 0 ? "[]" : "]");
+  if (options.json) showLine(shown === 0 ? "[]" : "]");
   else if (shown === 0) printMessage("no task has failed");
 }

@@ -66,7 +66,7 @@ export class Overview {
     const { standing, history: { subject, notes } } = this;
     const heading = [
       printable(`${subject.name}: ${describeRunState(standing)}`),
-      describeTally(standing.counts),
+      standing.counts.total > 0 && describeTally(standing.counts),
       this.describePace(),
     ];
     return [
@@ -85,7 +85,7 @@ export class Overview {
     return [
       this.rate && `${describeRate(this.rate)}, about ${describeTimeLeft(this.secondsLeft!)}`,
       hosts.length > 0 && `${counted(cpus, "CPU")} on ${counted(hosts.length, "host")}`,
-      runs.length > 1 && `run ${runs.length}, resumed with ${formatCount(run.doneEarlier)} done`,
+      runs.length > 1 && `resumed ${counted(runs.length - 1, "time")}`,
     ].filter(Boolean).join("; ");
   }
 

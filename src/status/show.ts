@@ -3,7 +3,7 @@ import process from "node:process";
 import { setTimeout } from "node:timers/promises";
 import { isatty } from "node:tty";
 import { currentTime } from "../base/clock.ts";
-import { printJson, printLine } from "../base/print.ts";
+import { showJson, showLine } from "../display/view.ts";
 import { History, type Subject } from "../history/history.ts";
 import { Overview } from "./overview.ts";
 import { TaskStory } from "./task.ts";
@@ -30,8 +30,8 @@ async function watch(subject: Subject, options: StatusOptions): Promise<void> {
   for (;;) {
     const start = currentTime();
     const view = await look(subject, options);
-    if (options.json) printLine(JSON.stringify(view.json()));
-    else printLine(redraws ? CLEAR_SCREEN + view.text() : `${view.text()}\n`);
+    if (options.json) showLine(JSON.stringify(view.json()));
+    else showLine(redraws ? CLEAR_SCREEN + view.text() : `${view.text()}\n`);
     if (["finished", "interrupted"].includes(view.standing.runState)) return;
     await setTimeout(1000 * Math.max(options.interval, REST_PER_READ * (currentTime() - start)));
   }
@@ -40,6 +40,6 @@ async function watch(subject: Subject, options: StatusOptions): Promise<void> {
 export async function showStatus(subject: Subject, options: StatusOptions): Promise<void> {
   if (options.watch) return await watch(subject, options);
   const view = await look(subject, options);
-  if (options.json) printJson(view.json());
-  else printLine(view.text());
+  if (options.json) showJson(view.json());
+  else showLine(view.text());
 }

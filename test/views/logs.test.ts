@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { expect, test } from "bun:test";
-import { scratch } from "../support/drover.ts";
-import { GATE, json, MIXED } from "./fixtures.ts";
+import { DROVER, scratch } from "../support/drover.ts";
+import { GATE, json, MIXED, pastRun, waves } from "./fixtures.ts";
 
 const numbers = (count) => Array.from({ length: count }, (_, at) => `${at + 1}\n`).join("");
 
@@ -50,4 +50,22 @@ test("of a large output, logs prints the end and says where the rest went", asyn
   expect((await logs("large")).stderr).toContain("the run's own stdout");
   await folder.drover(["w.dag", "--skip-rescue", "--per-task-stdio"]);
   expect((await logs("large")).stderr).toContain("large.out.000");
+});
+
+test("a reader that has seen enough is no error", async () => {
+  const folder = pastRun([{ cpus: 4 }], waves(20000, 4, { fails: true }));
+  for (
+    const view of ["logs w.dag --failed", "status w.dag --json", "report w.dag --format csv", "graph w.dag --no-fold"]
+  ) {
+    const { stdout, stderr } = await folder.run([
+      "sh",
+      "-c",
+      `{ ${DROVER} ${view}; echo $? >&2; } 2>errors | head -c 1`,
+    ]);
+    expect([stdout.length, stderr, folder.lines("errors").filter((line) => !line.includes("warning"))]).toEqual([
+      1,
+      "",
+      ["0"],
+    ]);
+  }
 });

@@ -64,6 +64,25 @@ needs("script")("the bar does not wipe a last line that has no line feed, and NO
   expect(screenOf(stdout)).toEqual(["unended", expect.stringMatching(/^drover: 2 done/)]);
 });
 
+needs("script")("the bar gives way to what a workflow's script prints", async () => {
+  const script = `import { existsSync } from "node:fs";
+import { tasks, workflow } from "drover";
+const t = tasks(import.meta.url, {
+  async gate() {
+    while (!existsSync("open")) await new Promise((done) => setTimeout(done, 20));
+  },
+});
+export default workflow("w", async (g) => {
+  await g.call(t.gate, []);
+  console.log("from the script");
+});`;
+  const folder = scratch({ "w.ts": script });
+  const run = inTerminal(folder, `${RUN} w.ts`);
+  await run.shows(/1 running/);
+  folder.write("open", "");
+  expect(screenOf((await run).stdout)).toEqual(["from the script", expect.stringMatching(/^drover: 1 done/)]);
+});
+
 needs("script").each([
   ["with --no-progress", `${RUN} w.dag --no-progress`, {}],
   ["with --quiet", `${RUN} w.dag -q`, {}],

@@ -44,24 +44,29 @@ function figures({ standing: { counts }, axis, busy, allocated, criticalPath, cr
 }
 
 function idleTime(analysis: Analysis): Markup {
-  const { allocated, busy } = analysis;
+  const { allocated, busy, outside } = analysis;
+  const elsewhere = outside > 0 &&
+    markup`<p>${
+      counted(outside, "attempt")
+    } ran on sites or in the coordinator, and took none of the cores counted here.</p>`;
+  if (busy === 0) return elsewhere || markup`<p>No task has run.</p>`;
   const idle = Math.max(0, allocated - busy);
   const items = idleReasons(analysis).map(({ title, text, coreSeconds }) => {
     const share = coreSeconds / allocated;
     return markup`<li><b>${formatShare(share)}</b><span class="meter"><i class="c${COLOURS}" style="width:${
-      100 * coreSeconds / idle
+      100 * share
     }%"></i></span>
 <span><b>${title}:</b> ${text}</span></li>`;
   });
   return markup`<p>Cores were idle for ${formatCoreTime(idle)}, ${formatShare(idle / allocated)} of the allocation.</p>
-<ul class="shares">${items}</ul>`;
+<ul class="shares">${items}</ul>${elsewhere}`;
 }
 
 function nextTime(analysis: Analysis): Markup {
   const items = advise(analysis).map((text) =>
     markup`<li>${text.split("`").map((part, at) => at % 2 === 1 ? markup`<code>${part}</code>` : part)}</li>`
   );
-  return items.length > 0 ? markup`<ul>${items}</ul>` : markup`<p>Too little has run to tell.</p>`;
+  return items.length > 0 ? markup`<ul>${items}</ul>` : markup`<p>This run gives nothing to go by.</p>`;
 }
 
 function chartSection(id: string, title: string, keys: (Markup | false)[], chart: Markup): Markup {

@@ -136,7 +136,7 @@ export function runTable({ axis, history }: Analysis): Markup {
     formatCount(allocatedHosts(run).length),
     formatCount(cpus),
     formatDuration(to - from),
-    formatCount(run.doneEarlier),
+    formatCount(run.summary?.doneEarlier ?? run.doneEarlier),
     run === history.liveRun ? "alive" : describeEnding(run),
   ]);
   return table(
