@@ -1,12 +1,14 @@
 // Runs a task as a process and gathers what it wrote.
 import { getAffinity, setAffinity } from "../../ffi/affinity.ts";
 import { type Exit, ownPeakMemory, signalGroup } from "../../ffi/process.ts";
+import { currentTime } from "../base/clock.ts";
 import { causeOf } from "../base/errors.ts";
 import { exitCodeOf, Signal, statusOfExit } from "../base/status.ts";
 import { formatSize } from "../base/units.ts";
 import { oomKillCount } from "../machine/oom.ts";
 import type { Assignment, WorkerSettings } from "../protocol/messages.ts";
 import { type Completion, type Execution, type Runner, streamOf } from "../worker/runner.ts";
+import { EXIT_DOUBT } from "../worker/slot.ts";
 import { Capture } from "./capture.ts";
 import { type Child, type Children, explainStartFailure } from "./children.ts";
 import { type ForwardSource, removeSources, removeStaleSources, takeSources } from "./forward-sources.ts";
@@ -60,6 +62,7 @@ export class ProcessRunner implements Runner {
 class RunningProcess implements Execution {
   /** stdout, stderr, then the forwarding pipes. */
   private readonly captures: Capture[] = [];
+  private readonly startedAt = currentTime();
   private child: Child | undefined;
   private exit: Exit | undefined;
   private signalSent = 0;
@@ -118,6 +121,8 @@ class RunningProcess implements Execution {
       this.child = runner.children.start(launch, (exit) => {
         for (const capture of captures) capture.letGo();
         this.exit = exit;
+        // A signal that came together with the exit interrupted no sleep, and must be seen before the doubt is over.
+        if (currentTime() - this.startedAt >= EXIT_DOUBT.afterSeconds) runner.reactor.heedSignals();
         this.settle();
       });
     } finally {

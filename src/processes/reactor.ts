@@ -54,6 +54,11 @@ export class Reactor {
     return this.wakes !== this.wakesBeforeWait;
   }
 
+  /** Makes the next wait give signal handlers their turn. */
+  heedSignals(): void {
+    this.yieldAt = 0;
+  }
+
   /** Call from a promise or callback that has left something for the main loop to do. */
   wake(): void {
     this.isWoken = true;

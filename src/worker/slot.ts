@@ -6,7 +6,7 @@ import type { Completion, Execution } from "./runner.ts";
 /** Batch systems signal tasks and ranks alike, and a task may be seen to die before the rank's own signal comes. */
 const SIGNAL_DOUBT_SECONDS = 0.25;
 /** A script whose child got that signal may exit in any way, even with 0. Short tasks cannot afford the wait. */
-const EXIT_DOUBT = { afterSeconds: 0.1, share: 0.01, mostSeconds: 0.005 } as const;
+export const EXIT_DOUBT = { afterSeconds: 0.1, share: 0.01, mostSeconds: 0.005 } as const;
 const STOP_SIGNALS: readonly number[] = [Signal.terminate, Signal.interrupt, Signal.hangUp, Signal.user1];
 
 export class Slot {

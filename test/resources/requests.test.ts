@@ -101,11 +101,11 @@ test("a request that no host can meet is refused, and a missing folder is named"
 
 for (const { name, program, launch } of LAUNCHERS) {
   needs(program)(`a group stays on one host and reruns as a whole under ${name}`, async () => {
-    const step = '#!/bin/sh\necho "$1 $(hostname)"; sleep 0.02; test "$PMC_TASK" != "$BAD"\n';
+    const step = '#!/bin/sh\necho "$1 $(hostname)"; ./meet 3 >/dev/null; test "$PMC_TASK" != "$BAD"\n';
     const group = (at) =>
       ["a", "b", "c"].map((part) => `TASK ${part}${at} --group g${at} ./step g${at}\n`).join("") +
       `EDGE a${at} b${at}\nEDGE a${at} c${at}`;
-    const folder = scratch({ "a.dag": tasks(8, group), step });
+    const folder = scratch({ "a.dag": tasks(8, group), step, meet: MEET });
     const run = (env) => folder.run([...launch(3, { hosts: 3 }), DROVER, "-j1", "a.dag"], { env });
     const first = sortedLines((await run({ BAD: "c5" })).stdout);
     expect([first.length, new Set(first).size]).toEqual([24, 8]);
