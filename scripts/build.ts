@@ -3,11 +3,9 @@ import { existsSync, statSync } from "node:fs";
 import process from "node:process";
 import { globSync } from "tinyglobby";
 import { buildDeclarations } from "./declarations.ts";
-import { buildCore, compile, ROOT } from "./toolchain.ts";
+import { buildCore, compileDrover, ROOT } from "./toolchain.ts";
 
 const OUTPUT = `${ROOT}/dist/drover`;
-/** The programs that threads run; see `threadEntry` in ffi/threads.ts. */
-const THREAD_ENTRIES = ["src/api/thread.ts"];
 
 function isStale(): boolean {
   if (!existsSync(OUTPUT)) return true;
@@ -18,5 +16,5 @@ function isStale(): boolean {
 if (!process.argv.includes("--if-stale") || isStale()) {
   buildCore();
   buildDeclarations();
-  compile("src/main.ts", OUTPUT, THREAD_ENTRIES);
+  compileDrover(OUTPUT);
 }

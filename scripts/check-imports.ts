@@ -12,11 +12,12 @@ const LAYERS = [
   ["formats", "protocol", "jdl", "doctor"],
   ["coordinator", "worker", "transport", "sites"],
   ["state", "processes"],
-  ["display", "wasi", "checkpoint", "simulation"],
-  ["pegasus", "history", "jobs"],
-  ["run", "status", "report", "plan"],
-  ["sweep", "jdl-run", "flow"],
-  ["api", "cli"],
+  ["display", "checkpoint", "threads"],
+  ["pegasus", "history", "jobs", "wasi", "functions"],
+  ["run", "status", "report"],
+  ["sweep", "jdl-run", "flow", "simulation"],
+  ["api", "plan"],
+  ["cli"],
   ["main.ts"],
 ];
 

@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import manifest from "../package.json" with { type: "json" };
 import { thirdPartyNotices } from "./notices.ts";
-import { compile, ROOT } from "./toolchain.ts";
+import { compileDrover, ROOT } from "./toolchain.ts";
 
 const RELEASE = `${ROOT}/dist/release`;
 /** Our name for each CPU, and Bun's. */
@@ -31,7 +31,7 @@ rmSync(RELEASE, { recursive: true, force: true });
 mkdirSync(RELEASE);
 for (const [name, cpu] of Object.entries(CPUS)) {
   const flags = [`--target=bun-linux-${cpu}`, `--compile-executable-path=${runtimeFor(cpu)}`];
-  compile("src/main.ts", `${RELEASE}/drover-linux-${name}`, flags);
+  compileDrover(`${RELEASE}/drover-linux-${name}`, flags);
 }
 for (const [name, args] of Object.entries(GENERATED)) {
   writeFileSync(`${RELEASE}/${name}`, execFileSync(`${ROOT}/dist/drover`, args));

@@ -43,3 +43,10 @@ export function compile(entry: string, output: string, extraFlags: string[] = []
     ...extraFlags,
   ]);
 }
+
+/** The programs that threads run; see `threadEntry` in ffi/threads.ts. */
+const THREAD_ENTRIES = ["src/api/thread.ts"];
+
+export function compileDrover(output: string, extraFlags: string[] = []): void {
+  compile("src/main.ts", output, [...THREAD_ENTRIES, ...extraFlags]);
+}

@@ -1,13 +1,17 @@
 // `npm run bench` runs the usual benchmarks; `npm run bench -- NAME [ARGS]` runs one. See docs/performance.md.
 import process from "node:process";
 import { installPackages, TEST_PACKAGES } from "../system-packages.ts";
+import { run as decisions } from "./decisions.ts";
 import { dispatch } from "./dispatch.ts";
 import { idle, workerMemory } from "./footprint.ts";
 import { run as jdl } from "./jdl.ts";
 import { run as flow } from "./flow.ts";
 import { huge, load, shapes } from "./load.ts";
 import { inScratchFolder } from "./measure.ts";
+import { run as order } from "./order.ts";
 import { chained, flat, memoryBound, mixed, peers, start } from "./overhead.ts";
+import { run as scale } from "./scale.ts";
+import { views } from "./views.ts";
 
 type Benchmark = (args: string[]) => void | Promise<void>;
 
@@ -23,12 +27,14 @@ const USUAL: Record<string, Benchmark> = {
   shapes,
   dispatch,
   idle,
+  decisions,
+  views,
   flow,
   jdl,
 };
 
 /** These take long or need arguments. */
-const ON_REQUEST: Record<string, Benchmark> = { "worker-memory": workerMemory };
+const ON_REQUEST: Record<string, Benchmark> = { "worker-memory": workerMemory, scale, order };
 
 const PACKAGES = {
   "mpich": TEST_PACKAGES["mpich"]!,
