@@ -19,10 +19,25 @@ export function provideModule(name: string, load: () => Promise<object>): void {
   });
 }
 
+function sourceOf(path: string): string {
+  return readFileSync(path, "utf8").replace(/^#!.*/, "");
+}
+
+/** Makes `import.meta.main` true in a module that has no default export. Deno does not allow it. */
+export function makeMainIfProgram(path: string): void {
+  if (!("Bun" in globalThis)) return;
+  try {
+    const { exports } = new Bun.Transpiler({ loader: "ts" }).scan(sourceOf(path));
+    if (!exports.includes("default")) Object.assign(Bun, { main: path });
+  } catch {
+    // Importing it says what is wrong, and where.
+  }
+}
+
 /** The files that a module imports by a relative path. Only the compiled file is ever sent to a site, hence Bun. */
 export function relativeImports(path: string): string[] {
   if (!/\.[cm]?[jt]s$/.test(path)) return [];
-  return new Bun.Transpiler({ loader: "ts" }).scanImports(readFileSync(path, "utf8").replace(/^#!.*/, ""))
+  return new Bun.Transpiler({ loader: "ts" }).scanImports(sourceOf(path))
     .filter((found) => found.path.startsWith("."))
     .map((found) => Bun.resolveSync(found.path, dirname(path)));
 }

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import process from "node:process";
 import { causeOf, DroverError, ExitCode } from "./base/errors.ts";
-import { LIMITED_COMMAND, UNIT_COMMAND } from "./base/internal.ts";
+import { ending, LIMITED_COMMAND, UNIT_COMMAND } from "./base/internal.ts";
 import { printError, printMessage, sleepSync } from "./base/print.ts";
 
 /** Long enough for rank 0 to speak first. Most launchers then end the others, and the message is not repeated. */
@@ -40,4 +40,4 @@ try {
   const isPegasus = process.argv.includes("--pegasus") || process.argv.includes("--monitord-hack");
   process.exitCode = isPegasus ? Math.min(code, ExitCode.failed) : code;
 }
-process.exit();
+if (!ending.isLeftToProgram) process.exit();
