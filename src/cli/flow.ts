@@ -1,11 +1,11 @@
 // `drover run` and `drover check` for a TypeScript file.
-import { once } from "node:events";
 import { realpathSync, statSync } from "node:fs";
 import process from "node:process";
 import { pathToFileURL } from "node:url";
-import { describeSourceError } from "../../ffi/threads.ts";
+import { describeSourceError, makeMainIfProgram } from "../../ffi/threads.ts";
 import { provideLibrary } from "../api/provide.ts";
 import { DroverError, ExitCode, Refusal, trying } from "../base/errors.ts";
+import { ending } from "../base/internal.ts";
 import { printLine, printMessage } from "../base/print.ts";
 import { counted } from "../base/units.ts";
 import { FlowFrontEnd, type FlowOptions } from "../flow/front-end.ts";
@@ -25,10 +25,11 @@ function notExported(path: string): Refusal {
 }
 
 /** Undefined if the module has no default export. */
-async function importBody(path: string, args: readonly string[]): Promise<Body<unknown> | undefined> {
+async function importBody(path: string, args: readonly string[], mayRun: boolean): Promise<Body<unknown> | undefined> {
   const file = trying(`read ${path}`, () => realpathSync(path), Refusal);
   if (!statSync(file).isFile()) throw new Refusal(`cannot read ${path}: it is not a file`);
   provideLibrary();
+  if (mayRun) makeMainIfProgram(file);
   // As under any other runtime.
   process.argv = [process.argv[0]!, file, ...args];
   let exported: unknown;
@@ -45,7 +46,7 @@ async function importBody(path: string, args: readonly string[]): Promise<Body<u
 
 /** For the commands that only look at a workflow. */
 export async function flowFrontEnd(path: string, args: readonly string[], flags: FlowFlags): Promise<FlowFrontEnd> {
-  const body = await importBody(path, args);
+  const body = await importBody(path, args, false);
   if (!body) throw notExported(path);
   return new FlowFrontEnd(body, { ...flags, name: flags.name ?? path, path, args });
 }
@@ -81,14 +82,21 @@ function printResult(value: unknown): void {
   printLine(text.replace(/\n$/, ""));
 }
 
+/** `beforeExit` cannot be awaited: it never comes while the main module waits. */
+function leaveToProgram(path: string): void {
+  ending.isLeftToProgram = true;
+  process.once("beforeExit", () => {
+    if (!usage.isDefined || usage.isRun) return;
+    printMessage(notExported(path).message);
+    process.exitCode = ExitCode.refused;
+  });
+}
+
 /** A file with no default export is a program, which may use the library as it likes. */
 export async function runFlowFile(path: string, args: string[], flags: FlowFlags, options: RunOptions): Promise<void> {
-  const body = await importBody(path, args);
-  if (!body) {
-    await once(process, "beforeExit");
-    if (usage.isDefined && !usage.isRun) throw notExported(path);
-    return;
-  }
+  const body = await importBody(path, args, flags.mode !== "plan");
+  if (!body && flags.mode === "plan") throw notExported(path);
+  if (!body) return leaveToProgram(path);
   if (flags.mode === "plan") return await printPlan(body, path, args);
   const frontEnd = new FlowFrontEnd(body, { ...flags, name: flags.name ?? path, path, args });
   await execute(frontEnd, options).finally(() => frontEnd.close());

@@ -161,8 +161,6 @@ export class SiteJobs implements JobTasks {
     }));
     const key = shortForm(this.session().specs.store!.key);
     const root = resource.session.remTmpDir ?? ".gmJobManager";
-    // Outputs are fetched from under the job's own folder.
-    const linkToShared = sharedFolder === undefined ? [] : ['ln -s "$PWD" "$drover_folder/work"'];
     return {
       description: {
         ...description,
@@ -176,7 +174,7 @@ export class SiteJobs implements JobTasks {
       site: resource.name,
       preferDefaultQueue: true,
       batch: { cpusPerHost, memory: memory || undefined },
-      setup: [...linkToShared, ...program.setup],
+      setup: program.setup,
       workFolder: sharedFolder === undefined ? undefined : `${root}/shared/flow-${key}/${sharedFolder}`,
       parent: `flow-${key}`,
       note,

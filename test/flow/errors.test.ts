@@ -27,7 +27,7 @@ test("awaiting a failed or blocked node rejects with the failure, and the workfl
      const late = g.call(t.same, [bad, 1]); await late.then(null, () => {});
      return [error instanceof NodeError, error.id, error.kind, error.message, error.stdout, error.stderr, late.state, await g.call(t.same, [5])];`,
   );
-  const { code, stdout } = await folder.go("--tries", "1");
+  const { code, stdout } = await folder.go("--tries", "1", "-o", "out");
   expect(code).toBe(1);
   expect(JSON.parse(stdout)).toEqual([
     true,
