@@ -23,7 +23,7 @@ import {
 } from "./queues";
 import { instantTasks, makeReady } from "./readiness";
 import { isInstant, maySpan, requestPool } from "./requests";
-import { findSlot, fitsOneHost, mayHaveRoom } from "./room";
+import { findSlot, fitsOneHost, hasFreeSlot, mayHaveRoom, noteNothingFits } from "./room";
 import { occupy, occupyWholeHosts, slotDevices, slotEnd } from "./slots";
 import { DEFERRED, enter, outranks, READY, request, runtime, state } from "./tasks";
 
@@ -118,7 +118,7 @@ function fillAround(queue: i32): void {
 
 function fillFreeSlots(): void {
   for (let at = 0; at < heldHosts.length; at++) if (!isOpen[heldHosts[at]]) dropHold();
-  while (mayHaveRoom(0, 0, 0)) {
+  while (hasFreeSlot()) {
     const queue = topQueue();
     if (queue != heldFor) dropHold();
     if (queue == NONE) return;
@@ -139,6 +139,7 @@ export function dispatch(time: f64, secondsLeft: f64, mayLease: bool): i32 {
   if (outbox.length > 0) return outbox.length;
   tidyQueues();
   fillFreeSlots();
+  noteNothingFits();
   leaseAhead(mayLease);
   return outbox.length;
 }

@@ -3,6 +3,7 @@
 import { Column, List, NONE } from "./column";
 import { meld, singleton, withoutRoot } from "./heap";
 import { requestCpus, requestGpus, requestMemory } from "./requests";
+import { searchEveryHost } from "./room";
 import { flags, IN_QUEUE, outranks, READY, request, runtime, state } from "./tasks";
 
 /** A host rule is ANY_HOST, `host + 1` for that host only, or `-(host + 1)` for any but that one. */
@@ -107,6 +108,7 @@ function setHead(queue: i32, head: i32): void {
   const old = queueHead[queue];
   if (head == old) return;
   queueHead[queue] = head;
+  if (old == NONE) searchEveryHost();
   const emptiedOrFilled = head == NONE || old == NONE;
   if (emptiedOrFilled) {
     busyQueues += head == NONE ? -1 : 1;

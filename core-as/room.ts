@@ -1,5 +1,5 @@
-// What each host can offer right now, with a tree over the hosts so that finding room takes logarithmic time.
-import { Column, List, NONE } from "./column";
+// What each host can offer right now, and where a request fits.
+import { List, NONE } from "./column";
 import {
   chooseGpus,
   firstFreeSlot,
@@ -15,60 +15,74 @@ import {
   poolHost,
   poolSize,
 } from "./hosts";
+import { NO_OFFER, OfferTree } from "./offers";
 import { requestCpus, requestGpus, requestMemory, requestPool, WHOLE_GPU } from "./requests";
+
+/** Asking this many one by one costs less than a bound that mixes the CPUs of one with the memory of another. */
+const FEW_HOSTS = 8;
 
 /** Kept back for a task that is waiting for room. */
 export const heldCpus = new List<i32>();
 export const heldMemory = new List<i32>();
 export const heldGpus = new List<i32>();
 
-/** The most on offer below each node; -1 where there is no free slot. Node 1 is the root. */
-const mostCpus = new Column<i32>();
-const mostMemory = new Column<i32>();
-const mostGpus = new Column<i32>();
-let firstLeaf = 0;
-
-function combine(node: i32): bool {
-  const cpus = max(mostCpus[2 * node], mostCpus[2 * node + 1]);
-  const memory = max(mostMemory[2 * node], mostMemory[2 * node + 1]);
-  const gpus = max(mostGpus[2 * node], mostGpus[2 * node + 1]);
-  const hasChanged = cpus != mostCpus[node] || memory != mostMemory[node] || gpus != mostGpus[node];
-  mostCpus[node] = cpus;
-  mostMemory[node] = memory;
-  mostGpus[node] = gpus;
-  return hasChanged;
-}
+const everyHost = new OfferTree();
+/** A pass leaves no queue that fits any host, so the next need look only at the hosts that have changed since. */
+const changedHosts = new OfferTree();
+const changes = new List<i32>();
+const hasChanged = new List<bool>();
+let searched = everyHost;
 
 /** Call after any change to a host. */
 export function refreshRoom(host: i32): void {
-  const leaf = firstLeaf + host;
-  mostCpus[leaf] = isOpen[host] && firstFreeSlot[host] != NONE ? max(0, freeCpus[host] - heldCpus[host]) : -1;
-  mostMemory[leaf] = mostCpus[leaf] < 0 ? -1 : max(0, freeMemory[host] - heldMemory[host]);
-  mostGpus[leaf] = mostCpus[leaf] < 0 ? -1 : max(0, freeGpus[host] - heldGpus[host]);
-  let node = leaf >> 1;
-  while (node >= 1 && combine(node)) node >>= 1;
+  const hasSlot = isOpen[host] && firstFreeSlot[host] != NONE;
+  const cpus = hasSlot ? max(0, freeCpus[host] - heldCpus[host]) : NO_OFFER;
+  const memory = hasSlot ? max(0, freeMemory[host] - heldMemory[host]) : NO_OFFER;
+  const gpus = hasSlot ? max(0, freeGpus[host] - heldGpus[host]) : NO_OFFER;
+  everyHost.setOffer(host, cpus, memory, gpus);
+  if (searched == everyHost) return;
+  changedHosts.setOffer(host, cpus, memory, gpus);
+  if (!hasChanged[host]) changes.push(host);
+  hasChanged[host] = true;
+}
+
+export function noteNothingFits(): void {
+  while (changes.length > 0) {
+    const host = changes.pop();
+    hasChanged[host] = false;
+    changedHosts.setOffer(host, NO_OFFER, NO_OFFER, NO_OFFER);
+  }
+  searched = changedHosts;
+}
+
+/** A queue that was empty may fit anywhere. */
+export function searchEveryHost(): void {
+  searched = everyHost;
 }
 
 export function addRoomForHost(): void {
   heldCpus.push(0);
   heldMemory.push(0);
   heldGpus.push(0);
-  if (hostCpus.length <= firstLeaf) return;
-  firstLeaf = max(1, firstLeaf * 2);
-  mostCpus.reserve(2 * firstLeaf);
-  mostMemory.reserve(2 * firstLeaf);
-  mostGpus.reserve(2 * firstLeaf);
-  for (let node = 0; node < 2 * firstLeaf; node++) mostCpus[node] = mostMemory[node] = mostGpus[node] = -1;
+  hasChanged.push(false);
+  if (hostCpus.length <= everyHost.firstLeaf) return;
+  everyHost.grow();
+  changedHosts.grow();
   for (let host = 0; host < hostCpus.length; host++) refreshRoom(host);
 }
 
-function offers(node: i32, cpus: i32, memory: i32, gpus: i32): bool {
-  return cpus <= mostCpus[node] && memory <= mostMemory[node] && gpus <= mostGpus[node];
+export function hasFreeSlot(): bool {
+  return everyHost.firstLeaf > 0 && everyHost.offers(1, 0, 0, 0);
 }
 
-/** False means that no host has this much on offer; true that one may. */
+/** False means that no queue that asks for this much or more fits a host; true that one may. */
 export function mayHaveRoom(cpus: i32, memory: i32, gpus: i32): bool {
-  return firstLeaf > 0 && offers(1, cpus, memory, gpus);
+  if (!searched.offers(1, cpus, memory, gpus)) return false;
+  if (searched == everyHost || changes.length > FEW_HOSTS) return true;
+  for (let at = 0; at < changes.length; at++) {
+    if (searched.offers(searched.firstLeaf + changes[at], cpus, memory, gpus)) return true;
+  }
+  return false;
 }
 
 /** Whether the host would hold the request if it were idle. */
@@ -92,8 +106,9 @@ export function slotOn(host: i32, request: i32): i32 {
 }
 
 function slotBelow(node: i32, request: i32, rule: i32): i32 {
-  if (!offers(node, requestCpus[request], requestMemory[request], requestGpus[request])) return NONE;
-  if (node >= firstLeaf) return isAllowed(node - firstLeaf, request, rule) ? slotOn(node - firstLeaf, request) : NONE;
+  if (!searched.offers(node, requestCpus[request], requestMemory[request], requestGpus[request])) return NONE;
+  const host = node - searched.firstLeaf;
+  if (host >= 0) return isAllowed(host, request, rule) ? slotOn(host, request) : NONE;
   const slot = slotBelow(2 * node, request, rule);
   return slot != NONE ? slot : slotBelow(2 * node + 1, request, rule);
 }
@@ -101,11 +116,11 @@ function slotBelow(node: i32, request: i32, rule: i32): i32 {
 /** The first host with room wins. Packing from the front leaves whole hosts for wide tasks. */
 export function findSlot(request: i32, rule: i32): i32 {
   if (!mayHaveRoom(requestCpus[request], requestMemory[request], requestGpus[request])) return NONE;
-  if (rule > 0) return slotBelow(firstLeaf + rule - 1, request, rule);
+  if (rule > 0) return slotBelow(searched.firstLeaf + rule - 1, request, rule);
   const pool = requestPool[request];
   if (pool == 0) return slotBelow(1, request, rule);
   for (let index = 0; index < poolSize(pool); index++) {
-    const slot = slotBelow(firstLeaf + poolHost(pool, index), request, rule);
+    const slot = slotBelow(searched.firstLeaf + poolHost(pool, index), request, rule);
     if (slot != NONE) return slot;
   }
   return NONE;

@@ -84,7 +84,7 @@ export function run(_args: string[]): void {
       );
       const [equal, varied] = [0, 1].map((at) => 1e6 * median(rounds.map((round) => round[at]!)) / TASKS);
       const costs = [`${equal!.toFixed(2)} µs`, `${varied!.toFixed(2)} µs`, (varied! / equal!).toFixed(1)];
-      return [part, formatCount(hosts), ...costs, part === "coordinator" ? "3" : ""];
+      return [part, formatCount(hosts), ...costs, "3"];
     })
   );
   printResults("CPU time a decision, with 100,000 ready tasks on simulated hosts of 128 cores", [

@@ -62,7 +62,6 @@ export class Assignments {
       this.noteStart(attempt, now);
     } else {
       this.leased++;
-
       member.patience = LEAST_PATIENCE_SECONDS + PATIENCE_FACTOR * this.scheduler.typicalSecondsIn(slot);
     }
     const extras = this.extrasFor(attempt, member.info, devices);

@@ -7,7 +7,6 @@ import { Signal, statusOfExit } from "../base/status.ts";
 import type { Runner } from "../worker/runner.ts";
 import { explainStartFailure } from "./children.ts";
 import type { RunnerContext } from "./context.ts";
-
 import { isGroupAlive } from "./groups.ts";
 
 const DAEMON_GRACE_SECONDS = 5;

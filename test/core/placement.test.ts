@@ -121,3 +121,21 @@ test("under random requests the first in line starts within a few task lengths, 
     }
   }
 });
+
+test("under random requests, room that a ready task fits stays free only on the one host where it is held", () => {
+  for (let seed = 0; seed < 150; seed++) {
+    const floor = randomLoad(new Random(seed), () => "");
+    const { graph } = floor;
+    floor.run(({ running, hosts }) => {
+      const waiting = [...graph.tasksIn(State.ready)].map((task) => graph.requestOf(task)).filter(({ gpus }) => !gpus);
+      const withRoom = hosts.filter(({ index, cpus, memory }) => {
+        const here = running.filter((start) => start.hosts[0] === index).map(({ task }) => graph.requestOf(task));
+        const used = (amount) => here.reduce((total, request) => total + request[amount], 0);
+        return waiting.some((request) =>
+          used("cpus") + request.cpus <= cpus && used("memory") + request.memory <= memory
+        );
+      });
+      expect(withRoom.length, `seed ${seed}`).toBeLessThanOrEqual(1);
+    });
+  }
+});
