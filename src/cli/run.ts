@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
 import { printJson, printLine } from "../base/print.ts";
+import { shellQuote } from "../base/shell.ts";
 import { counted } from "../base/units.ts";
 import { defaultRequest, type RunOptions } from "../run/options.ts";
 import type { FlowFlags } from "./flow.ts";
@@ -38,7 +39,10 @@ Examples:
       const options = resolveRunOptions(flags);
       const [{ execute }, inputs] = [await import("./execute.ts"), await import("./inputs.ts")];
       const { dagFrontEnd, frontEndFor, isFlowFile } = inputs;
-      if (!isDagOnly && isFlowFile(file)) return (await import("./flow.ts")).runFlowFile(file, args, flags, options);
+      if (isDagOnly && isFlowFile(file)) {
+        throw new Refusal(`${file} is not a DAG; write: drover run ${shellQuote(file)}`);
+      }
+      if (isFlowFile(file)) return (await import("./flow.ts")).runFlowFile(file, args, flags, options);
       if (flags.mode ?? flags.resources) throw new Refusal("--mode and --resources are for `drover run FILE.ts`");
       const frontEnd = isDagOnly ? dagFrontEnd(file, flags.name) : await frontEndFor(file, flags, args);
       if (args.length > 0) throw new Refusal(`Invalid argument '${args[0]}': run takes one file`);

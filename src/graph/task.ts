@@ -41,6 +41,19 @@ export interface TaskSpec {
   readonly recordId?: string;
 }
 
+/** What a TypeScript workflow tells of a task beyond its id and parents, for people to read. */
+export interface TaskRemarks {
+  readonly label?: string;
+  readonly note?: string;
+  readonly group?: string;
+  readonly command?: string;
+  readonly isLocal?: boolean;
+  readonly isJunction?: boolean;
+  /** Parents' ids. */
+  readonly hardLinks?: readonly string[];
+  readonly fileLinks?: readonly (readonly [parentId: string, path: string])[];
+}
+
 /** The program of a task that only joins its parents to its children. */
 export const JOIN_PROGRAM = ":";
 

@@ -1,6 +1,6 @@
 // Every kind of input becomes one of these.
 import type { Graph } from "./graph.ts";
-import type { TaskSpec } from "./task.ts";
+import type { TaskRemarks, TaskSpec } from "./task.ts";
 
 export interface Host {
   readonly index: number;
@@ -22,6 +22,7 @@ export interface Workflow {
   readonly graph: Graph;
   /** Called when a task is about to run, so that a million commands need not be objects. */
   spec(task: number): TaskSpec;
+  remarks?(task: number): TaskRemarks | undefined;
   /** A checksum of the whole input. While it stays the same, no command can have changed. */
   readonly digest?: number;
   /** The file that `Graph.lineOf` refers to. */

@@ -4,10 +4,10 @@ import { DroverError } from "../base/errors.ts";
 import { shellJoin } from "../base/shell.ts";
 import { statusOfExit } from "../base/status.ts";
 import { Graph, State } from "../graph/graph.ts";
-import type { TaskSpec } from "../graph/task.ts";
+import type { TaskRemarks, TaskSpec } from "../graph/task.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import { realDisk } from "../state/disk.ts";
-import { attemptRecord, Frame, type StartRow } from "../state/journal-records.ts";
+import { attemptRecord, Frame, type StartRow, type TaskRow } from "../state/journal-records.ts";
 import { livenessOf, type OwnerRecord, readOwner } from "../state/owner.ts";
 import type { StatePaths } from "../state/paths.ts";
 import { readRescue } from "../state/rescue.ts";
@@ -35,6 +35,9 @@ export class History {
   readonly hasRescue: boolean;
   private readonly declared: number;
   private readonly programs: string[] = [];
+  /** The run whose list of tasks holds. */
+  private listingRun: Run | undefined;
+  private remarks: Map<string, TaskRemarks> | undefined;
 
   private constructor(
     readonly subject: Subject,
@@ -100,8 +103,24 @@ export class History {
     return this.graph.stateOf(task) === State.done;
   }
 
-  /** As it would be typed, if the workflow can be read again. */
+  get isTypeScript(): boolean {
+    return this.journal.listsTasks || this.workflow?.remarks !== undefined;
+  }
+
+  /** Those in the journal are read when they are first wanted, since most views want none. */
+  remarksOf(id: string): TaskRemarks | undefined {
+    const task = this.graph.find(id) ?? Infinity;
+    if (!this.listingRun) return task < this.size ? this.workflow?.remarks?.(task) : undefined;
+    if (!this.remarks) {
+      const found = this.remarks = new Map();
+      this.eachListed(this.listingRun, ([id, , , remarks]) => remarks && found.set(id, remarks));
+    }
+    return this.remarks.get(id);
+  }
+
+  /** As it would be typed, if it is known. */
   commandOf(id: string): string | undefined {
+    if (this.isTypeScript) return this.remarksOf(id)?.command;
     const argv = this.specOf(this.graph.find(id) ?? Infinity)?.argv;
     if (!argv) return undefined;
     return argv.length === 3 && argv[0] === "/bin/sh" && argv[1] === "-c" ? argv[2] : shellJoin(argv);
@@ -175,22 +194,26 @@ export class History {
     return this.graph.find(id) ?? this.graph.add(id)!;
   }
 
+  private eachListed(run: Run, visit: (row: TaskRow) => void): void {
+    scanRuns(
+      this.subject.paths.journal,
+      this.journal,
+      (other) => other !== run ? {} : { [Frame.tasks]: (rows) => rows.forEach(visit) },
+    );
+  }
+
   /** Each run lists its tasks anew, so the last list holds. */
   private readTasks(): void {
     const { graph } = this;
     const names = new Map<string, string>();
     for (const run of this.runs.toReversed()) {
-      scanRuns(this.subject.paths.journal, this.journal, (other) =>
-        other !== run ? {} : {
-          [Frame.tasks]: (rows) => {
-            for (const [id, parentIds, program] of rows) {
-              const task = this.taskOf(id);
-              if (!names.has(program)) names.set(program, program);
-              this.programs[task] ||= names.get(program)!;
-              for (const parentId of parentIds) graph.link(this.taskOf(parentId), task);
-            }
-          },
-        });
+      this.listingRun = run;
+      this.eachListed(run, ([id, parentIds, program]) => {
+        const task = this.taskOf(id);
+        if (!names.has(program)) names.set(program, program);
+        this.programs[task] ||= names.get(program)!;
+        for (const parentId of parentIds) graph.link(this.taskOf(parentId), task);
+      });
       if (graph.size > 0) break;
     }
     graph.analyse();

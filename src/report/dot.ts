@@ -2,6 +2,7 @@
 import { printable } from "../base/table.ts";
 import { counted, formatCount } from "../base/units.ts";
 import { shorten } from "../display/wording.ts";
+import type { TaskRemarks } from "../graph/task.ts";
 import { programName } from "../history/runs.ts";
 import { type Standing, TASK_STATES, type TaskState } from "../history/standing.ts";
 import type { Write } from "./exports.ts";
@@ -31,19 +32,41 @@ function quoted(...lines: string[]): string {
   return `"${escaped.join("\\n")}"`;
 }
 
+function linkStyle(parentId: string, { hardLinks, fileLinks = [] }: TaskRemarks): string {
+  const paths = fileLinks.filter(([id]) => id === parentId).map(([, path]) => path);
+  const label = paths.length > 0 ? `, label=${quoted(...paths)}` : "";
+  return ` [style=${hardLinks?.includes(parentId) ? "solid" : "dashed"}${label}]`;
+}
+
 function writeTasks(standing: Standing, hasStates: boolean, write: Write): void {
   const { history, history: { graph, size } } = standing;
   const isPlain = (id: string): boolean => id.length <= LONGEST_LABEL && /^[\w.:/+=@-]+$/.test(id);
   // No id has a space, so the made-up names are free.
   const nameOf = (task: number, id: string = graph.id(task)): string => isPlain(id) ? `"${id}"` : `"task ${task}"`;
+  const remarksOf = (task: number): TaskRemarks => history.remarksOf(graph.id(task)) ?? {};
+  const groups = new Map<string, string[]>();
   for (let task = 0; task < size; task++) {
     const [id, state] = [graph.id(task), standing.stateOf(task)];
+    const { label, note, command, group, isLocal, isJunction } = remarksOf(task);
     const fill = hasStates ? `, fillcolor="${FILLS[state]}", class="${state}"` : "";
-    const tooltip = quoted(programName(history.programOf(task)), ...hasStates ? [state] : []);
-    write(`  ${nameOf(task, id)} [label=${quoted(id)}, tooltip=${tooltip}${fill}];\n`);
+    const shape = isJunction ? ", shape=point, width=0.15" : isLocal ? ", style=filled" : "";
+    const about = [command ?? programName(history.programOf(task)), ...note ? [note] : [], ...hasStates ? [state] : []];
+    write(
+      `  ${nameOf(task, id)} [label=${quoted(...label ? [label] : [], id)}, tooltip=${
+        quoted(...about)
+      }${fill}${shape}];\n`,
+    );
+    if (group && !groups.has(group)) groups.set(group, []);
+    if (group) groups.get(group)!.push(nameOf(task, id));
   }
+  [...groups].forEach(([group, names], at) =>
+    write(`  subgraph cluster${at} { label=${quoted(group)}; color="#868e96"; ${names.join("; ")}; }\n`)
+  );
   for (let task = 0; task < size; task++) {
-    for (const child of graph.children(task)) write(`  ${nameOf(task)} -> ${nameOf(child)};\n`);
+    for (const child of graph.children(task)) {
+      const style = history.isTypeScript ? linkStyle(graph.id(task), remarksOf(child)) : "";
+      write(`  ${nameOf(task)} -> ${nameOf(child)}${style};\n`);
+    }
   }
 }
 
