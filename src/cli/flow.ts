@@ -9,9 +9,11 @@ import { ending } from "../base/internal.ts";
 import { printLine, printMessage } from "../base/print.ts";
 import { counted } from "../base/units.ts";
 import { FlowFrontEnd, type FlowOptions } from "../flow/front-end.ts";
+import { FlowNode } from "../flow/node.ts";
 import { explainBodyError } from "../flow/session.ts";
 import type { Body } from "../flow/types.ts";
 import { bodies, usage } from "../flow/workflow.ts";
+import { detectLauncher } from "../machine/launcher.ts";
 import type { RunOptions } from "../run/options.ts";
 import { someOf } from "../state/rescue.ts";
 import { execute } from "./execute.ts";
@@ -66,7 +68,10 @@ async function printPlan(body: Body<unknown>, name: string, args: readonly strin
   printMessage(`${counted(nodes.length, "node")}${end}; nothing was run`);
 }
 
-function asJson(_key: string, value: unknown): unknown {
+function asJson(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  if (this[key] instanceof FlowNode) {
+    throw new DroverError(`it holds node ${value}; await that, or gather nodes with g.all`);
+  }
   if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
   if (value instanceof Map || value instanceof Set) return [...value];
   return ArrayBuffer.isView(value) ? Array.from(value as Uint8Array) : value;
@@ -97,7 +102,7 @@ export async function runFlowFile(path: string, args: string[], flags: FlowFlags
   const body = await importBody(path, args, flags.mode !== "plan");
   if (!body && flags.mode === "plan") throw notExported(path);
   if (!body) return leaveToProgram(path);
-  if (flags.mode === "plan") return await printPlan(body, path, args);
+  if (flags.mode === "plan") return detectLauncher()?.rank ? undefined : await printPlan(body, path, args);
   const frontEnd = new FlowFrontEnd(body, { ...flags, name: flags.name ?? path, path, args });
   await execute(frontEnd, options).finally(() => frontEnd.close());
   const outcome = frontEnd.session?.outcome;

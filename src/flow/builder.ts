@@ -1,5 +1,5 @@
 // The `g` that a workflow's body is given.
-import { basename } from "node:path";
+import { basename, normalize } from "node:path";
 import { Refusal } from "../base/errors.ts";
 import { formatCount } from "../base/units.ts";
 import { asKnownTask } from "../functions/tasks.ts";
@@ -29,9 +29,20 @@ function* combinations(parameters: Record<string, readonly unknown[]>): Generato
   }
 }
 
+/** Empty if it is not plain to see. */
 function programOf(command: string | readonly unknown[]): string {
   const first = typeof command === "string" ? /^\s*([\w./+-]+)(\s|$)/.exec(command)?.[1] : command[0];
-  return typeof first === "string" && basename(first) || "sh";
+  return typeof first === "string" ? first : "";
+}
+
+/** The commonest slip of newcomers, and one that would otherwise fail only after a wait in a queue. */
+function checkReachable(program: string, { files, sharedFolder, sameProcess }: NodeOptions = {}): void {
+  if (files || sharedFolder || sameProcess || !/^(?!\.\.)[^/]+\//.test(program)) return;
+  const name = JSON.stringify(normalize(program));
+  throw new Refusal(
+    `a command starts in an empty folder of its own, without ${program}; ` +
+      `bring it with { files: { ${name}: ${name} } }, or give an absolute path`,
+  );
 }
 
 function matcher(query: Parameters<Graph["select"]>[0]): (node: FlowNode) => boolean {
@@ -65,7 +76,9 @@ export function graphBuilder(list: NodeList, states: States): Graph {
       typeof word === "string" ? word.includes("\0") : typeof word !== "number" && !(word instanceof FlowNode)
     );
     if (odd >= 0) throw new Refusal(`word ${odd + 1} of the command must be text, a number or a node`);
-    return add("command", programOf(command), argv, options);
+    const program = programOf(command);
+    checkReachable(program, options ?? undefined);
+    return add("command", basename(program) || "sh", argv, options);
   }
 
   function junction(program: string, nodes: readonly Node[]): Node<never> {

@@ -15,10 +15,11 @@ import type { ActiveRun, FrontEnd } from "../run/front-end.ts";
 import { statePaths } from "../state/paths.ts";
 import type { RunState } from "../state/recovery.ts";
 import { someOf } from "../state/rescue.ts";
+import { remarksOf } from "./remarks.ts";
 import { Session } from "./session.ts";
 import type { SiteJobs } from "./site-jobs.ts";
 import { COORDINATOR, SITES } from "./specs.ts";
-import { ValueStore } from "./store.ts";
+import { storedKey, ValueStore } from "./store.ts";
 import type { Body, Mode } from "./types.ts";
 import { UNIT_RUNNER } from "./unit.ts";
 
@@ -92,7 +93,7 @@ export class FlowFrontEnd implements FrontEnd {
       this.sites = await openSiteJobs({ ...this.options, ...defaults }, () => this.session!, (text) => this.warn(text));
       if (this.sites) this.privateHosts.push({ name: SITES, slots: OPEN_JOBS });
       else this.mode = modeOf(undefined);
-    }
+    } else if (this.options.resources) this.warn("--resources has no effect without --mode sites");
     if (this.mode === "serial" || this.mode === "ranks") {
       const slots = this.mode === "serial" ? 1 : Math.max(1, availableParallelism() - 1);
       this.privateHosts.push({ name: COORDINATOR, slots });
@@ -103,9 +104,11 @@ export class FlowFrontEnd implements FrontEnd {
   async fit(_hosts: readonly Host[], warn: (text: string) => void, state: RunState): Promise<void> {
     const session = this.session!;
     this.warn = warn;
-    this.store = new ValueStore(flowPaths(this.name, this.options.rescue).values, state.isResumed, warn);
+    const { values } = flowPaths(this.name, this.options.rescue);
+    this.store = new ValueStore(values, state.isResumed, warn);
     process.on("unhandledRejection", this.onStray).on("uncaughtException", this.onStray);
     await session.open(this.body, this.options.args ?? [], state, this.store);
+    if (!state.isResumed) await this.sites?.clearEarlier(storedKey(values));
     this.listeners.push(session.results!, session, { summarised: () => this.warnOfHeldNodes() });
   }
 
@@ -156,6 +159,7 @@ export class FlowFrontEnd implements FrontEnd {
     return {
       graph: list.graph,
       spec: (task) => specs.specOf(list.nodes[task]!),
+      remarks: (task) => remarksOf(list.nodes[task]!),
       eligibleHosts: (pool, hosts) =>
         hosts.filter((host) => host.isPrivate && host.name === pool).map(({ index }) => index),
     };

@@ -10,6 +10,8 @@ import { NO_SETTINGS, type Settings, settingsOf } from "./settings.ts";
 import type { Node, NodeOptions } from "./types.ts";
 
 const LONGEST_UNIT = 1000;
+/** They go into the fingerprint or the links, so they cannot be changed. */
+const DEFINING = ["id", "after", "sameProcess", "files", "sharedFolder", "env", "ranks"] as const;
 const NONE: readonly FlowNode[] = [];
 
 export type Recipe = Pick<Definition, "action" | "program" | "args" | "inputs" | "files">;
@@ -83,6 +85,21 @@ export class NodeList {
     }
     this.nodes.push(node);
     return node;
+  }
+
+  /** For a node that the scheduler has not seen. */
+  change(node: FlowNode, options: NodeOptions): void {
+    const defining = DEFINING.find((key) => options?.[key] !== undefined);
+    if (defining) throw new Refusal(`the option ${defining} can be given only as the node is added`);
+    const { definition } = node, changes = settingsOf(options ?? {});
+    // A selection may take in the nodes of `all`, `saveAs` and `text`, which stay where they are.
+    const isOurs = typeof definition.action === "string" && definition.action !== "command";
+    const { note = definition.settings.note, group = definition.settings.group } = changes;
+    const settings = settingsOf({ ...definition.settings, ...isOurs ? { note, group } : changes });
+    this.onAdd(settings);
+    this.claimFolder(settings);
+    node.definition = { ...definition, settings };
+    node.label = options?.label ?? node.label;
   }
 
   /** Refuses whatever is not a list of this run's nodes. */

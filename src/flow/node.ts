@@ -6,7 +6,7 @@ import { Promised } from "../functions/values.ts";
 import { isPattern } from "./files.ts";
 import type { NodeError } from "./node-error.ts";
 import type { Settings } from "./settings.ts";
-import type { FileRef, Node, NodeState } from "./types.ts";
+import type { FileRef, Node, NodeOptions, NodeState } from "./types.ts";
 import type { Output } from "./unit.ts";
 
 /** A junction runs nothing. */
@@ -37,6 +37,7 @@ export interface Director {
   declare(node: FlowNode, output: Output): void;
   addFileNode(action: "save" | "text", wanted: Wanted): FlowNode;
   link(parents: readonly Node[], child: FlowNode): void;
+  set(node: FlowNode, options: NodeOptions): void;
   hold(node: FlowNode, isHeld: boolean): void;
   stop(node: FlowNode, reason: string): void;
   markDone(node: FlowNode, value: unknown): void;
@@ -71,7 +72,7 @@ export class FlowNode extends Promised implements Node<unknown> {
     readonly director: Director,
     readonly task: number,
     readonly id: string,
-    readonly definition: Definition,
+    public definition: Definition,
     /** Over every kind of link. */
     public parents: readonly FlowNode[],
     /** Of its arguments and parents. */
@@ -105,6 +106,11 @@ export class FlowNode extends Promised implements Node<unknown> {
     return this;
   }
 
+  set(options: NodeOptions): this {
+    this.director.set(this, options);
+    return this;
+  }
+
   hold(): void {
     this.director.hold(this, true);
   }
@@ -131,6 +137,10 @@ export class FlowNode extends Promised implements Node<unknown> {
 
   [Symbol.toPrimitive](): never {
     throw new Refusal(`node ${this.id} has no value yet; await it, or pass it as an argument or as a word in a list`);
+  }
+
+  toJSON(): string {
+    return this.id;
   }
 
   [Symbol.for("nodejs.util.inspect.custom")](): string {

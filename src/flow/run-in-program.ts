@@ -1,13 +1,15 @@
 // `run`, `plan` and `clean`, for a program that goes on afterwards.
 import { rmSync } from "node:fs";
 import process from "node:process";
-import { DroverError, ExitCode, trying } from "../base/errors.ts";
-import { shellJoin } from "../base/shell.ts";
+import { DroverError, ExitCode, Refusal, trying } from "../base/errors.ts";
 import { describeStop } from "../display/wording.ts";
 import { DEFAULT_OPTIONS, type RunOptions } from "../run/options.ts";
 import { exitCodeOf, runWorkflow } from "../run/run.ts";
+import { livenessOf, readOwner } from "../state/owner.ts";
 import { statePaths } from "../state/paths.ts";
 import { FlowFrontEnd, type FlowOptions, flowPaths } from "./front-end.ts";
+import { shownCommand } from "./remarks.ts";
+import { storedKey } from "./store.ts";
 import type { Body, PlannedNode, WorkflowOptions } from "./types.ts";
 
 export async function runInProgram<R>(body: Body<R>, options: WorkflowOptions & { name: string }): Promise<R> {
@@ -31,16 +33,14 @@ export async function planNodes(
   options: Pick<FlowOptions, "name" | "args">,
 ): Promise<{ nodes: PlannedNode[]; awaited: string[] }> {
   const frontEnd = new FlowFrontEnd(body, { ...options, mode: "plan" });
-  const { spec } = await frontEnd.inspect({});
+  await frontEnd.inspect({});
   const { list, states } = frontEnd.session!;
-  const nodes = list.nodes.map(({ task, id, label, parents, runsNothing, definition }): PlannedNode => {
-    const { argv } = spec(task);
-    const isScript = argv[0] === "/bin/sh" && argv[1] === "-c" && argv.length === 3;
-    const action = runsNothing ? "" : isScript ? argv[2]! : shellJoin(argv);
+  const nodes = list.nodes.map(({ id, label, parents, definition }): PlannedNode => {
+    const action = definition.action === "command" ? shownCommand(definition) : definition.program;
     return {
       id,
       label,
-      action,
+      action: definition.action === "junction" ? "" : action,
       parents: [...new Set(parents)].map((parent) => parent.id),
       note: definition.settings.note,
     };
@@ -48,9 +48,11 @@ export async function planNodes(
   return { nodes, awaited: Array.from(states.waiters.keys(), (node) => node.id) };
 }
 
-export function clean(name: string): void {
-  const { rescue, journal } = statePaths(name);
-  for (const path of [rescue, journal, ...Object.values(flowPaths(name))]) {
+export async function clean(name: string): Promise<void> {
+  const { rescue, journal, owner } = statePaths(name);
+  if (livenessOf(readOwner(owner)) !== "dead") throw new Refusal(`${name} is running, so it cannot be cleaned`);
+  await (await import("./site-leftovers.ts")).clearLeftovers(storedKey(flowPaths(name).values));
+  for (const path of [rescue, journal, owner, ...Object.values(flowPaths(name))]) {
     trying(`remove ${path}`, () => rmSync(path, { recursive: true, force: true }));
   }
 }

@@ -64,6 +64,7 @@ const CHECKS: Record<keyof NodeOptions, Check> = {
   site: text,
   alwaysRerun: flag,
   note: text,
+  group: text,
 };
 const NOT_SETTINGS = ["id", "label", "after", "sameProcess", "files"];
 

@@ -22,6 +22,7 @@ import { Fingerprint, shortForm } from "./fingerprint.ts";
 import type { FlowNode } from "./node.ts";
 import type { Session } from "./session.ts";
 import type { Settings } from "./settings.ts";
+import { clearLeftovers, familyName, JOB_PREFIX } from "./site-leftovers.ts";
 import { type Program, SitePrograms } from "./site-program.ts";
 import { type OrderResult, Parcel } from "./site-unit.ts";
 import { NO_VALUE, openFolder } from "./steps.ts";
@@ -63,7 +64,7 @@ export class SiteJobs implements JobTasks {
     const node = this.session().list.nodes[task]!;
     const print = new Fingerprint().number(this.session().specs.store!.key).number(node.fingerprint).word(node.version);
     for (const parent of node.parents) print.number(parent.offset);
-    return nodeJobId(`flow-${shortForm(print.value)}`, node.id);
+    return nodeJobId(JOB_PREFIX + shortForm(print.value), node.id);
   }
 
   isSpent(job: JobRecord): boolean {
@@ -121,14 +122,23 @@ export class SiteJobs implements JobTasks {
     return true;
   }
 
-  /** Once their values are stored. Failed jobs stay, for `drover status` and `drover output`. */
+  /**
+   * Once their values are stored. Failed jobs stay, for `drover status` and `drover output`, and so does one for each
+   * site with shared folders, by which those are found when they are to be cleared.
+   */
   forgetUsedJobs(): void {
+    const sitesWithFolders = new Set<string | undefined>();
     for (const id of this.used) {
       const job = findJob(id);
-      if (job && outcomeOf(job) === "Done (Success)" && !isActive(id)) {
-        rmSync(jobPath(id), { recursive: true, force: true });
-      }
+      if (!job || outcomeOf(job) !== "Done (Success)" || isActive(id)) continue;
+      if (job.spec.workFolder && !sitesWithFolders.has(job.spec.site)) sitesWithFolders.add(job.spec.site);
+      else rmSync(jobPath(id), { recursive: true, force: true });
     }
+  }
+
+  /** For a fresh start, which can use nothing of the run with that key. */
+  async clearEarlier(key: number | undefined): Promise<void> {
+    await clearLeftovers(key).catch((error) => this.warn(`the jobs of the earlier run remain: ${causeOf(error)}`));
   }
 
   private siteFor({ site, sharedFolder, ranks }: Settings): Resource {
@@ -159,7 +169,7 @@ export class SiteJobs implements JobTasks {
     const outputs = [...(unit.outputs ?? []).map(({ path }) => path), ...program.outputs].map((pattern) => ({
       pattern,
     }));
-    const key = shortForm(this.session().specs.store!.key);
+    const family = familyName(this.session().specs.store!.key);
     const root = resource.session.remTmpDir ?? ".gmJobManager";
     return {
       description: {
@@ -175,8 +185,8 @@ export class SiteJobs implements JobTasks {
       preferDefaultQueue: true,
       batch: { cpusPerHost, memory: memory || undefined },
       setup: program.setup,
-      workFolder: sharedFolder === undefined ? undefined : `${root}/shared/flow-${key}/${sharedFolder}`,
-      parent: `flow-${key}`,
+      workFolder: sharedFolder === undefined ? undefined : `${root}/shared/${family}/${sharedFolder}`,
+      parent: family,
       note,
     };
   }

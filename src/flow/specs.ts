@@ -1,8 +1,9 @@
 // Turns a node into a task for the scheduler and a unit for a worker.
 import { causeOf } from "../base/errors.ts";
-import { decode, type Input } from "../functions/values.ts";
+import type { Input } from "../functions/values.ts";
 import { JOIN_PROGRAM, type TaskOptions, type TaskSpec } from "../graph/task.ts";
 import type { FlowNode } from "./node.ts";
+import { shownWords } from "./remarks.ts";
 import { combine, type Settings } from "./settings.ts";
 import type { ValueStore } from "./store.ts";
 import type { Mode } from "./types.ts";
@@ -58,9 +59,9 @@ export class Specs {
 
   specOf(node: FlowNode): TaskSpec {
     if (node.runsNothing) return { ...JOIN, program: node.definition.program };
-    const { action, program, args, inputs } = node.definition;
+    const { action, program } = node.definition;
     const options = this.taskOptionsOf(node);
-    const argv = action === "command" ? this.shownWords(args, inputs) : [program];
+    const argv = action === "command" ? shownWords(node.definition) : [program];
     const runner = options.pool === SITES ? SITES : UNIT_RUNNER;
     return { argv, options, program, runner, payload: this.store && this.unitOf(node) };
   }
@@ -70,12 +71,6 @@ export class Specs {
     if (unit?.includes(node)) return unit.indexOf(node);
     if (node.definition.action !== "junction") return this.store!.read(node);
     return node.definition.inputs.map((input) => this.inputOf(input));
-  }
-
-  private shownWords(args: Uint8Array, inputs: readonly FlowNode[]): string[] {
-    const words = decode(args, inputs.map(() => [])) as unknown[];
-    let next = 0;
-    return words.map((word) => Array.isArray(word) ? `{${inputs[next++]!.id}}` : String(word));
   }
 
   private taskOptionsFor(settings: Settings): TaskOptions {

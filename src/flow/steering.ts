@@ -12,7 +12,7 @@ import type { NodeList } from "./node-list.ts";
 import type { Results } from "./results.ts";
 import type { Specs } from "./specs.ts";
 import type { States } from "./states.ts";
-import type { Node } from "./types.ts";
+import type { Node, NodeOptions } from "./types.ts";
 import type { Output } from "./unit.ts";
 
 export interface Steered {
@@ -73,8 +73,15 @@ export class Steering implements Director {
     list.link(parents, child);
     if (child.task >= this.flow.admitted) return;
     for (const parent of parents) list.graph.link(parent.task, child.task);
-    this.flow.whenAdmitted(child, ({ state }) => recordLinks(state.journal, [{ ...child, parents }]));
+    this.flow.whenAdmitted(child, ({ state }) => recordLinks(state.journal, [child], parents));
     if (parents.some((parent) => parent.error)) states.blockIfDoomed(child);
+  }
+
+  set(node: FlowNode, options: NodeOptions): void {
+    if (node.task < this.flow.admitted) {
+      throw new Refusal(`node ${node.id} is scheduled already; set its options before the first await after adding it`);
+    }
+    this.flow.list.change(node, options);
   }
 
   hold(node: FlowNode, isHeld: boolean): void {

@@ -5,7 +5,7 @@
 // with little-endian numbers. The last record of an id counts. A record's place says when it was made, so a value
 // that stands before that of one of its parents is known to be stale.
 import { Buffer } from "node:buffer";
-import { closeSync, fdatasyncSync, fstatSync, ftruncateSync, openSync, readSync } from "node:fs";
+import { closeSync, existsSync, fdatasyncSync, fstatSync, ftruncateSync, openSync, readSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import { currentTime } from "../base/clock.ts";
 import { DroverError, Refusal, trying } from "../base/errors.ts";
@@ -29,6 +29,15 @@ export interface PastValue extends Stored {
   /** Of the node's arguments and parents, and of its code and input files. */
   readonly fingerprint: number;
   readonly version: number;
+}
+
+/** The key of the store at `path`, if there is one. Its record comes first. */
+export function storedKey(path: string): number | undefined {
+  if (!existsSync(path)) return undefined;
+  const [fd, head] = [trying(`read ${path}`, () => openSync(path, "r")), Buffer.alloc(HEADER.length + At.id)];
+  const isWhole = readSync(fd, head) === head.length && head.toString("latin1").startsWith(HEADER);
+  closeSync(fd);
+  return isWhole ? head.readDoubleLE(HEADER.length + At.fingerprint) : undefined;
 }
 
 export class ValueStore implements Durable {

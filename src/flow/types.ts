@@ -13,6 +13,8 @@ export interface Node<T = unknown> extends PromiseLike<T> {
   file(path: string, options?: { readonly optional?: boolean }): FileRef;
   /** Makes it wait for more nodes. It must not have started. */
   after(nodes: readonly Node[]): this;
+  /** Changes options, before the next `await`. Those that are left out here say what the node is. */
+  set(options: Omit<NodeOptions, "id" | "after" | "sameProcess" | "files" | "sharedFolder" | "env" | "ranks">): this;
   /** Keeps it from starting until it is released. */
   hold(): void;
   release(): void;
@@ -54,7 +56,7 @@ export type In<T> =
 export interface NodeOptions {
   /** Unique, and without white space. By default it is made from what the node does. */
   readonly id?: string;
-  /** For `select`; need not be unique. */
+  /** For `select` and the drawing; need not be unique. */
   readonly label?: string;
   /** Status links: nodes that must succeed first. */
   readonly after?: readonly Node[];
@@ -83,8 +85,10 @@ export interface NodeOptions {
   readonly site?: string;
   /** Runs again on every resume. Its descendants do so only if its value has changed. */
   readonly alwaysRerun?: boolean;
-  /** Free text, kept with the node's job and shown in the plan. */
+  /** Free text, kept in the journal and with the node's job, and shown in the plan and the drawing. */
   readonly note?: string;
+  /** Nodes that give the same name are drawn in one box. */
+  readonly group?: string;
 }
 
 export interface StateChange {
@@ -162,6 +166,6 @@ export interface Workflow<R> {
   run(options?: WorkflowOptions): Promise<R>;
   /** The nodes that the body adds before it first awaits one. Runs nothing. */
   plan(args?: readonly string[]): Promise<PlannedNode[]>;
-  /** Deletes the stored values, the working folders and the rest of the state. */
+  /** Deletes the stored values, the working folders, what is left on sites and the rest of the state. */
   clean(options?: { readonly name?: string }): Promise<void>;
 }

@@ -1,12 +1,13 @@
 // A thrown thing as the user needs to see it: with the frames of their own files, and none of ours.
 import { relative, resolve } from "node:path";
 import process from "node:process";
+import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 import { describeSourceError } from "../../ffi/threads.ts";
 import { DroverError } from "../base/errors.ts";
 
 const OWN_FOLDERS = ["/$bunfs/", resolve(import.meta.dirname, "..") + "/", "/node_modules/msgpackr/"];
-const PLACE = /(?:file:\/\/)?(\/[^()]*):(\d+):(\d+)\)?$/;
+const PLACE = /(?<=\(|at |at async )(?:file:\/\/)?\/.*(?=(:\d+:\d+)\)?$)/;
 const LONGEST_SUMMARY = 300;
 const CAUSES_SHOWN = 5;
 
@@ -25,11 +26,9 @@ function usersFrames({ stack = "" }: Error): string[] {
 
 /** `file:line:column` of the innermost frame that is the user's. */
 export function placeOf(error: Error): string | undefined {
-  const [, path, line, column] = PLACE.exec(usersFrames(error)[0] ?? "") ?? [];
-  return path &&
-    `${
-      path.startsWith(process.cwd()) ? relative(".", decodeURI(path.replace(/%(?![\dA-F]{2})/g, "%25"))) : path
-    }:${line}:${column}`;
+  const [file, position] = PLACE.exec(usersFrames(error)[0] ?? "") ?? [];
+  const path = file?.startsWith("file:") ? fileURLToPath(file) : file;
+  return path && (path.startsWith(`${process.cwd()}/`) ? relative(".", path) : path) + position;
 }
 
 export function describeThrown(error: unknown, causes: number = CAUSES_SHOWN): Thrown {

@@ -92,3 +92,18 @@ test("a reset runs the node and its descendants again, whether they were done or
   );
   expect(await folder.result()).toEqual([10, "blocked", 30]);
 });
+
+test("options can be set on a selection until the next await", async () => {
+  const folder = flow(
+    `cpus: (_) => context().cpus`,
+    `const all = g.all([g.fork("F", [1, 2], (n) => g.call(t.cpus, [n], { tries: 1 })), g.call(t.cpus, [3])]);
+     for (const node of g.select(/F\\..*/)) node.set({ cpus: 2, label: "wide" });
+     const cpus = await all;
+     try { all.set({ cpus: 1 }); } catch (error) { return [cpus, g.select(/wide/).length, error.message]; }`,
+  );
+  expect(await folder.result("--host-cpus", "2")).toEqual([
+    [[2, 2], 1],
+    3,
+    expect.stringContaining("scheduled already"),
+  ]);
+});

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { scratch, until } from "../support/drover.ts";
-import { flow } from "./support.ts";
+import { flow, flowText } from "./support.ts";
 
 test("a throw reaches the user with the node's name, its arguments and the stack in their own file", async () => {
   const folder = flow(
@@ -82,6 +82,11 @@ const SLIPS = [
   [`g.sh("true", { id: "../up" })`, "the option id must be"],
   [`g.sh("true", { id: "x" }); g.sh("true", { id: "x" })`, "there is a node with the id x already"],
   ["g.sh(`echo ${g.sh('true')}`)", "has no value yet"],
+  [`g.sh("./melt in.dat")`, `bring it with { files: { "melt": "melt" } }`],
+  [`g.sh(["bin/melt"], { cpus: 1 })`, "starts in an empty folder of its own, without bin/melt"],
+  [`g.sh("true").set({ env: {} })`, "the option env can be given only as the node is added"],
+  [`g.sh("true").set({ cpus: 0 })`, "the option cpus must be"],
+  [`g.sh("true", { local: true }).set({ site: "x" })`, "both local and on a site"],
   [`g.sh([])`, "a command is a string, or a list of words"],
   [`g.sh("true").file("../x")`, "not a path inside"],
   [`g.sh("true", { after: g.select(/none/) })`, "matches no node"],
@@ -160,4 +165,20 @@ test.each([
   await until(() => folder.has("marks"));
   run.child.kill("SIGTERM");
   expect((await run).code).toBe(75);
+});
+
+test("the place of a throw is right in a folder of any name", async () => {
+  const name = "a (b) %41#é/flow.ts";
+  const folder = scratch({
+    [name]: flowText(`fail() { throw new Error("no"); }`, `g.call(t.fail, [], { tries: 1 });`),
+  });
+  expect((await folder.drover(["run", name])).stderr).toContain(`Error: no (${name}:5:`);
+});
+
+test("slips on the command line and in the result are explained", async () => {
+  const folder = flow(`same: (x) => x`, `return { list: [g.call(t.same, [1], { id: "one" })] };`);
+  const refusal = (code, text) => ({ code, stdout: "", stderr: expect.stringContaining(text) });
+  expect(await folder.drover(["flow.ts"])).toMatchObject(refusal(2, "write: drover run flow.ts"));
+  expect(await folder.go()).toMatchObject(refusal(1, "it holds node one; await that"));
+  expect((await folder.go("--resources", "sites.xml")).stderr).toContain("no effect without --mode sites");
 });

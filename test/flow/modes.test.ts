@@ -1,5 +1,6 @@
+import process from "node:process";
 import { expect, test } from "bun:test";
-import { DROVER, scratch } from "../support/drover.ts";
+import { DROVER, scratch, until } from "../support/drover.ts";
 import { LAUNCHERS } from "../support/mpi.ts";
 import { needs } from "../support/needs.ts";
 import { example, flow, REFERENCE, referenceFiles } from "./support.ts";
@@ -116,4 +117,52 @@ test("status, logs, report and graph see a workflow that has grown, without runn
   expect(await look("report", "flow.ts")).toContain("say");
   expect(await look("graph", "flow.ts")).toMatch(/(.*->.*\n[^]*){3}/);
   expect(folder.marks()).toEqual(["body"]);
+});
+
+needs("dot")("the drawing tells links, places and groups apart, before a run and after it", async () => {
+  const folder = flow(
+    `one: () => 1`,
+    `const setUp = g.sh("true", { id: "set-up", group: 'a "box"' }), maker = g.sh("echo >f", { id: "maker", group: 'a "box"' });
+     const files = { in: maker.file("f") };
+     g.all([g.call(t.one, [], { id: "user", label: "<b>\\\\N", note: "why", local: true, sameProcess: [setUp], files })]);`,
+  );
+  for (const _ of ["before", "after"]) {
+    const drawn = await folder.run(["dot", "-Tjson0"], { input: (await folder.drover(["graph", "flow.ts"])).stdout });
+    const { objects, edges } = JSON.parse(drawn.stdout);
+    expect(objects).toMatchObject([
+      { label: 'a "box"', nodes: [1, 2] },
+      { name: "set-up" },
+      { name: "maker", tooltip: expect.stringMatching(/^echo >f/) },
+      { label: "<b>\\\\N\\nuser", style: "filled", tooltip: expect.stringContaining("why") },
+      { shape: "point" },
+    ]);
+    expect(edges).toMatchObject([{ style: "solid" }, { style: "dashed", label: "f" }, { style: "dashed" }]);
+    await folder.go();
+  }
+});
+
+test("status says which command has failed", async () => {
+  const folder = flow(``, `g.sweep("S", { n: [1, 2] }, ({ n }) => g.sh(["test", n, "-eq", 1], { tries: 1 }));`);
+  await folder.go();
+  expect((await folder.drover(["status", "flow.ts"])).stdout).toContain("$ test 2 -eq 1\n");
+});
+
+needs("mpiexec.mpich")("a command with ranks is an MPI program", async () => {
+  const folder = flow(``, `return g.sh("echo $PMI_RANK >>seen", { ranks: 2 }).file("seen").text();`);
+  const { stdout, stderr } = await folder.go("--host-cpus", "2", "--task-launcher", "mpiexec.mpich -n {ranks}");
+  expect(stdout.trim().split("\n").sort(), stderr).toEqual(["0", "1"]);
+});
+
+needs(LAUNCHERS[0].program)("a run on ranks that is killed can be finished on threads", async () => {
+  const folder = flow(
+    `async step(round, x) { mark(round); while (round === 5 && !has("go")) await pause(); return x + round; }`,
+    `fs.writeFileSync("pid", String(process.pid));
+     let x = 0; for (let round = 0; round < 8; round++) x = await g.call(t.step, [round, x]); return x;`,
+  );
+  const run = folder.run([...LAUNCHERS[0].launch(3), DROVER, "run", "flow.ts"]);
+  await until(() => folder.marks().includes("5") && folder.lines("flow.ts.rescue").length === 5);
+  process.kill(Number(folder.read("pid")), "SIGKILL");
+  await run;
+  folder.write("go", "");
+  expect([await folder.result(), folder.marks().join("")]).toEqual([28, "012345567"]);
 });

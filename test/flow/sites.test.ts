@@ -110,3 +110,35 @@ test("with no site the nodes run here after a warning, and an unknown site is re
     stderr: expect.stringMatching(/^flow.ts:6:\d+: there is no site 'big'/),
   });
 });
+
+test("a fresh start, and clean, remove the shared folders and failed jobs of the run before", async () => {
+  const me = user({
+    "flow.ts": flowText(
+      ``,
+      `g.sh("touch kept", { sharedFolder: "s", after: [g.sh("true", { sharedFolder: "s" })] }); g.sh("touch lost; false", { tries: 1 });`,
+    ),
+    "clean.ts": `import flow from "./flow.ts"; await flow.clean({ name: "flow.ts" });`,
+  });
+  const left = async () =>
+    (await me.run(["find", ".gmJobManager", "-name", "kept", "-o", "-name", "lost"])).stdout.match(/.+/g) ?? [];
+  await onSites(me);
+  const first = await left();
+  await onSites(me, "flow.ts", "--skip-rescue");
+  const second = await left();
+  expect([first.length, second.length, second.filter((path) => first.includes(path))]).toEqual([2, 2, []]);
+  expect(await me.drover(["run", "clean.ts"])).toMatchObject({ code: 0, stderr: "" });
+  expect([await left(), readdirSync(me.path(".home/jobs")), me.has("flow.ts.values")]).toEqual([[], [], false]);
+});
+
+needs(...SLURM, ...SSH)("a node's CPUs, ranks and time limit become those of its Slurm job", async () => {
+  const [me] = await overSsh({
+    "flow.ts": flowText(
+      `cpus: () => context().cpus`,
+      `const ranks = g.sh("echo $SLURM_PROCID >>seen", { ranks: 2 }).file("seen").text();
+       const limit = g.sh("squeue -h -j $SLURM_JOB_ID -o '%l %C' >>limit", { timeout: "7m", cpus: 2 }).file("limit").text();
+       return [(await ranks).trim().split("\\n").sort(), await limit, await g.call(t.cpus, [], { cpus: 2 })];`,
+    ),
+  });
+  const { stdout, stderr } = await onSites(me);
+  expect(JSON.parse(stdout || "0"), stderr).toEqual([["0", "1"], "7:00 2\n", 2]);
+});
