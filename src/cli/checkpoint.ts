@@ -22,7 +22,7 @@ export function addCheckpointCommand(program: Command): void {
     .addHelpText(
       "after",
       `
-Example:
+Examples:
   while step=$("$DROVER_CHKPT" current); do
     ./render "$step" || exit 1
     "$DROVER_CHKPT" next >/dev/null

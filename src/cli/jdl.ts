@@ -9,7 +9,7 @@ export function addJdlCommands(program: Command): void {
     .option("--ignore-requirements", "drop what names sites: Requirements, Site, Tags, SubmitTo and the like")
     .option(...RESOURCES_OPTION)
     .option("--json", "print the matches and refusals as JSON")
-    .addHelpText("after", "\nExample:\n  drover list-match --rank job.jdl")
+    .addHelpText("after", "\nExamples:\n  drover list-match --rank job.jdl")
     .action(async (file, options) => (await import("../jobs/site-commands.ts")).listMatchCommand(file, options));
   program.command("eval")
     .description("evaluate a ClassAd expression")

@@ -9,6 +9,7 @@ export const RESOURCES_OPTION = ["--resources <file>", "the sites (default: $DRO
 const SUBMIT_EXAMPLES = `
 Examples:
   drover submit job.jdl
+  drover submit --collection jobs/
   drover submit --cpus 4 --time 30m --input data.csv --output 'fit-*.json' -- ./fit data.csv
   drover submit work.dag --nodes 4 --time 2h --setup 'module load openmpi' --until-done
   drover submit commands.txt --nodes 2 --time 1h --scheduler-option=--qos=debug --dry-run`;
@@ -37,6 +38,8 @@ function addSubmitOptions(command: Command): void {
     .optionsGroup("JDL:")
     .option("--ignore-requirements", "drop what names sites: Requirements, Site, Tags, SubmitTo and the like")
     .option("--chkpt <file>", "start a Checkpointable job from this saved state")
+    .option("--collection", "in place of a file, take a folder, whose *.jdl files form one collection")
+    .option("--detach", "do not attach this terminal to an Interactive job")
     .optionsGroup("Results:")
     .option("--id-file <file>", "append the job's id to this file")
     .option("--dry-run", "print the batch script and submit nothing");
@@ -73,7 +76,7 @@ function idCommand(program: Command, name: string, description: string, example:
   return program.command(name).description(description).argument("[ids...]")
     .option("--id-file <file>", "take ids from this file, one a line")
     .option("--json", "print the result as JSON")
-    .addHelpText("after", `\nExample:\n  ${example}`);
+    .addHelpText("after", `\nExamples:\n  ${example}`);
 }
 
 export function addJobCommands(program: Command): void {
@@ -93,11 +96,23 @@ export function addJobCommands(program: Command): void {
     .option("--dir <folder>", "where the files go (default: ./ID); several jobs get a subfolder each")
     .option("--partial", "fetch what a running job has written so far")
     .action(async (ids, options) => (await work()).outputCommand(ids, options));
+  program.command("attach")
+    .summary("connect this terminal to an Interactive job")
+    .description(
+      "Connects this terminal to an Interactive job, shows its unread output, and exits with its exit code.\n" +
+        "Ctrl-D ends the job's input. Ctrl-C detaches, with exit code 75, and the job goes on.",
+    )
+    .argument("<id>")
+    .addHelpText("after", "\nExamples:\n  drover attach $id\n  drover attach $id <answers.txt >transcript.txt")
+    .action(async (id) => (await import("../jobs/attach.ts")).attachCommand(id));
+  program.command("drive-job <id>", { hidden: true })
+    .description("start the nodes of a composite job as they become ready")
+    .action(async (id) => (await import("../jdl-run/driver.ts")).driveJob(id));
   program.command("sites")
     .description("show each site with its load, or why it cannot be reached")
     .option(...RESOURCES_OPTION)
     .option("--json", "print the sites as JSON, with all the attributes that Requirements can read")
-    .addHelpText("after", "\nExample:\n  drover sites --resources examples/resources.xml")
+    .addHelpText("after", "\nExamples:\n  drover sites --resources examples/resources.xml")
     .action(async (options) => (await import("../jobs/site-commands.ts")).sitesCommand(options));
   program.command("watch-jobs", { hidden: true })
     .description("look after the unfinished jobs until the last has ended")

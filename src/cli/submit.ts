@@ -1,7 +1,9 @@
 // Tells apart what `drover submit` was given.
 import { Buffer } from "node:buffer";
 import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { isatty } from "node:tty";
 import { Refusal, trying } from "../base/errors.ts";
+import { printMessage } from "../base/print.ts";
 import { planCommandJob, planJdlJob, submitJob } from "../jobs/submit.ts";
 import type { SubmitOptions } from "../jobs/submit-options.ts";
 import { defaultRequest, type RunOptions } from "../run/options.ts";
@@ -13,7 +15,7 @@ function requireFile(file: string): void {
     ? undefined
     : trying(`read ${file}`, () => statSync(file, { throwIfNoEntry: false }), Refusal);
   if (found?.isFile()) return;
-  if (found?.isDirectory()) throw new Refusal(`${file} is a folder`);
+  if (found?.isDirectory()) throw new Refusal(`${file} is a folder; --collection submits the JDL files in it`);
   if (found || file === "-") throw new Refusal("a job cannot read its commands from a pipe; save them in a file");
   throw new Refusal(`there is no file ${file}; a command goes after --, as in: drover submit -- ${file}`);
 }
@@ -39,14 +41,21 @@ async function checkWorkflow(file: string, flags: Partial<RunOptions>, args: str
   await frontEnd.load(defaultRequest(flags));
 }
 
+async function submitJdlFile(file: string, options: SubmitOptions): Promise<void> {
+  const planned = await planJdlJob(file, options), id = await submitJob(planned, options);
+  if (id === undefined || !planned.spec.description.interactive) return;
+  if (options.detach || !isatty(0) || !isatty(1)) printMessage(`\`drover attach ${id}\` connects a terminal to it`);
+  else await (await import("../jobs/attach.ts")).attachCommand(id);
+}
+
 export async function submitCommand(words: string[], isCommand: boolean, options: SubmitOptions): Promise<void> {
   const [file, ...args] = words;
   if (file === undefined) throw new Refusal("give a JDL file, a workflow, or a command after --");
-  if (isCommand) return await submitJob(await planCommandJob(words, options), options);
-  requireFile(file);
-  if (isJdl(file)) {
+  if (isCommand) return void await submitJob(await planCommandJob(words, options), options);
+  if (!options.collection) requireFile(file);
+  if (options.collection || isJdl(file)) {
     if (args.length > 0) throw new Refusal(`Invalid argument '${args[0]}': submit takes one file`);
-    return await submitJob(await planJdlJob(file, options), options);
+    return await submitJdlFile(file, options);
   }
   await checkWorkflow(file, options as Partial<RunOptions>, args);
   await (await import("../jobs/submit-workflow.ts")).submitWorkflow(file, args, options);

@@ -3,23 +3,10 @@
 //   DIR/NODE/                   a node's output sandbox; for a job without nodes, DIR itself
 //   DIR/.NAME.drover/work/      the folders of running attempts
 //   DIR/.NAME.drover/nodes/     what a node leaves for its next attempt or for other nodes
-import { createHash } from "node:crypto";
 import { mkdirSync, rmdirSync, rmSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { Refusal, trying } from "../base/errors.ts";
 import { listSystemFolder } from "../machine/system.ts";
-
-/** File systems allow 255 bytes, and a character may take four. */
-const LONGEST_ID = 60;
-
-/** A node's name as a task id and folder name: one word, with `%XX` for what neither may hold. */
-export function taskIdOf(name: string): string {
-  if (name.length <= 200 && /^\w[\w.+-]*$/.test(name)) return name;
-  const escape = (character: string): string => character === "." ? "%2E" : encodeURIComponent(character);
-  const id = name.toWellFormed().replace(/^\.|[%/#\s\p{Cc}]/gu, escape) || "%";
-  if (id.length <= LONGEST_ID) return id;
-  return `${id.slice(0, LONGEST_ID).toWellFormed()}%${createHash("sha256").update(name).digest("hex").slice(0, 12)}`;
-}
 
 function removeIfEmpty(folder: string): void {
   try {

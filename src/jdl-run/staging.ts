@@ -12,8 +12,9 @@ import {
 import { basename, join } from "node:path";
 import { causeOf, DroverError, trying } from "../base/errors.ts";
 import type { NodeInput } from "../jdl/job.ts";
+import { nodeFolderName } from "../jobs/ids.ts";
 import { copyTree, type Delivery, destinationOf, findOutputs, matchIn } from "../jobs/sandbox.ts";
-import { type RunFolders, taskIdOf } from "./folders.ts";
+import type { RunFolders } from "./folders.ts";
 import type { Order } from "./order.ts";
 
 /** A producer's list of the files that it delivered, as pairs of an OutputSandbox entry and their names. */
@@ -22,7 +23,7 @@ const LIST_FILE = "outputs.json";
 export class NotProduced extends DroverError {}
 
 function takeFromNode({ nodeName, pattern }: NodeInput, work: string, folders: RunFolders): void {
-  const id = taskIdOf(nodeName);
+  const id = nodeFolderName(nodeName);
   const list = join(folders.keptFor(id), LIST_FILE);
   const names = existsSync(list) ? new Map<string, string[]>(JSON.parse(readFileSync(list, "utf8"))).get(pattern) : [];
   if (!names?.length) throw new NotProduced(`node ${nodeName} did not produce ${pattern}`);

@@ -5,7 +5,7 @@ import type { TaskOptions, TaskSpec } from "../graph/task.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { JobDescription, JobPlan } from "../jdl/job.ts";
 import { matchKey, type Request } from "../jdl/match.ts";
-import { taskIdOf } from "./folders.ts";
+import { nodeFolderName } from "../jobs/ids.ts";
 import { JDL_RUNNER, type Order } from "./order.ts";
 
 /** Nodes that ask the same of a host. */
@@ -38,7 +38,7 @@ export function workflowOf(plan: JobPlan, defaults: DefaultRequest): JdlWorkflow
     if (!classes.has(key)) classes.set(key, { request: job, options: optionsOf(job), tasks: [] });
     const { options, tasks } = classes.get(key)!;
     tasks.push(task);
-    graph.add(taskIdOf(job.name));
+    graph.add(nodeFolderName(job.name));
     graph.describe(task, job.checkpoint ? { ...options, restartable: true } : options);
     for (const input of job.inputs) if (input.kind === "node") producers.add(input.node);
   }

@@ -3,6 +3,7 @@
 import { causeOf } from "../base/errors.ts";
 import { pollPeriod, resourceKey, schedulerPeriod } from "../sites/resource.ts";
 import { Unreachable } from "../sites/session.ts";
+import { ensureDriver, firstStart, noteStart } from "./composite.ts";
 import { tidyUp } from "./ending.ts";
 import { handOver } from "./hand-over.ts";
 import { tryLock, withLock } from "./lock.ts";
@@ -50,6 +51,21 @@ async function step(id: string, waits: boolean, action: (job: JobRecord) => Prom
   if (waits) return await withLock(jobPath(id, "lock"), locked);
   const release = tryLock(jobPath(id, "lock"));
   if (release) await locked().finally(release);
+}
+
+/** Changes a job under its lock. What the action throws becomes the job's trouble. */
+export function changeJob(id: string, action: (job: JobRecord) => Promise<void>): Promise<void> {
+  return step(id, true, action);
+}
+
+/** `jobs` are all the active ones. A composite job is Cancelled only once its nodes are. */
+async function followNodes(whole: JobRecord, jobs: readonly JobRecord[]): Promise<void> {
+  const nodes = jobs.filter(({ spec }) => spec.parent === whole.id), start = firstStart(nodes);
+  if (whole.state === "Waiting" && start < Infinity) {
+    await changeJob(whole.id, (job) => Promise.resolve(noteStart(job, start)));
+  }
+  if (!isCancelWanted(whole.id)) ensureDriver(whole);
+  else if (nodes.every((node) => isFinished(node) || node.attempts.length === 0)) await changeJob(whole.id, stopJob);
 }
 
 async function forEachOnSites(jobs: readonly JobRecord[], act: (site: JobRecord[]) => Promise<void>): Promise<void> {
@@ -104,13 +120,14 @@ async function startOnSite(jobs: readonly JobRecord[], waits: boolean): Promise<
 /** With no ids, all unfinished jobs. A site is asked about all its jobs in one call, however few are named. */
 export async function advanceJobs(ids?: readonly string[], options: AdvanceOptions = {}): Promise<void> {
   const { atOnce = false, lookOnly = false } = options, named = ids && new Set(ids);
-  const isWanted = (job: JobRecord): boolean => named?.has(job.id) ?? true;
+  const isWanted = (job: JobRecord): boolean => !named || named.has(job.id) || named.has(job.spec.parent ?? "");
   const isDue = (job: JobRecord): boolean =>
     isWanted(job) && ((job.notBefore ?? 0) <= now() || (atOnce && job.trouble !== undefined));
   let jobs = activeJobs();
+  // The youngest first, or each would move up into the place that the one before it has left.
   const cancelled = jobs.filter((job) =>
-    isWanted(job) && (atOnce || !job.trouble || isDue(job)) && isCancelWanted(job.id)
-  );
+    isWanted(job) && !job.spec.composite && (atOnce || !job.trouble || isDue(job)) && isCancelWanted(job.id)
+  ).reverse();
   await fewAtATime(
     cancelled,
     ({ id }) => step(id, atOnce, (job) => isFinished(job) ? Promise.resolve() : stopJob(job)),
@@ -119,9 +136,10 @@ export async function advanceJobs(ids?: readonly string[], options: AdvanceOptio
     if (onSite.some(isDue)) await pollSite(onSite, isWanted, atOnce);
   });
   jobs = activeJobs();
+  for (const job of jobs) if (job.spec.composite && !isFinished(job)) await followNodes(job, jobs);
   if (!lookOnly) {
     for (const [index, listed] of jobs.entries()) {
-      if (!isDue(listed) || !["Submitted", "Waiting"].includes(listed.state)) continue;
+      if (!isDue(listed) || listed.spec.composite || !["Submitted", "Waiting"].includes(listed.state)) continue;
       await step(listed.id, atOnce, async (job) => {
         if (job.state === listed.state || job.state === "Waiting" && job.attempts.length === listed.attempts.length) {
           if (!isCancelWanted(job.id)) await placeJob(job, jobs);

@@ -24,7 +24,7 @@ import {
   withinFolder,
 } from "./staging.ts";
 import { type JobStatus, statusOf } from "./status.ts";
-import { activeJobs, findJob, readJob, readJobs, storedIds } from "./store.ts";
+import { activeJobs, findJob, findJobOrNode, readJob, readJobs, storedIds } from "./store.ts";
 import { planJdlJob } from "./submit.ts";
 import type { SubmitOptions } from "./submit-options.ts";
 
@@ -192,11 +192,11 @@ export async function openResource(
 /** As `drover submit FILE.jdl`. Warnings go to stderr. */
 export async function submitJdl(
   file: string,
-  options: Pick<SubmitOptions, "site" | "resources" | "ignoreRequirements" | "chkpt"> = {},
+  options: Pick<SubmitOptions, "site" | "resources" | "ignoreRequirements" | "chkpt" | "collection"> = {},
 ): Promise<Job> {
-  const { spec, warnings } = await planJdlJob(file, options);
-  for (const line of warnings) printError(`${line}\n`);
-  const { id } = createJob(spec, { warnings });
+  const planned = await planJdlJob(file, options);
+  for (const line of planned.warnings) printError(`${line}\n`);
+  const { id } = createJob(planned.spec, planned);
   await startJobs([id]);
   return attachJob(id);
 }
@@ -217,7 +217,7 @@ export async function listMatch(
 
 /** Any job in the store, whatever its site. Undefined if there is none. */
 export async function restoreJob(id: string): Promise<Job | undefined> {
-  return findJob(id) && attachJob((await refreshJobs([id]))[0]!.id);
+  return findJobOrNode(id) && attachJob((await refreshJobs([id]))[0]!.id);
 }
 
 /** Writes sites as a resources.xml. */

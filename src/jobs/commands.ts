@@ -7,9 +7,9 @@ import { printable } from "../base/table.ts";
 import { counted } from "../base/units.ts";
 import { cancelJobs, refreshJobs, waitForJobs } from "./control.ts";
 import { fetchOutput } from "./output.ts";
-import { isFinished, type JobRecord, outcomeOf, resourceOf } from "./record.ts";
-import { gatherIds, statusOf } from "./status.ts";
-import { readJob } from "./store.ts";
+import { type Diagnostic, isFinished, type JobRecord, outcomeOf, resourceOf } from "./record.ts";
+import { gatherIds, ownStatus, statusOf } from "./status.ts";
+import { readJob, troubleOf } from "./store.ts";
 
 interface IdOptions {
   idFile?: string;
@@ -27,7 +27,7 @@ function printResults(results: unknown[], ids: string[], { idFile }: IdOptions):
 }
 
 function oneLine(job: JobRecord): string {
-  const { id, state, outcome, exitCode, reason } = statusOf(job);
+  const { id, state, outcome, exitCode, reason } = ownStatus(job);
   return printable(
     `${id}: ${[outcome ?? state, exitCode && `exit code ${exitCode}`, reason].filter(Boolean).join(", ")}`,
   );
@@ -41,7 +41,7 @@ export async function waitCommand(ids: string[], options: IdOptions & { timeout?
   const jobs = await waitForJobs(wanted, {
     timeout: options.timeout ?? limits.reduce((one, other) => Math.max(one, other)),
     onLook(jobs) {
-      for (const { trouble } of jobs) {
+      for (const trouble of jobs.map(troubleOf)) {
         if (trouble && !told.has(trouble)) printMessage(`${trouble}; still waiting`);
         if (trouble) told.add(trouble);
       }
@@ -60,13 +60,20 @@ export async function cancelCommand(ids: string[], options: IdOptions): Promise<
   const jobs = await cancelJobs(wanted);
   for (const [index, job] of jobs.entries()) {
     if (!isFinished(job)) {
-      printMessage(`${job.id} is not cancelled yet, and drover keeps trying: ${job.trouble}`);
+      printMessage(`${job.id} is not cancelled yet, and drover keeps trying: ${troubleOf(job)}`);
       process.exitCode = ExitCode.failed;
     } else if (!wasOpen[index] || job.state !== "Cancelled") {
       printMessage(`${job.id} has already finished: ${outcomeOf(job)}`);
     } else if (!options.json) printLine(`${job.id}: Cancelled`);
   }
   if (options.json) printResults(jobs.map(statusOf), ids, options);
+}
+
+function printDiagnostics(diagnostics: readonly Diagnostic[], indent: string): void {
+  for (const { stage, text } of diagnostics) {
+    const lines = text.split("\n").map((line) => line.split("\t").map(printable).join("\t"));
+    printLine(`${indent}${stage}: ${lines.join(`\n${indent}  `)}`);
+  }
 }
 
 export async function outputCommand(
@@ -83,10 +90,10 @@ export async function outputCommand(
     results.push(result);
     if (options.json) continue;
     printLine(oneLine(job));
-    for (const { stage, text } of result.diagnostics) {
-      printLine(
-        `  ${stage}: ${text.split("\n").map((line) => line.split("\t").map(printable).join("\t")).join("\n    ")}`,
-      );
+    printDiagnostics(result.diagnostics, "  ");
+    for (const { id, diagnostics } of result.nodes ?? []) {
+      printLine(`  ${oneLine(readJob(id))}`);
+      printDiagnostics(diagnostics, "    ");
     }
     printLine(`  ${counted(result.files.length, "file")} in ${printable(result.dir)}`);
   }

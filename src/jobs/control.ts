@@ -3,11 +3,13 @@ import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { advanceJobs, restingTime } from "./advance.ts";
+import { createEndedNode } from "./create.ts";
 import { removeFromSite } from "./ending.ts";
 import { randomName } from "./ids.ts";
 import { withLock } from "./lock.ts";
 import { isFinished, type JobRecord, moveTo, now } from "./record.ts";
-import { findJob, jobPath, makePrivateFolder, readJob, saveJob, storePath, touch } from "./store.ts";
+import { CANCELLED } from "./stop.ts";
+import { findJob, jobPath, makePrivateFolder, readJob, readNodes, saveJob, storePath, touch } from "./store.ts";
 import { ensureWatcher } from "./watcher.ts";
 
 /** Takes new jobs as far as their sites, and leaves the rest to the watcher. */
@@ -51,12 +53,16 @@ export function requestCancel(id: string): void {
 
 /** A job that is still unfinished afterwards has `trouble`. The request stands, and the watcher keeps trying. */
 export async function cancelJobs(ids: readonly string[]): Promise<JobRecord[]> {
-  for (const { id } of ids.map(readJob)) requestCancel(id);
+  for (const job of ids.map(readJob)) {
+    if (job.state === "Submitted" && job.spec.node !== undefined) createEndedNode(job.id, CANCELLED);
+    requestCancel(job.id);
+  }
   return await refreshJobs(ids);
 }
 
-export function markCleared(id: string): Promise<void> {
-  return withLock(jobPath(id, "lock"), () => {
+export async function markCleared(id: string): Promise<void> {
+  if (!findJob(id)) return;
+  await withLock(jobPath(id, "lock"), () => {
     const job = readJob(id);
     if (!job.state.startsWith("Done")) return;
     const { reason } = job;
@@ -67,6 +73,7 @@ export function markCleared(id: string): Promise<void> {
 
 /** Deletes a finished job, so that its id is free again. With `force`, a site out of reach keeps its folder. */
 export async function removeJob(id: string, { force = false }: { force?: boolean } = {}): Promise<void> {
+  for (const node of readNodes(readJob(id))) if (findJob(node.id)) await removeJob(node.id, { force });
   const trash = join(makePrivateFolder(storePath("drafts")), randomName(12));
   await withLock(jobPath(id, "lock"), async () => {
     const job = readJob(id);

@@ -5,7 +5,7 @@ import process from "node:process";
 import { Refusal, trying } from "../base/errors.ts";
 import type { Environment } from "../sites/session.ts";
 import { isValidId, newJobId, randomName } from "./ids.ts";
-import { type JobRecord, type JobSpec, now, STORE_VERSION } from "./record.ts";
+import { type JobRecord, type JobSpec, type JobState, moveTo, now, STORE_VERSION } from "./record.ts";
 import { copyTree, matchIn } from "./sandbox.ts";
 import { findJob, jobPath, makePrivateFolder, namesIn, readJob, storePath, touch, writeJson } from "./store.ts";
 
@@ -13,6 +13,11 @@ export interface InputFile {
   readonly path: string;
   /** Its path in the working folder. */
   readonly name: string;
+}
+
+export interface Ending {
+  readonly state: Extract<JobState, "Aborted" | "Cancelled">;
+  readonly reason: string;
 }
 
 export interface CreateOptions {
@@ -25,6 +30,12 @@ export interface CreateOptions {
   readonly environment?: Environment;
   /** Warnings to keep for `output`. */
   readonly warnings?: readonly string[];
+  /** Further JSON files for the job's folder, by name. */
+  readonly documents?: Readonly<Record<string, unknown>>;
+  /** For a node: when the whole job was submitted. */
+  readonly submittedAt?: number;
+  /** The job is over before it began. */
+  readonly ending?: Ending;
 }
 
 // These describe the job that the submitter runs in, and would mislead the new one.
@@ -47,18 +58,30 @@ function removeAbandonedDrafts(folder: string): void {
   }
 }
 
-export function newRecord(id: string, spec: JobSpec, warnings: readonly string[] = []): JobRecord {
-  return {
+export function newRecord(id: string, spec: JobSpec, options: CreateOptions = {}): JobRecord {
+  const { warnings = [], submittedAt = now(), ending } = options;
+  const job: JobRecord = {
     version: STORE_VERSION,
     id,
     token: randomName(6),
     state: "Submitted",
-    history: [{ state: "Submitted", time: now() }],
+    history: [{ state: "Submitted", time: submittedAt }],
     attempts: [],
     diagnostics: warnings.map((text) => ({ stage: "submission", text })),
     retries: { deep: 0, shallow: 0 },
     spec,
   };
+  if (ending) moveTo(job, ending.state, ending.reason);
+  return job;
+}
+
+function gatherFiles(draft: string, spec: JobSpec, options: CreateOptions): void {
+  const folder = makePrivateFolder(join(draft, "input"));
+  const inputs = options.inputs ?? spec.description.inputs.filter((input) => input.kind === "file");
+  for (const { path, name } of inputs) copyTree(path, join(folder, name), 0o700);
+  options.prepareInputs?.(folder);
+  writeJson(join(draft, "environment.json"), withoutOuterJob(options.environment ?? process.env));
+  for (const [name, value] of Object.entries(options.documents ?? {})) writeJson(join(draft, name), value);
 }
 
 /** The job is Submitted. Nothing more happens until `advanceJobs` or the watcher takes it up. */
@@ -70,15 +93,12 @@ export function createJob(spec: JobSpec, options: CreateOptions = {}): JobRecord
   removeAbandonedDrafts(makePrivateFolder(storePath("drafts")));
   const draft = storePath("drafts", randomName(12));
   try {
-    const folder = makePrivateFolder(join(draft, "input"));
-    const inputs = options.inputs ?? spec.description.inputs.filter((input) => input.kind === "file");
-    for (const { path, name } of inputs) copyTree(path, join(folder, name), 0o700);
-    options.prepareInputs?.(folder);
-    writeJson(join(draft, "environment.json"), withoutOuterJob(options.environment ?? process.env));
-    writeJson(join(draft, "job.json"), newRecord(id, spec, options.warnings));
+    makePrivateFolder(draft);
+    if (!options.ending) gatherFiles(draft, spec, options);
+    writeJson(join(draft, "job.json"), newRecord(id, spec, options));
     makePrivateFolder(storePath("jobs"));
     // The mark comes first, so that there is never a job that no watcher knows of.
-    touch(storePath("active", id));
+    if (!options.ending) touch(storePath("active", id));
     trying(`store job ${id}`, () => {
       try {
         renameSync(draft, jobPath(id));
@@ -90,4 +110,10 @@ export function createJob(spec: JobSpec, options: CreateOptions = {}): JobRecord
   } finally {
     rmSync(draft, { recursive: true, force: true });
   }
+}
+
+/** Ends a node before its turn. If it has a record already, that is the result and nothing changes. */
+export function createEndedNode(id: string, ending: Ending): JobRecord {
+  const { spec, history } = readJob(id);
+  return createJob(spec, { id, ending, submittedAt: history[0]!.time });
 }

@@ -8,6 +8,7 @@ import { openSite, type Site } from "../sites/site.ts";
 import { upload } from "../sites/transfer.ts";
 import { attemptScript, parseNotes, withModules } from "./attempt-script.ts";
 import { stageCheckpoint } from "./checkpoints.ts";
+import { CONSOLE_FILES } from "./console-script.ts";
 import { failAttempt, keepFromStarting } from "./ending.ts";
 import { type JobRecord, moveTo, needsDrover, now, requestOf, resourceOf } from "./record.ts";
 import { environmentOf, jobPath, namesIn, saveJob } from "./store.ts";
@@ -33,6 +34,7 @@ async function stage(job: JobRecord, site: Site): Promise<void> {
   const steps = [
     `${enter} && mkdir -p ${quotedWork} && { [ -e work ] || ln -s ${quotedWork} work; }`,
     `printf %s ${shellQuote(attemptScript(job, drover))} >job.sh && touch status stdout stderr batch.log`,
+    ...spec.description.interactive ? [`touch ${CONSOLE_FILES}`] : [],
     ...info ? [`printf '%s\\n' ${shellQuote(info)} >job.json`] : [],
     ...spec.siteStaging ? [`cd ${quotedWork} && {\n${spec.siteStaging}\n}`] : [],
   ];

@@ -27,6 +27,23 @@ export function nodeJobId(parentId: string, nodeName: string): string {
   return `${parentId}.${plain}.${createHash("sha256").update(nodeName).digest("hex").slice(0, 8)}`;
 }
 
+/** File systems allow 255 bytes, and a character may take four. */
+const LONGEST_ID = 60;
+
+/** A node's name as a folder name and task id: one word, with `%XX` for what neither may hold. */
+export function nodeFolderName(name: string): string {
+  if (name.length <= 200 && /^\w[\w.+-]*$/.test(name)) return name;
+  const escape = (character: string): string => character === "." ? "%2E" : encodeURIComponent(character);
+  const id = name.toWellFormed().replace(/^\.|[%/#\s\p{Cc}]/gu, escape) || "%";
+  if (id.length <= LONGEST_ID) return id;
+  return `${id.slice(0, LONGEST_ID).toWellFormed()}%${createHash("sha256").update(name).digest("hex").slice(0, 12)}`;
+}
+
+/** The id of the job that this would be a node of. */
+export function wholeJobId(id: string): string | undefined {
+  return id.includes(".") && GENERATED.test(id) ? id.slice(0, id.indexOf(".")) : undefined;
+}
+
 /** Tells a job from a file. The library lets its users choose ids; such an id counts if the store has it. */
 export function isJobId(text: string): boolean {
   if (!isValidId(text)) return false;

@@ -1,13 +1,13 @@
 // A job as the library shows it. A handle holds nothing but an id, so the job does not depend on it.
 import { resolve } from "node:path";
-import { DroverError } from "../base/errors.ts";
+import { DroverError, Refusal } from "../base/errors.ts";
 import { cancelJobs, markCleared, refreshJobs, removeJob, waitForJobs } from "./control.ts";
 import { siteOf } from "./ending.ts";
 import { fetchOutput } from "./output.ts";
 import { isFinished, type JobRecord, type JobState, type Transfer } from "./record.ts";
 import { asTransfers, getFiles, type Place, putFiles } from "./staging.ts";
 import { type JobStatus, statusOf } from "./status.ts";
-import { readJob } from "./store.ts";
+import { readJob, readNodes, troubleOf } from "./store.ts";
 
 export interface JobWaitOptions {
   /** Seconds. When they have passed, the result tells how the job stands. */
@@ -38,6 +38,8 @@ export interface Job {
   /** Copies into the working folder, or out of it, at any time after staging. */
   put(...files: (string | Transfer)[]): Promise<void>;
   get(...files: (string | Transfer)[]): Promise<void>;
+  /** The nodes of a composite JDL job by name, in the order of the file. Each is a job. */
+  nodes(): Map<string, Job>;
   /** Cancels the job. */
   stop(): Promise<void>;
   /** Stops it, and deletes its folder on the site and its record. */
@@ -71,7 +73,7 @@ async function fetch(id: string, { dir = ".", outputs, partial = false }: FetchO
 
 export async function stopAll(ids: readonly string[]): Promise<void> {
   const open = (await cancelJobs(ids)).find((job) => !isFinished(job));
-  if (open) throw new DroverError(`${open.id} is not cancelled yet, and drover keeps trying: ${open.trouble}`);
+  if (open) throw new DroverError(`${open.id} is not cancelled yet, and drover keeps trying: ${troubleOf(open)}`);
 }
 
 function newHandle(id: string): Job {
@@ -90,8 +92,12 @@ function newHandle(id: string): Job {
       const job = readJob(id);
       await getFiles(asTransfers(files), placeOf(job), resolve("."), job.attempts.at(-1)!.folder);
     },
+    nodes: () => new Map(readNodes(readJob(id)).map((node) => [node.spec.node!, newHandle(node.id)])),
     stop: () => stopAll([id]),
     async clear() {
+      const { node, parent } = readJob(id).spec;
+      // Without its record, it would be run again.
+      if (node !== undefined) throw new Refusal(`${id} is a node, and can be cleared only with ${parent}`);
       await stopAll([id]);
       await removeJob(id);
       attached.delete(id);

@@ -5,16 +5,18 @@ import { join, resolve } from "node:path";
 import { trying } from "../base/errors.ts";
 import { markCleared } from "./control.ts";
 import { fetchAttempt, fetchedFolder } from "./ending.ts";
-import { randomName } from "./ids.ts";
+import { nodeFolderName, randomName } from "./ids.ts";
 import { type Diagnostic, folderInPlace, isFinished, isHandedOver, type JobRecord } from "./record.ts";
 import { copyTree, findOutputs } from "./sandbox.ts";
-import { jobPath } from "./store.ts";
+import { jobPath, readNodes } from "./store.ts";
 
 export interface FetchedOutput {
   id: string;
   dir: string;
   files: string[];
   diagnostics: Diagnostic[];
+  /** For a composite job, whose `files` are those of all its nodes. */
+  nodes?: FetchedOutput[];
 }
 
 const TAIL_BYTES = 4096;
@@ -42,8 +44,21 @@ function streamDiagnostics(job: JobRecord, folder: string, work: string): Diagno
   });
 }
 
+async function fetchNodes(job: JobRecord, dir: string): Promise<FetchedOutput> {
+  trying(`make ${dir}`, () => mkdirSync(dir, { recursive: true }));
+  const nodes: FetchedOutput[] = [], files: string[] = [];
+  for (const node of readNodes(job)) {
+    const { id, diagnostics, attempts } = node, name = nodeFolderName(node.spec.node!), folder = join(dir, name);
+    nodes.push(attempts.length > 0 ? await fetchOutput(node, folder) : { id, dir: folder, files: [], diagnostics });
+    for (const file of nodes.at(-1)!.files) files.push(join(name, file));
+  }
+  if (isFinished(job)) await markCleared(job.id);
+  return { id: job.id, dir, files, diagnostics: job.diagnostics, nodes };
+}
+
 /** Copies a job's output sandbox into `dir`: from the store if the job has ended, and else from its site. */
 export async function fetchOutput(job: JobRecord, dir: string): Promise<FetchedOutput> {
+  if (job.spec.composite) return await fetchNodes(job, dir);
   const folder = isFinished(job) ? fetchedFolder(job) : jobPath(job.id, `partial-${randomName(6)}`);
   const work = folderInPlace(job) ?? join(folder, "work");
   try {

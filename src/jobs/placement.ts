@@ -1,15 +1,18 @@
 // From Waiting to Ready: chooses a site, and gives the job a place there when the site has room.
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { type Match, matchSites } from "../jdl/match.ts";
+import { Refusal } from "../base/errors.ts";
+import type { JobDescription } from "../jdl/job.ts";
+import { type Match, matchSites, matchTogether } from "../jdl/match.ts";
 import { type Resource, supportsMpi } from "../sites/resource.ts";
 import { jobsRoot, type QueueCandidate, sitePath } from "../sites/site.ts";
 import { cpusTaken, findCandidates, resourcesFor, siteFile } from "./candidates.ts";
 import { withLock } from "./lock.ts";
 import { type Attempt, isHandedOver, type JobRecord, type JobSpec, moveTo, now, resourceOf } from "./record.ts";
-import { environmentOf, namesIn, readJobs, saveJob, touch } from "./store.ts";
+import { activeJobs, environmentOf, namesIn, readJobs, saveJob, touch } from "./store.ts";
 
 const DAY = 86_400;
+const REMATCH_SECONDS = 30;
 
 export interface Choice {
   readonly match: Match<QueueCandidate>;
@@ -48,6 +51,14 @@ export function chooseSite(
   return { match, best: usable[0], reason, mayChange: match.mayChange || isUnsure };
 }
 
+/** Asks the sites. A job that names a site or queue which does not exist is refused. */
+export async function matchJob(spec: JobSpec): Promise<Choice & { candidates: QueueCandidate[] }> {
+  const candidates = await findCandidates(resourcesFor(spec.resources, spec.description, spec.site), activeJobs());
+  const choice = chooseSite(spec, candidates);
+  if (choice.match.misnamed !== undefined && !choice.mayChange) throw new Refusal(choice.match.misnamed);
+  return { ...choice, candidates };
+}
+
 export function workFolderOf(spec: JobSpec, resource: Resource, home: string): string | undefined {
   return spec.workFolder === undefined ? undefined : sitePath(resource, home, spec.workFolder);
 }
@@ -75,6 +86,20 @@ export async function placeJob(job: JobRecord, others: readonly JobRecord[]): Pr
   } else if (mayChange) job.reason = reason;
   else moveTo(job, "Aborted", reason);
   if (JSON.stringify([job.state, job.reason]) !== before) saveJob(job);
+}
+
+/** NodesCollocation: finds the one site for a Waiting composite job, or gives the job a time to try again. */
+export async function placeTogether(job: JobRecord, nodes: readonly JobDescription[]): Promise<void> {
+  const resources = [...new Set(nodes.flatMap((node) => resourcesFor(job.spec.resources, node)))];
+  const candidates = await findCandidates(resources, activeJobs(), { environment: environmentOf(job.id) });
+  const { matches, refused, mayChange } = matchTogether(nodes, candidates);
+  const causes = refused.slice(0, 3).map(({ candidate, clause, value }) => `${candidate.id}: ${clause} is ${value}`);
+  const reason = `no compatible resources for all nodes together (${causes.join("; ")})`;
+  const expiry = nodes[0]!.expiryTime ?? job.history.at(-1)!.time + DAY;
+  const commonSite = matches.find(({ candidate }) => candidate.queue)?.candidate.id;
+  if (commonSite !== undefined) Object.assign(job, { commonSite, reason: undefined, notBefore: undefined });
+  else if (mayChange && now() < expiry) Object.assign(job, { reason, notBefore: now() + REMATCH_SECONDS });
+  else moveTo(job, "Aborted", reason);
 }
 
 /** Gives a Ready job a place on its site, or says why it must wait for one. */

@@ -7,6 +7,7 @@ import { posix } from "node:path";
 import { shellQuote } from "../base/shell.ts";
 import type { JobDescription, Program, Variable } from "../jdl/job.ts";
 import type { Launch } from "../sites/manager.ts";
+import { consoleLines } from "./console-script.ts";
 
 export interface ProgramOptions {
   readonly id: string;
@@ -58,8 +59,11 @@ function helper(role: string, program: Program | undefined): string[] {
   return [find(role, program), `${start(program)} </dev/null || drover_fail "the ${role} exited with code $?"`];
 }
 
+function word(name: string): string {
+  return shellQuote(posix.isAbsolute(name) ? name : `./${name}`);
+}
+
 function streams({ stdInput, stdOutput, stdError }: JobDescription, append: boolean): [string[], string] {
-  const word = (name: string): string => shellQuote(posix.isAbsolute(name) ? name : `./${name}`);
   const checks = [...new Set([stdOutput, stdError])].flatMap((name) => {
     if (!name) return [];
     const folder = name.includes("/") ? `command -p mkdir -p ${word(posix.dirname(name))}; ` : "";
@@ -79,6 +83,8 @@ export function programLines(
   { id, launch, append = false, keepsStreams }: ProgramOptions,
 ): string[] {
   const [checks, redirections] = keepsStreams ? [[], ""] : streams(job, append);
+  const command = start(job, launch?.command);
+  const copies = { stdout: job.stdOutput && word(job.stdOutput), stderr: job.stdError && word(job.stdError) };
   return [
     FIND_PROGRAM,
     `export DROVER_JOB_ID=${shellQuote(id)} GLITE_WMS_JOBID=${shellQuote(id)}`,
@@ -89,8 +95,9 @@ export function programLines(
     ...launch?.prepare ? [launch.prepare] : [],
     "drover_note running",
     // In a subshell, or a shell's "Killed" would land in the job's own stderr.
-    `(exec ${start(job, launch?.command)} ${redirections})`,
-    "drover_code=$?",
+    ...job.interactive && !keepsStreams
+      ? consoleLines(command, copies)
+      : [`(exec ${command} ${redirections})`, "drover_code=$?"],
     // A scheduler may signal the program a moment before this script, and that must not pass for the program's own end.
     "case $drover_code in 137 | 143) command -p sleep 1 ;; esac",
     ...helper("Epilogue", job.epilogue),

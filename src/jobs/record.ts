@@ -1,5 +1,5 @@
 // What the store knows of a job. It is kept as JSON, so a change here is a change of format.
-import type { JobDescription } from "../jdl/job.ts";
+import type { JobDescription, PlanKind } from "../jdl/job.ts";
 import type { Queue, Request } from "../sites/manager.ts";
 import { isRemote, type Resource } from "../sites/resource.ts";
 
@@ -35,6 +35,13 @@ export interface Workflow {
   readonly summary?: string;
 }
 
+/** A JDL job with nodes. */
+export interface Composite {
+  readonly kind: PlanKind;
+  /** The options of `submit` that win over each node's description. */
+  readonly overrides: { nodes?: number; cpus?: number; time?: number; gpusPerNode?: number; partition?: string };
+}
+
 /** A copy that the library makes into or out of a working folder. */
 export interface Transfer {
   /** A file, a folder or a glob. */
@@ -64,6 +71,8 @@ export interface JobSpec {
   /** Shell lines that run before the program. */
   readonly setup?: readonly string[];
   readonly workflow?: Workflow;
+  /** Of `description`, only the name and the labels then count. */
+  readonly composite?: Composite;
   /** A folder on the site to work in, in place of a new one. */
   readonly workFolder?: string;
   /** Another job's working folder, which becomes this job's. */
@@ -77,6 +86,8 @@ export interface JobSpec {
   readonly keepFolder?: boolean;
   /** The composite job or workflow that this is a node of. The list of jobs leaves nodes out. */
   readonly parent?: string;
+  /** Its name among the nodes of a composite job. */
+  readonly node?: string;
   readonly note?: string;
   /** The outputs of a job from the library, which stay on the site until they are fetched. */
   readonly transfers?: readonly Transfer[];
@@ -119,6 +130,8 @@ export interface JobRecord {
   readonly diagnostics: Diagnostic[];
   /** The retries used so far. */
   readonly retries: { deep: number; shallow: number };
+  /** With NodesCollocation: the GlueCEUniqueID that all nodes go to. */
+  commonSite?: string;
   /** Why the last step could not be taken, such as a site out of reach. It says nothing of how the job is doing. */
   trouble?: string;
   troubleSince?: number;
@@ -135,8 +148,8 @@ export function isFinished({ state }: JobRecord): boolean {
   return !["Submitted", "Waiting", "Ready", "Scheduled", "Running"].includes(state);
 }
 
-export function isHandedOver({ state }: JobRecord): boolean {
-  return state === "Scheduled" || state === "Running";
+export function isHandedOver({ state, spec }: JobRecord): boolean {
+  return !spec.composite && (state === "Scheduled" || state === "Running");
 }
 
 /** How the job ended, which Cleared does not hide. */

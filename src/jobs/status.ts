@@ -4,12 +4,13 @@ import { Refusal, trying } from "../base/errors.ts";
 import { printJson, printLine, printMessage, printWarning } from "../base/print.ts";
 import { formatTable } from "../base/table.ts";
 import { formatTime } from "../base/time-of-day.ts";
+import { formatCount } from "../base/units.ts";
 import { printCheckpoint } from "../jdl/checkpoint.ts";
 import type { Labels } from "../jdl/job.ts";
 import { fetchState } from "./checkpoints.ts";
 import { refreshJobs } from "./control.ts";
 import { isFinished, type JobRecord, type JobState, outcomeOf, type Transition } from "./record.ts";
-import { isCancelWanted, readJobs, storedIds } from "./store.ts";
+import { isCancelWanted, readJobs, readNodes, storedIds } from "./store.ts";
 
 export interface JobStatus {
   id: string;
@@ -29,9 +30,14 @@ export interface JobStatus {
   note: string | null;
   labels: Labels;
   history: Transition[];
+  /** For a node of a composite job: its name there. */
+  node?: string;
+  /** For a composite job, except in the list of all jobs. */
+  nodes?: JobStatus[];
 }
 
-export function statusOf(job: JobRecord): JobStatus {
+/** Without the nodes. */
+export function ownStatus(job: JobRecord): JobStatus {
   const attempt = job.attempts.at(-1), { name, labels } = job.spec.description;
   const pending = !isFinished(job) && isCancelWanted(job.id) ? "to be cancelled" : undefined;
   const isRemoved = outcomeOf(job) === "Done (Success)" && attempt?.complete && !job.spec.keepFolder;
@@ -51,7 +57,12 @@ export function statusOf(job: JobRecord): JobStatus {
     note: job.spec.note ?? null,
     labels,
     history: job.history,
+    ...job.spec.node !== undefined && { node: job.spec.node },
   };
+}
+
+export function statusOf(job: JobRecord): JobStatus {
+  return { ...ownStatus(job), ...job.spec.composite && { nodes: readNodes(job).map(ownStatus) } };
 }
 
 /** The ids on the command line and then those in a list file, once each. */
@@ -64,6 +75,18 @@ export function gatherIds(ids: readonly string[], idFile: string | undefined): s
 
 function stateText({ state, outcome }: JobStatus): string {
   return state === "Cleared" ? `Cleared, was ${outcome}` : state;
+}
+
+function countByState(nodes: readonly JobStatus[]): string {
+  const groups = Map.groupBy(nodes, ({ state, outcome }) => outcome ?? state);
+  return Array.from(groups, ([state, { length }]) => `${formatCount(length)} ${state}`).join(", ");
+}
+
+function nodeTable(nodes: readonly JobStatus[]): string {
+  const rows = nodes.map((
+    node,
+  ) => [node.id, stateText(node), `${node.exitCode ?? ""}`, node.site ?? "", node.reason ?? ""]);
+  return formatTable([["NODE", "STATE", "EXIT", "SITE", "REASON"], ...rows]);
 }
 
 function describe(status: JobStatus): string {
@@ -82,15 +105,16 @@ function describe(status: JobStatus): string {
     Host: status.host,
     "Batch id": status.batchId,
     Folder: status.workFolder,
+    Nodes: status.nodes && countByState(status.nodes),
     Attempts: status.attempts > 1 && String(status.attempts),
   }).flatMap(([name, value]) => value ? [[`${name}:`, value]] : []);
   const history = status.history.map(({ time, state, reason }) => ["", formatTime(time), state, reason ?? ""]);
-  return `${formatTable(facts)}\n${formatTable(history)}`;
+  return `${formatTable(facts)}\n${formatTable(history)}${status.nodes ? `\n${nodeTable(status.nodes)}` : ""}`;
 }
 
 async function listJobs(json: boolean): Promise<void> {
   const jobs = readJobs(storedIds(), printWarning).filter(({ spec }) => spec.parent === undefined);
-  const statuses = (await refreshJobs(jobs.map(({ id }) => id))).map(statusOf);
+  const statuses = (await refreshJobs(jobs.map(({ id }) => id))).map(ownStatus);
   if (json) return printJson(statuses);
   if (statuses.length === 0) return printMessage("there are no jobs; `drover submit` makes one");
   const rows = statuses.map((status) => [

@@ -4,11 +4,14 @@ import { DroverError } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
 import { lastLine, sections } from "../sites/session.ts";
 import { parseNotes } from "./attempt-script.ts";
+import type { Ending } from "./create.ts";
 import { collect, siteOf } from "./ending.ts";
 import { AWAIT_HAND_OVER } from "./hand-over.ts";
 import { applySighting, handleOf } from "./poll.ts";
 import { isFinished, isHandedOver, type JobRecord, moveTo } from "./record.ts";
 import { saveJob } from "./store.ts";
+
+export const CANCELLED: Ending = { state: "Cancelled", reason: "cancelled by the user" };
 
 async function stopOnSite(job: JobRecord): Promise<void> {
   const { session, manager } = siteOf(job), attempt = job.attempts.at(-1)!;
@@ -38,6 +41,6 @@ echo @@handle; cat handle; echo; echo @@status; cat status`);
 /** The caller holds the job's lock. A job that turns out to have ended keeps its own outcome. */
 export async function stopJob(job: JobRecord): Promise<void> {
   if (isHandedOver(job) || (job.state === "Ready" && job.attempts.at(-1)!.staged)) await stopOnSite(job);
-  if (!isFinished(job)) moveTo(job, "Cancelled", "cancelled by the user");
+  if (!isFinished(job)) moveTo(job, "Cancelled", CANCELLED.reason);
   saveJob(job);
 }

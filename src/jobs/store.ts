@@ -5,6 +5,9 @@
 //   jobs/ID/input/             the input sandbox
 //   jobs/ID/attempt-N/         what came back from the site: the streams, and the outputs under work/
 //   jobs/ID/cancel             present when the job is to be cancelled
+//   jobs/ID/plan.json          a composite job's JDL, and in nodes.json the names of its nodes
+//   jobs/ID.NODE/              a node, from when it is ready or has been given up
+//   jobs/ID/shown.json         how much of an Interactive job's output was read; attached.json says by whom
 //   active/ID                  present until the job has ended and been tidied up
 //   sites/                     what the sites said last, when they were asked, and who has a place there
 import type { Buffer } from "node:buffer";
@@ -25,8 +28,13 @@ import process from "node:process";
 import { causeOf, DroverError, errorCode, Refusal, trying } from "../base/errors.ts";
 import { droverHome } from "../sites/home.ts";
 import type { Environment } from "../sites/session.ts";
-import { isValidId, randomName } from "./ids.ts";
-import { type JobRecord, STORE_VERSION } from "./record.ts";
+import { isValidId, nodeJobId, randomName, wholeJobId } from "./ids.ts";
+import { isFinished, type JobRecord, STORE_VERSION } from "./record.ts";
+
+export const NAMES_FILE = "nodes.json";
+
+/** For each composite job, its nodes' names by their ids. They never change. */
+const knownNodes = new Map<string, Map<string, string>>();
 
 export function storePath(...parts: string[]): string {
   return join(droverHome(), ...parts);
@@ -97,8 +105,40 @@ export function findJob(id: string): JobRecord | undefined {
   return job;
 }
 
+function nodeNames(id: string): Map<string, string> {
+  if (!knownNodes.has(id)) {
+    const path = jobPath(id, NAMES_FILE), names: string[] = trying(`read ${path}`, () => JSON.parse(readText(path)!));
+    knownNodes.set(id, new Map(names.map((name) => [nodeJobId(id, name), name])));
+  }
+  return knownNodes.get(id)!;
+}
+
+/** A node has no record until its turn comes. Till then it is Submitted, or shares the end of the whole job. */
+function unstoredNode(whole: JobRecord, id: string, name: string): JobRecord {
+  const { version, token, spec } = whole, description = { ...spec.description, name, labels: {} };
+  const history = [whole.history[0]!, ...isFinished(whole) ? [whole.history.at(-1)!] : []];
+  const { state, reason } = history.at(-1)!;
+  return {
+    ...{ version, id, token, state, reason, history, attempts: [], diagnostics: [], retries: { deep: 0, shallow: 0 } },
+    spec: { description, resources: spec.resources, parent: whole.id, node: name },
+  };
+}
+
+/** In the order of the file. None for a job that is not composite. */
+export function readNodes(whole: JobRecord): JobRecord[] {
+  if (!whole.spec.composite) return [];
+  return Array.from(nodeNames(whole.id), ([id, name]) => findJob(id) ?? unstoredNode(whole, id, name));
+}
+
+/** Unlike `findJob`, it also knows the nodes that have no record yet. */
+export function findJobOrNode(id: string): JobRecord | undefined {
+  const stored = findJob(id), whole = stored ? undefined : findJob(wholeJobId(id) ?? "");
+  const name = whole?.spec.composite && nodeNames(whole.id).get(id);
+  return name === undefined ? stored : unstoredNode(whole!, id, name);
+}
+
 export function readJob(id: string): JobRecord {
-  const job = findJob(id);
+  const job = findJobOrNode(id);
   if (!job) throw new Refusal(`there is no job '${id}' in ${droverHome()}`);
   return job;
 }
@@ -118,7 +158,10 @@ export function readJobs(ids: readonly string[], complain: (text: string) => voi
       return [];
     }
   });
-  return jobs.sort((one, other) => one.history[0]!.time - other.history[0]!.time);
+  // The nodes of a job are all of one age, and Node_2 should go before Node_10.
+  return jobs.sort((one, other) =>
+    one.history[0]!.time - other.history[0]!.time || one.id.length - other.id.length || (one.id < other.id ? -1 : 1)
+  );
 }
 
 export function storedIds(): string[] {
@@ -133,7 +176,10 @@ export function isActive(id: string): boolean {
   return existsSync(storePath("active", id));
 }
 
+/** Cancelling a composite job reaches every node at once, even one that is being created. */
 export function isCancelWanted(id: string): boolean {
+  const whole = wholeJobId(id);
+  if (whole && isCancelWanted(whole) && existsSync(jobPath(whole, NAMES_FILE))) return true;
   return existsSync(jobPath(id, "cancel"));
 }
 
@@ -141,4 +187,10 @@ export function isCancelWanted(id: string): boolean {
 export function environmentOf(id: string): Environment {
   const text = readText(jobPath(id, "environment.json"));
   return text === undefined ? process.env : JSON.parse(text);
+}
+
+/** What holds a job up, or one of its nodes. */
+export function troubleOf(job: JobRecord): string | undefined {
+  if (job.trouble !== undefined || !job.spec.composite) return job.trouble;
+  return activeJobs().find(({ spec, trouble }) => spec.parent === job.id && trouble)?.trouble;
 }

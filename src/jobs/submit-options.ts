@@ -29,6 +29,9 @@ export interface SubmitOptions {
   readonly untilDone?: boolean;
   readonly ignoreRequirements?: boolean;
   readonly chkpt?: string;
+  /** The file is a folder, whose JDL files form one collection. */
+  readonly collection?: boolean;
+  readonly detach?: boolean;
   readonly idFile?: string;
   readonly dryRun?: boolean;
   readonly name?: string;

@@ -11,9 +11,9 @@ import type { Queue } from "../sites/manager.ts";
 import { isRemote, type Resource } from "../sites/resource.ts";
 import { candidatesOf, jobsRoot, type QueueCandidate } from "../sites/site.ts";
 import { plainScript } from "./attempt-script.ts";
-import { workFolderOf } from "./placement.ts";
+import { matchJob, workFolderOf } from "./placement.ts";
 import type { JobSpec } from "./record.ts";
-import { matchJob, submitJob } from "./submit.ts";
+import { submitJob } from "./submit.ts";
 import { batchSettings, refuseOptions, type SubmitOptions, withOptions } from "./submit-options.ts";
 
 /** Stands in, for a dry run, for the queues of a site that cannot be asked. */
@@ -108,7 +108,7 @@ function standIn(candidates: readonly QueueCandidate[], { partition }: SubmitOpt
 }
 
 export async function submitWorkflow(file: string, args: readonly string[], options: SubmitOptions): Promise<void> {
-  refuseOptions(options, ["mpi", "ignoreRequirements", "chkpt"], "a workflow");
+  refuseOptions(options, ["mpi", "ignoreRequirements", "chkpt", "detach"], "a workflow");
   const base: JobSpec = {
     description: describe(file, options),
     resources: await loadResources(options.resources),
@@ -129,7 +129,7 @@ export async function submitWorkflow(file: string, args: readonly string[], opti
     const queue = site.queue ?? { ...UNKNOWN_QUEUE, name: options.partition ?? "" };
     return printLine(plainScript(spec, { resource, queue, workFolder }, await droverCommand(resource, home)));
   }
-  await submitJob({ spec, choice, warnings: [] }, options);
+  await submitJob({ spec, sample: { spec, choice }, warnings: [] }, options);
   const { stdOutput, stdError } = spec.description;
   printMessage(printable(`the run on ${site.name} writes to ${stdOutput} and ${stdError}`));
 }

@@ -9,32 +9,23 @@ import { loadJdl, planCommand } from "../jdl/load.ts";
 import { loadResources } from "../sites/catalog.ts";
 import { droverCommand } from "../sites/install.ts";
 import { isRemote } from "../sites/resource.ts";
-import type { QueueCandidate } from "../sites/site.ts";
 import { attemptScript } from "./attempt-script.ts";
-import { findCandidates, resourcesFor } from "./candidates.ts";
 import { startJobs } from "./control.ts";
-import { createJob, newRecord } from "./create.ts";
+import { createJob, type CreateOptions, newRecord } from "./create.ts";
 import { newJobId } from "./ids.ts";
-import { type Choice, chooseSite, newAttempt } from "./placement.ts";
+import { type Choice, matchJob, newAttempt } from "./placement.ts";
 import { type JobSpec, needsDrover } from "./record.ts";
 import { matchWarnings } from "./site-commands.ts";
-import { activeJobs } from "./store.ts";
+import { planComposite } from "./submit-composite.ts";
 import { batchSettings, refuseOptions, refuseRunFlags, type SubmitOptions, withOptions } from "./submit-options.ts";
 
 /** A job that has been checked and is not stored yet. */
-export interface PlannedJob {
+export interface PlannedJob extends Pick<CreateOptions, "inputs" | "documents"> {
   readonly spec: JobSpec;
-  readonly choice: Choice;
+  /** What a dry run shows: the job, or its first node. */
+  readonly sample: { readonly spec: JobSpec; readonly choice: Choice };
   /** Whole lines. */
   readonly warnings: readonly string[];
-}
-
-/** Asks the sites. A job that names a site or queue which does not exist is refused. */
-export async function matchJob(spec: JobSpec): Promise<Choice & { candidates: QueueCandidate[] }> {
-  const candidates = await findCandidates(resourcesFor(spec.resources, spec.description, spec.site), activeJobs());
-  const choice = chooseSite(spec, candidates);
-  if (choice.match.misnamed !== undefined && !choice.mayChange) throw new Refusal(choice.match.misnamed);
-  return { ...choice, candidates };
 }
 
 async function planJob(plan: JobPlan, options: SubmitOptions, more: Partial<JobSpec> = {}): Promise<PlannedJob> {
@@ -54,20 +45,20 @@ async function planJob(plan: JobPlan, options: SubmitOptions, more: Partial<JobS
   const siteWarnings = matchWarnings(choice.candidates, choice.match).map((text) =>
     `drover: warning: ${printable(text)}`
   );
-  return { spec, choice, warnings: [...plan.notices, ...plan.warnings, ...siteWarnings] };
+  return { spec, sample: { spec, choice }, warnings: [...plan.notices, ...plan.warnings, ...siteWarnings] };
 }
 
-export function planJdlJob(file: string, options: SubmitOptions): Promise<PlannedJob> {
+export async function planJdlJob(file: string, options: SubmitOptions): Promise<PlannedJob> {
   refuseOptions(options, ["input", "output", "mpi", "mpiType", "untilDone"], "a JDL file");
   refuseRunFlags(options, "a JDL file");
-  const plan = loadJdl(file, { ignoreRequirements: options.ignoreRequirements, checkpoint: options.chkpt });
-  if (plan.kind !== "job") throw new Refusal(`${file}: a job with nodes cannot be submitted`);
-  return planJob(plan, options);
+  const { ignoreRequirements, collection, chkpt } = options;
+  const plan = loadJdl(file, { ignoreRequirements, collection, checkpoint: chkpt });
+  return await (plan.kind === "job" ? planJob(plan, options) : planComposite(file, plan, options));
 }
 
 /** A program named by a relative path, as in `./fit`, is sent along. */
 export function planCommandJob([program, ...words]: readonly string[], options: SubmitOptions): Promise<PlannedJob> {
-  refuseOptions(options, ["mpiType", "untilDone", "ignoreRequirements", "chkpt"], "a command");
+  refuseOptions(options, ["mpiType", "untilDone", "ignoreRequirements", "chkpt", "collection", "detach"], "a command");
   refuseRunFlags(options, "a command");
   const isSent = options.workdir === undefined && program!.includes("/") && !isAbsolute(program!) &&
     statSync(program!, { throwIfNoEntry: false })?.isFile();
@@ -80,8 +71,9 @@ export function planCommandJob([program, ...words]: readonly string[], options: 
   return planJob(plan, options, { preferDefaultQueue: true, deliversStreams: true });
 }
 
-async function printScript({ spec, choice: { best, reason } }: PlannedJob): Promise<void> {
+async function printScript({ spec, choice: { best, reason } }: PlannedJob["sample"]): Promise<void> {
   if (!best) throw new Refusal(reason);
+  if (spec.node !== undefined) printMessage(printable(`each node is a job; this is the script of ${spec.node}`));
   const job = newRecord(newJobId(), spec);
   job.attempts.push(newAttempt(job, best));
   printLine(
@@ -90,15 +82,15 @@ async function printScript({ spec, choice: { best, reason } }: PlannedJob): Prom
 }
 
 /** The id is printed as soon as the job is stored: from then on it runs, whatever becomes of this process. */
-export async function submitJob(planned: PlannedJob, { idFile, dryRun }: SubmitOptions): Promise<void> {
+export async function submitJob(planned: PlannedJob, { idFile, dryRun }: SubmitOptions): Promise<string | undefined> {
   const { spec, warnings } = planned;
   for (const line of warnings) printError(`${line}\n`);
-  if (dryRun) return await printScript(planned);
+  if (dryRun) return void await printScript(planned.sample);
   const record = (text: string): void => {
     if (idFile !== undefined) trying(`write ${idFile}`, () => appendFileSync(idFile, text), Refusal);
   };
   record("");
-  const { id } = createJob(spec, { warnings });
+  const { id } = createJob(spec, planned);
   printLine(id);
   record(`${id}\n`);
   const { state, reason, trouble, history } = (await startJobs([id]))[0]!;
@@ -108,4 +100,5 @@ export async function submitJob(planned: PlannedJob, { idFile, dryRun }: SubmitO
   else if (reason && (state === "Waiting" || state === "Ready")) {
     printMessage(printable(`${id} is ${state}: ${reason}`));
   }
+  return id;
 }

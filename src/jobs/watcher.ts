@@ -1,36 +1,20 @@
 // The detached process that looks after unfinished jobs when no command is running. There is one for each store,
 // it ends with the last job, and any command starts another if it was killed.
-import { spawn } from "node:child_process";
-import { appendFileSync, existsSync } from "node:fs";
-import process from "node:process";
+import { appendFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
-import { runtime } from "../../ffi/runtime.ts";
 import { causeOf } from "../base/errors.ts";
-import { droverHome } from "../sites/home.ts";
 import { advanceJobs, restingTime } from "./advance.ts";
-import { withoutOuterJob } from "./create.ts";
+import { startInBackground } from "./background.ts";
 import { isLocked, tryLock } from "./lock.ts";
 import { activeJobs, storePath } from "./store.ts";
+
+export { ownCommand } from "./background.ts";
 
 /** Passes overlap, so that a slow copy or a silent site does not hold up the other jobs. */
 const PASSES_AT_ONCE = 3;
 
-/** Run from source, the program may be a user's script that imports the library, and that must not run again. */
-export function ownCommand(): string[] | undefined {
-  const self = runtime.selfCommand();
-  if (self.length === 1) return self;
-  const main = fileURLToPath(new URL("../main.ts", import.meta.url));
-  return existsSync(main) ? [...self.slice(0, -1), main] : undefined;
-}
-
 export function ensureWatcher(): void {
-  if (isLocked(storePath("watcher")) || activeJobs().length === 0) return;
-  const [program, ...args] = ownCommand() ?? [];
-  if (!program) return;
-  const env = { ...withoutOuterJob(process.env), DROVER_HOME: droverHome() };
-  spawn(program, [...args, "watch-jobs"], { cwd: "/", env, detached: true, stdio: "ignore" }).on("error", () => {})
-    .unref();
+  if (!isLocked(storePath("watcher")) && activeJobs().length > 0) startInBackground("watch-jobs");
 }
 
 function log(error: unknown): void {

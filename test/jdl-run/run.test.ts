@@ -3,7 +3,7 @@ import { cpSync, readdirSync, rmSync } from "node:fs";
 import { expect, test } from "bun:test";
 import fc from "fast-check";
 import { plainWords } from "../../src/jdl-run/direct.ts";
-import { taskIdOf } from "../../src/jdl-run/folders.ts";
+import { nodeFolderName } from "../../src/jobs/ids.ts";
 import { DROVER, ROOT, scratch, until } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 
@@ -207,9 +207,9 @@ test("any node name is one word and one folder inside --dir", () => {
   );
   fc.assert(
     fc.property(name, name, (one, other) => {
-      expect(taskIdOf(one)).toMatch(/^[^./\s\0][^/\s\0]*$/);
-      expect(Buffer.byteLength(taskIdOf(one))).toBeLessThanOrEqual(255);
-      expect(taskIdOf(one) === taskIdOf(other)).toBe(one === other);
+      expect(nodeFolderName(one)).toMatch(/^[^./\s\0][^/\s\0]*$/);
+      expect(Buffer.byteLength(nodeFolderName(one))).toBeLessThanOrEqual(255);
+      expect(nodeFolderName(one) === nodeFolderName(other)).toBe(one === other);
     }),
     { seed: 1, numRuns: 500 },
   );

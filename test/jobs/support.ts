@@ -41,8 +41,8 @@ export function user(files = {}, { rig, sites = [resource("here", "bsh")], env }
   };
   const drover = (args, options) => run([DROVER, ...args], options);
   const json = async (args) => JSON.parse((await drover([...args, "--json"])).stdout);
-  const watcherPid = () => {
-    const lock = folder.path(".home/watcher");
+  const watcherPid = () => holderOf(folder.path(".home/watcher"));
+  const holderOf = (lock) => {
     try {
       const pid = Number(readlinkSync(`${lock}/${Math.max(...readdirSync(lock).map(Number))}`).split(" ")[1]);
       return pid && existsSync(`/proc/${pid}`) && readlinkSync(`/proc/${pid}/exe`) === DROVER ? pid : undefined;
@@ -63,6 +63,7 @@ export function user(files = {}, { rig, sites = [resource("here", "bsh")], env }
     json,
     submit,
     watcherPid,
+    driverPid: (id) => holderOf(folder.path(`.home/jobs/${id}/driver`)),
     status: (id) => json(["status", id]),
     wait: (id) => json(["wait", id]),
     /** Submits, waits, and fetches into `out`. Gives the status at the end, and what `output` printed. */

@@ -1,0 +1,98 @@
+// The process that takes a submitted job with nodes to its end: an ordinary run, whose tasks are jobs on sites.
+// The job store alone says what is done, so a driver may be killed at any moment and the next one goes on.
+import { DroverError } from "../base/errors.ts";
+import type { Coordinator } from "../coordinator/coordinator.ts";
+import { type DefaultRequest, Graph } from "../graph/graph.ts";
+import type { Workflow } from "../graph/workflow.ts";
+import type { JobPlan } from "../jdl/job.ts";
+import { restorePlan } from "../jdl/load.ts";
+import { changeJob } from "../jobs/advance.ts";
+import { conclude, driverLock, storedPlan } from "../jobs/composite.ts";
+import { tidyUp } from "../jobs/ending.ts";
+import { nodeFolderName } from "../jobs/ids.ts";
+import { tryLock } from "../jobs/lock.ts";
+import { placeTogether } from "../jobs/placement.ts";
+import { isFinished, type JobRecord, moveTo, outcomeOf } from "../jobs/record.ts";
+import { jobRunner } from "../jobs/runner.ts";
+import { findJob, isCancelWanted, jobPath, readJob, readNodes, saveJob } from "../jobs/store.ts";
+import { distinctNodes, nodeSpec } from "../jobs/submit-composite.ts";
+import type { FrontEnd } from "../run/front-end.ts";
+import { DEFAULT_OPTIONS } from "../run/options.ts";
+import { runWorkflow } from "../run/run.ts";
+import { SiteNodes } from "./site-nodes.ts";
+
+const SITES = "sites";
+/** Every open job is read on each look at the sites, and centres limit what one user may have queued. */
+const OPEN_NODES = 500;
+const CANCEL_CHECK_SECONDS = 0.5;
+
+/** The nodes that have not succeeded. Those that are under way come first, for they hold their places already. */
+function remainingWork(plan: JobPlan, records: readonly JobRecord[], defaults: DefaultRequest): Workflow {
+  const graph = new Graph(defaults), tasks = new Map<number, number>();
+  const nodes = [...records.keys()].filter((node) => outcomeOf(records[node]!) !== "Done (Success)");
+  const optionsOf = (node: number): { pool: string; priority: number } => {
+    const { id } = records[node]!;
+    return { pool: SITES, priority: findJob(id) ? 1 : 0 };
+  };
+  for (const [task, node] of nodes.entries()) {
+    graph.add(nodeFolderName(plan.nodeName(node)));
+    graph.describe(task, optionsOf(node));
+    tasks.set(node, task);
+  }
+  plan.edges.parents.forEach((node, edge) => {
+    const [parent, child] = [tasks.get(node), tasks.get(plan.edges.children[edge]!)];
+    if (parent !== undefined && child !== undefined) graph.link(parent, child);
+  });
+  graph.analyse();
+  return {
+    graph,
+    spec: (task) => ({ argv: [SITES], options: { pool: SITES }, runner: SITES, payload: nodes[task] }),
+    eligibleHosts: (_pool, hosts) => hosts.filter(({ isPrivate }) => isPrivate).map(({ index }) => index),
+  };
+}
+
+async function runNodes(job: JobRecord, plan: JobPlan): Promise<string | undefined> {
+  let coordinator: Coordinator | undefined, problem: string | undefined;
+  const frontEnd: FrontEnd = {
+    name: jobPath(job.id, "run"),
+    source: { kind: "jdl" },
+    load: (defaults) => remainingWork(plan, readNodes(job), defaults),
+    runners: { [SITES]: jobRunner(new SiteNodes(job, plan)) },
+    privateHosts: [{ name: SITES, slots: Math.min(plan.maxRunningNodes ?? Infinity, plan.nodeCount, OPEN_NODES) }],
+    listeners: [{ ended: ({ result }) => void (problem ??= result.details?.reason) }],
+    attach: (run) => void (coordinator = run.coordinator),
+  };
+  const check = setInterval(() => {
+    if (isCancelWanted(job.id) || !findJob(job.id)) coordinator?.stop({ kind: "error", message: "it was cancelled" });
+  }, CANCEL_CHECK_SECONDS * 1000);
+  const options = { ...DEFAULT_OPTIONS, slots: 1, skipRescue: true, nolock: true, progress: false };
+  await runWorkflow(frontEnd, options).finally(() => clearInterval(check));
+  return problem;
+}
+
+async function drive(id: string): Promise<void> {
+  const plan = restorePlan(storedPlan(id));
+  await changeJob(id, async (job) => {
+    if (isFinished(job)) return;
+    if (job.state === "Submitted") moveTo(job, "Waiting");
+    if (plan.collocate && (job.commonSite ?? job.spec.site) === undefined) {
+      await placeTogether(job, distinctNodes(plan).map((node) => nodeSpec(job.spec, node).description));
+    }
+    saveJob(job);
+  });
+  const job = readJob(id);
+  if (isFinished(job) || isCancelWanted(id) || job.notBefore !== undefined) return;
+  const problem = readNodes(job).every(isFinished) ? undefined : await runNodes(job, plan);
+  if (isCancelWanted(id)) return;
+  const nodes = readNodes(job);
+  if (problem !== undefined && !nodes.every(isFinished)) throw new DroverError(problem);
+  if (!nodes.every(isFinished)) return;
+  await changeJob(id, (current) => (conclude(current, nodes), tidyUp(current)));
+}
+
+export async function driveJob(id: string): Promise<void> {
+  const release = readJob(id).spec.composite && tryLock(driverLock(id));
+  if (!release) return;
+  // The cause shows in `status`, and another driver tries again after a pause.
+  await drive(id).catch((error) => changeJob(id, () => Promise.reject(error))).finally(release);
+}
