@@ -40,7 +40,7 @@ export function remarksOf({ id, label, definition }: FlowNode): TaskRemarks | un
       isJunction: action === "junction",
       hardLinks: prelude?.map((step) => step.id),
       fileLinks: fileLinks?.length && fileLinks.slice(0, MOST_FILE_LINKS),
-    } satisfies Record<keyof TaskRemarks, unknown>,
+    } satisfies Partial<Record<keyof TaskRemarks, unknown>>,
   ).filter(([, value]) => value);
   if (given.length === 0) return undefined;
   return Object.fromEntries(

@@ -4,7 +4,7 @@ import { DroverError, Refusal } from "../base/errors.ts";
 import { decodeInput, encodeArguments, encodeValue } from "../functions/values.ts";
 import { State } from "../graph/graph.ts";
 import type { ActiveRun } from "../run/front-end.ts";
-import { recordLinks } from "./admission.ts";
+import { recordLinks, recordMarkedDone } from "./admission.ts";
 import { deliver, missingOutput } from "./files.ts";
 import type { Director, FlowNode, Wanted } from "./node.ts";
 import { NodeError } from "./node-error.ts";
@@ -33,6 +33,9 @@ export interface Steered {
 const NO_ARGUMENTS = encodeArguments("", []);
 
 export class Steering implements Director {
+  /** Those that were marked done after failing. */
+  private readonly excused = new Set<FlowNode>();
+
   constructor(private readonly flow: Steered) {}
 
   async valueOf(node: FlowNode): Promise<unknown> {
@@ -115,9 +118,13 @@ export class Steering implements Director {
     }
     const bytes = encodeValue("the value", value);
     node.isWanted = true;
-    this.flow.whenAdmitted(node, ({ commits }) => {
+    this.flow.whenAdmitted(node, ({ commits, state }) => {
       if (node.state === "done") return;
       const wasDoomed = node.error !== undefined;
+      if (node.state === "failed") {
+        this.excused.add(node);
+        recordMarkedDone(state.journal, node, true);
+      }
       results!.keep(node, bytes);
       commits.noteDone(node.id);
       graph.markDone(node.task);
@@ -128,11 +135,14 @@ export class Steering implements Director {
 
   reset(node: FlowNode): void {
     const { list: { graph }, states } = this.flow;
-    this.flow.whenAdmitted(node, () => {
+    this.flow.whenAdmitted(node, ({ state }) => {
       const family = states.familyOf(node);
       this.refuseIfActive(family);
       // The scheduler stops at a failed node, and does not look past it.
-      for (const member of family) graph.reset(member.task);
+      for (const member of family) {
+        graph.reset(member.task);
+        if (this.excused.delete(member)) recordMarkedDone(state.journal, member, false);
+      }
       states.reopen(family);
     });
   }

@@ -49,6 +49,8 @@ export interface TaskRemarks {
   readonly command?: string;
   readonly isLocal?: boolean;
   readonly isJunction?: boolean;
+  /** The workflow declared it done after it had failed. */
+  readonly isMarkedDone?: boolean;
   /** Parents' ids. */
   readonly hardLinks?: readonly string[];
   readonly fileLinks?: readonly (readonly [parentId: string, path: string])[];

@@ -113,7 +113,10 @@ export class History {
     if (!this.listingRun) return task < this.size ? this.workflow?.remarks?.(task) : undefined;
     if (!this.remarks) {
       const found = this.remarks = new Map();
-      this.eachListed(this.listingRun, ([id, , , remarks]) => remarks && found.set(id, remarks));
+      this.eachListed(
+        this.listingRun,
+        ([id, , , remarks]) => remarks && found.set(id, { ...found.get(id), ...remarks }),
+      );
     }
     return this.remarks.get(id);
   }

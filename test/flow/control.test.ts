@@ -107,3 +107,14 @@ test("options can be set on a selection until the next await", async () => {
     expect.stringContaining("scheduled already"),
   ]);
 });
+
+test("status follows a failed node that is marked done, and one that is reset and fails anew", async () => {
+  const folder = flow(
+    ``,
+    `const [a, b] = ["a", "b"].map((id) => g.sh("false", { id, tries: 1 }));
+     for (const node of [a, b]) await node.then(null, () => node.markDone());
+     b.reset();`,
+  );
+  await folder.go();
+  expect((await folder.drover(["status", "flow.ts"])).stdout).toMatch(/1 done, 0 running, 1 failed[^]*Failed:\n +b /);
+});
