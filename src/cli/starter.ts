@@ -10,6 +10,11 @@ const TYPES = `// The types of "drover", for editors. \`drover init\` writes thi
 
 // Node's modules work in a workflow. Their types come from @types/node, if that is installed.
 declare module "node:*";
+interface ImportMeta {
+  main: boolean;
+  dirname: string;
+  filename: string;
+}
 
 ${DECLARATIONS}`;
 
