@@ -64,6 +64,7 @@ function openTargetLimit({ maxfds }: RunOptions): number {
 
 async function prepare(
   rank: Rank,
+  facts: readonly RankFacts[],
   workflow: Workflow,
   link: Switchboard,
   ownership: Ownership,
@@ -73,7 +74,7 @@ async function prepare(
   const clock = currentTime;
   const { openTargets } = meters;
   const { listeners, outputs, warn, begin } = await present(frontEnd, workflow, options, meters);
-  const { layout, capacities } = layOut(await gatherFacts(rank, link), options, frontEnd.privateHosts);
+  const { layout, capacities } = layOut(facts, options, frontEnd.privateHosts);
   const state = recoverState({
     ...options,
     disk: realDisk,
@@ -162,12 +163,14 @@ export async function lead(rank: Rank): Promise<Summary> {
   const link = new Switchboard(world && coordinatorLink(world, meters));
   let letGo: (() => void) | undefined;
   try {
+    // Before anything can be refused: UCX complains on stdout of messages that nobody received.
+    const facts = await gatherFacts(rank, link);
     meters.openTargets = openTargetLimit(options);
     const workflow = await rank.signals.withPlainInterrupt(() => frontEnd.load(defaultRequest(options)));
     options.pegasus ||= workflow.hasPegasusRecords;
     const [ownership, release] = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
     letGo = release;
-    return await drive(rank, ...await prepare(rank, workflow, link, ownership, meters), link);
+    return await drive(rank, ...await prepare(rank, facts, workflow, link, ownership, meters), link);
   } finally {
     letGo?.();
     for (let other = 1; other < (world?.size ?? 1); other++) {

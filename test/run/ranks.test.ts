@@ -1,5 +1,6 @@
 // Both slot models under both MPIs, on several host names.
-import { expect } from "bun:test";
+import { expect, test } from "bun:test";
+import { Pacer } from "../../src/run/pacer.ts";
 import { DROVER, scratch } from "../support/drover.ts";
 import { LAUNCHERS } from "../support/mpi.ts";
 import { NAMESPACES, needs } from "../support/needs.ts";
@@ -45,10 +46,15 @@ for (const { name, program, launch } of LAUNCHERS) {
   });
 
   mpiTest(`${name}: a refused file or option is reported once, with exit code 2`, async () => {
-    const folder = scratch({ "w.dag": "TASK a" });
-    for (const [options, cause] of [[[], /no program to run/g], [["-t", "0"], /must be >= 1/g]]) {
-      const { code, stderr } = await folder.run([...launch(3), DROVER, "w.dag", ...options]);
-      expect([code, stderr.match(cause).length]).toEqual([2, 1]);
+    const folder = scratch({ "bad.dag": "TASK a", "w.dag": "TASK a true" });
+    const cases = [
+      [["bad.dag"], /no program to run/g],
+      [["w.dag", "-t", "0"], /must be >= 1/g],
+      [["w.dag", "-o", "w.dag"], /cannot be both/g],
+    ];
+    for (const [args, cause] of cases) {
+      const { code, stdout, stderr } = await folder.run([...launch(3), DROVER, ...args]);
+      expect([code, stdout, stderr.match(cause).length]).toEqual([2, "", 1]);
     }
   });
 
@@ -66,4 +72,10 @@ needs("mpiexec.mpich")("ranks that wait for a long task sleep", async () => {
   const [user, system, userLater, systemLater] = stdout.trim().split(/\s/).map(Number);
   // Spinning would take 150 ticks.
   expect(userLater + systemLater - user - system).toBeLessThan(50);
+});
+
+test("a rank that has long been idle still looks for messages within 10 ms", () => {
+  const pacer = new Pacer({ pendingSends: 0 }, true);
+  pacer.pollAt(0, true);
+  for (const now of [0.001, 1, 60, 86_400]) expect(pacer.pollAt(now, false) - now).toBeWithin(0.00001, 0.01);
 });
