@@ -74,7 +74,7 @@ test("and in version 1, also when a container hides the path", () => {
   expect(oomKillCount(scratch({ "proc/vmstat": "pgfault 1\noom_kill 6\n" }).dir)).toBe(6);
 });
 
-test("a host has the union of its ranks' CPUs, ordered by socket and core", () => {
+test("a host has the union of its ranks' CPUs, ordered by socket and core, however odd the topology", () => {
   const folder = scratch();
   for (let cpu = 0; cpu < 8; cpu++) {
     const at = `sys/devices/system/cpu/cpu${cpu}/topology`;

@@ -109,3 +109,16 @@ inModes("--max-failures starts nothing more, and lets running tasks finish", [LO
   expect((await folder.run([...command, "w.dag", "-m", "1"])).code).toBe(1);
   expect([folder.lines("ran"), folder.lines("w.dag.rescue")]).toEqual([["x"], ["DONE slow"]]);
 });
+
+test("retries are not immediate, and wait longer each time", async () => {
+  const folder = scratch({ "w.dag": "TASK a -t 4 sh -c 'date +%s.%N; exit 1'" });
+  const starts = words((await folder.drover(["w.dag"])).stdout).map(Number);
+  expect(starts).toHaveLength(4);
+  [0.04, 0.09, 0.19].forEach((least, at) => expect(starts[at + 1] - starts[at]).toBeGreaterThan(least));
+});
+
+test("under the Pegasus profile, tasks without parents start in the order of their ids", async () => {
+  const folder = scratch({ "w.dag": ["b", "a9", "a10", "C"].map((id) => `TASK ${id} true\n`).join("") });
+  const { stdout } = await folder.drover(["w.dag", "-j1", "--pegasus"]);
+  expect(stdout.match(/(?<=name=)\w+/g)).toEqual(["C", "a10", "a9", "b"]);
+});

@@ -8,20 +8,24 @@ import { inModes, LOCAL, MPICH, numbered, OPEN_MPI } from "./modes.ts";
 const OLD_LIBC = { ...MPICH, name: "with an old glibc", command: ["env", "DROVER_OLD_LIBC=1", ...MPICH.command] };
 
 // Processes start in another way once a run has started many, so the probes run early and late.
-inModes("a task starts clean", [LOCAL, MPICH, OPEN_MPI, OLD_LIBC], async (command) => {
-  const probes = (when, priority) =>
-    `TASK ${when}1 -p ${priority} ls /proc/self/fd
+inModes(
+  "a task inherits no stdin, descriptor, signal mask or rank variable",
+  [LOCAL, MPICH, OPEN_MPI, OLD_LIBC],
+  async (command) => {
+    const probes = (when, priority) =>
+      `TASK ${when}1 -p ${priority} ls /proc/self/fd
     TASK ${when}2 -p ${priority} grep -E "^Sig(Blk|Ign)" /proc/self/status
     TASK ${when}3 -p ${priority} sh -c 'read pid _ _ _ group _ </proc/$$/stat; echo $((pid - group)) $(wc -c)'
     TASK ${when}4 -p ${priority} sh -c 'env | grep -E "^(PMI_|PMIX_(RANK|NAME|SERV)|OMPI_COMM|HYDI_|MPI_LOCAL)" || :'\n`;
-  const dag = probes("early", 1) + numbered(60, (at) => `TASK t${at} true`) + probes("late", -1);
-  const ignoringSignals = ["sh", "-c", `trap "" HUP QUIT USR2; exec "$@" 7</dev/null`, "sh"];
-  const { code, stdout } = await scratch({ "w.dag": dag }).run([...ignoringSignals, ...command, "w.dag"], {
-    input: "not for tasks",
-  });
-  const once = ["0", "1", "2", "3", "0 0", "SigBlk:\t0000000000000000", "SigIgn:\t0000000000000000"];
-  expect([code, stdout.trim().split("\n").sort()]).toEqual([0, [...once, ...once].sort()]);
-});
+    const dag = probes("early", 1) + numbered(60, (at) => `TASK t${at} true`) + probes("late", -1);
+    const ignoringSignals = ["sh", "-c", `trap "" HUP QUIT USR2; exec "$@" 7</dev/null`, "sh"];
+    const { code, stdout } = await scratch({ "w.dag": dag }).run([...ignoringSignals, ...command, "w.dag"], {
+      input: "not for tasks",
+    });
+    const once = ["0", "1", "2", "3", "0 0", "SigBlk:\t0000000000000000", "SigIgn:\t0000000000000000"];
+    expect([code, stdout.trim().split("\n").sort()]).toEqual([0, [...once, ...once].sort()]);
+  },
+);
 
 test("a task gets its requests, its own variables and its folder", async () => {
   const folder = scratch({

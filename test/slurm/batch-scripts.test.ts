@@ -1,6 +1,6 @@
 // The scripts in examples/batch, and a script written for pegasus-mpi-cluster.
 import { expect, test } from "bun:test";
-import { readdirSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
 import { meeting } from "../run/modes.ts";
@@ -61,4 +61,14 @@ for (const [script, words] of [["pbs.sh", "drover"], ["cray-pbs.sh", "-n 2 --ppn
 
 test.each(readdirSync(BATCH).filter((name) => name.endsWith(".sh")))("%s is valid for sh", async (script) => {
   expect(await scratch().run(["sh", "-n", join(BATCH, script)])).toMatchObject({ code: 0, stderr: "" });
+});
+
+slurmTest("the wrapper in docs/pegasus.md runs a clustered job on both nodes", async () => {
+  const wrapper = /#!\/bin\/sh\n.*\n/.exec(readFileSync(join(ROOT, "docs/pegasus.md"), "utf8"))[0];
+  const folder = scratch({ "pmc-wrapper": wrapper, "job.in": meeting(4, "hostname") });
+  symlinkSync(DROVER, folder.path("pegasus-mpi-cluster"));
+  const args = ["-N2", "--exclusive", "--wrap", "PATH=$PWD:$PATH pmc-wrapper --max-wall-time 60 job.in"];
+  const { code, lines, stderr } = await runJob(await rig(), folder, args);
+  expect([code, lines.slice(-4)], stderr).toEqual([0, ["n1", "n1", "n2", "n2"]]);
+  expect(lines[0]).toStartWith('[cluster-summary stat="ok", tasks=4');
 });
