@@ -5,6 +5,7 @@ export const NONE: i32 = -1;
 /** Room to read a whole word at the last byte. */
 const SLACK: usize = 8;
 const LARGEST_ALLOCATION: u64 = (1 << 30) - 64;
+const PAGES_IN_2_GIB = 1 << 15;
 
 export class Column<T> {
   address: usize = 0;
@@ -26,7 +27,12 @@ export class Column<T> {
     if (capacity <= this.capacity) return;
     const doubled = min<u64>(<u64> this.capacity * 2, LARGEST_ALLOCATION >> alignof<T>());
     const grown = <i32> max<u64>(<u64> capacity, doubled);
-    const address = heap.alloc((<usize> grown << alignof<T>()) + SLACK);
+    const bytes = (<usize> grown << alignof<T>()) + SLACK;
+    const address = heap.alloc(bytes);
+    // Past 4 GiB the allocator wraps round, and would hand out memory that is in use.
+    if (address + bytes < address) unreachable();
+    // The allocator would double this to 4 GiB, a size that it reads as 0, and then refuse every request.
+    if (memory.size() == PAGES_IN_2_GIB) memory.grow(1);
     memory.copy(address, this.address, <usize> this.capacity << alignof<T>());
     this.address = address;
     this.capacity = grown;

@@ -36,3 +36,9 @@ test("an endless stream of edges is refused at the limit", async () => {
   const { code, stderr } = await scratch().run(["sh", "-c", script, DROVER]);
   expect([code, stderr]).toEqual([2, expect.stringContaining("at most 60,000,000 edges")]);
 });
+
+test("a graph of unknown size can grow past half of the core's memory", async () => {
+  const script = `seq -f 'TASK %.0f x' 9000000 | "$0" check /dev/stdin`;
+  expect(await scratch().run(["sh", "-c", script, DROVER]))
+    .toMatchObject({ code: 0, stdout: "/dev/stdin: 9,000,000 tasks, 0 edges\n" });
+});
