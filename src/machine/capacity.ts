@@ -2,6 +2,7 @@
 import { hostname, totalmem } from "node:os";
 import process from "node:process";
 import { getAffinity } from "../../ffi/affinity.ts";
+import { descriptorLimit } from "../../ffi/process.ts";
 import { cgroupCpus, cgroupMemory } from "./cgroup.ts";
 import { combineGpus, type GpuFacts, type HostGpus, probeGpus } from "./gpus.ts";
 import { undoPinning } from "./pinning.ts";
@@ -23,6 +24,7 @@ export interface RankFacts {
   memory: number;
   topology: Topology;
   gpus: GpuFacts;
+  openFileLimit?: number;
 }
 
 export interface HostOverrides {
@@ -39,6 +41,8 @@ export interface HostCapacity extends CpuLayout, HostGpus {
   /** What the job has here according to Slurm, unless the user chose a figure. */
   grantedCpus?: number;
   grantedGpus?: number;
+  /** Set if the limit on open files left the host fewer slots than CPUs. */
+  isShortOfFiles?: boolean;
 }
 
 function slurmMemory(env: Environment): number | undefined {
@@ -65,6 +69,7 @@ export function probeRank({ keepAffinity }: { keepAffinity: boolean }, env: Envi
     memory: tightest(Math.floor(totalmem() / 2 ** 20), cgroupMemory(), slurmMemory(env)) ?? 0,
     topology: readTopology(cpuIds),
     gpus: probeGpus(env),
+    openFileLimit: descriptorLimit(),
   };
 }
 

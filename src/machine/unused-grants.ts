@@ -4,10 +4,12 @@ import { type Environment, readSystemFile, wholeNumber } from "./system.ts";
 import { batchJobId } from "./time-limit.ts";
 
 interface Host {
+  name: string;
   cpus: number;
   gpuCount: number;
   grantedCpus?: number;
   grantedGpus?: number;
+  isShortOfFiles?: boolean;
 }
 
 function grantedNodes(env: Environment): number {
@@ -15,12 +17,19 @@ function grantedNodes(env: Environment): number {
   return wholeNumber(env.SLURM_JOB_NUM_NODES) ?? new Set(pbsNodes).size;
 }
 
-/** Warnings for a batch job. Where tasks take several CPUs, give as a host's slots the CPUs that they can fill. */
+/** Warnings, mostly for a batch job. Where tasks take several CPUs, give as a host's slots the CPUs that they can fill. */
 export function unusedGrants(hosts: Host[], slotsPerHost: number[], env: Environment): string[] {
-  if (batchJobId(env) === undefined) return [];
+  const warnings: string[] = [];
+  const short = hosts.findIndex((host) => host.isShortOfFiles);
+  if (short >= 0) {
+    warnings.push(
+      `the limit on open files leaves ${hosts[short]!.name} ${counted(slotsPerHost[short]!, "slot")} for ` +
+        `${counted(hosts[short]!.cpus, "CPU")}; raise ulimit -n, or choose the slots with -j`,
+    );
+  }
+  if (batchJobId(env) === undefined) return warnings;
   const total = (figure: (host: Host, slots: number) => number): number =>
     hosts.reduce((sum, host, index) => sum + (slotsPerHost[index] ? figure(host, slotsPerHost[index]) : 0), 0);
-  const warnings: string[] = [];
 
   const [nodes, usedNodes] = [grantedNodes(env), total(() => 1)];
   if (usedNodes < nodes) {
@@ -39,7 +48,7 @@ export function unusedGrants(hosts: Host[], slotsPerHost: number[], env: Environ
   }
   // One CPU may be the coordinator's.
   const slots = total((host, slots) => Math.min(slots, host.cpus));
-  if (slots + 1 < cpus) {
+  if (slots + 1 < cpus && short < 0) {
     warnings.push(
       `tasks can fill only ${formatCount(slots)} of the job's ${counted(cpus, "CPU")}; -j auto uses them all`,
     );

@@ -3,6 +3,7 @@ import { LARGEST_COUNT } from "../base/units.ts";
 import type { Layout, WorkerInfo } from "../coordinator/events.ts";
 import type { Host } from "../graph/workflow.ts";
 import { combineRanks, type HostCapacity, type RankFacts } from "../machine/capacity.ts";
+import { slotsWithin } from "../machine/open-files.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
 
@@ -26,9 +27,13 @@ export function layOut(
     const capacity = combineRanks(members.map((rank) => ranks[rank]!), overrides);
     // With one slot a rank, rank 0 only coordinates. With more ranks than CPUs, each still gets a slot.
     const working = members.filter((rank) => rank > 0 || slots !== undefined);
-    const shares = working.map((_, at) =>
-      slots === "auto" ? Math.max(1, Math.floor((capacity.cpus + at) / working.length)) : slots ?? 1
-    );
+    const shares = working.map((rank, at) => {
+      if (slots !== "auto") return slots ?? 1;
+      const share = Math.max(1, Math.floor((capacity.cpus + at) / working.length));
+      const most = slotsWithin(ranks[rank]!.openFileLimit);
+      capacity.isShortOfFiles ||= most < share;
+      return Math.min(share, most);
+    });
     if (working.length === 0) continue;
     const { name, cpus, memory, gpuCount, cpuIds, threadsPerCore, threadsPerSocket } = capacity;
     const total = shares.reduce((sum, share) => sum + share);

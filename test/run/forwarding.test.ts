@@ -73,3 +73,13 @@ for (const [mode, count, options] of [[LOCAL, 5000, []], [MPICH, 500, []], [OPEN
     expect(numbered(count, (at) => folder.read(`out/${at}`).trim())).toBe(numbered(count, (at) => at));
   });
 }
+
+inModes("a host with more CPUs than open files allow gets fewer slots", [LOCAL, MPICH], async (command) => {
+  const folder = scratch({
+    "w.dag": numbered(100, (at) => `TASK t${at} -f P=out/${at} sh -c 'sleep 0.05; echo >&$P'`),
+  });
+  const args = [...command, "w.dag", "-j", "auto", "--host-cpus", "128"];
+  const { code, stderr } = await folder.run(["sh", "-c", 'ulimit -n 128; exec "$@"', "sh", ...args]);
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/warning: the limit on open files .* for 128 CPUs/)]);
+  expect(readdirSync(folder.path("out"))).toHaveLength(100);
+});
