@@ -7,6 +7,7 @@ import type { Workflow } from "../graph/workflow.ts";
 import type { JobPlan } from "../jdl/job.ts";
 import { restorePlan } from "../jdl/load.ts";
 import { changeJob } from "../jobs/advance.ts";
+import { findCandidates, resourcesFor } from "../jobs/candidates.ts";
 import { conclude, driverLock, storedPlan } from "../jobs/composite.ts";
 import { tidyUp } from "../jobs/ending.ts";
 import { nodeFolderName } from "../jobs/ids.ts";
@@ -14,7 +15,7 @@ import { tryLock } from "../jobs/lock.ts";
 import { placeTogether } from "../jobs/placement.ts";
 import { isFinished, type JobRecord, moveTo, outcomeOf } from "../jobs/record.ts";
 import { jobRunner } from "../jobs/runner.ts";
-import { findJob, isCancelWanted, jobPath, readJob, readNodes, saveJob } from "../jobs/store.ts";
+import { environmentOf, findJob, isCancelWanted, jobPath, readJob, readNodes, saveJob } from "../jobs/store.ts";
 import { distinctNodes, nodeSpec } from "../jobs/submit-composite.ts";
 import type { FrontEnd } from "../run/front-end.ts";
 import { DEFAULT_OPTIONS } from "../run/options.ts";
@@ -23,20 +24,16 @@ import { SiteNodes } from "./site-nodes.ts";
 
 const SITES = "sites";
 /** Every open job is read on each look at the sites, and centres limit what one user may have queued. */
-const OPEN_NODES = 500;
+const [FEWEST_OPEN_NODES, MOST_OPEN_NODES] = [50, 500];
 const CANCEL_CHECK_SECONDS = 0.5;
 
 /** The nodes that have not succeeded. Those that are under way come first, for they hold their places already. */
 function remainingWork(plan: JobPlan, records: readonly JobRecord[], defaults: DefaultRequest): Workflow {
   const graph = new Graph(defaults), tasks = new Map<number, number>();
   const nodes = [...records.keys()].filter((node) => outcomeOf(records[node]!) !== "Done (Success)");
-  const optionsOf = (node: number): { pool: string; priority: number } => {
-    const { id } = records[node]!;
-    return { pool: SITES, priority: findJob(id) ? 1 : 0 };
-  };
   for (const [task, node] of nodes.entries()) {
     graph.add(nodeFolderName(plan.nodeName(node)));
-    graph.describe(task, optionsOf(node));
+    graph.describe(task, { pool: SITES, priority: findJob(records[node]!.id) ? 1 : 0 });
     tasks.set(node, task);
   }
   plan.edges.parents.forEach((node, edge) => {
@@ -51,6 +48,18 @@ function remainingWork(plan: JobPlan, records: readonly JobRecord[], defaults: D
   };
 }
 
+/** Twice what the sites take at once, so that the next node is always at hand. */
+async function openNodes({ id, spec }: JobRecord, plan: JobPlan): Promise<number> {
+  if (plan.nodeCount <= FEWEST_OPEN_NODES) return plan.nodeCount;
+  const resources = new Set(distinctNodes(plan).flatMap((node) => resourcesFor(spec.resources, node, spec.site)));
+  const candidates = await findCandidates([...resources], [], { environment: environmentOf(id) });
+  const room = candidates.reduce((sum, { resource: { manager }, queue }) => {
+    const taken = manager.jobsLimit ?? (manager.type === "bsh" ? queue?.totalCpus : undefined);
+    return sum + (taken || Infinity);
+  }, 0);
+  return Math.max(FEWEST_OPEN_NODES, Math.min(2 * room, MOST_OPEN_NODES));
+}
+
 async function runNodes(job: JobRecord, plan: JobPlan): Promise<string | undefined> {
   let coordinator: Coordinator | undefined, problem: string | undefined;
   const frontEnd: FrontEnd = {
@@ -58,7 +67,7 @@ async function runNodes(job: JobRecord, plan: JobPlan): Promise<string | undefin
     source: { kind: "jdl" },
     load: (defaults) => remainingWork(plan, readNodes(job), defaults),
     runners: { [SITES]: jobRunner(new SiteNodes(job, plan)) },
-    privateHosts: [{ name: SITES, slots: Math.min(plan.maxRunningNodes ?? Infinity, plan.nodeCount, OPEN_NODES) }],
+    privateHosts: [{ name: SITES, slots: Math.min(plan.maxRunningNodes ?? Infinity, await openNodes(job, plan)) }],
     listeners: [{ ended: ({ result }) => void (problem ??= result.details?.reason) }],
     attach: (run) => void (coordinator = run.coordinator),
   };
@@ -85,9 +94,8 @@ async function drive(id: string): Promise<void> {
   const problem = readNodes(job).every(isFinished) ? undefined : await runNodes(job, plan);
   if (isCancelWanted(id)) return;
   const nodes = readNodes(job);
-  if (problem !== undefined && !nodes.every(isFinished)) throw new DroverError(problem);
-  if (!nodes.every(isFinished)) return;
-  await changeJob(id, (current) => (conclude(current, nodes), tidyUp(current)));
+  if (nodes.every(isFinished)) await changeJob(id, (current) => (conclude(current, nodes), tidyUp(current)));
+  else if (problem !== undefined) throw new DroverError(problem);
 }
 
 export async function driveJob(id: string): Promise<void> {

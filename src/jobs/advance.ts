@@ -162,5 +162,5 @@ export function restingTime(jobs: readonly JobRecord[]): number {
     pollPeriod,
   );
   // Reading the records costs time too.
-  return Math.max(0.05, jobs.length * 0.002, periods.reduce((least, period) => Math.min(least, period), 1));
+  return Math.max(0.05, jobs.length * 0.005, periods.reduce((least, period) => Math.min(least, period), 1));
 }

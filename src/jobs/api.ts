@@ -4,16 +4,15 @@ import { DroverError, Refusal, trying } from "../base/errors.ts";
 import { printError } from "../base/print.ts";
 import { shellQuote } from "../base/shell.ts";
 import { loadJdl, planCommand } from "../jdl/load.ts";
-import { matchSites } from "../jdl/match.ts";
 import { findResource, loadResources } from "../sites/catalog.ts";
 import { type Resource, supportsMpi } from "../sites/resource.ts";
 import { homeOf, openSite, type Site } from "../sites/site.ts";
-import { findCandidates, resourcesFor } from "./candidates.ts";
 import { refreshJobs, startJobs, waitForJobs } from "./control.ts";
 import { createJob } from "./create.ts";
 import { newJobId } from "./ids.ts";
 import { attachedJobs, attachJob, type FetchOptions, type Job, type JobWaitOptions, stopAll } from "./job-handle.ts";
 import { type JobRecord, type JobSpec, outcomeOf, type Transfer } from "./record.ts";
+import { matchNodes } from "./site-commands.ts";
 import {
   asTransfers,
   finishMoves,
@@ -24,7 +23,7 @@ import {
   withinFolder,
 } from "./staging.ts";
 import { type JobStatus, statusOf } from "./status.ts";
-import { activeJobs, findJob, findJobOrNode, readJob, readJobs, storedIds } from "./store.ts";
+import { findJob, findJobOrNode, readJob, readJobs, storedIds } from "./store.ts";
 import { planJdlJob } from "./submit.ts";
 import type { SubmitOptions } from "./submit-options.ts";
 
@@ -201,18 +200,18 @@ export async function submitJdl(
   return attachJob(id);
 }
 
-/** As `drover list-match`: the sites that could run a JDL job, best first. */
+/** As `drover list-match`: the sites that could run a JDL job, best first, and node by node if it has nodes. */
 export async function listMatch(
   file: string,
   options: Pick<SubmitOptions, "resources" | "ignoreRequirements"> = {},
-): Promise<{ site: string; id: string; rank: number | null }[]> {
-  const job = loadJdl(file, { requireFiles: false, ignoreRequirements: options.ignoreRequirements }).node(0);
-  const candidates = await findCandidates(resourcesFor(await loadResources(options.resources), job), activeJobs());
-  return matchSites(job, candidates).matches.map(({ candidate, rank }) => ({
-    site: candidate.name,
-    id: candidate.id,
-    rank,
-  }));
+): Promise<{ site: string; id: string; rank: number | null; node?: string }[]> {
+  const plan = loadJdl(file, { requireFiles: false, ignoreRequirements: options.ignoreRequirements }), found = [];
+  for await (const { name, match } of matchNodes(plan, await loadResources(options.resources))) {
+    for (const { candidate, rank } of match.matches) {
+      found.push({ site: candidate.name, id: candidate.id, rank, ...plan.kind !== "job" && { node: name } });
+    }
+  }
+  return found;
 }
 
 /** Any job in the store, whatever its site. Undefined if there is none. */

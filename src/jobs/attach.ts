@@ -1,5 +1,6 @@
 // `drover attach`: ties this process's three streams to an Interactive job.
 import { Buffer } from "node:buffer";
+import { once } from "node:events";
 import { createReadStream, existsSync } from "node:fs";
 import process from "node:process";
 import { createInterface } from "node:readline";
@@ -30,18 +31,26 @@ interface Position {
 /** What has been typed and not sent yet. */
 class Keyboard {
   private pending = Buffer.alloc(0);
-  private hasEnded = false;
+  private hasEnded = process.stdin.readableEnded;
 
-  constructor(onHangUp: () => void) {
-    const wasTerminal = isatty(0);
-    process.stdin.on("data", (chunk: Buffer) => {
+  private readonly wasTerminal = isatty(0);
+  private readonly listeners = Object.entries({
+    data: (chunk: Buffer) => {
       this.pending = Buffer.concat([this.pending, chunk]);
       if (this.pending.length > TYPED_BYTES) process.stdin.pause();
-    }).on("error", onHangUp).on("end", () => {
-      // A terminal that has gone away reads like Ctrl-D, but is no terminal any more.
-      if (wasTerminal && !isatty(0)) onHangUp();
-      else this.hasEnded = true;
-    });
+    },
+    error: () => this.onHangUp(),
+    // A terminal that has gone away reads like Ctrl-D, but is no terminal any more.
+    end: () => this.wasTerminal && !isatty(0) ? this.onHangUp() : void (this.hasEnded = true),
+  });
+
+  constructor(private readonly onHangUp: () => void) {
+    for (const [event, listener] of this.listeners) process.stdin.on(event, listener);
+  }
+
+  close(): void {
+    for (const [event, listener] of this.listeners) process.stdin.off(event, listener);
+    process.stdin.pause();
   }
 
   take(): { typed: Buffer; isLast: boolean } {
@@ -53,6 +62,8 @@ class Keyboard {
 }
 
 class Attachment {
+  /** Its reason says why the streams were let go. */
+  readonly leaving = new AbortController();
   private readonly token = randomName(12);
   private readonly position: Position;
   private readonly keyboard = new Keyboard(() => this.leave("the terminal was closed"));
@@ -64,15 +75,13 @@ class Attachment {
     this.position = stored ? JSON.parse(stored) : { version: STORE_VERSION, attempt: 1, offsets: [0, 0] };
   }
 
-  leave(why: string): never {
-    const { id } = this.job;
-    printMessage(printable(`${why}; the job goes on, and \`drover attach ${id}\` returns to it`));
-    process.exit(ExitCode.stopped);
+  leave(why: string): void {
+    this.leaving.abort(why);
+    this.keyboard.close();
   }
 
   async follow(): Promise<void> {
-    for (const { position } = this;; await delay(SHORTEST_REST_MS)) {
-      this.yieldToNewer();
+    for (const { position } = this; this.isHeld(); await delay(SHORTEST_REST_MS)) {
       const { job } = this, isLatest = position.attempt >= job.attempts.length;
       if (isLatest && job.state === "Running") await this.relay(job);
       if (isLatest && !isFinished(job)) continue;
@@ -82,13 +91,14 @@ class Attachment {
     }
   }
 
-  private yieldToNewer(): void {
-    if (JSON.parse(readText(jobPath(this.job.id, "attached.json")) ?? "null") === this.token) return;
-    this.leave("another `drover attach` has taken over");
+  private isHeld(): boolean {
+    const holder = JSON.parse(readText(jobPath(this.job.id, "attached.json")) ?? "null");
+    if (holder !== this.token) this.leave("another `drover attach` has taken over");
+    return !this.leaving.signal.aborted;
   }
 
   private show(stream: number, bytes: Buffer): void {
-    if (bytes.length === 0) return;
+    if (bytes.length === 0 || !this.isHeld()) return;
     writeAll(stream + 1, bytes);
     this.position.offsets[stream]! += bytes.length;
     writeJson(jobPath(this.job.id, "shown.json"), this.position);
@@ -111,12 +121,11 @@ class Attachment {
     const session = siteOf(job).session.run(relayScript(job.attempts.at(-1)!.folder), { input, output })
       .catch((error) => this.leave(`the connection was lost (${causeOf(error)})`)).finally(() => output.end());
     const isRunning = (): boolean => this.job.state === "Running" && this.job.attempts.length === job.attempts.length;
-    for (let rest = 0; isRunning(); await delay(rest)) {
+    for (let rest = 0; isRunning() && this.isHeld(); await delay(rest)) {
       const { typed, isLast } = this.keyboard.take();
       input.write(`${this.position.offsets.join(" ")} ${isLast ? "end" : "more"} ${typed.toString("base64")}\n`);
       const answer = await answers.next();
       if (answer.done) break;
-      this.yieldToNewer();
       const parts = answer.value.split(",").map((text) => Buffer.from(text, "base64"));
       parts.forEach((bytes, stream) => this.show(stream, bytes));
       const isIdle = [typed, ...parts].every(({ length }) => length === 0);
@@ -128,23 +137,42 @@ class Attachment {
   }
 }
 
-export async function attachCommand(id: string): Promise<void> {
+/** Gives the job as it stands when it has ended, or else why the streams were let go before that. */
+export async function attachStreams(
+  id: string,
+  { signal, onLook }: { signal?: AbortSignal; onLook?: (job: JobRecord) => void } = {},
+): Promise<{ job: JobRecord; leftBecause?: string }> {
   const job = readJob(id);
   if (!job.spec.description.interactive) {
     throw new Refusal(`${id} is not an Interactive job; \`drover output --partial\` fetches what it has written`);
   }
-  const attachment = new Attachment(job);
-  process.on("SIGINT", () => attachment.leave("detached"));
+  const attachment = new Attachment(job), { signal: left } = attachment.leaving, hasLeft = once(left, "abort");
+  const detach = (): void => attachment.leave("detached");
+  if (signal?.aborted) detach();
+  signal?.addEventListener("abort", detach);
+  const waiting = waitForJobs([id], { signal: left, onLook: ([seen]) => (attachment.job = seen!, onLook?.(seen!)) });
+  try {
+    await Promise.race([hasLeft, Promise.all([waiting, attachment.follow()])]);
+    return { job: readJob(id), leftBecause: left.reason };
+  } finally {
+    signal?.removeEventListener("abort", detach);
+    detach();
+  }
+}
+
+export async function attachCommand(id: string): Promise<void> {
+  const interrupt = new AbortController();
+  process.on("SIGINT", () => interrupt.abort());
   let told = "";
-  const onLook = ([current]: readonly JobRecord[]): void => {
-    attachment.job = current!;
-    if (isFinished(current!) || !isatty(2)) return;
-    const text = current!.state === "Running"
+  const onLook = (job: JobRecord): void => {
+    const text = job.state === "Running"
       ? `attached to ${id}; Ctrl-D ends its input, and Ctrl-C detaches`
       : `waiting for ${id} to start`;
-    if (text !== told) printMessage(told = text);
+    if (!isFinished(job) && isatty(2) && text !== told) printMessage(told = text);
   };
-  const [[ended]] = await Promise.all([waitForJobs([id], { onLook }), attachment.follow()]);
-  if (ended!.exitCode === undefined) printMessage(printable(`${id} is ${outcomeOf(ended!)}: ${ended!.reason}`));
-  process.exitCode = ended!.exitCode ?? ExitCode.failed;
+  const { job, leftBecause } = await attachStreams(id, { signal: interrupt.signal, onLook });
+  if (leftBecause) {
+    printMessage(printable(`${leftBecause}; the job goes on, and \`drover attach ${id}\` returns to it`));
+  } else if (job.exitCode === undefined) printMessage(printable(`${id} is ${outcomeOf(job)}: ${job.reason}`));
+  process.exitCode = leftBecause ? ExitCode.stopped : job.exitCode ?? ExitCode.failed;
 }

@@ -1,7 +1,6 @@
 // A job with nodes: what is stored for it, and how its state follows theirs. It is never on a site itself.
 // A process of its own, the driver, makes each node a job once the node's parents have succeeded.
 import { createHash } from "node:crypto";
-import { join } from "node:path";
 import { trying } from "../base/errors.ts";
 import { counted, formatCount } from "../base/units.ts";
 import type { JobPlan, PlanSnapshot } from "../jdl/job.ts";
@@ -42,7 +41,7 @@ export function storedPlan(id: string): PlanSnapshot {
 }
 
 export function driverLock(id: string): string {
-  return join(jobPath(id), "driver");
+  return jobPath(id, "driver");
 }
 
 export function ensureDriver({ id, notBefore = 0 }: JobRecord): void {

@@ -1,6 +1,7 @@
 // A job as the library shows it. A handle holds nothing but an id, so the job does not depend on it.
 import { resolve } from "node:path";
 import { DroverError, Refusal } from "../base/errors.ts";
+import { attachStreams } from "./attach.ts";
 import { cancelJobs, markCleared, refreshJobs, removeJob, waitForJobs } from "./control.ts";
 import { siteOf } from "./ending.ts";
 import { fetchOutput } from "./output.ts";
@@ -38,6 +39,8 @@ export interface Job {
   /** Copies into the working folder, or out of it, at any time after staging. */
   put(...files: (string | Transfer)[]): Promise<void>;
   get(...files: (string | Transfer)[]): Promise<void>;
+  /** Ties this process's streams to an Interactive job, until it ends, `signal` aborts or another takes over. */
+  attach(options?: { signal?: AbortSignal }): Promise<JobStatus>;
   /** The nodes of a composite JDL job by name, in the order of the file. Each is a job. */
   nodes(): Map<string, Job>;
   /** Cancels the job. */
@@ -92,6 +95,7 @@ function newHandle(id: string): Job {
       const job = readJob(id);
       await getFiles(asTransfers(files), placeOf(job), resolve("."), job.attempts.at(-1)!.folder);
     },
+    attach: async (options) => statusOf((await attachStreams(id, options)).job),
     nodes: () => new Map(readNodes(readJob(id)).map((node) => [node.spec.node!, newHandle(node.id)])),
     stop: () => stopAll([id]),
     async clear() {

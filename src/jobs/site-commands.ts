@@ -8,6 +8,7 @@ import type { JobPlan } from "../jdl/job.ts";
 import { loadJdl } from "../jdl/load.ts";
 import { type Match, matchKey, matchSites } from "../jdl/match.ts";
 import { loadResources } from "../sites/catalog.ts";
+import type { Resource } from "../sites/resource.ts";
 import type { QueueCandidate } from "../sites/site.ts";
 import { findCandidates, resourcesFor } from "./candidates.ts";
 import { activeJobs } from "./store.ts";
@@ -95,28 +96,38 @@ function printMatch(
   }
 }
 
+export async function* matchNodes(
+  plan: JobPlan,
+  resources: readonly Resource[],
+  warn: (text: string) => void = () => {},
+): AsyncGenerator<{ name: string; match: Match<QueueCandidate> }> {
+  const known = new Map<string, Match<QueueCandidate>>(), jobs = activeJobs();
+  for (let index = 0; index < plan.nodeCount; index++) {
+    const job = plan.node(index), key = matchKey(job);
+    if (known.get(key)?.random ?? true) {
+      const candidates = await findCandidates(resourcesFor(resources, job), jobs);
+      known.set(key, matchSites(job, candidates));
+      for (const warning of matchWarnings(candidates, known.get(key)!)) warn(warning);
+    }
+    yield { name: plan.nodeName(index), match: known.get(key)! };
+  }
+}
+
 export async function listMatchCommand(
   file: string,
   options: SiteOptions & { rank?: boolean; ignoreRequirements?: boolean },
 ): Promise<void> {
   const plan = loadJdl(file, { requireFiles: false, ignoreRequirements: options.ignoreRequirements });
   printPlanNotes(plan);
-  const resources = await loadResources(options.resources), jobs = activeJobs();
-  const known = new Map<string, Match<QueueCandidate>>(), warned = new Set<string>(), nodes = [];
-  for (let index = 0; index < plan.nodeCount; index++) {
-    const job = plan.node(index), key = matchKey(job);
-    if (known.get(key)?.random ?? true) {
-      const candidates = await findCandidates(resourcesFor(resources, job), jobs);
-      known.set(key, matchSites(job, candidates));
-      for (const warning of matchWarnings(candidates, known.get(key)!)) {
-        if (!warned.has(warning)) printWarning(warning);
-        warned.add(warning);
-      }
-    }
-    const match = known.get(key)!;
+  const warned = new Set<string>(), nodes = [];
+  const warn = (warning: string): void => {
+    if (!warned.has(warning)) printWarning(warning);
+    warned.add(warning);
+  };
+  for await (const { name, match } of matchNodes(plan, await loadResources(options.resources), warn)) {
     if (match.matches.length === 0) process.exitCode = ExitCode.failed;
-    if (options.json) nodes.push({ name: plan.nodeName(index), ...matchAsJson(match) });
-    else printMatch(match, plan.kind === "job" ? undefined : plan.nodeName(index), options.rank ?? false);
+    if (options.json) nodes.push({ name, ...matchAsJson(match) });
+    else printMatch(match, plan.kind === "job" ? undefined : name, options.rank ?? false);
   }
   if (options.json) printJson(plan.kind === "job" ? nodes[0] : { nodes });
 }

@@ -10,7 +10,7 @@ import type { Labels } from "../jdl/job.ts";
 import { fetchState } from "./checkpoints.ts";
 import { refreshJobs } from "./control.ts";
 import { isFinished, type JobRecord, type JobState, outcomeOf, type Transition } from "./record.ts";
-import { isCancelWanted, readJobs, readNodes, storedIds } from "./store.ts";
+import { isCancelWanted, isNodeId, readJobs, readNodes, storedIds } from "./store.ts";
 
 export interface JobStatus {
   id: string;
@@ -113,7 +113,9 @@ function describe(status: JobStatus): string {
 }
 
 async function listJobs(json: boolean): Promise<void> {
-  const jobs = readJobs(storedIds(), printWarning).filter(({ spec }) => spec.parent === undefined);
+  const jobs = readJobs(storedIds().filter((id) => !isNodeId(id)), printWarning).filter(({ spec }) =>
+    spec.parent === undefined
+  );
   const statuses = (await refreshJobs(jobs.map(({ id }) => id))).map(ownStatus);
   if (json) return printJson(statuses);
   if (statuses.length === 0) return printMessage("there are no jobs; `drover submit` makes one");

@@ -176,11 +176,14 @@ export function isActive(id: string): boolean {
   return existsSync(storePath("active", id));
 }
 
+export function isNodeId(id: string): boolean {
+  const whole = wholeJobId(id);
+  return whole !== undefined && existsSync(jobPath(whole, NAMES_FILE));
+}
+
 /** Cancelling a composite job reaches every node at once, even one that is being created. */
 export function isCancelWanted(id: string): boolean {
-  const whole = wholeJobId(id);
-  if (whole && isCancelWanted(whole) && existsSync(jobPath(whole, NAMES_FILE))) return true;
-  return existsSync(jobPath(id, "cancel"));
+  return existsSync(jobPath(id, "cancel")) || (isNodeId(id) && isCancelWanted(wholeJobId(id)!));
 }
 
 /** Whichever process acts for a job uses the submitter's PATH, modules and cluster settings, not its own. */

@@ -1,6 +1,7 @@
 // Checks a JDL job with nodes against the sites, before anything is stored.
 import { basename, parse, resolve } from "node:path";
 import { printable } from "../base/table.ts";
+import { formatCount } from "../base/units.ts";
 import type { JobDescription, JobPlan } from "../jdl/job.ts";
 import { planCommand } from "../jdl/load.ts";
 import { matchKey } from "../jdl/match.ts";
@@ -13,6 +14,7 @@ import type { PlannedJob } from "./submit.ts";
 import { batchSettings, refuseOptions, type SubmitOptions, withOptions } from "./submit-options.ts";
 
 const WARNINGS_SHOWN = 10;
+const MANY_NODES = 1000;
 
 /** A node as a job of its own. */
 export function nodeSpec({ composite, ...shared }: JobSpec, description: JobDescription, parent?: string): JobSpec {
@@ -43,6 +45,9 @@ export async function planComposite(file: string, plan: JobPlan, options: Submit
     composite: { kind: plan.kind, overrides: { nodes, cpus, time, gpusPerNode, partition } },
   };
   const doubts = new Set<string>();
+  if (plan.nodeCount > MANY_NODES) {
+    doubts.add(`each of the ${formatCount(plan.nodeCount)} nodes is a job; \`drover run\` in one allocation is faster`);
+  }
   let sample: PlannedJob["sample"] | undefined;
   for (const node of distinctNodes(plan)) {
     const own = nodeSpec(spec, node), choice = await matchJob(own);

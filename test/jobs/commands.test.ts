@@ -233,5 +233,9 @@ test("the examples in the manual run", async () => {
   const me = user({}, { env: { PATH: `${ROOT}/dist:${process.env.PATH}` } });
   const examples = readFileSync(join(ROOT, "docs/jobs.md"), "utf8").matchAll(/```sh\n([^]*?)```/g), printed = [];
   for (const [, example] of examples) printed.push((await me.run(["sh", "-ec", example])).stdout);
-  expect(printed).toEqual([expect.stringMatching(/\n3\n$/), expect.stringMatching(/tasks done\na\nb\nc\n$/)]);
+  expect(printed).toEqual([
+    expect.stringMatching(/\n3\n$/),
+    expect.stringMatching(/tasks done\na\nb\nc\n$/),
+    expect.stringMatching(/\n4\n9\n$/),
+  ]);
 });

@@ -1,5 +1,5 @@
 // Submitted JDL jobs with nodes.
-import { readdirSync } from "node:fs";
+import { cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
 import { expect, test } from "bun:test";
@@ -40,6 +40,19 @@ test.each(["dag", "collection", "parametric", "partitionable", "checkpointable",
     expect(code, stdout).toBe(0);
   },
 );
+
+needs(...SLURM, "mpiexec")("examples/jdl/mpich.jdl runs by submit", async () => {
+  const me = user({}, { rig: await rig(), sites: [resource("big", "slurm")] });
+  const job = await me.finish(join(ROOT, "examples/jdl/mpich.jdl"));
+  expect(job.outcome, job.printed).toBe(SUCCESS);
+});
+
+test("a stored job with nodes, of format 1, is taken to its end", async () => {
+  const me = user(), id = "job-0000000dag";
+  cpSync(join(ROOT, "test/fixtures/composite-job-v1"), me.path(`.home/jobs/${id}`), { recursive: true });
+  me.write(`.home/active/${id}`, "");
+  expect(outcomes(await me.wait(id))).toEqual({ a: SUCCESS, b: SUCCESS });
+});
 
 test("a failure aborts its descendants alone, and so does a file that was not produced", async () => {
   const me = user({

@@ -64,6 +64,36 @@ test("a detached job is restored by another process, and the commands see it too
   expect((await me.run(["ls", ".gmJobManager"])).stdout).toBe("");
 });
 
+test("a job with nodes, and an Interactive one, work through the library", async () => {
+  const me = user({
+    "talk.jdl": 'JobType = "Interactive"; Executable = "/bin/sh"; Arguments = "-c \'cat; exit 4\'"',
+  });
+  const result = await script(
+    me,
+    `const file = ${JSON.stringify(join(ROOT, "examples/jdl/dag.jdl"))};
+    const job = await drover.submitJdl(file), last = await drover.restoreJob(job.nodes().get("unique").id);
+    await last.fetch({ dir: "one" });
+    const refusal = await last.clear().catch((error) => error.message);
+    const { outcome, nodes } = await job.fetch({ dir: "all" });
+    await job.clear();
+    const talk = await drover.submitJdl("talk.jdl");
+    const left = await talk.attach({ signal: AbortSignal.abort() }), ended = await talk.attach();
+    return {
+      outcome, refusal, nodes: nodes.map(({ node }) => node), isGone: !await drover.restoreJob(last.id),
+      matched: (await drover.listMatch(file)).map(({ node }) => node), codes: [left.exitCode, ended.exitCode],
+    };`,
+  );
+  expect(result).toEqual({
+    outcome: "Done (Success)",
+    refusal: expect.stringContaining("is a node"),
+    nodes: ["sort", "unique"],
+    isGone: true,
+    matched: ["sort", "unique"],
+    codes: [null, 4],
+  });
+  expect(me.read("one/unique.txt")).toBe(me.read("all/unique/unique.txt"));
+});
+
 test("a job takes over its forerunner's folder, and copies can stay on the site", async () => {
   const me = user({ "kept/seed": "1\n", "sent": "2\n" }, {
     sites: [resource("here", "bsh", { session: "<rem_perm_dir>~/kept</rem_perm_dir>" })],
