@@ -22,6 +22,7 @@ export const TEST_PACKAGES: Packages = {
   "openssh-client": "ssh",
   "iproute2": "ip",
   "procps": "ps",
+  "strace": "strace",
   "graphviz": "dot",
   "chromium": "chromium",
   "man-db": "man",

@@ -45,7 +45,7 @@ export function compile(entry: string, output: string, extraFlags: string[] = []
 }
 
 /** The programs that threads run; see `threadEntry` in ffi/threads.ts. */
-const THREAD_ENTRIES = ["src/api/thread.ts"];
+const THREAD_ENTRIES = ["src/api/thread.ts", "src/wasi/thread.ts"];
 
 export function compileDrover(output: string, extraFlags: string[] = []): void {
   compile("src/main.ts", output, [...THREAD_ENTRIES, ...extraFlags]);

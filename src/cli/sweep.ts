@@ -1,14 +1,14 @@
 import { type Command, Option } from "commander";
 import { errorCode, trying } from "../base/errors.ts";
 import { writeAll } from "../base/print.ts";
-import { parseVariable } from "../formats/task-options.ts";
+import { parseInput, parseVariable } from "../formats/task-options.ts";
 import { defaultRequest, type RunOptions } from "../run/options.ts";
 import type { SourceOption } from "../sweep/request.ts";
 import type { Pattern } from "../sweep/sweep.ts";
 import { argument, integer } from "./arguments.ts";
 import { addRunOptions, resolveRunOptions } from "./run-options.ts";
 
-type Flags = Partial<RunOptions> & Omit<Pattern, "command"> & { dryRun?: boolean; emitDag?: boolean };
+type Flags = Partial<RunOptions> & Omit<Pattern, "command"> & { input?: string[]; dryRun?: boolean; emitDag?: boolean };
 
 const SOURCES: [flag: SourceOption["flag"], value: string, description: string][] = [
   ["range", "name=first..last", "numbers; 001..100 keeps the zeros, and 0..1..0.25 has a step"],
@@ -37,7 +37,8 @@ function printPieces(pieces: Iterable<string>): void {
 
 async function sweep(command: string[], sources: SourceOption[], flags: Flags): Promise<void> {
   const options = resolveRunOptions(flags);
-  const request = { ...options, sources, pattern: { command, cwd: flags.cwd, env: flags.env, ranks: flags.ranks } };
+  const { cwd, env, ranks, input: inputs } = flags;
+  const request = { ...options, sources, pattern: { command, cwd, env, ranks, inputs } };
   const { readSweep, sweepFrontEnd } = await import("../sweep/request.ts");
   if (!flags.dryRun && !flags.emitDag) {
     return (await import("./execute.ts")).execute(sweepFrontEnd(request), options);
@@ -66,9 +67,11 @@ export function addSweepCommand(program: Command): void {
     ...env,
     ...Object.fromEntries([argument(parseVariable)(text)]),
   });
+  const addInput = (text: string, paths: string[] = []): string[] => [...paths, argument(parseInput)(text)];
   command.optionsGroup("Each task:")
     .option("--env <name=value>", "set a variable; the value may hold {name}", addVariable)
     .option("--cwd <folder>", "the working folder; may hold {name}")
+    .option("--input <path>", "a file or folder that a .wasm command reads; may hold {name}", addInput)
     .option("--ranks <n>", "the command is an MPI program with this many ranks", integer(1));
   command.optionsGroup("Instead of running:")
     .option("--dry-run", "print the commands")

@@ -66,7 +66,15 @@ class RunningUnit implements Execution, StepRunner {
   command({ env, isMpi }: Step, argv: string[]): Promise<void> {
     const { assignment, completion } = this;
     const ranks = isMpi ? assignment.extras!.ranks : undefined;
-    const extras = { ...assignment.extras, runner: undefined, payload: undefined, ranks, cwd: this.unit.folder, env };
+    const extras = {
+      ...assignment.extras,
+      runner: undefined,
+      payload: undefined,
+      ranks,
+      cwd: this.unit.folder,
+      env,
+      inputs: ["."],
+    };
     return this.awaitStep((done) => {
       const execution = this.runner.commands.start({ ...assignment, argv, extras }, ({ stdout, stderr, ...rest }) => {
         const cpuSeconds = (completion.cpuSeconds ?? 0) + (rest.cpuSeconds ?? 0);

@@ -44,6 +44,11 @@ export function parseVariable(text: string): [string, string] {
   return splitAtEquals(text, "NAME=VALUE");
 }
 
+export function parseInput(text: string): string {
+  if (text === "") throw new Refusal("the path is empty");
+  return text;
+}
+
 const RULES: readonly OptionRule[] = [
   { names: ["-m", "--request-memory"], value: "SIZE", apply: (task, text) => task.memory = parseSize(text) },
   { names: ["-c", "--request-cpus"], value: "N", apply: (task, text) => task.cpus = parseCpus(text) },
@@ -66,6 +71,7 @@ const RULES: readonly OptionRule[] = [
   { names: ["--ranks"], value: "N", apply: (task, text) => task.ranks = parseInteger(text, 1) },
   { names: ["--group"], value: "NAME", apply: (task, text) => task.group = text },
   { names: ["--cwd"], value: "DIR", apply: (task, text) => task.cwd = text },
+  { names: ["--input"], value: "PATH", apply: (task, text) => (task.inputs ??= []).push(parseInput(text)) },
   {
     names: ["--env"],
     value: "NAME=VALUE",

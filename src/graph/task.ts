@@ -25,6 +25,8 @@ export interface TaskOptions {
   pool?: string;
   cwd?: string;
   env?: Record<string, string>;
+  /** The files and folders that a WASI module may read. */
+  inputs?: string[];
   pipeForwards?: Forward[];
   fileForwards?: Forward[];
 }

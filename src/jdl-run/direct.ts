@@ -4,6 +4,7 @@ import { closeSync, existsSync, openSync } from "node:fs";
 import { resolve } from "node:path";
 import { closeRaw, openRaw } from "../../ffi/descriptors.ts";
 import { cString } from "../../ffi/runtime.ts";
+import { plainWords } from "../base/shell.ts";
 import type { JobDescription } from "../jdl/job.ts";
 import { isExecutableFile } from "../processes/lookup.ts";
 import type { Extras } from "../protocol/messages.ts";
@@ -11,26 +12,11 @@ import type { Extras } from "../protocol/messages.ts";
 export type Streams = NonNullable<Extras["streams"]>;
 type Variables = Readonly<Record<string, string | undefined>>;
 
-/** Blanks, or a piece of a word in which /bin/sh would do no more than remove the quotes. */
-const PIECE = /([ \t]+)|([\w@%+=:,./-]+)|'([^']*)'|"([^"$`\\]*)"/y;
 const PLAIN_FILE = /^(?:[^/]+|\/dev\/null)$/;
 
 export function isSimple(job: JobDescription): boolean {
   if (job.mpi || job.prologue || job.epilogue || job.checkpoint || job.interactive) return false;
   return [job.stdInput, job.stdOutput, job.stdError].every((name) => name === undefined || PLAIN_FILE.test(name));
-}
-
-/** The words of shell text, unless it takes a shell to tell. */
-export function plainWords(text: string): string[] | undefined {
-  const words: string[] = [];
-  let word: string | undefined;
-  for (PIECE.lastIndex = 0; PIECE.lastIndex < text.length;) {
-    const piece = PIECE.exec(text);
-    if (!piece) return undefined;
-    if (piece[1] && word !== undefined) words.push(word);
-    word = piece[1] ? undefined : (word ?? "") + (piece[2] ?? piece[3] ?? piece[4]);
-  }
-  return word === undefined ? words : [...words, word];
 }
 
 /** `given` with the job's Environment applied. `outer` is asked for only if some value expands. */

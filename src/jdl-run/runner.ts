@@ -6,8 +6,10 @@ import { signalOf, statusOfExit } from "../base/status.ts";
 import type { RunnerContext } from "../processes/context.ts";
 import { hostsOfRanks, MpiTaskRunner } from "../processes/mpi-task.ts";
 import type { Assignment } from "../protocol/messages.ts";
+import { Runners } from "../run/runners.ts";
 import type { Launch } from "../sites/manager.ts";
 import type { Completion, Execution, Runner } from "../worker/runner.ts";
+import { isModule } from "../wasi/order.ts";
 import { type Hosts, hostsToUse } from "./cpus.ts";
 import {
   closeStreams,
@@ -19,6 +21,7 @@ import {
   withEnvironment,
 } from "./direct.ts";
 import { removeTree, type RunFolders } from "./folders.ts";
+import { moduleTask } from "./module.ts";
 import type { Break, Order, Report } from "./order.ts";
 import { scriptCommand, scriptFailure } from "./script.ts";
 import { deliverOutputs, NotProduced, stageInputs } from "./staging.ts";
@@ -34,14 +37,20 @@ export class JobRunner implements Runner {
   private readonly nodeFiles = new Map<string, string>();
   private count = 0;
   private lazyMpi: MpiTaskRunner | undefined;
+  readonly modules: Runners;
 
   constructor(readonly context: RunnerContext, readonly folders: RunFolders) {
+    this.modules = new Runners(context);
     const what = `make a folder in ${folders.shown}, which all hosts must share`;
     this.folder = trying(what, () => mkdtempSync(`${folders.work}/${context.welcome.rank}-`));
   }
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
     return new JobAttempt(this, assignment, `${this.folder}/${++this.count}`, complete);
+  }
+
+  close(): Promise<void> {
+    return this.modules.close();
   }
 
   get mpi(): MpiTaskRunner {
@@ -123,6 +132,7 @@ class JobAttempt implements Execution {
     stageInputs(order, work, runner.folders);
     const hosts = hostsToUse(job.resources, extras!.hosts);
     const env: Record<string, string> = { DROVER_NODEFILE: runner.nodeFile(hosts, job.resources.cpus) };
+    if (isModule(job.executable)) return this.startModule(env);
     if (isSimple(job) && this.startDirectly(env)) return;
     if (job.checkpoint) {
       env.DROVER_CHKPT = (this.states = new NodeStates(job, id, runner.folders)).prepare(folder, work);
@@ -165,6 +175,12 @@ class JobAttempt implements Execution {
     isStarting = false;
     closeStreams(streams);
     return this.startFailure === undefined;
+  }
+
+  private startModule(given: Record<string, string>): void {
+    const env = this.variables(given);
+    const task = moduleTask(this.order.job, this.asProcess([], env, undefined), this.searchPath(env));
+    this.process = this.runner.modules.start(task, (completion) => this.finish(completion));
   }
 
   private asProcess(argv: string[], env: Record<string, string>, streams: Streams | undefined): Assignment {

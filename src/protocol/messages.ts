@@ -32,6 +32,7 @@ export interface Extras {
   cwd?: string;
   env?: Record<string, string>;
   timeout?: number;
+  inputs?: string[];
   pipeForwards?: Forward[];
   fileForwards?: Forward[];
   /** An earlier attempt began at this time and may have left forward sources behind. */

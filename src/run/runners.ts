@@ -3,16 +3,17 @@ import { causeOf } from "../base/errors.ts";
 import { statusOfExit } from "../base/status.ts";
 import type { RunnerContext, RunnerFactory } from "../processes/context.ts";
 import type { Assignment } from "../protocol/messages.ts";
+import { isModule, WASI_RUNNER } from "../wasi/order.ts";
 import { type Completion, type Execution, HOST_SCRIPT_RUNNER, type Runner } from "../worker/runner.ts";
 
 const BUILT_IN: Record<string, RunnerFactory> = {
   [HOST_SCRIPT_RUNNER]: async (context) => (await import("../processes/host-script.ts")).hostScriptRunner(context),
   mpi: async (context) => (await import("../processes/mpi-task.ts")).mpiTaskRunner(context),
-  wasi: async (context) => (await import("../wasi/runner.ts")).wasiRunner(context),
+  [WASI_RUNNER]: async (context) => (await import("../wasi/runner.ts")).wasiRunner(context),
 };
 
 function runnerNameOf({ argv, extras }: Assignment): string | undefined {
-  return extras?.runner ?? (extras?.ranks ? "mpi" : argv[0]!.endsWith(".wasm") ? "wasi" : undefined);
+  return extras?.runner ?? (extras?.ranks ? "mpi" : isModule(argv[0]!) ? WASI_RUNNER : undefined);
 }
 
 export class Runners implements Runner {

@@ -11,6 +11,7 @@ import type { Workflow } from "../graph/workflow.ts";
 import { findProgram } from "../processes/lookup.ts";
 import { commandId, graphOf } from "./ids.ts";
 import { checkArgument, filledLines } from "./input.ts";
+import { MODULE_LINE_PROBLEM, moduleSpec, runsModule } from "./module-line.ts";
 import { TextColumn } from "./text-column.ts";
 
 const NO_OPTIONS: TaskOptions = {};
@@ -35,6 +36,7 @@ function mistypedKeyword(word: string): string | undefined {
 }
 
 function commandSpec(command: string): TaskSpec {
+  if (runsModule(command)) return moduleSpec(command)!;
   return { argv: ["/bin/sh", "-c", command], options: NO_OPTIONS, program: PROGRAM.exec(command)?.[1] };
 }
 
@@ -59,6 +61,7 @@ export function readCommandList(input: Input, defaults: DefaultRequest): Workflo
       if (keyword) problems.add(line, `${quoted(word)} is not a program on PATH, and looks like a mistyped ${keyword}`);
     }
     if (/(?<!\\)\\$/.test(text)) problems.add(line, "the line ends in a backslash, but each command must be one line");
+    if (runsModule(text) && !moduleSpec(text)) problems.add(line, MODULE_LINE_PROBLEM);
     checkArgument(text, line, problems);
     if (commands.size === MOST_TASKS) {
       throw problems.fatal(line, `a list may have at most ${formatCount(MOST_TASKS)} commands`);

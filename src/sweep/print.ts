@@ -51,7 +51,8 @@ export function* dagLines(sweep: Sweep, defaults: DefaultRequest): Generator<str
       "--cwd": options.cwd,
     })
       .flatMap(([flag, value]) => value === undefined ? [] : [flag, `${value}`]);
-    const words = [...stated, ...assignments(options).flatMap((text) => ["--env", text]), ...argv];
+    const inputs = options.inputs?.flatMap((path) => ["--input", path]) ?? [];
+    const words = [...stated, ...inputs, ...assignments(options).flatMap((text) => ["--env", text]), ...argv];
     yield `TASK ${graph.id(task)} ${words.map(dagWord).join(" ")}`;
   }
 }

@@ -10,7 +10,7 @@ import type { Source } from "./sources.ts";
 import { Template } from "./template.ts";
 
 /** Every text may hold placeholders. */
-export interface Pattern extends Pick<TaskOptions, "cwd" | "env" | "ranks"> {
+export interface Pattern extends Pick<TaskOptions, "cwd" | "env" | "inputs" | "ranks"> {
   readonly command: readonly string[];
 }
 
@@ -19,6 +19,7 @@ export class Sweep {
   private readonly command: Template[];
   private readonly cwd: Template | undefined;
   private readonly env: [name: string, value: Template][];
+  private readonly inputs: Template[] | undefined;
   private readonly used: Set<number>;
 
   constructor(readonly pattern: Pattern, readonly sources: readonly Source[]) {
@@ -33,7 +34,8 @@ export class Sweep {
     this.command = pattern.command.map((word) => new Template(word, names));
     this.cwd = pattern.cwd === undefined ? undefined : new Template(pattern.cwd, names);
     this.env = Object.entries(pattern.env ?? {}).map(([name, value]) => [name, new Template(value, names)]);
-    const templates = [...this.command, this.cwd, ...this.env.map(([, value]) => value)];
+    this.inputs = pattern.inputs?.map((path) => new Template(path, names));
+    const templates = [...this.command, this.cwd, ...this.inputs ?? [], ...this.env.map(([, value]) => value)];
     this.used = new Set(templates.flatMap((template) => template?.used ?? []));
     if (this.used.size === 0 && pattern.command.some((word) => word.includes("{}"))) {
       throw new Refusal(`{} stands for nothing here; name the value, as in {${names[0]}}`);
@@ -51,6 +53,7 @@ export class Sweep {
     if (this.env.length > 0) {
       options.env = Object.fromEntries(this.env.map(([name, text]) => [name, text.fill(values)]));
     }
+    if (this.inputs) options.inputs = this.inputs.map((path) => path.fill(values));
     return { argv: this.command.map((word) => word.fill(values)), options };
   }
 

@@ -20,6 +20,8 @@ export interface ThreadSetup {
 export interface Posted {
   readonly isAnswer: boolean;
   readonly bytes: Uint8Array;
+  /** What only a port can carry, such as shared memory or a compiled module. */
+  readonly shared?: unknown;
 }
 
 const codec = new Packr({ useRecords: false });
@@ -34,11 +36,11 @@ export class Channel {
   }
 
   /** Returns whether the message went into shared memory. */
-  send(message: unknown, isAnswer: boolean, mustPost: boolean): boolean {
+  send(message: unknown, isAnswer: boolean, mustPost: boolean, shared?: unknown): boolean {
     const packed = codec.pack(message);
     if (mustPost || packed.length > CAPACITY_BYTES) {
       const bytes = new Uint8Array(packed);
-      this.port.postMessage({ isAnswer, bytes } satisfies Posted, [bytes.buffer]);
+      this.port.postMessage({ isAnswer, bytes, shared } satisfies Posted, [bytes.buffer]);
       return false;
     }
     this.bytes.set(packed);

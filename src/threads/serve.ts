@@ -1,12 +1,16 @@
 // The thread's side: answers requests until it is ended.
 import { receiveMessageOnPort, workerData } from "node:worker_threads";
 import { writeRaw } from "../../ffi/descriptors.ts";
-import { Channel, type ThreadSetup, Turn, Word } from "./channel.ts";
+import { Channel, type Posted, type ThreadSetup, Turn, Word } from "./channel.ts";
 
 const RING = new Uint8Array(1);
 
 /** `note` sends something ahead of the answer, such as output, which then survives a crash or a timeout. */
-export type Handler<Request, Answer, Note> = (request: Request, note: (note: Note) => void) => Answer | Promise<Answer>;
+export type Handler<Request, Answer, Note> = (
+  request: Request,
+  note: (note: Note) => void,
+  shared: unknown,
+) => Answer | Promise<Answer>;
 
 export async function serve<Request, Answer, Note>(handle: Handler<Request, Answer, Note>): Promise<never> {
   const { memory, port, bell } = workerData as ThreadSetup;
@@ -26,7 +30,8 @@ export async function serve<Request, Answer, Note>(handle: Handler<Request, Answ
       Atomics.wait(words, Word.turn, turn);
       continue;
     }
-    const answer = handle(channel.read(turn === Turn.asked ? undefined : receiveMessageOnPort(port)!.message), note);
+    const posted: Posted | undefined = turn === Turn.asked ? undefined : receiveMessageOnPort(port)!.message;
+    const answer = handle(channel.read(posted), note, posted?.shared);
     send(answer instanceof Promise ? await answer : answer, true);
   }
 }

@@ -45,11 +45,11 @@ export class Thread<Request, Answer, Note> {
     this.isTaken = false;
   }
 
-  /** One request at a time. */
-  ask(request: Request, asker: Asker<Answer, Note>): void {
+  /** One request at a time. `shared` reaches the handler without being packed. */
+  ask(request: Request, asker: Asker<Answer, Note>, shared?: unknown): void {
     if (this.isOver) return asker.crashed(undefined, 1);
     const { channel } = this;
-    const turn = channel.send(request, false, false) ? Turn.asked : Turn.askedByPort;
+    const turn = channel.send(request, false, shared !== undefined, shared) ? Turn.asked : Turn.askedByPort;
     this.asker = asker;
     Atomics.store(channel.words, Word.turn, turn);
     Atomics.notify(channel.words, Word.turn);
@@ -60,7 +60,8 @@ export class Thread<Request, Answer, Note> {
     const { channel } = this;
     // Looked at first, since every note was counted before the answer was given.
     const isAnswered = this.asker && Atomics.load(channel.words, Word.turn) === Turn.answered;
-    while (this.received < Atomics.load(channel.words, Word.posted)) {
+    // Counted once, or a thread that never stops sending would keep the rank here.
+    for (const count = Atomics.load(channel.words, Word.posted); this.received < count;) {
       const posted = receiveMessageOnPort(channel.port);
       if (!posted) break;
       this.deliver(posted.message);

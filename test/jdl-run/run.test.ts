@@ -2,8 +2,8 @@ import { Buffer } from "node:buffer";
 import { cpSync, readdirSync, rmSync } from "node:fs";
 import { expect, test } from "bun:test";
 import fc from "fast-check";
-import { plainWords } from "../../src/jdl-run/direct.ts";
 import { nodeFolderName } from "../../src/jobs/ids.ts";
+import { plainWords } from "../../src/base/shell.ts";
 import { DROVER, ROOT, scratch, until } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 
