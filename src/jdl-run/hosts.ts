@@ -21,7 +21,8 @@ type HostCandidate = Candidate & { readonly host: Host };
 
 /** The hosts take their tags and further attributes from the first site that is this machine's shell. */
 async function localSite(): Promise<Resource> {
-  return (await loadResources()).find((resource) => !isRemote(resource) && resource.manager.type === "bsh")!;
+  const resources = await loadResources(undefined, { seeksSchedulers: false });
+  return resources.find((resource) => !isRemote(resource) && resource.manager.type === "bsh")!;
 }
 
 /** An idle host, taken to run the same system as this one. */

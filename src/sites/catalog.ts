@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import process from "node:process";
 import { Refusal, trying } from "../base/errors.ts";
 import { printWarning } from "../base/print.ts";
 import { droverHome } from "./home.ts";
@@ -9,7 +10,6 @@ import type { ManagerSettings, Resource } from "./resource.ts";
 
 // Asking for a version reaches no server, yet fails where the tools are installed without a cluster.
 const DETECT = `
-command -v mpiexec >/dev/null && echo mpi
 if sbatch --version >/dev/null; then echo slurm
 elif command -v pbsnodes >/dev/null && qstat --version >/dev/null; then echo pbs
 fi`;
@@ -27,16 +27,21 @@ async function readResources(path: string): Promise<Resource[]> {
   return resources;
 }
 
-/** The site `local` is always among them. Beside a file's resources it is used only when named. */
-export async function loadResources(file?: string): Promise<Resource[]> {
+function detectSchedulers(): Resource[] {
+  const found = spawnSync("/bin/sh", ["-c", DETECT], { encoding: "utf8", timeout: 20_000 }).stdout?.trim();
+  return found === "slurm" || found === "pbs" ? [onThisMachine(found, true, { type: found })] : [];
+}
+
+/**
+ * The site `local` is always among them. Beside a file's resources it is used only when named.
+ * Only looking for schedulers starts a process.
+ */
+export async function loadResources(file?: string, { seeksSchedulers = true } = {}): Promise<Resource[]> {
   const path = file ?? join(droverHome(), "resources.xml");
   const listed = file !== undefined || existsSync(path) ? await readResources(path) : undefined;
-  const script = listed ? DETECT.split("\n")[1]! : DETECT;
-  const found = spawnSync("/bin/sh", ["-c", script], { encoding: "utf8", timeout: 20_000 }).stdout?.split("\n") ?? [];
-  const local = onThisMachine("local", !listed?.length, { type: "bsh", mpiEnabled: found.includes("mpi") });
-  if (listed) return [...listed, local];
-  const schedulers = (["slurm", "pbs"] as const).filter((type) => found.includes(type));
-  return [...schedulers.map((type) => onThisMachine(type, true, { type })), local];
+  const mpiEnabled = (process.env.PATH ?? "").split(":").some((folder) => existsSync(join(folder, "mpiexec")));
+  const local = onThisMachine("local", !listed?.length, { type: "bsh", mpiEnabled });
+  return [...listed ?? (seeksSchedulers ? detectSchedulers() : []), local];
 }
 
 export function findResource(resources: readonly Resource[], name: string): Resource {
