@@ -4,7 +4,7 @@ import { availableParallelism } from "node:os";
 import process from "node:process";
 import { formatCount } from "../../src/base/units.ts";
 import { ROOT } from "../toolchain.ts";
-import { compare, type Contender, DROVER, mpich } from "./measure.ts";
+import { compare, type Contender, DROVER, mpich, ROUNDS } from "./measure.ts";
 import { printRatios, printResults } from "./results.ts";
 
 const STEPS = "1000000000";
@@ -48,7 +48,7 @@ function integral(): void {
     contenders[`-j ${threads}, 16 branches`] = flow("integral.ts", ["-j", `${threads}`], [STEPS, "16"]);
   }
   contenders["-j 2, 1,024 branches"] = flow("integral.ts", ["-j", "2"], [STEPS, "1024"]);
-  const costs = compare(contenders, { rounds: 3 });
+  const costs = compare(contenders, { rounds: Math.min(3, ROUNDS) });
   const one = costs["-j 1, 16 branches"]!.seconds;
   printResults(`The integral of sin x in ${formatCount(Number(STEPS))} steps`, [
     ["", "time", "speed-up", "target"],
@@ -78,7 +78,7 @@ function emptyCalls(): void {
 function largeValue(): void {
   writeFileSync("large.ts", LARGE);
   const contenders = { threads: flow("large.ts", []), "3 ranks": flow("large.ts", [], [], mpich(3)) };
-  printRatios("A 100 MB typed array from one node to another", compare(contenders, { rounds: 3 }));
+  printRatios("A 100 MB typed array from one node to another", compare(contenders, { rounds: Math.min(3, ROUNDS) }));
 }
 
 function growth(): void {
