@@ -42,8 +42,3 @@ export function recordLinks(journal: Journal, nodes: readonly FlowNode[], newPar
   }
   if (rows.length > 0) journal.add(Frame.tasks, rows);
 }
-
-/** No attempt tells of this, and the views would go on showing the node's failure. */
-export function recordMarkedDone(journal: Journal, { id, definition }: FlowNode, isMarkedDone: boolean): void {
-  journal.add(Frame.tasks, [[id, [], definition.program, { isMarkedDone }]]);
-}

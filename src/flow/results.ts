@@ -5,8 +5,10 @@ import { counted } from "../base/units.ts";
 import type { Attempt, EndedAttempt, Listener } from "../coordinator/events.ts";
 import { describeAttempt } from "../display/summary.ts";
 import { State } from "../graph/graph.ts";
+import type { TaskRemarks } from "../graph/task.ts";
 import type { Payload } from "../protocol/messages.ts";
 import type { ActiveRun } from "../run/front-end.ts";
+import { Frame } from "../state/journal-records.ts";
 import { someOf } from "../state/rescue.ts";
 import { missingOutput } from "./files.ts";
 import type { FlowNode } from "./node.ts";
@@ -40,6 +42,8 @@ export class Results implements Listener {
   run: ActiveRun | undefined;
   /** Why the workflow is stopping these running nodes. */
   readonly stopReasons = new Map<FlowNode, string>();
+  /** Those that the workflow has made done or failed, with no attempt to show for it. */
+  private readonly verdicts = new Map<FlowNode, TaskRemarks["verdict"]>();
   private changed: string[] = [];
 
   constructor(private readonly options: ResultsOptions) {}
@@ -95,6 +99,23 @@ export class Results implements Listener {
     this.run!.commits.noteWritten(store);
   }
 
+  /** For the views, which otherwise go by the node's attempts. Null withdraws a verdict. */
+  recordVerdict(node: FlowNode, verdict: TaskRemarks["verdict"]): void {
+    if (verdict) this.verdicts.set(node, verdict);
+    else if (!this.verdicts.delete(node)) return;
+    this.run!.state.journal.add(Frame.tasks, [[node.id, [], node.definition.program, { verdict }]]);
+  }
+
+  failUnstarted(node: FlowNode, reason: string): void {
+    this.recordVerdict(node, "failed");
+    this.options.states.fail(node, "failed", new NodeError(node.id, "stopped", reason));
+  }
+
+  summarised(): void {
+    const ids = [...this.verdicts].filter(([, verdict]) => verdict === "failed").map(([{ id }]) => id);
+    if (ids.length > 0) this.options.warn(`stopped by the workflow before starting: ${someOf(ids)}`);
+  }
+
   started({ task, worker }: Attempt): void {
     if (worker) this.options.states.enter(this.options.list.nodes[task]!, "running");
   }
@@ -134,13 +155,11 @@ export class Results implements Listener {
 
   /** A node that is stopped while it is queued at a worker may come back with no attempt to show for it. */
   tick(): void {
-    const { list: { graph }, states } = this.options;
+    const { graph } = this.options.list;
     for (const [node, reason] of this.stopReasons) {
       if (node.state === "running" || graph.stateOf(node.task) === State.active) continue;
       this.stopReasons.delete(node);
-      if (graph.stateOf(node.task) === State.failed) {
-        states.fail(node, "failed", new NodeError(node.id, "stopped", reason));
-      }
+      if (graph.stateOf(node.task) === State.failed) this.failUnstarted(node, reason);
     }
   }
 

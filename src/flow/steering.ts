@@ -4,10 +4,9 @@ import { DroverError, Refusal } from "../base/errors.ts";
 import { decodeInput, encodeArguments, encodeValue } from "../functions/values.ts";
 import { State } from "../graph/graph.ts";
 import type { ActiveRun } from "../run/front-end.ts";
-import { recordLinks, recordMarkedDone } from "./admission.ts";
+import { recordLinks } from "./admission.ts";
 import { deliver, missingOutput } from "./files.ts";
 import type { Director, FlowNode, Wanted } from "./node.ts";
-import { NodeError } from "./node-error.ts";
 import type { NodeList } from "./node-list.ts";
 import type { Results } from "./results.ts";
 import type { Specs } from "./specs.ts";
@@ -33,9 +32,6 @@ export interface Steered {
 const NO_ARGUMENTS = encodeArguments("", []);
 
 export class Steering implements Director {
-  /** Those that were marked done after failing. */
-  private readonly excused = new Set<FlowNode>();
-
   constructor(private readonly flow: Steered) {}
 
   async valueOf(node: FlowNode): Promise<unknown> {
@@ -98,12 +94,12 @@ export class Steering implements Director {
   }
 
   stop(node: FlowNode, reason: string): void {
-    const { list: { graph }, states, results } = this.flow;
+    const { list: { graph }, results } = this.flow;
     this.flow.whenAdmitted(node, ({ coordinator }) => {
       if (node.state === "done" || node.state === "failed") return;
       coordinator.cancel(node.task);
       const state = graph.stateOf(node.task);
-      if (state === State.failed) states.fail(node, "failed", new NodeError(node.id, "stopped", reason));
+      if (state === State.failed) results!.failUnstarted(node, reason);
       else if (state !== State.done) results!.stopReasons.set(node, reason);
     });
   }
@@ -118,13 +114,10 @@ export class Steering implements Director {
     }
     const bytes = encodeValue("the value", value);
     node.isWanted = true;
-    this.flow.whenAdmitted(node, ({ commits, state }) => {
+    this.flow.whenAdmitted(node, ({ commits }) => {
       if (node.state === "done") return;
       const wasDoomed = node.error !== undefined;
-      if (node.state === "failed") {
-        this.excused.add(node);
-        recordMarkedDone(state.journal, node, true);
-      }
+      results!.recordVerdict(node, "done");
       results!.keep(node, bytes);
       commits.noteDone(node.id);
       graph.markDone(node.task);
@@ -134,14 +127,14 @@ export class Steering implements Director {
   }
 
   reset(node: FlowNode): void {
-    const { list: { graph }, states } = this.flow;
-    this.flow.whenAdmitted(node, ({ state }) => {
+    const { list: { graph }, states, results } = this.flow;
+    this.flow.whenAdmitted(node, () => {
       const family = states.familyOf(node);
       this.refuseIfActive(family);
       // The scheduler stops at a failed node, and does not look past it.
       for (const member of family) {
         graph.reset(member.task);
-        if (this.excused.delete(member)) recordMarkedDone(state.journal, member, false);
+        results!.recordVerdict(member, null);
       }
       states.reopen(family);
     });

@@ -51,8 +51,8 @@ export interface TaskRemarks {
   readonly command?: string;
   readonly isLocal?: boolean;
   readonly isJunction?: boolean;
-  /** The workflow declared it done after it had failed. */
-  readonly isMarkedDone?: boolean;
+  /** What the workflow decided with no attempt to show for it. Null withdraws that. */
+  readonly verdict?: "done" | "failed" | null;
   /** Parents' ids. */
   readonly hardLinks?: readonly string[];
   readonly fileLinks?: readonly (readonly [parentId: string, path: string])[];

@@ -33,6 +33,8 @@ export class History {
   /** Tasks from `size` on are known from earlier runs only. Those that the rescue file lists are marked done. */
   readonly graph: Graph;
   readonly hasRescue: boolean;
+  /** By task; see `TaskRemarks`. */
+  readonly verdicts: Map<number, TaskRemarks["verdict"]> = new Map();
   private readonly declared: number;
   private readonly programs: string[] = [];
   /** The run whose list of tasks holds. */
@@ -211,8 +213,9 @@ export class History {
     const names = new Map<string, string>();
     for (const run of this.runs.toReversed()) {
       this.listingRun = run;
-      this.eachListed(run, ([id, parentIds, program]) => {
+      this.eachListed(run, ([id, parentIds, program, remarks]) => {
         const task = this.taskOf(id);
+        if (remarks?.verdict !== undefined) this.verdicts.set(task, remarks.verdict);
         if (!names.has(program)) names.set(program, program);
         this.programs[task] ||= names.get(program)!;
         for (const parentId of parentIds) graph.link(this.taskOf(parentId), task);

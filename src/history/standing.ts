@@ -39,10 +39,9 @@ export class Standing {
     const rerunsDoneTasks = lastRun?.source.kind === "flow";
     for (let task = 0; task < history.size; task++) {
       const isRerun = this.states[task] === RUNNING || (rerunsDoneTasks && this.states[task] !== WAITING);
-      if (!history.isListedDone(task)) continue;
-      const isExcused = isRerun && this.states[task] === FAILED && history.remarksOf(graph.id(task))?.isMarkedDone;
-      if (!isRerun || isExcused) this.states[task] = DONE;
+      if (!isRerun && history.isListedDone(task)) this.states[task] = DONE;
     }
+    for (const [task, verdict] of history.verdicts) if (verdict) this.states[task] = verdict === "done" ? DONE : FAILED;
     this.markBlocked();
     this.counts = this.count();
   }

@@ -118,3 +118,9 @@ test("status follows a failed node that is marked done, and one that is reset an
   await folder.go();
   expect((await folder.drover(["status", "flow.ts"])).stdout).toMatch(/1 done, 0 running, 1 failed[^]*Failed:\n +b /);
 });
+
+test("a node that is stopped before it starts is named, and status counts it as failed", async () => {
+  const folder = flow(``, `const a = g.sh("true", { id: "a" }); g.sh("true", { after: [a] }); a.stop();`);
+  expect((await folder.go()).stderr).toContain("stopped by the workflow before starting: a\n");
+  expect((await folder.drover(["status", "flow.ts"])).stdout).toContain("1 failed, 1 blocked");
+});
