@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { runtime } from "../../ffi/runtime.ts";
+import { withoutLauncherVariables } from "../machine/launcher.ts";
 import { droverHome } from "../sites/home.ts";
 import { withoutOuterJob } from "./create.ts";
 
@@ -18,6 +19,7 @@ export function ownCommand(): string[] | undefined {
 export function startInBackground(...words: string[]): void {
   const [program, ...args] = ownCommand() ?? [];
   if (!program) return;
-  const env = { ...withoutOuterJob(process.env), DROVER_HOME: droverHome() };
+  // A driver is a run, and would take itself for a rank of the launcher that started its submitter.
+  const env = { ...withoutOuterJob(withoutLauncherVariables(process.env)), DROVER_HOME: droverHome() };
   spawn(program, [...args, ...words], { cwd: "/", env, detached: true, stdio: "ignore" }).on("error", () => {}).unref();
 }

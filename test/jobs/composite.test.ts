@@ -239,3 +239,19 @@ needs(...SLURM, ...SSH)("Slurm is asked about a whole collection no more than ab
   // Once for the load and once for the jobs in each half minute, which two processes may do at the same moment.
   expect(me.lines("asked").length).toBeWithin(2, 1 + 4 * Math.ceil((Date.now() - began) / 30_000));
 });
+
+needs(...SLURM, ...SSH)("cancelling a collection empties Slurm's queue, with no driver alive", async () => {
+  const cluster = await rig(), me = user({}, { rig: cluster, sites: [resource("away", "slurm", { ssh: "rig" })] });
+  me.write("a.jdl", shell(gate(me.path("never")), 'JobType = "Parametric"; Parameters = 4; CpuNumber = 4'));
+  const id = await me.submit("a.jdl");
+  await until(async () => (await me.status(id)).nodes.every(({ batchId }) => batchId));
+  [me.driverPid(id), me.watcherPid()].forEach(kill);
+  const job = await me.json(["cancel", id]);
+  expect(new Set([job.state, ...Object.values(outcomes(job))])).toEqual(new Set(["Cancelled"]));
+  await until(async () => !(await cluster.run(["squeue", "-h", "-o", "%j"])).stdout.includes(id));
+});
+
+test("a job with nodes can be submitted from a rank of any launcher", async () => {
+  const me = user({ "a.jdl": dag({ a: shell("true") }) }, { env: { ALPS_APP_PE: "3", PALS_RANKID: "3" } });
+  expect((await me.finish("a.jdl")).outcome).toBe(SUCCESS);
+});

@@ -4,10 +4,11 @@ import { once } from "node:events";
 import { join } from "node:path";
 import process from "node:process";
 import { expect, onTestFinished, test } from "bun:test";
+import { liveProcess } from "../../src/base/proc.ts";
 import { DROVER, ROOT, until } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 import { sharedRig, SLURM, SSH } from "../support/rig.ts";
-import { gate, resource, user } from "./support.ts";
+import { gate, resource, resourcesFile, user } from "./support.ts";
 
 const rig = sharedRig({ slurm: true, ssh: true });
 const [CTRL_C, CTRL_D] = ["\x03", "\x04"];
@@ -95,6 +96,24 @@ needs("script", ...SLURM, ...SSH).each([
   ["under Slurm", resource("big", "slurm")],
   ["under Slurm over SSH", resource("away", "slurm", { ssh: "rig" })],
 ])("type, detach, attach again and end the input: %s", async (_, site) => converse(site, await rig()));
+
+needs("script", ...SLURM, ...SSH)("a lost connection neither ends the job nor its input", async () => {
+  const cluster = await rig();
+  const me = user({}, { rig: cluster, sites: null });
+  me.write("ssh", `#!/bin/sh\necho $$ >>${me.path("clients")}; exec ssh "$@"`);
+  const site = resource("away", "bsh", { ssh: "rig", session: `<ssh_path>${me.path("ssh")}</ssh_path>` });
+  me.write(".home/resources.xml", resourcesFile(site));
+  talker(me);
+  const id = await me.submit("a.jdl"), first = terminal(me, cluster, `attach ${id}`);
+  await first.sees("ready");
+  // The clients that only look at the site are gone within a moment; the one that carries the streams stays.
+  const clients = me.lines("clients").map(Number), living = () => clients.filter((pid) => liveProcess(pid));
+  await until(() => living().length === 1);
+  process.kill(living()[0], "SIGKILL");
+  expect(await first.code()).toBe(75);
+  expect(first.screen()).toContain("the connection was lost");
+  expect(await me.drover(["attach", id], { input: "more\n" })).toMatchObject({ code: 7, stdout: "got <more>\n" });
+});
 
 test("without a terminal, submit returns and attach passes any bytes on", async () => {
   const me = user({ "cat.jdl": 'JobType = "Interactive"; Executable = "/bin/cat"' });
