@@ -1,4 +1,4 @@
-// What a unit's job runs. Commands need only a shell; functions need drover and their modules on the site.
+// What a unit's job runs. Commands need only a shell; functions and WASI modules need drover on the site.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { pack } from "msgpackr/pack";
@@ -12,7 +12,7 @@ import { installDrover } from "../sites/install.ts";
 import { isRemote, type Resource } from "../sites/resource.ts";
 import { homeOf, openSite, sitePath } from "../sites/site.ts";
 import { type Order, Parcel } from "./site-unit.ts";
-import { argvOf } from "./steps.ts";
+import { argvOf, isModule } from "./steps.ts";
 import type { Step } from "./unit.ts";
 
 export interface Program {
@@ -38,7 +38,7 @@ export class SitePrograms {
 
   /** `parcel` names a folder in the job's working folder that is the unit's alone. */
   async of(steps: readonly Step[], resource: Resource, parcel: string, cpus: number): Promise<Program> {
-    const isShellOnly = steps.every(({ action }) => action === "command");
+    const isShellOnly = steps.every((step) => step.action === "command" && !isModule(step));
     if (steps.some(({ isMpi }, at) => isMpi && (!isShellOnly || at < steps.length - 1))) {
       throw new DroverError("on a site, an MPI command may be joined by sameProcess only to plain commands before it");
     }

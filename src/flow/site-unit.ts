@@ -8,7 +8,7 @@ import { causeOf, DroverError, trying } from "../base/errors.ts";
 import { printError } from "../base/print.ts";
 import { callTask } from "../functions/call.ts";
 import type { TaskName } from "../functions/tasks.ts";
-import { callOf, runSteps, type StepRunner } from "./steps.ts";
+import { callOf, isModule, runSteps, type StepRunner } from "./steps.ts";
 import type { Step } from "./unit.ts";
 
 /** The names in the folder. Modules keep their absolute paths under `code`. */
@@ -34,14 +34,15 @@ function stepRunner(parcel: string, cpus: number): StepRunner {
       printError(`${asAtHome(returned.text)}\n`);
       throw new DroverError(asAtHome(returned.summary));
     },
-    command({ env }, [program, ...args]): Promise<void> {
+    async command(step, argv): Promise<void> {
+      if (isModule(step)) return await (await import("./site-module.ts")).runModule(step, argv, cpus);
+      const [program, ...args] = argv;
       const { error, status, signal } = spawnSync(program!, args, {
         stdio: "inherit",
-        env: { ...process.env, ...env },
+        env: { ...process.env, ...step.env },
       });
       if (error) throw new DroverError(`cannot run ${program}: ${causeOf(error)}`);
-      if (status === 0) return Promise.resolve();
-      throw new DroverError(`exit code ${status ?? 128 + constants.signals[signal!]}`);
+      if (status !== 0) throw new DroverError(`exit code ${status ?? 128 + constants.signals[signal!]}`);
     },
   };
 }

@@ -33,6 +33,11 @@ export function argvOf({ args, inputs }: Step, earlier: readonly Uint8Array[] = 
   });
 }
 
+/** Whether it is a command whose program is a WASI module. */
+export function isModule({ action, args, inputs }: Step): boolean {
+  return action === "command" && String((decode(args, inputs.map(() => [])) as unknown[])[0]).endsWith(".wasm");
+}
+
 async function runStep(step: Step, folder: string, runner: StepRunner, earlier: Uint8Array[]): Promise<Uint8Array> {
   const { action, files = [] } = step;
   if (action === "text") {

@@ -4,6 +4,7 @@ import { gate, resource, user } from "../jobs/support.ts";
 import { DROVER, until } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 import { sharedRig, SLURM, SSH } from "../support/rig.ts";
+import { PROBE } from "../wasi/support.ts";
 import { flowText, REFERENCE, referenceFiles } from "./support.ts";
 
 const rig = sharedRig({ slurm: true, ssh: true });
@@ -141,4 +142,20 @@ needs(...SLURM, ...SSH)("a node's CPUs, ranks and time limit become those of its
   });
   const { stdout, stderr } = await onSites(me);
   expect(JSON.parse(stdout || "0"), stderr).toEqual([["0", "1"], "7:00 2\n", 2]);
+});
+
+needs(...SLURM, ...SSH)("a WASI module runs inside its job, with files, variables and an exit code", async () => {
+  const [me] = await overSsh({
+    "probe.wasm": PROBE,
+    data: "read\n",
+    "flow.ts": flowText(
+      ``,
+      `const options = { files: { "probe.wasm": "probe.wasm", in: "data" }, env: { V: "1" }, tries: 1 };
+       const good = g.sh(["./probe.wasm", "replace", "out", "cat", "in", "env", "V"], options).file("out").text();
+       const bad = g.sh(["./probe.wasm", "say", "no", "exit", 3], { ...options, id: "bad" });
+       return [await bad.then(null, (error) => [error.message, error.stdout]), await good];`,
+    ),
+  });
+  const { stdout, stderr } = await onSites(me, "flow.ts", "-o", "printed");
+  expect(JSON.parse(stdout || "0"), stderr).toEqual([["node bad failed: exit code 3", "no\n"], "read\nV=1\n"]);
 });
