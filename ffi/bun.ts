@@ -21,6 +21,6 @@ export function bunRuntime(): Runtime {
     readInt: (address) => ffi.read.i32(address as BunFfi.Pointer),
     readString: (address) => new ffi.CString(address as BunFfi.Pointer).toString(),
     collectGarbage: () => void Bun.gc(false),
-    selfCommand: () => Bun.main.startsWith("/$bunfs/") ? [process.execPath] : [process.execPath, Bun.main],
+    selfCommand: () => [process.execPath, Bun.main],
   };
 }

@@ -2,14 +2,6 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 
-const COMPILED_ROOT = "/$bunfs/root";
-
-/** Where a thread's program is. `name` is its path under src/ with no ending, as listed in scripts/build.ts. */
-export function threadEntry(name: string): string | URL {
-  const isCompiled = import.meta.url.includes(COMPILED_ROOT);
-  return isCompiled ? `${COMPILED_ROOT}/${name}.js` : new URL(`../src/${name}.ts`, import.meta.url);
-}
-
 /** Answers imports of `name` on this thread. Deno has no such hook, and finds the package in the usual way. */
 export function provideModule(name: string, load: () => Promise<object>): void {
   if (!("Bun" in globalThis)) return;
@@ -34,9 +26,10 @@ export function makeMainIfProgram(path: string): void {
   }
 }
 
-/** The files that a module imports by a relative path. Only the compiled file is ever sent to a site, hence Bun. */
+/** The files that a module imports by a relative path. */
 export function relativeImports(path: string): string[] {
   if (!/\.[cm]?[jt]s$/.test(path)) return [];
+  if (!("Bun" in globalThis)) throw new Error("Deno cannot send functions to a site; use `drover run` or Bun");
   return new Bun.Transpiler({ loader: "ts" }).scanImports(sourceOf(path))
     .filter((found) => found.path.startsWith("."))
     .map((found) => Bun.resolveSync(found.path, dirname(path)));

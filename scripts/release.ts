@@ -38,6 +38,6 @@ for (const [name, args] of Object.entries(GENERATED)) {
 }
 copyFileSync(`${ROOT}/LICENSE`, `${RELEASE}/LICENSE`);
 copyFileSync(`${ROOT}/examples/modulefile`, `${RELEASE}/modulefile`);
-writeFileSync(`${RELEASE}/THIRD-PARTY-NOTICES`, thirdPartyNotices());
+writeFileSync(`${RELEASE}/THIRD-PARTY-NOTICES`, await thirdPartyNotices());
 writeFileSync(`${RELEASE}/SHA256SUMS`, readdirSync(RELEASE).sort().map(checksumLine).join(""));
 console.log(`drover ${manifest.version} is in ${RELEASE}`);

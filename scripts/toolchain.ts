@@ -44,8 +44,8 @@ export function compile(entry: string, output: string, extraFlags: string[] = []
   ]);
 }
 
-/** The programs that threads run; see `threadEntry` in ffi/threads.ts. */
-const THREAD_ENTRIES = ["src/api/thread.ts", "src/wasi/thread.ts"];
+/** The programs that threads run; see `threadEntry` in ffi/layout.ts. */
+export const THREAD_ENTRIES: string[] = ["src/api/thread.ts", "src/wasi/thread.ts"];
 
 export function compileDrover(output: string, extraFlags: string[] = []): void {
   compile("src/main.ts", output, [...THREAD_ENTRIES, ...extraFlags]);

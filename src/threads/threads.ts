@@ -1,7 +1,7 @@
 // Threads that run one program, made when needed and used again. One that crashes or is ended costs only its request.
 import { MessageChannel, receiveMessageOnPort, Worker } from "node:worker_threads";
 import { makeNonBlocking, openPipe, type Pipe, readRaw } from "../../ffi/descriptors.ts";
-import { threadEntry } from "../../ffi/threads.ts";
+import { threadEntry } from "../../ffi/layout.ts";
 import type { Reactor } from "../processes/reactor.ts";
 import { Channel, type Posted, type ThreadSetup, Turn, Word } from "./channel.ts";
 

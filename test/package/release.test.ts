@@ -4,9 +4,14 @@ import process from "node:process";
 import manifest from "../../package.json" with { type: "json" };
 import { DROVER, ROOT, scratch, start } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
+import { build } from "../wasi/support.ts";
 
 const RELEASE = `${ROOT}/dist/release`;
 const DIAMOND = readFileSync(`${ROOT}/examples/diamond.dag`, "utf8");
+const FLOW = `import { tasks, workflow } from "drover";
+const t = tasks(import.meta.url, { square: (x) => x * x });
+export default workflow("both", (g) =>
+  g.sh(["./count.wasm", g.call(t.square, [7]), "text"], { files: { "count.wasm": "count.wasm", text: "text" } }));`;
 
 beforeAll(async () => {
   const { code, stderr } = await start([process.execPath, "scripts/release.ts"], { cwd: ROOT, seconds: 280 });
@@ -21,10 +26,14 @@ test("the checksums cover both executables and what goes with them", async () =>
   }
 });
 
-test("the notices name the runtime and every dependency", () => {
+test("the notices name the runtime, and give a licence for each bundled package", () => {
   const notices = readFileSync(`${RELEASE}/THIRD-PARTY-NOTICES`, "utf8");
   expect(notices).toContain("JavaScriptCore");
-  for (const [name, version] of Object.entries(manifest.dependencies)) expect(notices).toContain(`${name} ${version}`);
+  const sections = notices.split(/^={78}\n/m);
+  for (const name of ["@nodable/entities", "@wasmer/wasi", "assemblyscript", "commander", "csv-parse", "msgpackr"]) {
+    expect(sections.find((text) => text.startsWith(`${name} `)), name).toMatch(/Permission is hereby|Apache License/);
+  }
+  expect(sections.filter((text) => text.length < 300)).toHaveLength(1);
 });
 
 const EMULATED = {
@@ -38,6 +47,17 @@ for (const [cpu, emulator] of Object.entries(EMULATED)) {
     const { code, stdout, stderr } = await folder.run([...emulator, `${RELEASE}/drover-linux-${cpu}`, "diamond.dag"]);
     expect(code, stderr).toBe(0);
     expect(stdout.trim().split("\n").sort()).toEqual(["I am A", "I am B", "I am C", "I am D"]);
+  });
+
+  needs(emulator[0])(`the ${cpu} file runs function nodes and WASI tasks there`, async () => {
+    const folder = scratch({ "flow.ts": FLOW, "count.wasm": await build("examples/wasi/count.ts"), "text": "49 7 49" });
+    const { code, stdout, stderr } = await folder.run([
+      ...emulator,
+      `${RELEASE}/drover-linux-${cpu}`,
+      "run",
+      "flow.ts",
+    ]);
+    expect([code, stdout], stderr).toEqual([0, "49 2\n"]);
   });
 }
 

@@ -1,9 +1,8 @@
 // Builds the modules that tests run.
-import { readFileSync } from "node:fs";
 import asc from "assemblyscript/asc";
 import { ROOT } from "../support/drover.ts";
 
-async function build(entry, readFile) {
+export async function build(entry, readFile) {
   let binary;
   const flags = ["--outFile", "out.wasm", "--use", "abort=", "--enable", "simd", "--baseDir", ROOT];
   const { error, stderr } = await asc.main([entry, ...flags], { readFile, writeFile: (_, bytes) => binary = bytes });
@@ -14,4 +13,3 @@ async function build(entry, readFile) {
 export const buildText = (text) => build("text.ts", (name) => name === "text.ts" ? text : null);
 
 export const PROBE = await build("test/wasi/probe.as.ts");
-export const exampleFile = (name) => readFileSync(`${ROOT}/examples/wasi/${name}`, "utf8");
