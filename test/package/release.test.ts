@@ -2,7 +2,7 @@ import { beforeAll, expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import process from "node:process";
 import manifest from "../../package.json" with { type: "json" };
-import { DROVER, ROOT, scratch, start } from "../support/drover.ts";
+import { ROOT, scratch, start } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 import { build } from "../wasi/support.ts";
 
@@ -61,14 +61,12 @@ for (const [cpu, emulator] of Object.entries(EMULATED)) {
   });
 }
 
-needs("modulecmd")("the module file puts drover on PATH", async () => {
-  const folder = scratch({ "site/bin/drover": `#!/bin/sh\nexec ${DROVER} "$@"\n` });
-  folder.write(
-    "modules/drover/1",
-    readFileSync(`${RELEASE}/modulefile`, "utf8").replace("/opt/drover", folder.path("site")),
-  );
-  const { stdout } = await folder.run(["sh", "-c", 'eval "$(modulecmd sh load drover)"; drover --version'], {
-    env: { MODULEPATH: folder.path("modules") },
-  });
-  expect(stdout.trim()).toBe(manifest.version);
+needs("modulecmd", "man")("the manual's lines install it for a site, as a module with a man page", async () => {
+  const folder = scratch();
+  const [lines] = /^sha256sum -c[^`]*/m.exec(readFileSync(`${ROOT}/docs/install.md`, "utf8"));
+  const use = 'eval "$(modulecmd sh load drover)"; command -v drover; drover --version; man -w drover';
+  const env = { PREFIX: folder.path("site"), MODULES: folder.path("modules"), MODULEPATH: folder.path("modules") };
+  const { stdout, stderr } = await folder.run(["sh", "-ec", `${lines}${use}`], { cwd: RELEASE, env });
+  const expected = [`${env.PREFIX}/bin/drover`, manifest.version, `${env.PREFIX}/share/man/man1/drover.1`];
+  expect(stdout.trim().split("\n").slice(-3), stderr).toEqual(expected);
 });
