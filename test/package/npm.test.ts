@@ -119,3 +119,9 @@ describe.each(Object.keys(ROUTES))("installed from %s", (route) => {
 test("the lock file names no registry", () => {
   expect(readFileSync(`${ROOT}/package-lock.json`, "utf8")).not.toContain('"resolved"');
 });
+
+// In a task, a bare `deno` is taken for a script of the npm package of that name, hence the paths in deno.json.
+test("deno task starts the source", async () => {
+  const { stdout, stderr } = await start([`${TOOLS}/deno`, "task", "start", "--version"], { cwd: ROOT });
+  expect(stdout, stderr).toBe(`${manifest.version}\n`);
+});
