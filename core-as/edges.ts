@@ -4,7 +4,7 @@ import { outbox } from "./mailbox";
 import { DONE, enter, lastEdge, READY, releasedCount, state, unfinishedParents, WAITING } from "./tasks";
 
 export const edgeChild = new Column<i32>();
-export const edgeLine = new Column<i32>();
+const edgeLine = new Column<i32>();
 const edgeLink = new Column<i32>();
 let added: i32 = 0;
 let removed: i32 = 0;

@@ -30,8 +30,8 @@ export const nextFreeSlot = new List<i32>();
 const slotGpuReach = new List<u32>();
 
 /** Pool p is the hosts from poolStart[p] up to poolStart[p + 1], best first. Pool 0 is not listed. */
-export const poolStart = new List<i32>();
-export const poolHosts = new List<i32>();
+const poolStart = new List<i32>();
+const poolHosts = new List<i32>();
 poolStart.push(0);
 poolStart.push(0);
 

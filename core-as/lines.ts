@@ -7,7 +7,7 @@ export function isBlank(byte: u8): bool {
   return byte == 32 || byte == 9 || byte == 13;
 }
 
-export class LineCursor {
+class LineCursor {
   number: i32 = 0;
   /** The current line without the blanks around it; `at` moves along it. */
   start: usize = 0;

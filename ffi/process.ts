@@ -70,7 +70,7 @@ export function ignoreSignal(signal: number): void {
   libc.signal(signal, Disposition.ignore);
 }
 
-export function restoreSignal(signal: number): void {
+function restoreSignal(signal: number): void {
   libc.signal(signal, Disposition.default);
 }
 

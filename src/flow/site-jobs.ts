@@ -9,7 +9,7 @@ import { planCommand } from "../jdl/load.ts";
 import { fetchedFolder } from "../jobs/ending.ts";
 import { nodeJobId } from "../jobs/ids.ts";
 import { attachJob } from "../jobs/job-handle.ts";
-import { isHandedOver, type JobRecord, type JobSpec, outcomeOf } from "../jobs/record.ts";
+import { type JobRecord, type JobSpec, outcomeOf } from "../jobs/record.ts";
 import { completionOf, jobRunner, type JobTasks, type NewJob } from "../jobs/runner.ts";
 import { findJob, isActive, jobPath, readBytes } from "../jobs/store.ts";
 import type { RunnerFactory } from "../processes/context.ts";
@@ -117,7 +117,7 @@ export class SiteJobs implements JobTasks {
   /** Returns false if the node has no job under way. */
   async fetch(node: FlowNode, path: string, to: string): Promise<boolean> {
     const job = node.state === "running" ? findJob(this.idOf(node)) : undefined;
-    if (!job || !isHandedOver(job)) return false;
+    if (!job?.attempts.at(-1)?.staged) return false;
     await attachJob(job.id).get({ from: path, to: resolve(to) });
     return true;
   }

@@ -12,7 +12,7 @@ import { installDrover } from "../sites/install.ts";
 import { isRemote, type Resource } from "../sites/resource.ts";
 import { homeOf, openSite, sitePath } from "../sites/site.ts";
 import { type Order, Parcel } from "./site-unit.ts";
-import { argvOf, isModule } from "./steps.ts";
+import { argvOf, runsModule } from "./steps.ts";
 import type { Step } from "./unit.ts";
 
 export interface Program {
@@ -38,7 +38,7 @@ export class SitePrograms {
 
   /** `parcel` names a folder in the job's working folder that is the unit's alone. */
   async of(steps: readonly Step[], resource: Resource, parcel: string, cpus: number): Promise<Program> {
-    const isShellOnly = steps.every((step) => step.action === "command" && !isModule(step));
+    const isShellOnly = steps.every((step) => step.action === "command" && !runsModule(step));
     if (steps.some(({ isMpi }, at) => isMpi && (!isShellOnly || at < steps.length - 1))) {
       throw new DroverError("on a site, an MPI command may be joined by sameProcess only to plain commands before it");
     }

@@ -8,7 +8,7 @@ import { causeOf, DroverError, trying } from "../base/errors.ts";
 import { printError } from "../base/print.ts";
 import { callTask } from "../functions/call.ts";
 import type { TaskName } from "../functions/tasks.ts";
-import { callOf, isModule, runSteps, type StepRunner } from "./steps.ts";
+import { callOf, runsModule, runSteps, type StepRunner } from "./steps.ts";
 import type { Step } from "./unit.ts";
 
 /** The names in the folder. Modules keep their absolute paths under `code`. */
@@ -35,7 +35,7 @@ function stepRunner(parcel: string, cpus: number): StepRunner {
       throw new DroverError(asAtHome(returned.summary));
     },
     async command(step, argv): Promise<void> {
-      if (isModule(step)) return await (await import("./site-module.ts")).runModule(step, argv, cpus);
+      if (runsModule(step)) return await (await import("./site-module.ts")).runModule(step, argv, cpus);
       const [program, ...args] = argv;
       const { error, status, signal } = spawnSync(program!, args, {
         stdio: "inherit",

@@ -5,6 +5,7 @@ import { DroverError } from "../base/errors.ts";
 import type { Call } from "../functions/call.ts";
 import type { TaskName } from "../functions/tasks.ts";
 import { decode, encodeValue } from "../functions/values.ts";
+import { isModule } from "../wasi/order.ts";
 import { arrivals, deliver, FileTrouble, missingOutput } from "./files.ts";
 import type { Step, Unit } from "./unit.ts";
 
@@ -34,8 +35,8 @@ export function argvOf({ args, inputs }: Step, earlier: readonly Uint8Array[] = 
 }
 
 /** Whether it is a command whose program is a WASI module. */
-export function isModule({ action, args, inputs }: Step): boolean {
-  return action === "command" && String((decode(args, inputs.map(() => [])) as unknown[])[0]).endsWith(".wasm");
+export function runsModule({ action, args, inputs }: Step): boolean {
+  return action === "command" && isModule(String((decode(args, inputs.map(() => [])) as unknown[])[0]));
 }
 
 async function runStep(step: Step, folder: string, runner: StepRunner, earlier: Uint8Array[]): Promise<Uint8Array> {
