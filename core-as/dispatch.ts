@@ -31,7 +31,10 @@ import { DEFERRED, enter, outranks, READY, request, runtime, state } from "./tas
 const WHOLE_HOSTS: i32 = -2;
 /** Stands for a slot when the head does not belong in its queue any more. */
 const MISPLACED: i32 = -3;
+/** The host makes objects for each decision, and they live until the pass has been worked off. */
+const INSTANT_TASKS_PER_PASS = 32;
 
+let nextInstant = 0;
 let foundQueue = NONE;
 let foundSlot = NONE;
 /** Tasks expected to take no longer than this may use held room. */
@@ -128,13 +131,20 @@ function fillFreeSlots(): void {
   }
 }
 
+function takeInstantTasks(): void {
+  while (nextInstant < instantTasks.length && outbox.length < 4 * INSTANT_TASKS_PER_PASS) {
+    const task = instantTasks[nextInstant++];
+    if (state[task] == READY) decide(task, NONE, NONE, 0);
+  }
+  if (nextInstant < instantTasks.length) return;
+  instantTasks.length = 0;
+  nextInstant = 0;
+}
+
 /** Lists four numbers a decision: task, slot (NONE for a task that needs none), chained parent and GPU bits. */
 export function dispatch(time: f64, secondsLeft: f64, mayLease: bool): i32 {
   beginPass(time, secondsLeft);
-  for (let at = 0; at < instantTasks.length; at++) {
-    if (state[instantTasks[at]] == READY) decide(instantTasks[at], NONE, NONE, 0);
-  }
-  instantTasks.length = 0;
+  takeInstantTasks();
   // These finish at once and may release more urgent tasks, so they get a pass of their own.
   if (outbox.length > 0) return outbox.length;
   tidyQueues();

@@ -80,3 +80,16 @@ test("a chain and a fan of 200,000 tasks are walked without recursion or rescans
   const floor = run([lines, "TASK last x 1"], ONE_CPU);
   expect(floor.graph.countIn(State.done)).toBe(count + 1);
 });
+
+test("joins are handed out a few at a time, each once, and all before the tasks that they release", () => {
+  const joins = times(5000, (at) => [`TASK j${at} :`, `EDGE j${at} urgent`]);
+  const floor = new Floor(["TASK other x 1", "TASK urgent -p 1 x 1", joins], ONE_CPU);
+  const ids = [];
+  while (ids.length < joins.length) {
+    const decisions = floor.decide();
+    expect(decisions.length).toBeWithin(1, 100);
+    for (const { id, task } of decisions) ids.push(id), floor.graph.markDone(task);
+  }
+  expect(ids).toEqual(times(5000, (at) => `j${at}`));
+  expect(floor.run().order).toBe("urgent other");
+});
