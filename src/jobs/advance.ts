@@ -1,61 +1,21 @@
 // Moves jobs on by as much as is possible now. Any process may do this at any time, and be killed at any point:
 // each step is taken under the job's lock, from the record on disk, and can be taken again.
-import { causeOf } from "../base/errors.ts";
-import { pollPeriod, resourceKey, schedulerPeriod } from "../sites/resource.ts";
-import { Unreachable } from "../sites/session.ts";
+import { resourceKey } from "../sites/resource.ts";
 import { ensureDriver, firstStart, noteStart } from "./composite.ts";
 import { tidyUp } from "./ending.ts";
 import { handOver } from "./hand-over.ts";
-import { tryLock, withLock } from "./lock.ts";
 import { claimPlace, placeJob } from "./placement.ts";
 import { applySighting, hasNews, lookAt } from "./poll.ts";
 import { isFinished, isHandedOver, type JobRecord, now, resourceOf } from "./record.ts";
-import { stopJob } from "./stop.ts";
-import { activeJobs, findJob, isActive, isCancelWanted, jobPath, saveJob } from "./store.ts";
+import { changeJob, fewAtATime, step, stepTogether } from "./steps.ts";
+import { stopJobs } from "./stop.ts";
+import { activeJobs, isActive, isCancelWanted, saveJob } from "./store.ts";
 
 export interface AdvanceOptions {
   /** Someone is waiting for the answer: look at the sites now, and wait for a job that another process is moving. */
   readonly atOnce?: boolean;
   /** Only learn how jobs are doing; start none. */
   readonly lookOnly?: boolean;
-}
-
-/** sshd allows ten sessions on a connection, and other drover processes share it. */
-const CALLS_PER_SITE = 3;
-const LONGEST_PAUSE_SECONDS = 900;
-
-function noteTrouble(id: string, error: unknown): void {
-  const job = findJob(id);
-  if (!job || isFinished(job)) return;
-  const isPlaced = job.attempts.length > 0, cause = causeOf(error);
-  const trouble = error instanceof Unreachable && isPlaced
-    ? `${resourceOf(job).name} cannot be reached: ${cause}`
-    : cause;
-  // Centres ban addresses that keep failing to log in, so a site in trouble is tried ever more rarely.
-  const troubleSince = job.troubleSince ?? now(), least = isPlaced ? schedulerPeriod(resourceOf(job)) : 30;
-  const pause = Math.max(least, Math.min((now() - troubleSince) / 4, LONGEST_PAUSE_SECONDS));
-  saveJob({ ...job, trouble, troubleSince, notBefore: now() + pause });
-}
-
-/** Runs a step on the job as it now stands. A step that throws leaves the record as it was last saved. */
-async function step(id: string, waits: boolean, action: (job: JobRecord) => Promise<void>): Promise<void> {
-  const locked = async (): Promise<void> => {
-    const job = findJob(id);
-    try {
-      if (job?.trouble) Object.assign(job, { trouble: undefined, troubleSince: undefined, notBefore: undefined });
-      if (job) await action(job);
-    } catch (error) {
-      noteTrouble(id, error);
-    }
-  };
-  if (waits) return await withLock(jobPath(id, "lock"), locked);
-  const release = tryLock(jobPath(id, "lock"));
-  if (release) await locked().finally(release);
-}
-
-/** Changes a job under its lock. What the action throws becomes the job's trouble. */
-export function changeJob(id: string, action: (job: JobRecord) => Promise<void>): Promise<void> {
-  return step(id, true, action);
 }
 
 /** `jobs` are all the active ones. A composite job is Cancelled only once its nodes are. */
@@ -65,18 +25,13 @@ async function followNodes(whole: JobRecord, jobs: readonly JobRecord[]): Promis
     await changeJob(whole.id, (job) => Promise.resolve(noteStart(job, start)));
   }
   if (!isCancelWanted(whole.id)) ensureDriver(whole);
-  else if (nodes.every((node) => isFinished(node) || node.attempts.length === 0)) await changeJob(whole.id, stopJob);
+  else if (nodes.every((node) => isFinished(node) || node.attempts.length === 0)) {
+    await stepTogether([whole.id], true, stopJobs);
+  }
 }
 
 async function forEachOnSites(jobs: readonly JobRecord[], act: (site: JobRecord[]) => Promise<void>): Promise<void> {
   await Promise.all([...Map.groupBy(jobs, (job) => resourceKey(resourceOf(job))).values()].map(act));
-}
-
-async function fewAtATime<T>(items: readonly T[], act: (item: T) => Promise<void>): Promise<void> {
-  const rest = items.values();
-  await Promise.all(Array.from({ length: CALLS_PER_SITE }, async () => {
-    for (const item of rest) await act(item);
-  }));
 }
 
 async function pollSite(
@@ -124,14 +79,10 @@ export async function advanceJobs(ids?: readonly string[], options: AdvanceOptio
   const isDue = (job: JobRecord): boolean =>
     isWanted(job) && ((job.notBefore ?? 0) <= now() || (atOnce && job.trouble !== undefined));
   let jobs = activeJobs();
-  // The youngest first, or each would move up into the place that the one before it has left.
   const cancelled = jobs.filter((job) =>
     isWanted(job) && !job.spec.composite && (atOnce || !job.trouble || isDue(job)) && isCancelWanted(job.id)
-  ).reverse();
-  await fewAtATime(
-    cancelled,
-    ({ id }) => step(id, atOnce, (job) => isFinished(job) ? Promise.resolve() : stopJob(job)),
   );
+  await stepTogether(cancelled.map(({ id }) => id), atOnce, stopJobs);
   await forEachOnSites(jobs.filter((job) => isHandedOver(job) && !cancelled.includes(job)), async (onSite) => {
     if (onSite.some(isDue)) await pollSite(onSite, isWanted, atOnce);
   });
@@ -154,13 +105,4 @@ export async function advanceJobs(ids?: readonly string[], options: AdvanceOptio
   }
   const finished = jobs.filter((job) => isWanted(job) && isFinished(job) && isActive(job.id));
   await fewAtATime(finished, ({ id }) => step(id, false, tidyUp));
-}
-
-/** How long a loop around `advanceJobs` should rest. */
-export function restingTime(jobs: readonly JobRecord[]): number {
-  const periods = jobs.flatMap((job) => job.attempts.length > 0 ? [resourceOf(job)] : job.spec.resources).map(
-    pollPeriod,
-  );
-  // Reading the records costs time too.
-  return Math.max(0.05, jobs.length * 0.005, periods.reduce((least, period) => Math.min(least, period), 1));
 }

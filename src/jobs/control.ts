@@ -1,13 +1,13 @@
 // What the commands and the library do with jobs that exist.
 import { renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as delay } from "node:timers/promises";
-import { advanceJobs, restingTime } from "./advance.ts";
+import { advanceJobs } from "./advance.ts";
 import { createEndedNode } from "./create.ts";
 import { removeFromSite } from "./ending.ts";
 import { randomName } from "./ids.ts";
 import { withLock } from "./lock.ts";
 import { isFinished, type JobRecord, moveTo, now } from "./record.ts";
+import { rest, restingTime } from "./rest.ts";
 import { CANCELLED } from "./stop.ts";
 import { findJob, jobPath, makePrivateFolder, readJob, readNodes, saveJob, storePath, touch } from "./store.ts";
 import { ensureWatcher } from "./watcher.ts";
@@ -39,7 +39,8 @@ export async function waitForJobs(ids: readonly string[], options: WaitOptions =
     options.onLook?.(jobs);
     const open = jobs.filter((job) => !isFinished(job));
     if (open.length === 0 || now() >= end) return jobs;
-    await delay(1000 * Math.min(restingTime(open) / 2, end - now()), undefined, { signal: options.signal });
+    await rest(open, Math.min(restingTime(open) / 2, end - now()), options.signal);
+    options.signal?.throwIfAborted();
     await advanceJobs(open.map(({ id }) => id));
     ensureWatcher();
   }

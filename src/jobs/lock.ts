@@ -77,9 +77,14 @@ export function tryLock(folder: string): Release | undefined {
   };
 }
 
-export async function withLock<T>(folder: string, action: () => T | Promise<T>): Promise<T> {
+export async function waitForLock(folder: string): Promise<Release> {
   let release = tryLock(folder);
   for (; !release; release = tryLock(folder)) await delay(25);
+  return release;
+}
+
+export async function withLock<T>(folder: string, action: () => T | Promise<T>): Promise<T> {
+  const release = await waitForLock(folder);
   try {
     return await action();
   } finally {

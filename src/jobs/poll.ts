@@ -5,13 +5,13 @@
 import { statSync } from "node:fs";
 import { shellQuote } from "../base/shell.ts";
 import type { Handle, Listing } from "../sites/manager.ts";
-import { pollPeriod, schedulerPeriod } from "../sites/resource.ts";
+import { isLocalShell, pollPeriod, schedulerPeriod } from "../sites/resource.ts";
 import { sections } from "../sites/session.ts";
 import { type Notes, parseNotes } from "./attempt-script.ts";
 import { siteFile } from "./candidates.ts";
 import { endAttempt, keepFromStarting, siteOf } from "./ending.ts";
 import { type JobRecord, moveTo, resourceOf } from "./record.ts";
-import { saveJob, touch } from "./store.ts";
+import { readText, saveJob, touch } from "./store.ts";
 
 export interface Sighting {
   /** The attempt's folder and the scheduler's id at the time, so that a stale sighting can be told. */
@@ -33,10 +33,21 @@ function takeTurn(stamp: string, seconds: number): boolean {
   return true;
 }
 
+/** For a job on this machine. Notes that cannot be read are left to the next proper look. */
+export function localNotes(job: JobRecord): Notes {
+  try {
+    return parseNotes(readText(`${handleOf(job).folder}/status`) ?? "");
+  } catch {
+    return {};
+  }
+}
+
 /** The jobs are all on one site. Gives nothing if it is too soon to look again, unless `atOnce`. */
 export async function lookAt(jobs: readonly JobRecord[], atOnce: boolean): Promise<Sighting[] | undefined> {
   const resource = resourceOf(jobs[0]!);
-  if (!takeTurn(siteFile(resource, "polled"), pollPeriod(resource) * 0.9) && !atOnce) return undefined;
+  if (!takeTurn(siteFile(resource, "polled"), pollPeriod(resource) * 0.9) && !atOnce) {
+    return isLocalShell(resource) ? jobs.map((job) => ({ handle: handleOf(job), notes: localNotes(job) })) : undefined;
+  }
   const { session, manager } = siteOf(jobs[0]!), handles = jobs.map(handleOf);
   const asks = manager.kind === "fork" || takeTurn(siteFile(resource, "queried"), schedulerPeriod(resource));
   // The queue is read first: a job that it no longer lists has written all the notes that it ever will.

@@ -9,11 +9,12 @@ import type { RunnerFactory } from "../processes/context.ts";
 import type { Reactor } from "../processes/reactor.ts";
 import type { Assignment, Outcome } from "../protocol/messages.ts";
 import { type Completion, type Execution, type Runner, streamOf } from "../worker/runner.ts";
-import { advanceJobs, restingTime } from "./advance.ts";
+import { advanceJobs } from "./advance.ts";
 import { removeJob, requestCancel } from "./control.ts";
 import { createJob, type CreateOptions } from "./create.ts";
 import { fetchedFolder } from "./ending.ts";
 import { isFinished, type JobRecord, type JobSpec, outcomeOf } from "./record.ts";
+import { rest, restingTime } from "./rest.ts";
 import { findJob, isCancelWanted, readBytes, readJob } from "./store.ts";
 import { ensureWatcher } from "./watcher.ts";
 
@@ -56,8 +57,7 @@ class JobRunner implements Runner {
   private readonly watched = new Map<string, Watched>();
   private readonly warned = new Set<string>();
   private isLooping = false;
-  private endRest: (() => void) | undefined;
-  private hasNewWork = false;
+  private newWork = new AbortController();
 
   constructor(private readonly tasks: JobTasks, private readonly reactor: Reactor) {}
 
@@ -101,21 +101,16 @@ class JobRunner implements Runner {
   }
 
   private stir(): void {
-    this.hasNewWork = true;
-    this.endRest?.();
+    this.newWork.abort();
     if (!this.isLooping) void this.loop();
   }
 
   private async loop(): Promise<void> {
     this.isLooping = true;
     while (this.watched.size > 0) {
-      this.hasNewWork = false;
+      const { signal } = this.newWork = new AbortController();
       const open = await this.look().catch((error) => (this.warn(causeOf(error)), []));
-      if (this.hasNewWork || this.watched.size === 0) continue;
-      await new Promise<void>((resolve) => {
-        const timer = setTimeout(resolve, restingTime(open) * 500);
-        this.endRest = () => (clearTimeout(timer), resolve());
-      });
+      if (this.watched.size > 0) await rest(open, restingTime(open) / 2, signal);
     }
     this.isLooping = false;
   }

@@ -3,9 +3,10 @@
 import { appendFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { causeOf } from "../base/errors.ts";
-import { advanceJobs, restingTime } from "./advance.ts";
+import { advanceJobs } from "./advance.ts";
 import { startInBackground } from "./background.ts";
 import { isLocked, tryLock } from "./lock.ts";
+import { rest, restingTime } from "./rest.ts";
 import { activeJobs, storePath } from "./store.ts";
 
 export { ownCommand } from "./background.ts";
@@ -35,7 +36,8 @@ export async function watchJobs(): Promise<void> {
         const pass = advanceJobs().catch((error) => (log(error), delay(10_000))).finally(() => passes.delete(pass));
         passes.add(pass);
       }
-      await delay(restingTime(jobs) * 1000);
+      // Whatever drives a job's nodes is prompt for them.
+      await rest(jobs.filter(({ spec }) => spec.parent === undefined), restingTime(jobs));
     }
     release();
   }

@@ -6,13 +6,15 @@ import process from "node:process";
 import { Refusal, trying } from "../base/errors.ts";
 import { printWarning } from "../base/print.ts";
 import { droverHome } from "./home.ts";
-import type { ManagerSettings, Resource } from "./resource.ts";
+import { isRemote, type ManagerSettings, type Resource } from "./resource.ts";
 
 // Asking for a version reaches no server, yet fails where the tools are installed without a cluster.
 const DETECT = `
 if sbatch --version >/dev/null; then echo slurm
 elif command -v pbsnodes >/dev/null && qstat --version >/dev/null; then echo pbs
 fi`;
+
+const CLUSTER_VARIABLES = ["SLURM_CONF", "SLURM_CLUSTERS", "PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT"];
 
 function onThisMachine(name: string, active: boolean, manager: ManagerSettings): Resource {
   return { name, active, session: { type: "unix", remTmpDir: join(droverHome(), "work") }, manager };
@@ -32,6 +34,13 @@ function detectSchedulers(): Resource[] {
   return found === "slurm" || found === "pbs" ? [onThisMachine(found, true, { type: found })] : [];
 }
 
+/** Jobs are asked about and cancelled together, which those of two clusters must never be. */
+function withCluster(resource: Resource): Resource {
+  const chosen = CLUSTER_VARIABLES.filter((name) => process.env[name]).map((name) => `${name}=${process.env[name]}`);
+  if (chosen.length === 0 || isRemote(resource) || resource.manager.type === "bsh") return resource;
+  return { ...resource, cluster: chosen.join(" ") };
+}
+
 /**
  * The site `local` is always among them. Beside a file's resources it is used only when named.
  * Only looking for schedulers starts a process.
@@ -41,7 +50,7 @@ export async function loadResources(file?: string, { seeksSchedulers = true } = 
   const listed = file !== undefined || existsSync(path) ? await readResources(path) : undefined;
   const mpiEnabled = (process.env.PATH ?? "").split(":").some((folder) => existsSync(join(folder, "mpiexec")));
   const local = onThisMachine("local", !listed?.length, { type: "bsh", mpiEnabled });
-  return [...listed ?? (seeksSchedulers ? detectSchedulers() : []), local];
+  return [...listed ?? (seeksSchedulers ? detectSchedulers() : []), local].map(withCluster);
 }
 
 export function findResource(resources: readonly Resource[], name: string): Resource {

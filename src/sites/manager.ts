@@ -87,7 +87,8 @@ export interface Manager {
   /** Asks about all the jobs in one call, and fails if the scheduler does not answer. */
   query(handles: readonly Handle[]): string;
   parseListings(text: string, handles: readonly Handle[]): Map<string, Listing>;
-  cancel(handle: Handle): string;
+  /** Ends all the jobs in one call. */
+  cancel(handles: readonly Handle[]): string;
   /** Inside a job: shell text for its id, and lines that print a host name for each CPU. */
   readonly ownId: string;
   listHosts(request: Request): string;

@@ -1,5 +1,5 @@
 // OpenPBS and PBS Professional on one side, Torque on the other. They share tools but not resource requests.
-import { shellJoin, shellQuote } from "../base/shell.ts";
+import { shellJoin } from "../base/shell.ts";
 import {
   batchName,
   clockTime,
@@ -177,7 +177,7 @@ echo; echo @@nodes; ${tool("pbsnodes")} -a`,
       const listed = new Map(parseBlocks(text).map((job) => [numberOf(job.get("")!), toListing(job)]));
       return new Map(handles.flatMap(({ id }) => listed.has(numberOf(id)) ? [[id, listed.get(numberOf(id))!]] : []));
     },
-    cancel: ({ id }) => `${tool("qdel")} ${shellQuote(id)}`,
+    cancel: (handles) => `${tool("qdel")} ${shellJoin(handles.map(({ id }) => id))}`,
     ownId: "$PBS_JOBID",
     listHosts: ({ cpus }) =>
       `if [ -r "$PBS_NODEFILE" ]; then cat "$PBS_NODEFILE"; else ${thisHostTimes(cpus ?? 1)}; fi`,

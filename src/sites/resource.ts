@@ -77,10 +77,17 @@ export interface Resource {
   application?: Application;
   tags?: string[];
   attributes?: SiteAttribute[];
+  /** The variables that chose among the clusters which this machine's scheduler tools can reach. */
+  cluster?: string;
 }
 
 export function isRemote(resource: Resource): boolean {
   return resource.session.type !== "unix";
+}
+
+/** Its jobs are processes of this machine, so looking at them troubles no scheduler and no network. */
+export function isLocalShell(resource: Resource): boolean {
+  return !isRemote(resource) && resource.manager.type === "bsh";
 }
 
 export function supportsMpi({ manager }: Resource): boolean {
@@ -98,6 +105,6 @@ export function schedulerPeriod({ manager }: Resource): number {
 }
 
 /** Equal for resources that reach the same manager in the same way. */
-export function resourceKey({ name, session, manager }: Resource): string {
-  return JSON.stringify([name, session, manager]);
+export function resourceKey({ name, session, manager, cluster }: Resource): string {
+  return JSON.stringify([name, session, manager]) + (cluster ?? "");
 }

@@ -7,7 +7,7 @@ import type { ManagerSettings } from "./resource.ts";
 // a later process with the same pid.
 const END_PROCESSES = `end_processes() {
   for signal in TERM 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 KILL KILL KILL; do
-    pids=$(grep -lszxF "DROVER_ATTEMPT=$1" /proc/[0-9]*/environ | cut -d/ -f3)
+    pids=$(grep -lszxF "$(printf 'DROVER_ATTEMPT=%s\\n' "$@")" /proc/[0-9]*/environ | cut -d/ -f3)
     [ "$pids" ] || break
     kill -s $signal $pids 2>/dev/null
     sleep 0.2
@@ -33,6 +33,10 @@ end_processes "$1"`;
 
 function markOf({ folder }: Handle): string {
   return shellQuote(folder.split("/").slice(-2).join("/"));
+}
+
+function callForEach(name: string, handles: readonly Handle[]): string {
+  return handles.map((job) => `${name} ${shellQuote(job.id)} ${markOf(job)} ${shellQuote(job.folder)}`).join("\n");
 }
 
 function parseQueues(found: Map<string, string>): Queue[] {
@@ -77,15 +81,19 @@ check() {
   elif [ "$(find "$3/alive" -mmin -3 2>/dev/null)" ]; then echo "$1"
   fi
 }
-${handles.map((job) => `check ${shellQuote(job.id)} ${markOf(job)} ${shellQuote(job.folder)}`).join("\n")}`,
+${callForEach("check", handles)}`,
     parseListings: (text) => new Map(text.split("\n").map((id) => [id, { ended: false }])),
-    cancel: (handle) =>
+    cancel: (handles) =>
       `${END_PROCESSES}
-touch ${shellQuote(`${handle.folder}/cancel`)}
-job=${parseInt(handle.id)}
-if grep -qszxF DROVER_ATTEMPT=${markOf(handle)} /proc/$job/environ; then kill -s TERM -- -$job; else job=; fi
-end_processes ${markOf(handle)}
-if [ "$job" ]; then kill -s KILL -- -$job 2>/dev/null; fi; true`,
+groups=
+stop() {
+  touch "$3/cancel"
+  if grep -qszxF "DROVER_ATTEMPT=$2" "/proc/\${1%@*}/environ"; then groups="$groups -\${1%@*}"; fi
+}
+${callForEach("stop", handles)}
+[ -z "$groups" ] || kill -s TERM -- $groups
+end_processes ${handles.map(markOf).join(" ")}
+[ -z "$groups" ] || kill -s KILL -- $groups 2>/dev/null; true`,
     ownId: "$$@$(uname -n)",
     listHosts: ({ cpus }) => thisHostTimes(cpus ?? 1),
     launch({ cpus }, ranks) {

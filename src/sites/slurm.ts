@@ -179,7 +179,12 @@ echo @@jobs; ${tool("squeue")}${where} -h -t PD,CF,R,S,CG -o '%P|%t' | sort | un
         return listing ? [[id, listing]] : [];
       }));
     },
-    cancel: ({ id }) => `${tool("scancel")}${clusterOption(id)} ${shellQuote(id.split(";")[0]!)}`,
+    cancel(handles) {
+      const calls = [...Map.groupBy(handles, ({ id }) => clusterOption(id))].map(([option, jobs]) =>
+        `${tool("scancel")}${option} ${shellJoin(jobs.map(({ id }) => id.split(";")[0]!))} || code=1`
+      );
+      return ["code=0", ...calls, "exit $code"].join("\n");
+    },
     ownId: "$SLURM_JOB_ID",
     // The counts come as `4(x2),3`, in the order of the hosts.
     // If the CPUs do not divide evenly, Slurm counts the last host as full.
