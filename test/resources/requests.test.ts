@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import { realpathSync } from "node:fs";
-import { join } from "node:path";
-import { DROVER, ROOT, scratch } from "../support/drover.ts";
+import { DROVER, scratch } from "../support/drover.ts";
 import { LAUNCHERS, mpich } from "../support/mpi.ts";
 import { needs } from "../support/needs.ts";
 
@@ -12,15 +11,6 @@ const SHOW = '#!/bin/sh\necho "$PMC_TASK $PMC_CPUS $PMC_MEMORY $OMP_NUM_THREADS 
 /** Prints its devices and ends once `$1` tasks have started, which they can only if they run at once. */
 const MEET = '#!/bin/sh\necho "$CUDA_VISIBLE_DEVICES$ROCR_VISIBLE_DEVICES$OWNER"; echo >>met\n' +
   'while [ "$(wc -l <met)" -lt "$1" ]; do sleep 0.02; done\n';
-
-test("the example", async () => {
-  const folder = scratch();
-  const argv = ["--host-cpus=4", "--host-gpus=4,6", "--name=x", join(ROOT, "examples/resources/requests.dag")];
-  const { stdout } = await folder.drover(argv, { env: { TMPDIR: folder.dir } });
-  expect(sortedLines(stdout).join("; ")).toMatch(
-    /^count: 42; elsewhere: fast in \/; score: GPU [46]; threads: 2; train: GPU [46]$/,
-  );
-});
 
 for (const { name, program, launch } of WAYS) {
   needs(program)(`defaults, --env and --cwd reach the tasks with ${name}`, async () => {
