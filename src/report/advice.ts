@@ -130,14 +130,19 @@ function limitAdvice({ idle, allocated, wasted, standing }: Analysis): string[] 
 }
 
 function programAdvice(program: Program, { busy }: Analysis): string[] {
-  const { name, cpus, cpusUsed, memory, peakMemory, outOfMemory, timeouts } = program;
+  const { name, cpus, cpusAsked, cpusUsed, memory, peakMemory, outOfMemory, timeouts } = program;
   const hints: string[] = [];
   if (outOfMemory > 0) hints.push(`${name} ran out of memory ${counted(outOfMemory, "time")}; raise its \`-m\`.`);
   if (timeouts > 0) hints.push(`${name} ran out of time ${counted(timeouts, "time")}; raise its \`--timeout\`.`);
   if (program.coreSeconds < PROGRAM_WORTH_ACTING * busy) return hints;
-  if (cpusUsed !== undefined && (cpusUsed > 1.5 * cpus || (cpus > 1 && cpusUsed < cpus / 2))) {
+  if (cpusUsed !== undefined && (cpusUsed > 1.5 * cpusAsked || (cpusAsked > 1 && cpusUsed < cpusAsked / 2))) {
     const better = Math.max(1, Math.round(cpusUsed));
-    hints.push(`${name} reserves ${counted(cpus, "core")} and uses ${cpusUsed.toFixed(1)}; give it \`-c ${better}\`.`);
+    const used = `uses ${cpusUsed.toFixed(1)}`;
+    hints.push(
+      cpusAsked === cpus
+        ? `${name} reserves ${counted(cpus, "core")} and ${used}; give it \`-c ${better}\`.`
+        : `On average ${name} reserves ${cpusAsked.toFixed(1)} cores and ${used}; check its tasks' \`-c\`.`,
+    );
   }
   // A peak is left out when it is too small to tell from drover's own.
   if (peakMemory === undefined && cpusUsed !== undefined && memory >= MUCH_MEMORY && outOfMemory === 0) {

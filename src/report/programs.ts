@@ -28,7 +28,7 @@ export class Program {
   memory = 0;
   peakMemory: number | undefined;
   /** Of the attempts whose CPU time is known. */
-  readonly measured = { seconds: 0, cpuSeconds: 0 };
+  readonly measured = { seconds: 0, cpuSeconds: 0, coreSeconds: 0 };
   private readonly successes: number[] = [];
 
   constructor(readonly name: string) {}
@@ -40,6 +40,12 @@ export class Program {
   /** The mean number of cores that a task really kept busy. */
   get cpusUsed(): number | undefined {
     return this.measured.seconds > 0 ? this.measured.cpuSeconds / this.measured.seconds : undefined;
+  }
+
+  /** The mean request of the same attempts, since tasks of one program may differ in size. */
+  get cpusAsked(): number {
+    const { seconds, coreSeconds } = this.measured;
+    return seconds > 0 ? Math.round(10 * coreSeconds / seconds) / 10 : this.cpus;
   }
 
   note({ outcome, seconds, cpus, cpuSeconds, memory, peakMemory }: PastAttempt, isCpuTimeKnown: boolean): void {
@@ -55,6 +61,7 @@ export class Program {
     if (outcome !== "done" || !isCpuTimeKnown) return;
     this.measured.seconds += seconds;
     this.measured.cpuSeconds += cpuSeconds;
+    this.measured.coreSeconds += seconds * cpus;
   }
 
   /** Of the attempts that succeeded. */

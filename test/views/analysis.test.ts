@@ -48,3 +48,12 @@ test("the critical path is the chain that took longest, not the one with most ta
   });
   expect(report.programs.find(({ name }) => name === "solver").coreSeconds).toBe(10);
 });
+
+test.each([
+  ["every core that they reserve", 8, /^$/],
+  ["one core each", 1, /^On average work reserves 2.4 cores and uses 1.0/],
+])("tasks of one program differ in size and use %s", async (_, used, advice) => {
+  const tasks = [...waves(8, 8), { id: "large", start: 10, seconds: 20, cpus: 8, used }];
+  const report = await json(pastRun([{ cpus: 8 }], tasks), ["report", "w.dag"]);
+  expect(report.advice.filter((text) => text.includes("`-c")).join()).toMatch(advice);
+});

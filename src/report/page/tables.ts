@@ -77,7 +77,7 @@ export function programTable({ programs }: Analysis): Markup {
   const most = Math.max(least, ...known.map((durations) => durations.most));
   const total = sum(programs, (program) => program.coreSeconds);
   const rows = programs.map((program, at) => {
-    const [durations, { cpus, cpusUsed, memory, peakMemory }] = [all[at], program];
+    const [durations, { cpusAsked, cpusUsed, memory, peakMemory }] = [all[at], program];
     return [
       programLabel(program),
       formatCount(program.done),
@@ -87,7 +87,7 @@ export function programTable({ programs }: Analysis): Markup {
       ),
       durations ? boxPlot(durations, program.colour, least, most) : "",
       formatShare(program.coreSeconds / total),
-      `${cpusUsed?.toFixed(1) ?? "–"} / ${formatCount(cpus)}`,
+      `${cpusUsed?.toFixed(1) ?? "–"} / ${cpusAsked}`,
       [peakMemory, memory].map((megabytes) => megabytes ? formatSize(megabytes) : "–").join(" / "),
     ];
   });
