@@ -1,6 +1,8 @@
 import { type Command, Option } from "commander";
-import { errorCode, trying } from "../base/errors.ts";
+import process from "node:process";
+import { errorCode, Refusal, trying } from "../base/errors.ts";
 import { writeAll } from "../base/print.ts";
+import { quoted } from "../formats/problems.ts";
 import { parseInput, parseVariable } from "../formats/task-options.ts";
 import { defaultRequest, type RunOptions } from "../run/options.ts";
 import type { SourceOption } from "../sweep/request.ts";
@@ -35,7 +37,18 @@ function printPieces(pieces: Iterable<string>): void {
   });
 }
 
+/** Commander would make them the start of the command, so `--each f=a.sh b.sh -- cat {f}` would run b.sh. */
+function refuseStrayWords(command: string[]): void {
+  const dashes = process.argv.indexOf("--");
+  const isStray = dashes >= 0 && command.length > process.argv.length - dashes - 1;
+  if (!isStray) return;
+  throw new Refusal(
+    `${quoted(command[0]!)} stands before the -- and belongs to no option; quote a pattern, and list values as k=1,2,3`,
+  );
+}
+
 async function sweep(command: string[], sources: SourceOption[], flags: Flags): Promise<void> {
+  refuseStrayWords(command);
   const options = resolveRunOptions(flags);
   const { cwd, env, ranks, input: inputs } = flags;
   const request = { ...options, sources, pattern: { command, cwd, env, ranks, inputs } };
@@ -45,7 +58,7 @@ async function sweep(command: string[], sources: SourceOption[], flags: Flags): 
   }
   const { commandLines, dagLines, inPieces } = await import("../sweep/print.ts");
   const read = await readSweep(request);
-  printPieces(inPieces(flags.emitDag ? dagLines(read, defaultRequest(options)) : commandLines(read)));
+  printPieces(inPieces(flags.emitDag ? dagLines(read, defaultRequest(options), flags) : commandLines(read)));
 }
 
 export function addSweepCommand(program: Command): void {

@@ -21,6 +21,14 @@ const SHORT_WORD = /^([a-z:]{3,5}|(TASK|EDGE)[^\s=]*)(?=\s)/i;
 /** The first word that is not an assignment, after any `cd DIR &&`. */
 const PROGRAM = /^[({\s]*(?:cd\s+\S+\s*(?:&&|;)\s*)?(?:\w+=\S*\s+)*([^\s;&|<>()]+)/;
 const SCRIPT_PROBLEM = "this is a script; if its lines are independent and may run at once, remove the #! line";
+const BLOCK_END = /^(done|fi|esac|\})\s*($|[;<>|&#])/;
+const BLOCK_PROBLEM = "this ends a block that began on another line, but each command must be one line";
+/** A line that does nothing but change its own shell. */
+const SETS_UP_SHELL = /^((cd|export|source|\.|module\s+(load|add)|conda\s+activate)\s[^;&|<>]*|\w+=[^\s;&|<>]*)$/;
+
+export interface CommandList extends Workflow {
+  readonly warning?: string;
+}
 
 function sortedLetters(word: string): string {
   return [...word].sort().join("");
@@ -45,11 +53,12 @@ function* idsOf(commands: TextColumn): Generator<string> {
 }
 
 /** Undefined if the input has a DAG's records. */
-export function readCommandList(input: Input, defaults: DefaultRequest): Workflow | undefined {
+export function readCommandList(input: Input, defaults: DefaultRequest): CommandList | undefined {
   const problems = new Problems(input.name);
   const commands = new TextColumn();
   const firstWords = new Set<string>();
   let digest = 0;
+  let warning: string | undefined;
   for (const [text, line] of filledLines(input, problems)) {
     if (DAG_RECORD.test(text) || DAGMAN_RECORD.test(text)) return undefined;
     if (line === 1 && text.startsWith("#!")) problems.add(line, SCRIPT_PROBLEM);
@@ -61,6 +70,11 @@ export function readCommandList(input: Input, defaults: DefaultRequest): Workflo
       if (keyword) problems.add(line, `${quoted(word)} is not a program on PATH, and looks like a mistyped ${keyword}`);
     }
     if (/(?<!\\)\\$/.test(text)) problems.add(line, "the line ends in a backslash, but each command must be one line");
+    if (BLOCK_END.test(text)) problems.add(line, BLOCK_PROBLEM);
+    if (!warning && SETS_UP_SHELL.test(text)) {
+      warning = `${input.name}:${line}: ${quoted(text)} does nothing for the other lines, as each has its own shell; ` +
+        "join lines with &&, or do this before you start drover";
+    }
     if (runsModule(text) && !moduleSpec(text)) problems.add(line, MODULE_LINE_PROBLEM);
     checkArgument(text, line, problems);
     if (commands.size === MOST_TASKS) {
@@ -71,5 +85,5 @@ export function readCommandList(input: Input, defaults: DefaultRequest): Workflo
   }
   problems.throwIfAny();
   const graph = graphOf(idsOf(commands), commands.size, defaults);
-  return { graph, digest, spec: (task) => commandSpec(commands.at(task)) };
+  return { graph, digest, warning, spec: (task) => commandSpec(commands.at(task)) };
 }

@@ -1,37 +1,43 @@
 // Inputs that the name of their file does not give away: a command list, or a DAG under any name.
 import { statSync } from "node:fs";
 import { Refusal } from "../base/errors.ts";
+import { printWarning } from "../base/print.ts";
 import { readDag } from "../formats/dag.ts";
 import type { Input } from "../formats/text-file.ts";
 import type { DefaultRequest } from "../graph/graph.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { FrontEnd } from "../run/front-end.ts";
-import { readCommandList } from "./command-list.ts";
+import { type CommandList, readCommandList } from "./command-list.ts";
 import { digestOf } from "./ids.ts";
 import { Recording, STDIN, takeStdinFromLauncher, withInput } from "./input.ts";
 import { announceName, keepCopy, type Naming, STDIN_SUFFIX, SWEEP_SUFFIX } from "./kept-copy.ts";
 
 type Reopen = <T>(use: (input: Input) => T) => T;
 
-function readEither(open: Reopen, defaults: DefaultRequest): [kind: string, Workflow] {
+function readEither(open: Reopen, defaults: DefaultRequest): [kind: string, CommandList] {
   const list = open((input) => readCommandList(input, defaults));
   return list ? ["commands", list] : ["dag", open((input) => readDag(input, defaults))];
 }
 
+function warnAbout({ warning }: CommandList): void {
+  if (warning) printWarning(warning);
+}
+
 function fileFrontEnd(path: string, name: string): FrontEnd {
   const source = { kind: "commands", path };
+  let list: CommandList;
   const load = (defaults: DefaultRequest): Workflow => {
-    const [kind, workflow] = readEither((use) => withInput(path, use), defaults);
-    source.kind = kind;
-    return workflow;
+    [source.kind, list] = readEither((use) => withInput(path, use), defaults);
+    return list;
   };
-  return { name, source, load };
+  return { name, source, load, attach: () => warnAbout(list) };
 }
 
 /** Only the coordinator reads the stream, so the name is settled when it loads. */
 function streamFrontEnd(path: string, naming: Naming): FrontEnd {
   if (path === STDIN) takeStdinFromLauncher();
   let bytes: Uint8Array;
+  let list: CommandList;
   const frontEnd = {
     name: naming.name ?? "stdin",
     source: { kind: "commands", path },
@@ -42,12 +48,13 @@ function streamFrontEnd(path: string, naming: Naming): FrontEnd {
         bytes = recording.all();
         frontEnd.name = naming.name ?? `stdin-${digestOf(bytes, 8)}`;
         frontEnd.source = { kind, path: frontEnd.name + STDIN_SUFFIX };
-        return workflow;
+        return list = workflow;
       });
     },
     attach(): void {
       keepCopy(frontEnd.source.path, [bytes]);
       announceName(frontEnd.name, naming);
+      warnAbout(list);
     },
   };
   return frontEnd;

@@ -38,7 +38,11 @@ function dagWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `"${word.replace(/["\\]/g, "\\$&")}"`;
 }
 
-export function* dagLines(sweep: Sweep, defaults: DefaultRequest): Generator<string> {
+export function* dagLines(
+  sweep: Sweep,
+  defaults: DefaultRequest,
+  { tries, timeout }: Pick<TaskOptions, "tries" | "timeout">,
+): Generator<string> {
   const { graph } = sweep.workflow(defaults);
   for (let task = 0; task < sweep.size; task++) {
     const { argv, options } = sweep.spec(task);
@@ -47,6 +51,8 @@ export function* dagLines(sweep: Sweep, defaults: DefaultRequest): Generator<str
       "-c": cpus,
       "-m": memory,
       "-g": gpus,
+      "-t": tries,
+      "--timeout": timeout ? `${timeout}s` : undefined,
       "--ranks": options.ranks,
       "--cwd": options.cwd,
     })

@@ -21,6 +21,8 @@ export interface SweepRequest extends Naming {
   readonly pattern: Pattern;
   readonly sources: readonly SourceOption[];
   readonly rescue?: string;
+  readonly stdout?: string;
+  readonly stderr?: string;
 }
 
 /** Left to drover, the same line resumes, and another line never takes this one's tasks for done. */
@@ -41,11 +43,10 @@ async function readSource({ flag, text }: SourceOption, ownFiles: readonly strin
   return flag === "range" ? rangeSource(name, value) : linesSource(name, value);
 }
 
-export async function readSweep(request: SweepRequest): Promise<Sweep> {
-  if (request.sources.length === 0) {
-    throw new Refusal("a sweep needs values: give --range, --values, --each, --lines or --table");
+function refuseShellSyntax([program = "", ...args]: readonly string[]): void {
+  if (/^[a-z_]\w*=[^/]*$/i.test(program)) {
+    throw new Refusal(`no shell reads the command; to set a variable, put --env ${quoted(program)} before the --`);
   }
-  const [program = "", ...args] = request.pattern.command;
   // GNU parallel's habit. A program's path may hold a space, but then no placeholder follows it.
   if (args.length === 0 && /\s.*\{/.test(program)) {
     throw new Refusal(
@@ -53,12 +54,28 @@ export async function readSweep(request: SweepRequest): Promise<Sweep> {
         `Leave out the quotes, or write: sh -c '... "$1" ...' sh {name}`,
     );
   }
+}
+
+export async function readSweep(request: SweepRequest): Promise<Sweep> {
+  if (request.sources.length === 0) {
+    throw new Refusal("a sweep needs values: give --range, --values, --each, --lines or --table");
+  }
+  refuseShellSyntax(request.pattern.command);
   const name = nameOf(request);
   const ownFiles = [name + SWEEP_SUFFIX, ...Object.values(statePaths(name, request.rescue))].map((path) =>
     resolve(path)
   );
   const sources: Source[] = [];
   for (const option of request.sources) sources.push(await readSource(option, ownFiles));
+  for (const stream of ["stdout", "stderr"] as const) {
+    const path = request[stream] ?? "";
+    if (!sources.some(({ names }) => names.some((each) => path.includes(`{${each}}`) || path.includes(`{${each}:`)))) {
+      continue;
+    }
+    throw new Refusal(
+      `--${stream} is one file for all tasks and takes no placeholder; --per-task-stdio gives each its own`,
+    );
+  }
   return new Sweep(request.pattern, sources);
 }
 

@@ -44,6 +44,9 @@ test.each([
   ]),
   ["a DAGMan file", "JOB a a.sub\ntouch ran\n", /DAGMan/],
   ["a script", "#!/bin/sh\ntouch ran\n", /list.txt:1: this is a script/],
+  ["a loop", "for i in 1 2; do\n  touch ran\ndone > log\n", /list.txt:3: this ends a block/],
+  ["a condition", "if false; then\n  touch ran\nfi\n", /list.txt:3: this ends a block/],
+  ["a function", "f() {\n  touch ran\n}\n", /list.txt:3: this ends a block/],
   ["a continued line", "true\ntouch \\\n ran\n", /list.txt:2: the line ends in a backslash/],
   ["a line that no program could be given", `touch ran ${"x".repeat(140000)}\n`, /list.txt:1: .*128 KiB/],
   ["a binary file", "touch ran\n\0\0", /list.txt:2: this is a binary file/],
@@ -52,6 +55,20 @@ test.each([
   const { code, stderr } = await folder.drover(["run", "list.txt"]);
   expect(stderr).toMatch(message);
   expect([code, folder.has("ran")]).toEqual([2, false]);
+});
+
+test("a line that only sets up its own shell gets a warning, from a file and from stdin", async () => {
+  const folder = scratch();
+  for (const line of ["cd /tmp", "export A=1", "A=1", "module load gcc", ". ./env.sh", "conda activate x"]) {
+    folder.write("list", `true\n${line}\n`);
+    expect((await folder.drover(["run", "list"])).stderr).toContain(`list:2: '${line}' does nothing for the other`);
+  }
+  expect((await folder.drover(["run", "-"], { input: "cd /\n" })).stderr).toContain("stdin:1: 'cd /' does nothing");
+  folder.write("fine", "cd /tmp && true\nA=1 true\nexport A=1; true\nfind . -name done\nif true; then true; fi\n");
+  expect(await folder.drover(["run", "fine"])).toMatchObject({
+    code: 0,
+    stderr: expect.not.stringContaining("warning"),
+  });
 });
 
 test("commands that only resemble a DAG's records run", async () => {

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
+import { parseDag } from "../../src/formats/dag.ts";
 import { rangeSource } from "../../src/sweep/sources.ts";
 import { loadSweep } from "../../src/sweep/sweep-file.ts";
 import { tableSource } from "../../src/sweep/table.ts";
@@ -141,4 +142,27 @@ test.each([
   const { code, stdout, stderr } = await folder.drover(["sweep", ...flags, "--", "echo", word]);
   expect(stderr).toMatch(message);
   expect([code, stdout]).toEqual([2, ""]);
+});
+
+test.each([
+  ["--each f=a.sh ./b.sh -- cat {f}", /'.\/b.sh' stands before the --/],
+  ["--values k=1, 2 -- touch ran {k}", /'2' stands before the --/],
+  ["--range i=1..2 -- SEED={i} touch ran", /put --env 'SEED=\{i\}' before/],
+  ["--range i=1..2 --stdout out{i} -- touch ran {i}", /--stdout is one file/],
+  ["--each f=*.sh --stderr {f:stem}.err -- touch ran {f}", /--stderr is one file/],
+])("the slip in `sweep %s` is named, and nothing runs", async (line, message) => {
+  const folder = scratch({ "a.sh": "", "b.sh": "#!/bin/sh\ntouch ran\n" });
+  const { code, stderr } = await folder.drover(["sweep", ...line.split(" ")]);
+  expect([code, stderr, folder.has("ran")]).toEqual([2, expect.stringMatching(message), false]);
+});
+
+test.each(["echo {i}", "-- echo {i}", "-- sh -c echo\t$1 -- {i}"])("`sweep %s` runs that command", async (line) => {
+  expect((await scratch().drover(["sweep", "--range=i=7..7", ...line.split(" ")])).stdout).toBe("7\n");
+});
+
+test("the DAG of a sweep keeps every limit that a TASK line can state", async () => {
+  const limits = ["--tries=3", "--timeout=1:30:00", "--task-cpus=2", "--task-memory=1G", "--task-gpus=0.5"];
+  const { bytes } = await scratch().drover(["sweep", "--range=i=1..1", ...limits, "--emit-dag", "--", "f", "{i}"]);
+  expect(parseDag(bytes, "s.dag").spec(0).options)
+    .toMatchObject({ tries: 3, timeout: 5400, cpus: 2, memory: 1024, gpus: 0.5 });
 });
