@@ -21,7 +21,7 @@ export function addPlanCommand(program: Command): void {
       "Runs the real scheduler on a simulated clock, and no task. Each task takes its --runtime,\n" +
         "or else the time that the journal remembers from an earlier run.",
     )
-    .argument("<file>")
+    .argument("<file|name>")
     .argument("[args...]", "for a TypeScript workflow, after --")
     .option("--nodes <list>", "sizes to try, as in 1,2,4,8 (default: doubling while it pays)", argument(parseSizes))
     .option("--host-cpus <n>", "CPUs of each node (default: as many as here)", integer(1))
@@ -46,7 +46,8 @@ Examples:
     )
     .action(async (file: string, args: string[], flags: PlanOptions) => {
       const [{ frontEndFor }, { plan }] = [await import("./inputs.ts"), await import("../plan/plan.ts")];
-      const frontEnd = await frontEndFor(file, flags, args);
+      const { keptInputOf } = await import("./subject.ts");
+      const frontEnd = await frontEndFor(keptInputOf(file) ?? file, flags, args);
       if (args.length > 0 && frontEnd.source.kind !== "flow") {
         throw new Refusal(`Invalid argument '${args[0]}': plan takes one file; separate sizes with commas`);
       }

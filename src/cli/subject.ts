@@ -6,6 +6,8 @@ import type { Workflow } from "../graph/workflow.ts";
 import type { Subject } from "../history/history.ts";
 import type { Run } from "../history/runs.ts";
 import { statePaths } from "../state/paths.ts";
+import { commandId } from "../sweep/ids.ts";
+import { STDIN_SUFFIX, SWEEP_SUFFIX } from "../sweep/kept-copy.ts";
 import { dagFrontEnd, frontEndFor, isFlowFile } from "./inputs.ts";
 
 export interface SubjectOptions {
@@ -15,6 +17,11 @@ export interface SubjectOptions {
 
 function isFile(path: string | undefined): path is string {
   return path !== undefined && existsSync(path) && statSync(path).isFile();
+}
+
+/** The input that a sweep or a list from stdin has kept, if `given` is the name of such a run and not a file. */
+export function keptInputOf(given: string): string | undefined {
+  return isFile(given) ? undefined : [given + SWEEP_SUFFIX, given + STDIN_SUFFIX].find(isFile);
 }
 
 /** The journal has the file as it was typed, perhaps in another folder than this one. */
@@ -50,6 +57,7 @@ export function subjectOf(given: string | undefined, options: SubjectOptions, ru
   return {
     name,
     paths,
+    commandId,
     async load(run) {
       const path = sourceOf(file, paths.journal, run);
       return path === undefined ? undefined : await load(path, run, runsScripts);

@@ -18,6 +18,8 @@ export interface Subject {
   readonly paths: StatePaths;
   /** Reads the workflow again, if that can be done. `run` is the latest, if there was one. */
   load(run: Run | undefined): Promise<Workflow | undefined>;
+  /** The id that a line would have in a command list. */
+  commandId(line: string): string;
 }
 
 export type AttemptVisitor = (attempt: PastAttempt, task: number, run: Run) => void;
@@ -71,6 +73,7 @@ export class History {
     if (run && !run.summary) run.end = Math.max(run.end, readOwner(paths.owner)?.heartbeat ?? 0);
 
     const notes: string[] = [];
+    if (journal.isDamaged) notes.push(`${paths.journal} is damaged, so some runs or attempts may be missing here`);
     let workflow: Workflow | undefined;
     try {
       if (!journal.listsTasks) workflow = await subject.load(run);

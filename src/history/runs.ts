@@ -27,6 +27,8 @@ export interface Runs {
   readonly discarded: number;
   /** The journal holds the graph. */
   readonly listsTasks: boolean;
+  /** A torn end does not count, as a live run may be writing it. */
+  readonly isDamaged: boolean;
 }
 
 export function readRuns(journal: string): Runs {
@@ -54,8 +56,8 @@ export function readRuns(journal: string): Runs {
     [Frame.stop]: ({ time, reason }) => note(time, { stopReason: reason }),
     [Frame.end]: ({ time, summary }) => note(time, { summary, stopReason: summary.stopReason ?? undefined }),
   };
-  scanJournal(realDisk, journal, handlers, { checksAll: false });
-  return { runs, discarded, listsTasks };
+  const scan = scanJournal(realDisk, journal, handlers);
+  return { runs, discarded, listsTasks, isDamaged: scan?.damagedAt.some((offset) => offset < scan.end) ?? false };
 }
 
 /** Reads the frames of each run with the handlers made for it. Those of other runs are not even decoded. */

@@ -22,14 +22,22 @@ function suggestIds({ graph, size }: History, wanted: string): string {
   return size > 0 ? `; its first is ${graph.id(0)}` : "";
 }
 
+/** A line of a command list stands for its task. */
+function idFor({ graph, subject }: History, wanted: string): string {
+  const ofCommand = graph.find(wanted) === undefined && subject.commandId(wanted.trim());
+  return ofCommand && graph.find(ofCommand) !== undefined ? ofCommand : wanted;
+}
+
 /** One task, with its attempts in every run that counts. */
 export class TaskStory {
   readonly attempts: { attempt: PastAttempt; run: Run }[] = [];
   readonly state: TaskState;
   readonly standing: Standing;
+  private readonly id: string;
   private readonly task: number;
 
-  constructor(private readonly history: History, private readonly id: string) {
+  constructor(private readonly history: History, wanted: string) {
+    const id = this.id = idFor(history, wanted);
     this.standing = new Standing(history, (attempt, _, run) => {
       if (attempt.id === id) this.attempts.push({ attempt, run });
     });

@@ -100,3 +100,13 @@ test("the example in the manual prints what the manual shows", async () => {
   const { stdout } = await scratch().run(["sh", "-ec", `PATH="${ROOT}/dist:$PATH"\n${commands}`]);
   expect(stdout).toBe(shown);
 });
+
+test.each([
+  [["sweep", "--name=trial", "--range=i=1..2", "--", "test", "{i}", "=", "1"], undefined],
+  [["run", "-", "--name=trial"], "true\nfalse\n"],
+])("%j is planned under its name, with the journal's times", async (args, input) => {
+  const folder = scratch();
+  await folder.drover(args, { input });
+  const { stdout } = await folder.drover(["plan", "trial"]);
+  expect(stdout).toStartWith("trial: 2 tasks (1 timed by the journal, 1 with no estimate)");
+});

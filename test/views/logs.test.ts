@@ -69,3 +69,11 @@ test("a reader that has seen enough is no error", async () => {
     ]);
   }
 });
+
+test("a line of a command list stands for its id", async () => {
+  const folder = scratch({ list: "echo 'a b' | rev\necho c\n" });
+  await folder.drover(["run", "list"]);
+  expect(await folder.drover(["logs", "list", "echo 'a b' | rev"])).toMatchObject({ code: 0, stdout: "b a\n" });
+  const story = await json(folder, ["status", "list", "--task", "echo c"]);
+  expect(story).toMatchObject({ id: expect.stringMatching(/^echo_c-/), attempts: [{ outcome: "done" }] });
+});

@@ -1,4 +1,4 @@
-import { appendFileSync, readdirSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { expect, test } from "bun:test";
 import { DROVER, scratch, start, until } from "../support/drover.ts";
 import { LAUNCHERS } from "../support/mpi.ts";
@@ -154,4 +154,15 @@ test.each([
 
 test("with no argument, status lists the jobs", async () => {
   expect(await json(scratch(), ["status"])).toEqual([]);
+});
+
+test("damage anywhere in the journal gets a note, but a torn end does not", async () => {
+  const folder = pastRun([{ cpus: 4 }], waves(40, 4));
+  const whole = readFileSync(folder.path("w.dag.journal"));
+  const notesFor = async (bytes) => {
+    folder.write("w.dag.journal", bytes);
+    return (await json(folder, ["status", "w.dag"])).notes.join();
+  };
+  for (const at of [0, 30, whole.length >> 1]) expect(await notesFor(whole.with(at, ~whole[at]))).toContain("damaged");
+  expect(await notesFor(whole.subarray(0, -3))).not.toContain("damaged");
 });
