@@ -22,7 +22,7 @@ export class Graph {
   readonly groups: Map<string, { number: number; tasks: number[] }> = new Map();
   private readonly wasm: CoreExports = this.core.exports;
   private readonly requestNumbers = new Map<string, number>();
-  private lastDescribed: { options: TaskOptions; request: number } | undefined;
+  private lastDescribed: { options: TaskOptions; isInstant: boolean; request: number } | undefined;
 
   constructor(readonly defaults: DefaultRequest = {}) {
     // Request 0 is what a task has until it is described.
@@ -46,13 +46,10 @@ export class Graph {
 
   /** Tells the scheduler a new task's options. An instant task runs nothing. */
   describe(task: number, options: TaskOptions, isInstant = false): void {
-    if (isInstant) this.wasm.setRequest(task, this.requestNumber(this.requestFor(options, true)));
-    else {
-      if (this.lastDescribed?.options !== options) {
-        this.lastDescribed = { options, request: this.requestNumber(this.requestFor(options, false)) };
-      }
-      this.wasm.setRequest(task, this.lastDescribed.request);
+    if (this.lastDescribed?.options !== options || this.lastDescribed.isInstant !== isInstant) {
+      this.lastDescribed = { options, isInstant, request: this.requestNumber(this.requestFor(options, isInstant)) };
     }
+    this.wasm.setRequest(task, this.lastDescribed.request);
     // A task with file forwards is never leased, since its start must be on record before it runs.
     const flags = (options.pipeForwards ? Flag.noChain : 0) | (options.fileForwards ? Flag.noChain | Flag.noLease : 0) |
       (options.restartable ? Flag.restartable : 0);
