@@ -27,7 +27,7 @@ export interface Runs {
   readonly discarded: number;
   /** The journal holds the graph. */
   readonly listsTasks: boolean;
-  /** A torn end does not count, as a live run may be writing it. */
+  /** Since the last fresh start. A torn end does not count, as a live run may be writing it. */
   readonly isDamaged: boolean;
 }
 
@@ -57,7 +57,9 @@ export function readRuns(journal: string): Runs {
     [Frame.end]: ({ time, summary }) => note(time, { summary, stopReason: summary.stopReason ?? undefined }),
   };
   const scan = scanJournal(realDisk, journal, handlers);
-  return { runs, discarded, listsTasks, isDamaged: scan?.damagedAt.some((offset) => offset < scan.end) ?? false };
+  const forgotten = new Set(runs[0]?.isFresh ? runs[0].damagedAt : []);
+  const isDamaged = scan?.damagedAt.some((offset) => offset < scan.end && !forgotten.has(offset)) ?? false;
+  return { runs, discarded, listsTasks, isDamaged };
 }
 
 /** Reads the frames of each run with the handlers made for it. Those of other runs are not even decoded. */

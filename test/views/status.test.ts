@@ -156,7 +156,7 @@ test("with no argument, status lists the jobs", async () => {
   expect(await json(scratch(), ["status"])).toEqual([]);
 });
 
-test("damage anywhere in the journal gets a note, but a torn end does not", async () => {
+test("damage anywhere in the journal gets a note, but not at its end or before a fresh start", async () => {
   const folder = pastRun([{ cpus: 4 }], waves(40, 4));
   const whole = readFileSync(folder.path("w.dag.journal"));
   const notesFor = async (bytes) => {
@@ -165,4 +165,7 @@ test("damage anywhere in the journal gets a note, but a torn end does not", asyn
   };
   for (const at of [0, 30, whole.length >> 1]) expect(await notesFor(whole.with(at, ~whole[at]))).toContain("damaged");
   expect(await notesFor(whole.subarray(0, -3))).not.toContain("damaged");
+  await notesFor(whole.with(30, ~whole[30]));
+  await folder.drover(["w.dag", "-s"]);
+  expect((await json(folder, ["status", "w.dag"])).notes).toEqual([]);
 });
