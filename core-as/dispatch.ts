@@ -31,8 +31,8 @@ import { DEFERRED, enter, outranks, READY, request, runtime, state } from "./tas
 const WHOLE_HOSTS: i32 = -2;
 /** Stands for a slot when the head does not belong in its queue any more. */
 const MISPLACED: i32 = -3;
-/** The host makes objects for each decision, and they live until the pass has been worked off. */
-const INSTANT_TASKS_PER_PASS = 32;
+/** The host makes objects for each decision, and a step of many passes keeps some of them to its end. */
+const INSTANT_TASKS_PER_PASS = 4;
 
 let nextInstant = 0;
 let foundQueue = NONE;
