@@ -10,7 +10,7 @@ export function addJdlCommands(program: Command): void {
     .option(...RESOURCES_OPTION)
     .option("--json", "print the matches and refusals as JSON")
     .addHelpText("after", "\nExamples:\n  drover list-match --rank job.jdl")
-    .action(async (file, options) => (await import("../jobs/site-commands.ts")).listMatchCommand(file, options));
+    .action(async (file, options) => (await import("../jobs/list-match.ts")).listMatchCommand(file, options));
   program.command("eval")
     .description("evaluate a ClassAd expression")
     .argument("<expression>")

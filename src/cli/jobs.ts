@@ -79,6 +79,23 @@ function idCommand(program: Command, name: string, description: string, example:
     .addHelpText("after", `\nExamples:\n  ${example}`);
 }
 
+const GLITE_FLAGS: Record<string, string> = {
+  "-i": "write --id-file",
+  "-o": "write --id-file",
+  "-r": "write --site",
+  "-a": "leave it out: drover delegates no proxy",
+  "-d": "leave it out: drover delegates no proxy",
+};
+
+function explainGliteFlags(command: Command, flags: string): void {
+  command.configureOutput({
+    outputError(text, write) {
+      const flag = /unknown option '(-\w)'/.exec(text)?.[1] ?? "", advice = flags.includes(flag) && GLITE_FLAGS[flag];
+      write(advice ? `${text.trimEnd()}; for gLite's ${flag}, ${advice}\n` : text);
+    },
+  });
+}
+
 export function addJobCommands(program: Command): void {
   const work = (): Promise<typeof import("../jobs/commands.ts")> => import("../jobs/commands.ts");
   addSubmitCommand(program);
@@ -113,8 +130,12 @@ export function addJobCommands(program: Command): void {
     .option(...RESOURCES_OPTION)
     .option("--json", "print the sites as JSON, with all the attributes that Requirements can read")
     .addHelpText("after", "\nExamples:\n  drover sites --resources examples/resources.xml")
-    .action(async (options) => (await import("../jobs/site-commands.ts")).sitesCommand(options));
+    .action(async (options) => (await import("../jobs/sites-command.ts")).sitesCommand(options));
   program.command("watch-jobs", { hidden: true })
     .description("look after the unfinished jobs until the last has ended")
     .action(async () => (await import("../jobs/watcher.ts")).watchJobs());
+  for (const command of program.commands) {
+    if (command.name() === "submit") explainGliteFlags(command, "-o -r -a -d");
+    else if (["status", "wait", "cancel", "output"].includes(command.name())) explainGliteFlags(command, "-i");
+  }
 }

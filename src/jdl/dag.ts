@@ -13,7 +13,8 @@ import { recordIn } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
 import { type Entry, Reader } from "./reader.ts";
-import { type FindProducer, pathOrRefusal, readOutputPatterns, warnOfUnlisted } from "./sandbox.ts";
+import { type FindProducer, pathOrRefusal, readOutputPatterns } from "./sandbox.ts";
+import { warnOfSlips } from "./slips.ts";
 import { checkIsPlainNode } from "./types.ts";
 
 interface Node {
@@ -83,7 +84,7 @@ function describeAll(
     const job = describer.describe(reader, name);
     loading.survey(scope.record, job.checkpoint ? ["job", "node", "steps"] : ["job", "node"]);
     loading.spend((job.inputs.length + job.outputs.length) >> 2, scope.record);
-    warnOfUnlisted(job, reader, loading);
+    warnOfSlips(job, reader, loading);
     onJob?.(job, index);
   }
   return {

@@ -20,7 +20,7 @@ import { Loading, type Settings } from "./loading.ts";
 import { expandParametric } from "./parametric.ts";
 import { expandPartitionable } from "./partition.ts";
 import { Reader } from "./reader.ts";
-import { warnOfUnlisted } from "./sandbox.ts";
+import { warnOfSlips } from "./slips.ts";
 import { readJobTypes, readType } from "./types.ts";
 
 const SNAPSHOT_VERSION = 1;
@@ -155,7 +155,7 @@ function describe(loading: Loading, reader: Reader): JobDescription {
   const { path, command } = loading.settings;
   const name = command ? basename(reader.text("executable") ?? "") : parsePath(path).name;
   const job = new Describer(loading).describe(reader, name);
-  warnOfUnlisted(job, reader, loading);
+  warnOfSlips(job, reader, loading);
   return job;
 }
 

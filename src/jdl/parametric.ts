@@ -10,7 +10,7 @@ import { integerOf, isCount, labelOf, type Leaf, numberOf } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
 import { Reader } from "./reader.ts";
-import { warnOfUnlisted } from "./sandbox.ts";
+import { warnOfSlips } from "./slips.ts";
 import { readJobTypes } from "./types.ts";
 
 interface Series {
@@ -99,7 +99,7 @@ export function expandParametric(loading: Loading, top: Reader, scope: Scope): E
   };
 
   const [first, last] = [node(0), node(series.count - 1)];
-  warnOfUnlisted(first, top, loading);
+  warnOfSlips(first, top, loading);
   if (!loading.files.sealed && (describer.needsEveryNode || !isCount(leaves))) {
     for (let index = 1; index < series.count - 1; index++) node(index);
   }

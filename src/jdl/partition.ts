@@ -9,7 +9,7 @@ import { numberOf } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
 import { Reader } from "./reader.ts";
-import { warnOfUnlisted } from "./sandbox.ts";
+import { warnOfSlips } from "./slips.ts";
 import { checkIsPlainNode } from "./types.ts";
 
 const DEFAULT_PARTS = 64;
@@ -61,7 +61,7 @@ function sideJob(loading: Loading, top: Reader, name: string, defaultSteps: numb
   checkIsPlainNode(reader, name);
   loading.survey(scope.record, ["job", "steps"]);
   const job = new Describer(loading, { defaultSteps }).describe(reader, name);
-  warnOfUnlisted(job, reader, loading);
+  warnOfSlips(job, reader, loading);
   return job;
 }
 

@@ -1,6 +1,5 @@
 // The files that go with a job and come back from it.
-import { basename, join, normalize, resolve } from "node:path";
-import picomatch from "picomatch";
+import { basename, join, resolve } from "node:path";
 import { quoted, refuse } from "../classad/source.ts";
 import type { Expression } from "../classad/syntax.ts";
 import { Scope } from "../classad/value.ts";
@@ -77,7 +76,7 @@ function localInputs(loading: Loading, entry: Entry, base: string | undefined): 
   return refuse(entry.place, problem, path.startsWith("/") ? undefined : `looked in ${folders.join(" and ")}`);
 }
 
-function arrivesAs(input: Input): string {
+export function arrivesAs(input: Input): string {
   return input.kind === "file" ? input.name : basename(input.pattern);
 }
 
@@ -169,31 +168,4 @@ export function readOutputs(reader: Reader, loading: Loading): Pick<JobDescripti
     for (const pattern of new Set(outputDataFiles(reader))) if (!listed.has(pattern)) outputs.push({ pattern });
   }
   return { outputs, outputFolder };
-}
-
-function covers(pattern: string, file: string): boolean {
-  if (pattern === file || normalize(pattern) === normalize(file)) return true;
-  // With more wildcards the runtime's backtracking could take very long, and only a warning is at stake.
-  if (!isGlob(pattern) || pattern.length > 1000) return false;
-  return pattern.split("*").length > 4 ||
-    picomatch.isMatch(normalize(file), pattern, { noextglob: true, nobrace: true });
-}
-
-/** Warns of files that the job uses and its sandboxes leave out. */
-export function warnOfUnlisted(job: JobDescription, reader: Reader, loading: Loading): void {
-  if (loading.settings.command || loading.hasWarnedEnough) return;
-  for (const [name, file] of [["Executable", job.executable], ["StdInput", job.stdInput]] as const) {
-    if (!file || file.startsWith("/") || job.inputs.some((input) => covers(arrivesAs(input), file))) continue;
-    const outcome = normalize(file).includes("/")
-      ? "; inputs arrive under their base names"
-      : name === "Executable"
-      ? ", so it must be on the site's PATH"
-      : "";
-    loading.warn(reader.placeOf(name.toLowerCase()), `${name} ${quoted(file)} is not in InputSandbox${outcome}`);
-  }
-  for (const [name, file] of [["StdOutput", job.stdOutput], ["StdError", job.stdError]] as const) {
-    if (!file || file === "/dev/null" || job.outputs.some(({ pattern }) => covers(pattern, file))) continue;
-    const message = `${name} ${quoted(file)} is not in OutputSandbox, so it will not be delivered`;
-    loading.warn(reader.placeOf(name.toLowerCase()), message);
-  }
 }

@@ -1,6 +1,6 @@
 // The candidates for matchmaking: what the sites said within the last 30 seconds, plus drover's own jobs since.
 import { createHash } from "node:crypto";
-import type { Request } from "../jdl/match.ts";
+import type { Match, Request } from "../jdl/match.ts";
 import type { Queue } from "../sites/manager.ts";
 import { type Resource, resourceKey, schedulerPeriod } from "../sites/resource.ts";
 import type { Environment } from "../sites/session.ts";
@@ -75,6 +75,15 @@ export async function findCandidates(
     const queues = survey.queues.map((queue) => withOwnJobs(resource, queue, time, ownJobs));
     return candidatesOf(resource, { ...survey, queues });
   });
+}
+
+export function matchWarnings(candidates: readonly QueueCandidate[], match: Match<QueueCandidate>): string[] {
+  return [
+    ...candidates.filter(({ queue }) => !queue).map(({ name, survey }) =>
+      `${name} counts as Closed: ${survey.problem}`
+    ),
+    ...match.unknownAttributes.map((name) => `no site has the attribute ${name}`),
+  ];
 }
 
 /** The resources worth asking for a job: the one that it names, or else the active ones and those that it lists. */

@@ -28,9 +28,8 @@ function printResults(results: unknown[], ids: string[], { idFile }: IdOptions):
 
 function oneLine(job: JobRecord): string {
   const { id, state, outcome, exitCode, reason } = ownStatus(job);
-  return printable(
-    `${id}: ${[outcome ?? state, exitCode && `exit code ${exitCode}`, reason].filter(Boolean).join(", ")}`,
-  );
+  const facts = [outcome ?? state, exitCode && `exit code ${exitCode}`, state !== "Cancelled" && reason];
+  return printable(`${id}: ${facts.filter(Boolean).join(", ")}`);
 }
 
 export async function waitCommand(ids: string[], options: IdOptions & { timeout?: number }): Promise<void> {

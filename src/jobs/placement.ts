@@ -23,7 +23,7 @@ export interface Choice {
   readonly mayChange: boolean;
 }
 
-export function chooseSite(
+function chooseSite(
   spec: JobSpec,
   candidates: readonly QueueCandidate[],
   earlier: readonly Attempt[] = [],
@@ -51,12 +51,29 @@ export function chooseSite(
   return { match, best: usable[0], reason, mayChange: match.mayChange || isUnsure };
 }
 
-/** Asks the sites. A job that names a site or queue which does not exist is refused. */
-export async function matchJob(spec: JobSpec): Promise<Choice & { candidates: QueueCandidate[] }> {
+/** Whether no site suits the job, and one would but for what `--ignore-requirements` drops. */
+function isForOtherSites(job: JobDescription, candidates: readonly QueueCandidate[]): boolean {
+  const suits = (placement: JobDescription["placement"]): boolean =>
+    matchSites({ ...job, placement }, candidates).matches.length > 0;
+  const { fuzzyRank, bannedSites } = job.placement;
+  return !suits(job.placement) && suits({ requirements: "true", sites: [], tags: [], fuzzyRank, bannedSites });
+}
+
+/**
+ * Asks the sites. A job that names a site or queue which does not exist is refused.
+ * `written` is the job as its JDL file has it, if there is one.
+ */
+export async function matchJob(
+  spec: JobSpec,
+  written?: JobDescription,
+): Promise<Choice & { candidates: QueueCandidate[] }> {
   const candidates = await findCandidates(resourcesFor(spec.resources, spec.description, spec.site), activeJobs());
-  const choice = chooseSite(spec, candidates);
-  if (choice.match.misnamed !== undefined && !choice.mayChange) throw new Refusal(choice.match.misnamed);
-  return { ...choice, candidates };
+  const choice = chooseSite(spec, candidates), isHopeless = !choice.best && !choice.mayChange;
+  const advice = isHopeless && written && isForOtherSites(written, candidates)
+    ? "; --ignore-requirements runs a file that was written for other sites"
+    : "";
+  if (choice.match.misnamed !== undefined && !choice.mayChange) throw new Refusal(choice.match.misnamed + advice);
+  return { ...choice, reason: choice.reason + advice, candidates };
 }
 
 export function workFolderOf(spec: JobSpec, resource: Resource, home: string): string | undefined {

@@ -33,6 +33,14 @@ const FIND_PROGRAM = `drover_find() {
   [ -x "$drover_program" ] || drover_fail "$1 is not executable"
 }`;
 
+// The shell says only "not found" of such a script, although it is plainly there.
+const BLAME_LINE_ENDS = `drover_blame_line_ends() {
+  case $drover_code in 126 | 127) ;; *) return ;; esac
+  if command -p head -n 1 "$drover_program" | command -p grep -aq "^#!.*$(printf '\\r')"; then
+    drover_fail "$1 cannot start: it was saved with CRLF line ends, which dos2unix mends"
+  fi
+}`;
+
 function assignment({ name, value, expand }: Variable): string {
   const parts = expand ? value.split(/\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})/) : [value];
   return `export ${name}=${
@@ -49,6 +57,10 @@ function find(role: string, { executable }: Program): string {
   return `drover_find ${failure(`${role} ${executable}`)} ${shellQuote(executable)}`;
 }
 
+function blameLineEnds(role: string, { executable }: Program): string {
+  return `drover_blame_line_ends ${failure(`${role} ${executable}`)}`;
+}
+
 /** The arguments reach /bin/sh as one quoted word, so it is the only shell that reads them. */
 function start(program: Program, launcher = ""): string {
   return `/bin/sh -c ${shellQuote(`${launcher} "$0" ${program.arguments}`.trimStart())} "$drover_program"`;
@@ -56,7 +68,8 @@ function start(program: Program, launcher = ""): string {
 
 function helper(role: string, program: Program | undefined): string[] {
   if (!program) return [];
-  return [find(role, program), `${start(program)} </dev/null || drover_fail "the ${role} exited with code $?"`];
+  const fail = `${blameLineEnds(role, program)}; drover_fail "the ${role} exited with code $drover_code"`;
+  return [find(role, program), `${start(program)} </dev/null || { drover_code=$?; ${fail}; }`];
 }
 
 function word(name: string): string {
@@ -87,6 +100,7 @@ export function programLines(
   const copies = { stdout: job.stdOutput && word(job.stdOutput), stderr: job.stdError && word(job.stdError) };
   return [
     FIND_PROGRAM,
+    BLAME_LINE_ENDS,
     `export DROVER_JOB_ID=${shellQuote(id)} GLITE_WMS_JOBID=${shellQuote(id)}`,
     ...job.environment.map(assignment),
     ...helper("Prologue", job.prologue),
@@ -98,6 +112,7 @@ export function programLines(
     ...job.interactive && !keepsStreams
       ? consoleLines(command, copies)
       : [`(exec ${command} ${redirections})`, "drover_code=$?"],
+    blameLineEnds("Executable", job),
     // A scheduler may signal the program a moment before this script, and that must not pass for the program's own end.
     "case $drover_code in 137 | 143) command -p sleep 1 ;; esac",
     ...helper("Epilogue", job.epilogue),

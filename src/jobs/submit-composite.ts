@@ -6,10 +6,10 @@ import type { JobDescription, JobPlan } from "../jdl/job.ts";
 import { planCommand } from "../jdl/load.ts";
 import { matchKey } from "../jdl/match.ts";
 import { loadResources } from "../sites/catalog.ts";
+import { matchWarnings } from "./candidates.ts";
 import { compositeFiles } from "./composite.ts";
 import { matchJob } from "./placement.ts";
 import type { JobSpec } from "./record.ts";
-import { matchWarnings } from "./site-commands.ts";
 import type { PlannedJob } from "./submit.ts";
 import { batchSettings, refuseOptions, type SubmitOptions, withOptions } from "./submit-options.ts";
 
@@ -50,7 +50,7 @@ export async function planComposite(file: string, plan: JobPlan, options: Submit
   }
   let sample: PlannedJob["sample"] | undefined;
   for (const node of distinctNodes(plan)) {
-    const own = nodeSpec(spec, node), choice = await matchJob(own);
+    const own = nodeSpec(spec, node), choice = await matchJob(own, node);
     sample ??= { spec: own, choice };
     for (const text of matchWarnings(choice.candidates, choice.match)) doubts.add(text);
     if (!choice.best) doubts.add(`node ${node.name}: ${choice.reason}`);

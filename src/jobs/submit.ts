@@ -10,12 +10,12 @@ import { loadResources } from "../sites/catalog.ts";
 import { droverCommand } from "../sites/install.ts";
 import { isRemote } from "../sites/resource.ts";
 import { attemptScript } from "./attempt-script.ts";
+import { matchWarnings } from "./candidates.ts";
 import { startJobs } from "./control.ts";
 import { createJob, type CreateOptions, newRecord } from "./create.ts";
 import { newJobId } from "./ids.ts";
 import { type Choice, matchJob, newAttempt } from "./placement.ts";
 import { type JobSpec, needsDrover } from "./record.ts";
-import { matchWarnings } from "./site-commands.ts";
 import { planComposite } from "./submit-composite.ts";
 import { batchSettings, refuseOptions, refuseRunFlags, type SubmitOptions, withOptions } from "./submit-options.ts";
 
@@ -36,7 +36,7 @@ async function planJob(plan: JobPlan, options: SubmitOptions, more: Partial<JobS
     ...batchSettings(options),
     ...more,
   };
-  const choice = await matchJob(spec), { best } = choice;
+  const choice = await matchJob(spec, plan.node(0)), { best } = choice;
   if (options.workdir !== undefined) {
     // A folder means something on one site only.
     if (!best) throw new Refusal(choice.reason);
@@ -95,9 +95,11 @@ export async function submitJob(planned: PlannedJob, { idFile, dryRun }: SubmitO
   record(`${id}\n`);
   const { state, reason, trouble, history } = (await startJobs([id]))[0]!;
   if (state === "Aborted" && history.at(-2)!.state === "Ready") throw new DroverError(printable(reason!));
+  const { best, reason: mismatch } = planned.sample.choice;
   if (trouble) printWarning(printable(`${trouble}; drover keeps trying`));
-  else if (state === "Aborted") printWarning(printable(`${id} is Aborted: ${reason}`));
-  else if (reason && (state === "Waiting" || state === "Ready")) {
+  else if (state === "Aborted") {
+    printWarning(printable(`${id} is Aborted: ${best || spec.composite ? reason : mismatch}`));
+  } else if (reason && (state === "Waiting" || state === "Ready")) {
     printMessage(printable(`${id} is ${state}: ${reason}`));
   }
   return id;

@@ -165,3 +165,15 @@ test("the reference page names every attribute, and its samples come from the ex
   expect(readFileSync(`${EXAMPLES}/normal.jdl`, "utf8")).toContain(samples[0]);
   expect(readFileSync(`${EXAMPLES}/squares.sh`, "utf8")).toContain(samples.at(-1));
 });
+
+test.each([
+  ["it's", "never closed"],
+  ['-m "a b', "never closed"],
+  ["http://example.org/?a=1&b=2", "bare &"],
+  [`'a&b' "it's & \\" so" a\\&b it\\'s 2>&1 && true`, undefined],
+])("what /bin/sh would misread in %j is told before the job is queued", (words, slip) => {
+  for (const name of ["Arguments", "PrologueArguments"]) {
+    const { warnings } = load(`${EXE}Prologue = "/bin/true"; ${name} = ${JSON.stringify(words)}`);
+    expect(warnings).toEqual(slip ? [expect.stringMatching(new RegExp(`^job.jdl:2:\\d+: ${name} .*${slip}`))] : []);
+  }
+});

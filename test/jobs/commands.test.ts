@@ -129,11 +129,34 @@ test("Requirements and Rank choose the site, and list-match tells why", async ()
   expect(await me.drover(["eval", "-1 / 0"])).toMatchObject({ code: 0, stdout: "error\n" });
 });
 
+test.each([
+  ['Requirements = RegExp("grid.example", other.GlueCEUniqueID)', true],
+  ['Site = "LCG.Example.org"', true],
+  ['Tags = "MultiProcessor"; Parameters = 2', true],
+  ["Requirements = false; CpuNumber = 100000", false],
+])("submit names --ignore-requirements where it would help: %s", async (more, helps) => {
+  const { stderr } = await user({ "a.jdl": `Executable = "/bin/true"; ${more}` }).drover(["submit", "a.jdl"]);
+  expect(stderr).toContain("no compatible resources");
+  expect(stderr.includes("--ignore-requirements")).toBe(helps);
+});
+
+test.each(["Executable", "Prologue", "Epilogue"])(
+  "a script saved with CRLF is named as the cause: %s",
+  async (role) => {
+    const me = user({
+      "a.jdl": `Executable = "/bin/true"; ${role} = "s.sh"; InputSandbox = "s.sh"; ShallowRetryCount = 0`,
+      "s.sh": `#!${role === "Prologue" ? "/usr/bin/env sh" : "/bin/sh"}\r\ntrue\r\n`,
+    });
+    expect((await me.finish("a.jdl")).reason).toMatch(new RegExp(`^${role} s.sh .*CRLF`));
+  },
+);
+
 test("what is refused makes no job", async () => {
   const me = user({
     "syntax.jdl": 'Executable = "a"\nArguments = "b"',
     "input.jdl": 'Executable = "a"; InputSandbox = "a"',
     "fine.jdl": 'Executable = "/bin/true"',
+    "grid.jdl": 'Executable = "/bin/true"; SubmitTo = "ce.grid.example:2119/pbs"',
     "cycle.dag": "TASK a true\nEDGE a b",
     "fine.dag": "TASK a true",
     "job.txt": 'Executable = "a";\nInputSandbox = "a";',
@@ -148,6 +171,10 @@ test("what is refused makes no job", async () => {
       ["script.sh", "drover submit -- ./script.sh"],
       ["hostname", "drover submit -- hostname"],
       ["fine.jdl --site nowhere", "there is no site"],
+      ["grid.jdl", "--ignore-requirements"],
+      ["-o ids fine.jdl", "write --id-file"],
+      ["-r here fine.jdl", "write --site"],
+      ["-a fine.jdl", "leave it out"],
       ["fine.jdl --until-done", "--until-done is not for a JDL file"],
       ["fine.jdl --id-file no/folder", "cannot write no/folder"],
       ["--tries 2 -- true", "--tries is for a workflow"],
