@@ -41,6 +41,8 @@ export interface Match<C> {
   readonly mayChange: boolean;
   /** Set when no candidate has the site, queue or batch system that was named: the reason to refuse the job. */
   readonly misnamed?: string;
+  /** Set when the site that was named is used although it lacks room for the job: what it lacks. */
+  readonly shortfall?: Failure;
   /** Attributes that the job reads and no candidate has, to warn of. */
   readonly unknownAttributes: readonly string[];
   /** Chance had a part in it, so other jobs with the same key should get a match of their own. */
@@ -185,7 +187,9 @@ export function matchSites<C extends Candidate>(
     return !failure;
   });
   // A site that was named is used whatever it says of itself, though its queues with room go first.
-  const ranked = (site !== undefined && suitable.length === 0 ? left : suitable).map((contender) => ({
+  const isForced = site !== undefined && suitable.length === 0;
+  const shortfall = isForced ? left[0]?.firstFailure(conditions.added, { allowUndefined: true }) : undefined;
+  const ranked = (isForced ? left : suitable).map((contender) => ({
     candidate: contender.candidate,
     rank: asNumber(contender.evaluate(conditions.rank)),
     free: asNumber(contender.attribute("gluecestatefreecpus")),
@@ -199,7 +203,7 @@ export function matchSites<C extends Candidate>(
     ? []
     : [...conditions.reads].filter(([key]) => !all.some(({ site }) => site.get(key)));
   const unknownAttributes = unknown.map(([, name]) => name);
-  return { matches, refused, mayChange, misnamed, unknownAttributes, random: conditions.random };
+  return { matches, refused, mayChange, misnamed, shortfall, unknownAttributes, random: conditions.random };
 }
 
 /** For NodesCollocation: the candidates that suit every job, in the order of the first. */

@@ -82,6 +82,7 @@ export function matchWarnings(candidates: readonly QueueCandidate[], match: Matc
     ...candidates.filter(({ queue }) => !queue).map(({ name, survey }) =>
       `${name} counts as Closed: ${survey.problem}`
     ),
+    ...match.shortfall ? [`the named site may be too small for the job: ${match.shortfall.clause} is false`] : [],
     ...match.unknownAttributes.map((name) => `no site has the attribute ${name}`),
   ];
 }

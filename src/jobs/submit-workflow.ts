@@ -11,6 +11,7 @@ import type { Queue } from "../sites/manager.ts";
 import { isRemote, type Resource } from "../sites/resource.ts";
 import { candidatesOf, jobsRoot, type QueueCandidate } from "../sites/site.ts";
 import { plainScript } from "./attempt-script.ts";
+import { matchWarnings } from "./candidates.ts";
 import { matchJob, workFolderOf } from "./placement.ts";
 import type { JobSpec } from "./record.ts";
 import { submitJob } from "./submit.ts";
@@ -122,6 +123,7 @@ export async function submitWorkflow(file: string, args: readonly string[], opti
     throw new Refusal(`${site.name} is one machine with no scheduler, so it cannot give ${options.nodes} nodes`);
   }
   const spec = onSite(base, file, args, site, options), { resource, survey } = site;
+  if (choice.best) { for (const text of matchWarnings(choice.candidates, choice.match)) printWarning(printable(text)); }
   if (options.dryRun) {
     if (!choice.best) printWarning(printable(choice.reason));
     const home = survey.home || "/HOME";

@@ -151,6 +151,17 @@ test.each(["Executable", "Prologue", "Epilogue"])(
   },
 );
 
+test.each([
+  ["--cpus 100000 -- true", "TotalCPUs >= 100000"],
+  ["--gpus-per-node 99 a.jdl", "GPUsPerHost >= 99"],
+  ["--gpus-per-node 99 a.dag", "GPUsPerHost >= 99"],
+  ["a.jdl", undefined],
+])("a named site that is too small gets a warning: %s", async (args, lack) => {
+  const me = user({ "a.jdl": 'Executable = "/bin/true"', "a.dag": "TASK a true" });
+  const { stderr } = await me.drover(["submit", "--site", "here", "--dry-run", ...args.split(" ")]);
+  expect(stderr).toEqual(lack ? expect.stringMatching(new RegExp(`may be too small .*${lack}`)) : "");
+});
+
 test("what is refused makes no job", async () => {
   const me = user({
     "syntax.jdl": 'Executable = "a"\nArguments = "b"',
