@@ -1,5 +1,9 @@
 // Which front end reads a file.
+import { Refusal } from "../base/errors.ts";
+import { shellQuote } from "../base/shell.ts";
 import { loadDag } from "../formats/dag.ts";
+import type { DefaultRequest } from "../graph/graph.ts";
+import type { Workflow } from "../graph/workflow.ts";
 import type { FrontEnd } from "../run/front-end.ts";
 
 export function dagFrontEnd(path: string, name: string = path): FrontEnd {
@@ -18,9 +22,29 @@ export function isFlowFile(path: string): boolean {
   return /\.(ts|mts|js|mjs)$/i.test(path);
 }
 
+export function isJdlFile(path: string): boolean {
+  return /\.jdl$/i.test(path);
+}
+
+/** For a file named without `run`: a slip there must never run a text file as shell commands. */
+export function dagOnlyFrontEnd(path: string, name: string | undefined): FrontEnd {
+  const advice = `write: drover run ${shellQuote(path)}`;
+  if (isFlowFile(path) || isJdlFile(path)) throw new Refusal(`${path} is not a DAG; ${advice}`);
+  const load = (defaults: DefaultRequest): Workflow => {
+    try {
+      return loadDag(path, defaults);
+    } catch (error) {
+      const mayBeList = error instanceof Refusal && !/\.dag$/i.test(path) && error.message.startsWith(`${path}:`);
+      if (mayBeList) error.message += `\n${path} was read as a DAG; if it is a list of commands, ${advice}`;
+      throw error;
+    }
+  };
+  return { ...dagFrontEnd(path, name), load };
+}
+
 /** `args` are for a TypeScript workflow. */
 export async function frontEndFor(path: string, options: InputOptions, args: string[] = []): Promise<FrontEnd> {
   if (isFlowFile(path)) return (await import("./flow.ts")).flowFrontEnd(path, args, options);
-  if (/\.jdl$/i.test(path)) return (await import("../jdl-run/front-end.ts")).jdlFrontEnd(path, options);
+  if (isJdlFile(path)) return (await import("../jdl-run/front-end.ts")).jdlFrontEnd(path, options);
   return (await import("../sweep/front-end.ts")).commandListFrontEnd(path, options) ?? dagFrontEnd(path, options.name);
 }

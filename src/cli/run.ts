@@ -1,14 +1,13 @@
 import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
 import { printJson, printLine } from "../base/print.ts";
-import { shellQuote } from "../base/shell.ts";
 import { counted } from "../base/units.ts";
 import { defaultRequest, type RunOptions } from "../run/options.ts";
 import type { FlowFlags } from "./flow.ts";
 import type { InputOptions } from "./inputs.ts";
 import { addRunOptions, resolveRunOptions, taskRequestOptions } from "./run-options.ts";
 
-/** `isDagOnly` is for a file named without `run`: a slip there must never run a text file as shell commands. */
+/** `isDagOnly` is for a file named without `run`. */
 export function addRunCommand(program: Command, isDagOnly: boolean): void {
   const command = program.command("run")
     .summary("run a workflow, here or across the ranks of a launcher")
@@ -37,14 +36,11 @@ Examples:
     )
     .action(async (file: string, args: string[], flags: Partial<RunOptions> & InputOptions & FlowFlags) => {
       const options = resolveRunOptions(flags);
-      const [{ execute }, inputs] = [await import("./execute.ts"), await import("./inputs.ts")];
-      const { dagFrontEnd, frontEndFor, isFlowFile } = inputs;
-      if (isDagOnly && isFlowFile(file)) {
-        throw new Refusal(`${file} is not a DAG; write: drover run ${shellQuote(file)}`);
-      }
-      if (isFlowFile(file)) return (await import("./flow.ts")).runFlowFile(file, args, flags, options);
+      const { execute } = await import("./execute.ts");
+      const { dagOnlyFrontEnd, frontEndFor, isFlowFile } = await import("./inputs.ts");
+      if (isFlowFile(file) && !isDagOnly) return (await import("./flow.ts")).runFlowFile(file, args, flags, options);
+      const frontEnd = isDagOnly ? dagOnlyFrontEnd(file, flags.name) : await frontEndFor(file, flags, args);
       if (flags.mode ?? flags.resources) throw new Refusal("--mode and --resources are for `drover run FILE.ts`");
-      const frontEnd = isDagOnly ? dagFrontEnd(file, flags.name) : await frontEndFor(file, flags, args);
       if (args.length > 0) throw new Refusal(`Invalid argument '${args[0]}': run takes one file`);
       await execute(frontEnd, options);
     });
@@ -54,8 +50,9 @@ async function check(
   file: string,
   flags: Partial<RunOptions>,
 ): Promise<{ kind: string; tasks: number; edges: number }> {
-  if (/\.jdl$/i.test(file)) return (await import("./check-jdl.ts")).checkJdlFile(file);
-  const frontEnd = await (await import("./inputs.ts")).frontEndFor(file, {});
+  const { frontEndFor, isJdlFile } = await import("./inputs.ts");
+  if (isJdlFile(file)) return (await import("./check-jdl.ts")).checkJdlFile(file);
+  const frontEnd = await frontEndFor(file, {});
   const { graph } = await (frontEnd.inspect ?? frontEnd.load)(defaultRequest(flags));
   return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount };
 }

@@ -52,6 +52,9 @@ export function subjectOf(given: string | undefined, options: SubjectOptions, ru
   if (name === undefined) throw new Refusal("give a workflow's file or the name of a run");
   const paths = statePaths(name, options.rescue);
   if (![paths.journal, paths.rescue, paths.owner, file].some(isFile)) {
+    if (name.startsWith("job-")) {
+      throw new Refusal(`found no run named '${name}'; for a job, use drover status ${name} or drover output ${name}`);
+    }
     throw new Refusal(`found no workflow or run named '${name}': there is no such file, and no ${paths.journal}`);
   }
   return {

@@ -7,7 +7,7 @@ import { DroverError } from "../base/errors.ts";
 import { UNIT_COMMAND } from "../base/internal.ts";
 import { shellJoin } from "../base/shell.ts";
 import type { InputFile } from "../jobs/create.ts";
-import { ownCommand } from "../jobs/watcher.ts";
+import { ownCommand } from "../jobs/background.ts";
 import { installDrover } from "../sites/install.ts";
 import { isRemote, type Resource } from "../sites/resource.ts";
 import { homeOf, openSite, sitePath } from "../sites/site.ts";

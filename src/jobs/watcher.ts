@@ -9,8 +9,6 @@ import { isLocked, tryLock } from "./lock.ts";
 import { rest, restingTime } from "./rest.ts";
 import { activeJobs, storePath } from "./store.ts";
 
-export { ownCommand } from "./background.ts";
-
 /** Passes overlap, so that a slow copy or a silent site does not hold up the other jobs. */
 const PASSES_AT_ONCE = 3;
 

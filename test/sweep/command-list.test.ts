@@ -122,3 +122,13 @@ for (const { name, program, launch } of LAUNCHERS) {
     expect(folder.lines("log").sort()).toEqual(words.sort());
   });
 }
+
+test.each([["list.txt", "touch ran\n"], ["job.jdl", 'Executable = "/bin/true";\n']])(
+  "%s named without run is not run, and the message gives the line to use",
+  async (name, text) => {
+    const folder = scratch({ [name]: text });
+    const { code, stderr } = await folder.drover([name]);
+    expect([code, folder.has("ran")]).toEqual([2, false]);
+    expect(stderr).toEndWith(`write: drover run ${name}\n`);
+  },
+);
