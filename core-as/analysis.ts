@@ -66,17 +66,17 @@ export function analyse(): i32 {
   sorted.length = 0;
   sorted.reserve(ids.count - releasedCount);
   for (let task = releasedCount; task < ids.count; task++) mergeDuplicateEdges(task);
-  // Following each task's children at once keeps memory access close to file order.
+  // A task is sorted in its turn if it can be, which keeps memory access close to file order.
   let visited = 0;
-  for (let root = releasedCount; root < ids.count; root++) {
-    if (namedBy[root] == 0) sorted.push(root);
+  for (let turn = releasedCount; turn < ids.count; turn++) {
+    if (unsortedParents[turn] == 0) sorted.push(turn);
     for (; visited < sorted.length; visited++) {
       const task = sorted[visited];
       for (let edge = firstEdge(task); edge != 0; edge = nextEdge(task, edge)) {
         const child = edgeChild[edge];
         if (child < releasedCount) continue;
         unsortedParents[child] -= 1;
-        if (unsortedParents[child] == 0) sorted.push(child);
+        if (unsortedParents[child] == 0 && child < turn) sorted.push(child);
       }
     }
   }
