@@ -1,4 +1,5 @@
 import type * as BunFfi from "bun:ffi";
+import type * as BunJsc from "bun:jsc";
 import process from "node:process";
 import type { NativeFunction, Runtime, Signature } from "./native.ts";
 
@@ -20,7 +21,7 @@ export function bunRuntime(): Runtime {
     addressOf: (view) => Number(ffi.ptr(view as Uint8Array)),
     readInt: (address) => ffi.read.i32(address as BunFfi.Pointer),
     readString: (address) => new ffi.CString(address as BunFfi.Pointer).toString(),
-    collectGarbage: () => void Bun.gc(false),
+    collectGarbage: () => void (process.getBuiltinModule("bun:jsc") as typeof BunJsc).fullGC(),
     selfCommand: () => [process.execPath, Bun.main],
   };
 }

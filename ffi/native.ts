@@ -13,7 +13,7 @@ export interface Runtime {
   addressOf(view: ArrayBufferView): number;
   readInt(address: number): number;
   readString(address: number): string;
-  /** Asks for a collection, and does not wait for it. */
+  /** A full collection, where the runtime needs telling. */
   collectGarbage(): void;
   /** The command that starts this same program again. */
   selfCommand(): string[];

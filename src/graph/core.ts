@@ -1,7 +1,7 @@
 // The typed face of the Wasm core (core-as/index.ts), and the only code that touches its memory.
 import { Buffer } from "node:buffer";
-import { runtime } from "../../ffi/runtime.ts";
 import { Refusal } from "../base/errors.ts";
+import { noteGarbage } from "./garbage.ts";
 import { CORE_WASM } from "./generated/core.ts";
 
 export const NONE = -1;
@@ -87,15 +87,12 @@ export interface CoreExports {
   withdraw(slot: number): number;
 }
 
-const TEXTS_PER_COLLECTION = 16384;
-
 let compiled: WebAssembly.Module | undefined;
 
 export class Core {
   readonly exports: CoreExports;
   onFinding: FindingHandler = () => {};
   private view: Buffer = Buffer.alloc(0);
-  private textsPassed = 0;
 
   constructor() {
     compiled ??= new WebAssembly.Module(Buffer.from(CORE_WASM, "base64"));
@@ -115,13 +112,8 @@ export class Core {
     return this.view;
   }
 
-  /** Bun lets garbage grow to a multiple of the core's address space: a gigabyte in a run of a million tasks. */
-  private countText(): void {
-    if (++this.textsPassed % TEXTS_PER_COLLECTION === 0) runtime.collectGarbage();
-  }
-
   textAt(address: number, length: number): string {
-    this.countText();
+    noteGarbage();
     return this.bytes.toString("utf8", address >>> 0, (address >>> 0) + length);
   }
 
@@ -131,7 +123,7 @@ export class Core {
 
   /** Puts bytes or text in the inbox, and returns their length. */
   post(data: Uint8Array | string): number {
-    this.countText();
+    noteGarbage();
     const isText = typeof data === "string";
     const address = this.exports.inboxAddress(isText ? data.length * 3 : data.length) >>> 0;
     if (isText) return this.bytes.write(data, address, data.length * 3);
