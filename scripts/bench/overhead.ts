@@ -1,6 +1,7 @@
 // What drover adds to the cost of starting processes.
 import { rmSync, writeFileSync } from "node:fs";
 import process from "node:process";
+import { formatCount, parseInteger } from "../../src/base/units.ts";
 import { compile } from "../toolchain.ts";
 import { compare, type Contender, DROVER, freshRun, mpich, openMpi } from "./measure.ts";
 import { printRatios } from "./results.ts";
@@ -12,12 +13,12 @@ function make(slots: number): Contender {
   return { argv: ["make", "-rs", `-j${slots}`] };
 }
 
-export function flat(): void {
-  const shape = independent(10_000);
+export function flat([count = "10000"]: string[]): void {
+  const shape = independent(parseInteger(count, 1));
   writeDag("flat.dag", shape);
   writeMakefile(shape);
   printRatios(
-    "10,000 independent /bin/true on 2 slots",
+    `${formatCount(shape.tasks)} independent /bin/true on 2 slots`,
     compare({
       "make -j2": make(2),
       "drover": freshRun(TWO_CPUS, "flat.dag"),
