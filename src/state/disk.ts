@@ -103,7 +103,7 @@ class RealFile implements AppendFile {
 /** Opening these again would give a second offset into a redirected file, and fails for a socket. */
 const OWN_STREAMS: Record<string, 1 | 2> = { "/dev/stdout": 1, "/dev/stderr": 2 };
 
-export function ownStream(fd: 1 | 2): AppendFile {
+function ownStream(fd: 1 | 2): AppendFile {
   return new RealFile(fd === 1 ? "stdout" : "stderr", fd, false);
 }
 
