@@ -146,7 +146,10 @@ export class Job {
     else if (kind === "cancel") this.cancel(task);
     else if (kind === "signal" || kind === "signal-twice") {
       cluster.act(() => coordinator.stop({ kind: "signal", signal: Signal.interrupt }));
-      if (kind === "signal-twice") coordinator.abandon();
+      if (kind === "signal-twice") {
+        coordinator.abandon();
+        this.referee.isAbandoned = true;
+      }
     } else if (rank) this.befallRank(kind, rank);
     cluster.leader.wake();
   }

@@ -29,6 +29,8 @@ export class Referee implements Listener {
   readonly writtenOff: Set<WorkerInfo> = new Set();
   /** When every rank can have heard that the task is cancelled. */
   readonly cancelledAt: Map<number, number> = new Map();
+  /** The coordinator no longer waits for results, so an attempt that it calls interrupted may have ended well. */
+  isAbandoned = false;
   private readonly done: Set<number>;
   /** The last attempt ended well on its worker, whether or not the coordinator knows yet. */
   private readonly succeeded = new Set<number>();
@@ -73,7 +75,8 @@ export class Referee implements Listener {
   }
 
   exited({ task, result }: EndedAttempt): void {
-    if (result.outcome !== "done") this.succeeded.delete(task);
+    const isUnheard = this.isAbandoned && result.outcome === "interrupted";
+    if (result.outcome !== "done" && !isUnheard) this.succeeded.delete(task);
   }
 
   ended(attempt: EndedAttempt): void {
