@@ -12,7 +12,7 @@ import { nodeJobId } from "../jobs/ids.ts";
 import { type JobRecord, outcomeOf } from "../jobs/record.ts";
 import type { JobTasks, NewJob } from "../jobs/runner.ts";
 import { copyTree, findOutputs } from "../jobs/sandbox.ts";
-import { environmentOf, readJob } from "../jobs/store.ts";
+import { environmentOf, isCancelWanted, readJob } from "../jobs/store.ts";
 import { nodeSpec } from "../jobs/submit-composite.ts";
 import type { Assignment } from "../protocol/messages.ts";
 import type { Completion } from "../worker/runner.ts";
@@ -90,6 +90,8 @@ export class SiteNodes implements JobTasks {
   }
 
   private abortDescendants(node: number, reason: string): void {
+    // They are cancelled with the whole, whichever of the two is seen first.
+    if (isCancelWanted(this.whole.id)) return;
     const pending = [node];
     for (const parent of pending) {
       for (const child of this.children.get(parent) ?? []) {

@@ -110,6 +110,24 @@ test("one node can be cancelled before its turn or while it runs, and so can the
   expect((await me.drover(["output", id])).code).toBe(0);
 });
 
+test("a node that ends while the whole is being cancelled does not abort its descendants", async () => {
+  const me = user({}, { sites: [roomy("here")] });
+  const nodes = { parent: shell(gate(me.path("never"))), child: shell("true"), grandchild: shell("true") };
+  me.write("a.jdl", dag(nodes, "Dependencies = {{parent, child}, {child, grandchild}}"));
+  const id = await me.submit("a.jdl");
+  await until(async () => outcomes(await me.status(id)).parent === "Running");
+  const driver = me.driverPid(id);
+  // Held, the driver learns of the parent's end and of the cancellation at the same moment.
+  process.kill(driver, "SIGSTOP");
+  const cancelling = me.drover(["cancel", id]);
+  // It may have been caught with a lock that the command needs.
+  await Promise.race([cancelling, Bun.sleep(5000)]);
+  process.kill(driver, "SIGCONT");
+  await cancelling;
+  await until(() => !me.driverPid(id));
+  expect(outcomes(await me.status(id))).toEqual({ parent: "Cancelled", child: "Cancelled", grandchild: "Cancelled" });
+});
+
 test("it goes on with no command, from the inputs and the JDL as they were at submission", async () => {
   const me = user({ "in.txt": "first" });
   me.write("last.jdl", shell(`cp in.txt ${me.path("seen")}`, 'InputSandbox = "in.txt"'));
