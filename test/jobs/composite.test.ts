@@ -121,7 +121,7 @@ test("a node that ends while the whole is being cancelled does not abort its des
   process.kill(driver, "SIGSTOP");
   const cancelling = me.drover(["cancel", id]);
   // It may have been caught with a lock that the command needs.
-  await Promise.race([cancelling, Bun.sleep(5000)]);
+  await Promise.race([cancelling, sleep(5)]);
   process.kill(driver, "SIGCONT");
   await cancelling;
   await until(() => !me.driverPid(id));
