@@ -1,4 +1,4 @@
-// The scheduler's surface. It knows no clock, file or process; src/graph/core.ts is its typed twin.
+// The scheduler's surface. It knows no clock, file or process; src/engine/graph/core.ts is its typed twin.
 export { analyse, pathLengthOf, undoDependents } from "./analysis";
 export { canEverRun, dispatch } from "./dispatch";
 export { addEdge, edgeCount, lineOfEdge, listChildren } from "./edges";

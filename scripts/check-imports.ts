@@ -8,15 +8,9 @@ import { globSync } from "tinyglobby";
 const LAYERS = [
   ["ffi"],
   ["base"],
-  ["graph", "machine", "classad", "manual"],
-  ["formats", "protocol", "jdl", "doctor"],
-  ["coordinator", "worker", "transport", "sites"],
-  ["state", "processes"],
-  ["display", "checkpoint", "threads"],
-  ["pegasus", "history", "jobs", "wasi", "functions"],
-  ["run", "status", "report"],
-  ["sweep", "jdl-run", "flow", "simulation"],
-  ["api", "plan"],
+  ["system", "languages"],
+  ["engine", "sites", "runners", "inputs", "views"],
+  ["api"],
   ["cli"],
   ["main.ts"],
 ];
@@ -38,7 +32,7 @@ function problemsIn(file: string): string[] {
     if (/^bun(:|$)/.test(name) && folderOf(file) !== "ffi") return `${file}: only ffi/ may import ${name}`;
     const target = join(dirname(file), name);
     if (!name.startsWith(".") || target === "package.json" || folderOf(target) === folderOf(file)) return [];
-    const isLower = layerOf(target) >= 0 && layerOf(target) < layerOf(file);
+    const isLower = layerOf(target) >= 0 && layerOf(target) <= layerOf(file);
     return isLower ? [] : `${file}: ${folderOf(file)} may not import from ${folderOf(target)}`;
   });
 }

@@ -4,7 +4,7 @@ import process from "node:process";
 import { printLine } from "../src/base/print.ts";
 import { counted, formatDuration } from "../src/base/units.ts";
 import { integer } from "../src/cli/arguments.ts";
-import { SeedFailure, simulate } from "../test/simulation/simulate.ts";
+import { SeedFailure, simulate } from "../test/engine/simulation/simulate.ts";
 
 const SEEDS_PER_NOTE = 10_000;
 

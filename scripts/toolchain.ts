@@ -14,7 +14,7 @@ export function runTool(name: string, args: string[]): void {
 
 /** The core becomes a module of base64 text, which Bun and Deno import alike. */
 export function buildCore(): void {
-  const folder = `${ROOT}/src/graph/generated`;
+  const folder = `${ROOT}/src/engine/graph/generated`;
   mkdirSync(folder, { recursive: true });
   runTool("asc", [
     "core-as/index.ts",
@@ -45,7 +45,7 @@ export function compile(entry: string, output: string, extraFlags: string[] = []
 }
 
 /** The programs that threads run; see `threadEntry` in ffi/layout.ts. */
-export const THREAD_ENTRIES: string[] = ["src/api/thread.ts", "src/wasi/thread.ts"];
+export const THREAD_ENTRIES: string[] = ["src/api/thread.ts", "src/runners/wasi-thread.ts"];
 
 export function compileDrover(output: string, extraFlags: string[] = []): void {
   compile("src/main.ts", output, [...THREAD_ENTRIES, ...extraFlags]);

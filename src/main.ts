@@ -8,7 +8,7 @@ import { printError, printMessage, sleepSync } from "./base/print.ts";
 const OTHER_RANKS_DELAY_SECONDS = 0.5;
 
 async function start(args: string[]): Promise<void> {
-  if (args[0] === LIMITED_COMMAND) (await import("./processes/limited.ts")).becomeLimited(args.slice(1));
+  if (args[0] === LIMITED_COMMAND) (await import("./runners/process/limited.ts")).becomeLimited(args.slice(1));
   else if (args[0] === UNIT_COMMAND) await (await import("./cli/unit.ts")).runUnit(args[1]!);
   else if (basename(process.argv0) === "pegasus-mpi-cluster") {
     await (await import("./cli/pegasus-name.ts")).runAsPegasusMpiCluster(args);
@@ -20,7 +20,7 @@ async function explain(error: unknown): Promise<number> {
   const isFromCommander = String(code).startsWith("commander.");
   if (isFromCommander && exitCode === 0) return ExitCode.ok;
   const lines = causeOf(error).split("\n");
-  if ((await import("./machine/launcher.ts")).detectLauncher()?.rank) {
+  if ((await import("./system/launcher.ts")).detectLauncher()?.rank) {
     sleepSync(OTHER_RANKS_DELAY_SECONDS);
     lines.length = 1;
   }

@@ -1,16 +1,16 @@
 // What a scheduling decision costs when 100,000 ready tasks have 1,000 different requests, against equal ones.
 import { threadSeconds } from "../../ffi/thread-time.ts";
 import { formatCount } from "../../src/base/units.ts";
-import { Coordinator } from "../../src/coordinator/coordinator.ts";
-import { NullLedger } from "../../src/coordinator/ledger.ts";
-import { loadDag } from "../../src/formats/dag.ts";
-import { Scheduler } from "../../src/graph/scheduler.ts";
-import { DEFAULT_OPTIONS, workerSettings } from "../../src/run/options.ts";
-import { Agenda } from "../../src/simulation/agenda.ts";
-import { Cluster } from "../../src/simulation/cluster.ts";
-import { equalNodes } from "../../src/simulation/machine.ts";
-import { PACKED } from "../../src/simulation/packed.ts";
-import { TimedRunner } from "../../src/simulation/timed-runner.ts";
+import { Coordinator } from "../../src/engine/coordinator/coordinator.ts";
+import { NullLedger } from "../../src/engine/coordinator/ledger.ts";
+import { loadDag } from "../../src/inputs/dag/dag.ts";
+import { Scheduler } from "../../src/engine/graph/scheduler.ts";
+import { DEFAULT_OPTIONS, workerSettings } from "../../src/engine/run/options.ts";
+import { Agenda } from "../../src/engine/simulation/agenda.ts";
+import { Cluster } from "../../src/engine/simulation/cluster.ts";
+import { equalNodes } from "../../src/engine/simulation/machine.ts";
+import { PACKED } from "../../src/engine/simulation/packed.ts";
+import { TimedRunner } from "../../src/engine/simulation/timed-runner.ts";
 import { median, ROUNDS } from "./measure.ts";
 import { printResults } from "./results.ts";
 import { independent, writeDag } from "./workloads.ts";

@@ -4,8 +4,8 @@ import process from "node:process";
 import { execute } from "../../src/cli/execute.ts";
 import { dagFrontEnd } from "../../src/cli/inputs.ts";
 import { addRunOptions, resolveRunOptions } from "../../src/cli/run-options.ts";
-import { ProcessRunner } from "../../src/processes/process-runner.ts";
-import type { Execution } from "../../src/worker/runner.ts";
+import { ProcessRunner } from "../../src/runners/process/process-runner.ts";
+import type { Execution } from "../../src/engine/worker/runner.ts";
 
 const OVER: Execution = { signal: () => {} };
 

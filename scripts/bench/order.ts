@@ -3,12 +3,12 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import process from "node:process";
-import { loadDag } from "../../src/formats/dag.ts";
-import { estimate, type EstimatedWorkflow } from "../../src/plan/estimates.ts";
-import { forecast, longestPath } from "../../src/plan/forecast.ts";
+import { loadDag } from "../../src/inputs/dag/dag.ts";
+import { estimate, type EstimatedWorkflow } from "../../src/views/plan/estimates.ts";
+import { forecast, longestPath } from "../../src/views/plan/forecast.ts";
 import { LARGEST_COUNT } from "../../src/base/units.ts";
-import { Agenda } from "../../src/simulation/agenda.ts";
-import { equalNodes } from "../../src/simulation/machine.ts";
+import { Agenda } from "../../src/engine/simulation/agenda.ts";
+import { equalNodes } from "../../src/engine/simulation/machine.ts";
 import { ROOT } from "../toolchain.ts";
 import { DROVER, outputOf } from "./measure.ts";
 import { printResults } from "./results.ts";

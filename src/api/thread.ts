@@ -2,9 +2,9 @@
 import { Console } from "node:console";
 import process from "node:process";
 import { Writable } from "node:stream";
-import { type Call, callTask, type Printed, takeFolderMark } from "../functions/call.ts";
-import type { Answer } from "../functions/caller.ts";
-import { serve } from "../threads/serve.ts";
+import { type Call, callTask, type Printed, takeFolderMark } from "../runners/function/call.ts";
+import type { Answer } from "../runners/function/caller.ts";
+import { serve } from "../system/threads/serve.ts";
 import { provideLibrary } from "./provide.ts";
 
 /** A running function must keep the thread alive even if it waits for nothing that the runtime knows of. */

@@ -1,5 +1,5 @@
 import { printError } from "../base/print.ts";
-import { checkJdl } from "../jdl/check.ts";
+import { checkJdl } from "../languages/jdl/check.ts";
 
 export function checkJdlFile(path: string): { kind: string; tasks: number; edges: number; warnings: string[] } {
   const report = checkJdl(path);

@@ -2,11 +2,11 @@ import process from "node:process";
 import type { Command } from "commander";
 import { ExitCode } from "../base/errors.ts";
 import { printLine } from "../base/print.ts";
-import type { Checkpoint } from "../checkpoint/checkpoint.ts";
+import type { Checkpoint } from "../runners/checkpoint/checkpoint.ts";
 import { integer } from "./arguments.ts";
 
 async function open(): Promise<Checkpoint> {
-  return (await import("../checkpoint/checkpoint.ts")).checkpoint;
+  return (await import("../runners/checkpoint/checkpoint.ts")).checkpoint;
 }
 
 /** Scripts test the exit code, so having nothing to print needs no message. */

@@ -13,5 +13,5 @@ Start it with your job's own launcher line to check that the ranks reach each ot
 Example:
   srun --mpi=pmix --ntasks-per-node=1 drover doctor`,
     )
-    .action(async (options) => (await import("../doctor/doctor.ts")).doctor(options));
+    .action(async (options) => (await import("./doctor/doctor.ts")).doctor(options));
 }

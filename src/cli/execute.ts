@@ -2,12 +2,12 @@
 import process from "node:process";
 import { DroverError, ExitCode } from "../base/errors.ts";
 import { sleepSync } from "../base/print.ts";
-import { PegasusDagRefusal } from "../formats/dag.ts";
-import { NoCapableHost } from "../graph/scheduler.ts";
-import { detectLauncher } from "../machine/launcher.ts";
-import type { FrontEnd } from "../run/front-end.ts";
-import type { RunOptions } from "../run/options.ts";
-import { exitCodeOf, runWorkflow } from "../run/run.ts";
+import { PegasusDagRefusal } from "../inputs/dag/dag.ts";
+import { NoCapableHost } from "../engine/graph/scheduler.ts";
+import { detectLauncher } from "../system/launcher.ts";
+import type { FrontEnd } from "../engine/run/front-end.ts";
+import type { RunOptions } from "../engine/run/options.ts";
+import { exitCodeOf, runWorkflow } from "../engine/run/run.ts";
 
 /** A launcher that kills the other ranks when one fails would report their signal instead of our code. */
 const OTHER_RANKS_EXIT_SECONDS = 0.2;
@@ -31,7 +31,7 @@ export async function execute(frontEnd: FrontEnd, options: RunOptions): Promise<
     if (summary?.stopReason?.kind === "signal" && detectLauncher()?.kind === "hydra") outlastOutput();
   } catch (error) {
     if (!(error instanceof DroverError) || !(options.pegasus || error instanceof PegasusDagRefusal)) throw error;
-    const { printAbort } = await import("../pegasus/log.ts");
+    const { printAbort } = await import("../views/pegasus/log.ts");
     if (error instanceof NoCapableHost) printAbort(`FATAL ERROR: No host is capable of running task ${error.taskId}`);
     printAbort(error.message);
     process.exitCode = ExitCode.failed;

@@ -8,14 +8,14 @@ import { DroverError, ExitCode, Refusal, trying } from "../base/errors.ts";
 import { ending } from "../base/internal.ts";
 import { printLine, printMessage } from "../base/print.ts";
 import { counted } from "../base/units.ts";
-import { FlowFrontEnd, type FlowOptions } from "../flow/front-end.ts";
-import { FlowNode } from "../flow/node.ts";
-import { explainBodyError } from "../flow/session.ts";
-import type { Body } from "../flow/types.ts";
-import { bodies, usage } from "../flow/workflow.ts";
-import { detectLauncher } from "../machine/launcher.ts";
-import type { RunOptions } from "../run/options.ts";
-import { someOf } from "../state/rescue.ts";
+import { FlowFrontEnd, type FlowOptions } from "../inputs/flow/front-end.ts";
+import { FlowNode } from "../inputs/flow/node.ts";
+import { explainBodyError } from "../inputs/flow/session.ts";
+import type { Body } from "../inputs/flow/types.ts";
+import { bodies, usage } from "../inputs/flow/workflow.ts";
+import { detectLauncher } from "../system/launcher.ts";
+import type { RunOptions } from "../engine/run/options.ts";
+import { someOf } from "../engine/state/rescue.ts";
 import { execute } from "./execute.ts";
 
 export type FlowFlags = Partial<
@@ -54,7 +54,10 @@ export async function flowFrontEnd(path: string, args: readonly string[], flags:
 }
 
 async function printPlan(body: Body<unknown>, name: string, args: readonly string[]): Promise<void> {
-  const [{ planNodes }, { printable }] = [await import("../flow/run-in-program.ts"), await import("../base/table.ts")];
+  const [{ planNodes }, { printable }] = [
+    await import("../inputs/flow/run-in-program.ts"),
+    await import("../base/table.ts"),
+  ];
   const { nodes, awaited } = await planNodes(body, { name, args });
   const lines = nodes.map(({ id, action, parents, note }) =>
     printable(

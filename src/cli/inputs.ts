@@ -1,10 +1,10 @@
 // Which front end reads a file.
 import { Refusal } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
-import { loadDag } from "../formats/dag.ts";
-import type { DefaultRequest } from "../graph/graph.ts";
-import type { Workflow } from "../graph/workflow.ts";
-import type { FrontEnd } from "../run/front-end.ts";
+import { loadDag } from "../inputs/dag/dag.ts";
+import type { DefaultRequest } from "../engine/graph/graph.ts";
+import type { Workflow } from "../engine/graph/workflow.ts";
+import type { FrontEnd } from "../engine/run/front-end.ts";
 
 export function dagFrontEnd(path: string, name: string = path): FrontEnd {
   return { name, source: { kind: "dag", path }, load: (defaults) => loadDag(path, defaults) };
@@ -45,6 +45,7 @@ export function dagOnlyFrontEnd(path: string, name: string | undefined): FrontEn
 /** `args` are for a TypeScript workflow. */
 export async function frontEndFor(path: string, options: InputOptions, args: string[] = []): Promise<FrontEnd> {
   if (isFlowFile(path)) return (await import("./flow.ts")).flowFrontEnd(path, args, options);
-  if (isJdlFile(path)) return (await import("../jdl-run/front-end.ts")).jdlFrontEnd(path, options);
-  return (await import("../sweep/front-end.ts")).commandListFrontEnd(path, options) ?? dagFrontEnd(path, options.name);
+  if (isJdlFile(path)) return (await import("../inputs/jdl/front-end.ts")).jdlFrontEnd(path, options);
+  return (await import("../inputs/sweep/front-end.ts")).commandListFrontEnd(path, options) ??
+    dagFrontEnd(path, options.name);
 }

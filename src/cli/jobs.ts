@@ -1,6 +1,6 @@
 import type { Command, Option } from "commander";
 import process from "node:process";
-import type { RunFlag, SubmitOptions } from "../jobs/submit-options.ts";
+import type { RunFlag, SubmitOptions } from "../sites/jobs/submit-options.ts";
 import { duration, integer, repeated, size } from "./arguments.ts";
 import { runOptions } from "./run-options.ts";
 
@@ -97,7 +97,7 @@ function explainGliteFlags(command: Command, flags: string): void {
 }
 
 export function addJobCommands(program: Command): void {
-  const work = (): Promise<typeof import("../jobs/commands.ts")> => import("../jobs/commands.ts");
+  const work = (): Promise<typeof import("../sites/jobs/commands.ts")> => import("../sites/jobs/commands.ts");
   addSubmitCommand(program);
   idCommand(
     program,
@@ -121,19 +121,19 @@ export function addJobCommands(program: Command): void {
     )
     .argument("<id>")
     .addHelpText("after", "\nExamples:\n  drover attach $id\n  drover attach $id <answers.txt >transcript.txt")
-    .action(async (id) => (await import("../jobs/attach.ts")).attachCommand(id));
+    .action(async (id) => (await import("../sites/jobs/attach.ts")).attachCommand(id));
   program.command("drive-job <id>", { hidden: true })
     .description("start the nodes of a composite job as they become ready")
-    .action(async (id) => (await import("../jdl-run/driver.ts")).driveJob(id));
+    .action(async (id) => (await import("../inputs/jdl/driver.ts")).driveJob(id));
   program.command("sites")
     .description("show each site with its load, or why it cannot be reached")
     .option(...RESOURCES_OPTION)
     .option("--json", "print the sites as JSON, with all the attributes that Requirements can read")
     .addHelpText("after", "\nExamples:\n  drover sites --resources examples/resources.xml")
-    .action(async (options) => (await import("../jobs/sites-command.ts")).sitesCommand(options));
+    .action(async (options) => (await import("../sites/jobs/sites-command.ts")).sitesCommand(options));
   program.command("watch-jobs", { hidden: true })
     .description("look after the unfinished jobs until the last has ended")
-    .action(async () => (await import("../jobs/watcher.ts")).watchJobs());
+    .action(async () => (await import("../sites/jobs/watcher.ts")).watchJobs());
   for (const command of program.commands) {
     if (command.name() === "submit") explainGliteFlags(command, "-o -r -a -d");
     else if (["status", "wait", "cancel", "output"].includes(command.name())) explainGliteFlags(command, "-i");

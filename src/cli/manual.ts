@@ -6,8 +6,8 @@ export function addManualCommands(program: Command): void {
     .addHelpText("after", "\nExample:\n  drover man | man -l -")
     .action(async () => {
       const [{ outlineOf }, { manPage }] = [
-        await import("../manual/outline.ts"),
-        await import("../manual/man-page.ts"),
+        await import("./manual/outline.ts"),
+        await import("./manual/man-page.ts"),
       ];
       printLine(manPage(outlineOf(program), program.version()!).trimEnd());
     });
@@ -15,8 +15,8 @@ export function addManualCommands(program: Command): void {
     .addArgument(new Argument("<shell>").choices(["bash", "zsh"]))
     .addHelpText("after", "\nExample:\n  source <(drover completion bash)")
     .action(async (shell: string) => {
-      const { outlineOf } = await import("../manual/outline.ts");
-      const { bashCompletion, zshCompletion } = await import("../manual/completions.ts");
+      const { outlineOf } = await import("./manual/outline.ts");
+      const { bashCompletion, zshCompletion } = await import("./manual/completions.ts");
       printLine((shell === "bash" ? bashCompletion : zshCompletion)(outlineOf(program)).trimEnd());
     });
 }

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { Refusal } from "../base/errors.ts";
 import { parseInteger } from "../base/units.ts";
-import type { PlanOptions } from "../plan/plan.ts";
+import type { PlanOptions } from "../views/plan/plan.ts";
 import { argument, duration, integer, size } from "./arguments.ts";
 import { taskRequestOptions } from "./run-options.ts";
 import { addSubjectOptions } from "./status.ts";
@@ -45,7 +45,7 @@ Examples:
   drover plan work.dag --remaining --host-cpus 128 --host-memory 256G --json`,
     )
     .action(async (file: string, args: string[], flags: PlanOptions) => {
-      const [{ frontEndFor }, { plan }] = [await import("./inputs.ts"), await import("../plan/plan.ts")];
+      const [{ frontEndFor }, { plan }] = [await import("./inputs.ts"), await import("../views/plan/plan.ts")];
       const { keptInputOf } = await import("./subject.ts");
       const frontEnd = await frontEndFor(keptInputOf(file) ?? file, flags, args);
       if (args.length > 0 && frontEnd.source.kind !== "flow") {

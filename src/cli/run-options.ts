@@ -4,8 +4,8 @@ import process from "node:process";
 import { Refusal } from "../base/errors.ts";
 import { parseSignal } from "../base/status.ts";
 import { parseInteger, parseNumber, parseSize } from "../base/units.ts";
-import { parseCpus, parseGpus } from "../formats/task-options.ts";
-import { DEFAULT_OPTIONS, type RunOptions } from "../run/options.ts";
+import { parseCpus, parseGpus } from "../inputs/dag/task-options.ts";
+import { DEFAULT_OPTIONS, type RunOptions } from "../engine/run/options.ts";
 import { argument, duration, integer, size } from "./arguments.ts";
 
 const MOST_SLOTS = 65536;

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
 import { printJson, printLine } from "../base/print.ts";
 import { counted } from "../base/units.ts";
-import { defaultRequest, type RunOptions } from "../run/options.ts";
+import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
 import type { FlowFlags } from "./flow.ts";
 import type { InputOptions } from "./inputs.ts";
 import { addRunOptions, resolveRunOptions, taskRequestOptions } from "./run-options.ts";

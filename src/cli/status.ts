@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
-import type { LogOptions } from "../status/logs.ts";
-import type { StatusOptions } from "../status/show.ts";
+import type { LogOptions } from "../views/status/logs.ts";
+import type { StatusOptions } from "../views/status/show.ts";
 import { duration, integer } from "./arguments.ts";
 import type { SubjectOptions } from "./subject.ts";
 
@@ -16,18 +16,18 @@ export function addSubjectOptions(command: Command): Command {
 
 async function status(names: string[], flags: StatusFlags): Promise<void> {
   const isRunNamed = flags.name !== undefined || flags.rescue !== undefined;
-  const { isJobId } = await import("../jobs/ids.ts");
+  const { isJobId } = await import("../sites/jobs/ids.ts");
   if (!isRunNamed && names.every(isJobId)) {
     if (flags.watch || flags.task !== undefined) {
       throw new Refusal("--watch and --task need the file or name of a run; `drover wait` waits for a job");
     }
-    return await (await import("../jobs/status.ts")).showJobStatus(names, flags);
+    return await (await import("../sites/jobs/status.ts")).showJobStatus(names, flags);
   }
   if (names.length > 1) throw new Refusal("status takes one run, or any number of job ids");
   if (flags.idFile !== undefined || flags.chkpt || flags.back !== undefined) {
     throw new Refusal("--id-file, --chkpt and --back are for jobs, not for runs");
   }
-  const [{ subjectOf }, { showStatus }] = [await import("./subject.ts"), await import("../status/show.ts")];
+  const [{ subjectOf }, { showStatus }] = [await import("./subject.ts"), await import("../views/status/show.ts")];
   await showStatus(subjectOf(names[0], flags), flags);
 }
 
@@ -37,8 +37,8 @@ async function logs(words: string[], flags: LogOptions & SubjectOptions & { fail
   if ((!flags.failed && id === undefined) || (words[0] ?? flags.name ?? flags.rescue) === undefined) {
     throw new Refusal("give a run and a task id, as in `drover logs work.dag ID`, or a run and --failed");
   }
-  const [{ subjectOf }, { History }] = [await import("./subject.ts"), await import("../history/history.ts")];
-  const { showLog, showFailedLogs } = await import("../status/logs.ts");
+  const [{ subjectOf }, { History }] = [await import("./subject.ts"), await import("../views/history/history.ts")];
+  const { showLog, showFailedLogs } = await import("../views/status/logs.ts");
   const history = await History.read(subjectOf(words[0], flags));
   if (id === undefined) showFailedLogs(history, flags);
   else showLog(history, id, flags);

@@ -2,12 +2,12 @@
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Refusal } from "../base/errors.ts";
-import type { Workflow } from "../graph/workflow.ts";
-import type { Subject } from "../history/history.ts";
-import type { Run } from "../history/runs.ts";
-import { statePaths } from "../state/paths.ts";
-import { commandId } from "../sweep/ids.ts";
-import { STDIN_SUFFIX, SWEEP_SUFFIX } from "../sweep/kept-copy.ts";
+import type { Workflow } from "../engine/graph/workflow.ts";
+import type { Subject } from "../views/history/history.ts";
+import type { Run } from "../views/history/runs.ts";
+import { statePaths } from "../engine/state/paths.ts";
+import { commandId } from "../inputs/sweep/ids.ts";
+import { STDIN_SUFFIX, SWEEP_SUFFIX } from "../inputs/sweep/kept-copy.ts";
 import { dagFrontEnd, frontEndFor, isFlowFile } from "./inputs.ts";
 
 export interface SubjectOptions {

@@ -2,11 +2,11 @@ import { type Command, Option } from "commander";
 import process from "node:process";
 import { errorCode, Refusal, trying } from "../base/errors.ts";
 import { writeAll } from "../base/print.ts";
-import { quoted } from "../formats/problems.ts";
-import { parseInput, parseVariable } from "../formats/task-options.ts";
-import { defaultRequest, type RunOptions } from "../run/options.ts";
-import type { SourceOption } from "../sweep/request.ts";
-import type { Pattern } from "../sweep/sweep.ts";
+import { quoted } from "../inputs/problems.ts";
+import { parseInput, parseVariable } from "../inputs/dag/task-options.ts";
+import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
+import type { SourceOption } from "../inputs/sweep/request.ts";
+import type { Pattern } from "../inputs/sweep/sweep.ts";
 import { argument, integer } from "./arguments.ts";
 import { addRunOptions, resolveRunOptions } from "./run-options.ts";
 
@@ -52,11 +52,11 @@ async function sweep(command: string[], sources: SourceOption[], flags: Flags): 
   const options = resolveRunOptions(flags);
   const { cwd, env, ranks, input: inputs } = flags;
   const request = { ...options, sources, pattern: { command, cwd, env, ranks, inputs } };
-  const { readSweep, sweepFrontEnd } = await import("../sweep/request.ts");
+  const { readSweep, sweepFrontEnd } = await import("../inputs/sweep/request.ts");
   if (!flags.dryRun && !flags.emitDag) {
     return (await import("./execute.ts")).execute(sweepFrontEnd(request), options);
   }
-  const { commandLines, dagLines, inPieces } = await import("../sweep/print.ts");
+  const { commandLines, dagLines, inPieces } = await import("../inputs/sweep/print.ts");
   const read = await readSweep(request);
   printPieces(inPieces(flags.emitDag ? dagLines(read, defaultRequest(options), flags) : commandLines(read)));
 }

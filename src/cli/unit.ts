@@ -1,5 +1,5 @@
 import { provideLibrary } from "../api/provide.ts";
-import { runParcel } from "../flow/site-unit.ts";
+import { runParcel } from "../inputs/flow/site-unit.ts";
 
 /** What the job of a workflow's function runs. */
 export async function runUnit(parcel: string): Promise<void> {

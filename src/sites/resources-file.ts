@@ -2,7 +2,7 @@
 import { XMLBuilder, XMLParser, XMLValidator } from "fast-xml-parser";
 import { DroverError, Refusal } from "../base/errors.ts";
 import { parseInteger } from "../base/units.ts";
-import { expressionData } from "../classad/data.ts";
+import { expressionData } from "../languages/classad/data.ts";
 import { MANAGER_TYPES, type Resource, SESSION_TYPES, type SiteAttribute } from "./resource.ts";
 
 interface Element {

@@ -2,8 +2,8 @@
 import { posix } from "node:path";
 import { causeOf, DroverError } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
-import { type Attributes, type Data, expressionData } from "../classad/data.ts";
-import type { Candidate } from "../jdl/match.ts";
+import { type Attributes, type Data, expressionData } from "../languages/classad/data.ts";
+import type { Candidate } from "../languages/jdl/match.ts";
 import type { Manager, Queue } from "./manager.ts";
 import { pbsManager } from "./pbs.ts";
 import { type Resource, supportsMpi } from "./resource.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { createProgram } from "../../src/cli/program.ts";
-import { flatten, outlineOf } from "../../src/manual/outline.ts";
+import { flatten, outlineOf } from "../../src/cli/manual/outline.ts";
 import { DROVER, scratch } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 

@@ -7,7 +7,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { ROOT, scratch, start } from "../support/drover.ts";
 import { mpich } from "../support/mpi.ts";
 import { needs } from "../support/needs.ts";
-import { PROBE } from "../wasi/support.ts";
+import { PROBE } from "../runners/wasi/support.ts";
 
 const TOOLS = `${ROOT}/node_modules/.bin`;
 const SOURCES = ["core-as", "docs", "examples", "ffi", "scripts", "src", ".gitignore", "LICENSE"]

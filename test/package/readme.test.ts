@@ -3,7 +3,7 @@ import { expect, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import process from "node:process";
-import { user } from "../jobs/support.ts";
+import { user } from "../sites/jobs/support.ts";
 import { ROOT } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 import { sharedRig, SLURM } from "../support/rig.ts";

@@ -4,7 +4,7 @@ import process from "node:process";
 import manifest from "../../package.json" with { type: "json" };
 import { ROOT, scratch, start } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
-import { build } from "../wasi/support.ts";
+import { build } from "../runners/wasi/support.ts";
 
 const RELEASE = `${ROOT}/dist/release`;
 const DIAMOND = readFileSync(`${ROOT}/examples/diamond.dag`, "utf8");

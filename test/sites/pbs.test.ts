@@ -1,6 +1,6 @@
 // Scripted replies in the formats that the manuals of OpenPBS and Torque give. No real PBS server is involved.
 import { describe, expect, test } from "bun:test";
-import { resource, resourcesFile, user } from "../jobs/support.ts";
+import { resource, resourcesFile, user } from "./jobs/support.ts";
 import { until } from "../support/drover.ts";
 
 const QUEUES = `Queue: long

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "bun:test";
 import { formatResources, parseResources } from "../../src/sites/resources-file.ts";
-import { resource, resourcesFile, user } from "../jobs/support.ts";
+import { resource, resourcesFile, user } from "./jobs/support.ts";
 import { ROOT } from "../support/drover.ts";
 
 const EXAMPLE = readFileSync(join(ROOT, "examples/resources.xml"), "utf8");

@@ -1,9 +1,9 @@
 // Workflows and journals that the tests of the views share.
 import { Buffer } from "node:buffer";
 import { expect } from "bun:test";
-import { OUTCOMES } from "../../src/protocol/messages.ts";
-import { encodeFrame } from "../../src/state/journal-frames.ts";
-import { Frame } from "../../src/state/journal-records.ts";
+import { OUTCOMES } from "../../src/engine/protocol/messages.ts";
+import { encodeFrame } from "../../src/engine/state/journal-frames.ts";
+import { Frame } from "../../src/engine/state/journal-records.ts";
 import { scratch, until } from "../support/drover.ts";
 
 /** `./gate NAME` runs until the file NAME exists, or its folder is gone. */

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { drawBar } from "../../src/display/bar.ts";
-import { Pace } from "../../src/display/pace.ts";
+import { drawBar } from "../../src/views/display/bar.ts";
+import { Pace } from "../../src/views/display/pace.ts";
 import { DROVER, scratch, until } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 import { GATE, statusWhen } from "./fixtures.ts";

@@ -1,0 +1,47 @@
+// `drover doctor`. Among several ranks, rank 0 speaks for all.
+import process from "node:process";
+import { ExitCode } from "../../base/errors.ts";
+import { printJson, printLine, printMessage, sleepSync } from "../../base/print.ts";
+import { formatTable } from "../../base/table.ts";
+import { counted, formatDuration, formatSize } from "../../base/units.ts";
+import { detectLauncher } from "../../system/launcher.ts";
+import { conclude, type Findings, surveyAlone, surveyWorld } from "./examine.ts";
+
+/** A launcher kills every rank when one fails, so the others leave rank 0 this long to report. */
+const REPORT_SECONDS = 3;
+
+function describe({ launcher, ranks, mpiLibraries, hosts, job, timeLeft, warnings, problems }: Findings): string {
+  const libraries = mpiLibraries.map(({ version, path, abi }) => `${version} (${path}, ${abi} ABI)`);
+  if (libraries.length === 0) libraries.push(problems.length > 0 ? "none in use" : "none found; one host needs none");
+  const overview = formatTable([
+    ["Launcher", launcher ? `${launcher}, ${counted(ranks, "rank")}` : "none; tasks run on this host"],
+    ...libraries.map((library, index) => [index === 0 ? "MPI library" : "", library]),
+    ["Batch job", job ?? "none"],
+    ["Time left", timeLeft === null ? "no limit known" : formatDuration(timeLeft)],
+  ]);
+  const capacities = formatTable([
+    ["Host", "Ranks", "CPUs", "Memory", "GPUs"],
+    ...hosts.map((host) => [host.name, `${host.ranks}`, `${host.cpus}`, formatSize(host.memory), `${host.gpus}`]),
+  ]);
+  const notes = [...warnings.map((text) => `Warning: ${text}`), ...problems.map((text) => `Problem: ${text}`)];
+  return [overview, capacities, notes.join("\n") || "No problems found."].join("\n\n");
+}
+
+export function doctor(options: { json?: boolean; mpiLib?: string }): void {
+  const launcher = detectLauncher();
+  const named = options.mpiLib || process.env.DROVER_MPI_LIB;
+  const survey = launcher && launcher.size !== 1 ? surveyWorld(launcher, named) : surveyAlone(launcher, named);
+  const hasProblems = survey.problems.length > 0;
+
+  if ((survey.world?.rank ?? launcher?.rank ?? 0) === 0) {
+    const findings = conclude(launcher, survey);
+    if (options.json) printJson(findings);
+    else printLine(describe(findings));
+  } else if (hasProblems) {
+    // This host may be the only one with the problem, and then rank 0 never hears of it.
+    sleepSync(REPORT_SECONDS);
+    printMessage(`rank ${launcher!.rank} on ${survey.ranks[0]!.hostname}: ${survey.problems[0]!.split("\n")[0]}`);
+  }
+  if (hasProblems) process.exitCode = ExitCode.failed;
+  else survey.world?.finalize();
+}

@@ -1,0 +1,101 @@
+// Looks at the machine and the job the way a run would.
+import { Buffer } from "node:buffer";
+import process from "node:process";
+import type { MpiLibrary } from "../../../ffi/mpi-library.ts";
+import type { MpiWorld } from "../../../ffi/mpi.ts";
+import { Refusal } from "../../base/errors.ts";
+import { sleepSync } from "../../base/print.ts";
+import { counted } from "../../base/units.ts";
+import { combineRanks, probeRank, type RankFacts, unusedGrants } from "../../system/capacity.ts";
+import type { Launcher } from "../../system/launcher.ts";
+import { findMpiLibrary } from "../../system/mpi-search.ts";
+import { allocationEndTime, batchJobId } from "../../system/time-limit.ts";
+import { chooseLibrary, joinWorld } from "../../system/world.ts";
+
+const ANSWER_SECONDS = 30;
+const POLL_SECONDS = 0.002;
+
+export interface Findings {
+  launcher: string | null;
+  ranks: number;
+  /** Among several ranks, the library in use. Alone, those that a launch would pick from. */
+  mpiLibraries: { version: string; path: string; abi: string }[];
+  hosts: { name: string; ranks: number; cpus: number; memory: number; gpus: number }[];
+  job: string | null;
+  timeLeft: number | null;
+  warnings: string[];
+  /** What would keep a run from starting. */
+  problems: string[];
+}
+
+/** What was learnt about MPI, and from the ranks that answered. */
+export interface Survey {
+  libraries: MpiLibrary[];
+  ranks: RankFacts[];
+  warnings: string[];
+  problems: string[];
+  world?: MpiWorld;
+}
+
+function noting(survey: Survey, action: () => void): Survey {
+  try {
+    action();
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    survey.problems.push(error.message);
+  }
+  return survey;
+}
+
+export function surveyAlone(launcher: Launcher | undefined, named: string | undefined): Survey {
+  const survey: Survey = { libraries: [], ranks: [probeRank({ keepAffinity: !launcher })], warnings: [], problems: [] };
+  if (named) return noting(survey, () => survey.libraries.push(chooseLibrary({ name: "", families: [] }, named)));
+  for (const family of ["MPICH", "Open MPI"] as const) {
+    const { library, failures } = findMpiLibrary([family], process.env);
+    if (library && !survey.libraries.some(({ path }) => path === library.path)) survey.libraries.push(library);
+    survey.warnings.push(...failures.map((failure) => `cannot load ${failure}`));
+  }
+  return survey;
+}
+
+function exchangeFacts(world: MpiWorld, survey: Survey): void {
+  if (world.rank !== 0) world.send(0, Buffer.from(JSON.stringify(survey.ranks[0])));
+  const expected = world.rank === 0 ? world.size : 1;
+  const deadline = Date.now() + ANSWER_SECONDS * 1000;
+  while ((survey.ranks.length < expected || world.pendingSends > 0) && Date.now() < deadline) {
+    const message = world.receive();
+    if (message) survey.ranks.push(JSON.parse(Buffer.from(message.bytes).toString()));
+    else sleepSync(POLL_SECONDS);
+  }
+  const silent = expected - survey.ranks.length;
+  if (silent > 0) survey.problems.push(`no message came from ${counted(silent, "rank")} in ${ANSWER_SECONDS}s`);
+}
+
+export function surveyWorld(launcher: Launcher, named: string | undefined): Survey {
+  const survey: Survey = { libraries: [], ranks: [probeRank({ keepAffinity: false })], warnings: [], problems: [] };
+  return noting(survey, () => {
+    survey.world = joinWorld(launcher, named);
+    survey.libraries.push(chooseLibrary(launcher, named));
+    exchangeFacts(survey.world, survey);
+  });
+}
+
+export function conclude(launcher: Launcher | undefined, survey: Survey): Findings {
+  const groups = [...Map.groupBy(survey.ranks, (rank) => rank.hostname).values()];
+  const hosts = groups.map((ranks) => combineRanks(ranks, {}));
+  // Slots are a run's choice, so judge the launch alone. With ranks missing, the picture would be false.
+  const unused = survey.problems.length > 0 ? [] : unusedGrants(hosts, hosts.map((host) => host.cpus), process.env);
+  const end = allocationEndTime();
+  return {
+    launcher: launcher?.name ?? null,
+    ranks: survey.world?.size ?? launcher?.size ?? 1,
+    mpiLibraries: survey.libraries.map(({ version, path, abi }) => ({ version, path, abi: abi.name })),
+    hosts: hosts.map(({ name, cpus, memory, gpuCount }, index) => (
+      { name, ranks: groups[index]!.length, cpus, memory, gpus: gpuCount }
+    )).sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })),
+    job: batchJobId() ?? null,
+    timeLeft: end === undefined ? null : Math.max(0, Math.round(end - Date.now() / 1000)),
+    warnings: [...new Set(survey.warnings), ...unused],
+    problems: survey.problems,
+  };
+}

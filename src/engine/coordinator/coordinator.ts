@@ -1,0 +1,363 @@
+// Drives a run: messages in, decisions out. It has no clock, file or process of its own, so a simulator can drive it.
+import { causeOf } from "../../base/errors.ts";
+import { describeStatus, statusOfExit } from "../../base/status.ts";
+import { counted, formatDuration } from "../../base/units.ts";
+import { NONE } from "../graph/core.ts";
+import { type Graph, State } from "../graph/graph.ts";
+import { Scheduler } from "../graph/scheduler.ts";
+import type { Workflow } from "../graph/workflow.ts";
+import type {
+  CoordinatorLink,
+  HostScriptResult,
+  Outcome,
+  Result,
+  ToCoordinator,
+  WorkerSettings,
+} from "../protocol/messages.ts";
+import { BeatTimer } from "../protocol/silence.ts";
+import { Assignments } from "./assignments.ts";
+import type { Attempt, EndedAttempt, Events, Layout, Listener, StopReason, Summary } from "./events.ts";
+import { broadcastTo } from "./events.ts";
+import { type Ledger, waitsForLedger } from "./ledger.ts";
+import { type Member, Roster } from "./roster.ts";
+import { Tally } from "./tally.ts";
+import { Timers } from "../../base/timers.ts";
+import { Verdicts } from "./verdicts.ts";
+
+/** Open MPI's launcher kills the ranks 0.3 s after passing on SIGTERM. */
+const EARLY_SUMMARY_SECONDS = 0.2;
+/** After the grace, a task that even SIGKILL does not end is left behind. */
+const KILL_WAIT_SECONDS = 5;
+const LEDGER_POLL_SECONDS = 0.005;
+/** Bounds on one step, so that signals are seen and slots refilled while a flood is worked off. */
+const MESSAGES_PER_STEP = 256;
+const PASSES_PER_STEP = 1024;
+
+export interface CoordinatorOptions {
+  readonly workflow: Workflow;
+  readonly layout: Layout;
+  readonly link: CoordinatorLink;
+  readonly ledger: Ledger;
+  readonly listeners: readonly Listener[];
+  readonly workerSettings: WorkerSettings;
+  readonly tries: number;
+  /** 0 is no limit. */
+  readonly maxFailures: number;
+  /** When to stop, on the clock that `step` is given. */
+  readonly deadline?: number;
+  readonly queuesRootsById?: boolean;
+}
+
+export class Coordinator {
+  /** Set when the run is over. */
+  summary: Summary | undefined;
+  /** While true the run does not end for lack of work, because more may be added. */
+  expectsMore = false;
+  private readonly graph: Graph;
+  private readonly scheduler: Scheduler;
+  private readonly roster: Roster;
+  private readonly assignments: Assignments;
+  private readonly verdicts: Verdicts;
+  private readonly tally: Tally;
+  private readonly events: Events;
+  private readonly beats: BeatTimer;
+  private readonly timers = new Timers();
+  private readonly unjudged = new Set<Attempt>();
+  private unreadyWorkers: number;
+  private stopReason: StopReason | undefined;
+  private isSummarised = false;
+  private hasMoreToDo = false;
+
+  /** Throws a Refusal if a task fits no host. */
+  constructor(private readonly options: CoordinatorOptions, private now: number) {
+    const { workflow, layout, link, ledger, workerSettings: settings } = options;
+    this.graph = workflow.graph;
+    this.tally = new Tally(this.graph, layout, now);
+    this.events = broadcastTo([this.tally, ...options.listeners]);
+    this.scheduler = new Scheduler(workflow);
+    this.roster = new Roster(layout, this.scheduler, link);
+    this.assignments = new Assignments(workflow, this.scheduler, this.roster, ledger, this.events);
+    this.verdicts = new Verdicts(this.graph, this.scheduler, this.timers, this.events, options.tries, layout.hosts);
+    this.beats = new BeatTimer(settings.silenceLimit, now);
+    this.unreadyWorkers = layout.workers.length;
+    if (this.events.wantsQueued) this.scheduler.noteQueuedTasks();
+    this.admit();
+    ledger.attach({ send: (to, message) => link.send(to, message), stored: (attempt) => this.onStored(attempt) });
+    if (options.deadline !== undefined) this.timers.add(options.deadline, () => this.stop({ kind: "time-limit" }));
+  }
+
+  /** Welcomes the workers. Tasks start once all are ready. */
+  start(): void {
+    const { layout, link, workerSettings: settings } = this.options;
+    this.events.registered(layout);
+    for (const { info, firstSlot } of this.roster.members) {
+      const { address, hostRank, slots } = info;
+      const runsHostScript = settings.hostScript !== undefined && hostRank === 0 && !info.host.isPrivate;
+      if (runsHostScript) this.events.hostScriptStarted(info);
+      const rank = Math.max(address, 0);
+      link.send(address, { kind: "welcome", rank, hostRank, firstSlot, slots, runsHostScript, settings });
+    }
+  }
+
+  /** The latest time at which `step` must be called if no message comes. */
+  get nextStepAt(): number {
+    if (this.hasMoreToDo) return this.now;
+    const ledgerAt = this.options.ledger.isBusy ? this.now + LEDGER_POLL_SECONDS : Infinity;
+    return Math.min(this.timers.nextAt, this.beats.nextAt, ledgerAt, this.events.nextTickAt());
+  }
+
+  /** Every running task has another queued behind it, so no worker is waiting for an answer. */
+  get isLeasedAhead(): boolean {
+    const { count, leased } = this.assignments;
+    return leased > 0 && leased >= count - leased;
+  }
+
+  /** No rank has been lost, so MPI can be shut down in order. */
+  get isWorldWhole(): boolean {
+    return this.roster.isWhole;
+  }
+
+  /** Schedules the tasks that were added and analysed since the last call. Throws a Refusal if one fits no host. */
+  admit(): void {
+    this.hasMoreToDo = true;
+    try {
+      this.scheduler.checkNewTasks();
+    } finally {
+      this.graph.release(this.options.queuesRootsById);
+    }
+  }
+
+  /** For tasks that were added during the run and turned out to be done already. */
+  countDoneEarlier(count: number): void {
+    this.tally.doneEarlier += count;
+  }
+
+  /** Fails a task for good, ending it first if it is running. */
+  cancel(task: number): void {
+    const attempt = this.assignments.find(task);
+    this.verdicts.cancelled.add(task);
+    if (attempt) this.options.link.send(attempt.worker!.address, { kind: "cancel", task, slot: attempt.slot });
+    else if (this.graph.stateOf(task) !== State.done) this.graph.markFailed(task);
+  }
+
+  /** The one way in which a run ends early. Only an error can change the reason later. */
+  stop(reason: StopReason): void {
+    const earlier = this.stopReason;
+    if (earlier && (reason.kind !== "error" || earlier.kind === "error")) return;
+    this.stopReason = reason;
+    this.events.stopping(reason);
+    if (earlier) return;
+    this.hasMoreToDo = true;
+    this.roster.sendAssignments();
+    this.roster.broadcast({ kind: "stop" });
+    this.timers.add(this.now + EARLY_SUMMARY_SECONDS, () => this.summarise());
+    this.timers.add(
+      this.now + this.options.workerSettings.grace + KILL_WAIT_SECONDS,
+      () => this.loseBusyWorkers("lost"),
+    );
+  }
+
+  /** Ends a stopping run at the next step, without waiting for its tasks. */
+  abandon(): void {
+    this.timers.add(0, () => this.loseBusyWorkers("interrupted"));
+  }
+
+  /** Returns whether any message came. */
+  step(now: number): boolean {
+    if (this.summary) return false;
+    this.now = now;
+    this.hasMoreToDo = false;
+    const hasHeard = this.receive();
+    try {
+      this.timers.runDue(now);
+      if (this.beats.isDue(now)) { for (const member of this.roster.beat()) this.loseSilent(member); }
+      this.options.ledger.step(now, this.stopReason !== undefined || this.assignments.count === 0);
+      this.dispatch();
+      this.events.tick(now);
+    } catch (error) {
+      this.stop({ kind: "error", message: causeOf(error) });
+    }
+    this.roster.sendAssignments();
+    if (this.isOver()) this.finish();
+    return hasHeard;
+  }
+
+  private receive(): boolean {
+    for (let count = 0; count < MESSAGES_PER_STEP; count++) {
+      const envelope = this.options.link.receive();
+      if (!envelope) return count > 0;
+      const member = this.roster.heardFrom(envelope.from);
+      if (member) this.onMessage(member, envelope.message);
+    }
+    return this.hasMoreToDo = true;
+  }
+
+  private onMessage(member: Member, message: ToCoordinator): void {
+    switch (message.kind) {
+      case "ready":
+        return this.onReady(member, message.hostScript);
+      case "report":
+        return this.onReport(message.results, message.returned);
+      case "chunk":
+        return this.options.ledger.receiveChunk(member.info.address, message.held, message.bytes);
+      case "signalled":
+        return this.stop({ kind: "signal", signal: message.signal });
+    }
+  }
+
+  private onReady(member: Member, script: HostScriptResult | undefined): void {
+    member.isReady = true;
+    if (script) this.events.hostScriptEnded(member.info, script);
+    if (script && script.status !== 0 && !this.stopReason) {
+      const { hostScript, hostScriptTimeout } = this.options.workerSettings;
+      const how = script.timedOut
+        ? `timed out after ${formatDuration(hostScriptTimeout)}`
+        : `failed: ${script.reason ?? describeStatus(script.status)}`;
+      this.stop({ kind: "error", message: `host script ${hostScript} on ${member.info.host.name} ${how}` });
+    }
+    if (--this.unreadyWorkers === 0 && !this.stopReason) this.events.begun();
+  }
+
+  private onReport(results: readonly Result[], returned: readonly number[]): void {
+    for (const result of results) {
+      this.conclude(this.assignments.remove(result.task, result.slot, result.seconds), result);
+    }
+    for (let at = returned.length - 2; at >= 0; at -= 2) {
+      this.takeBack(this.assignments.remove(returned[at]!, returned[at + 1]!, undefined), "interrupted");
+    }
+    if (this.assignments.count === 0) return;
+    for (const { slot } of results) this.assignments.noteNextStart(slot, this.now);
+    for (let at = 1; at < returned.length; at += 2) this.assignments.noteNextStart(returned[at]!, this.now);
+  }
+
+  /** If listeners have heard that it started, they must hear that it ended. */
+  private takeBack(attempt: Attempt, outcome: Outcome, reason?: string): void {
+    if (attempt.startedAt === 0) return this.verdicts.giveBack(attempt.task);
+    const { task, slot, startedAt: start } = attempt;
+    const [seconds, status] = [this.now - start, statusOfExit(1)];
+    this.conclude(attempt, { task, slot, start, seconds, cpuSeconds: 0, status, outcome, details: { reason } });
+  }
+
+  private conclude(attempt: Attempt, result: Result): void {
+    this.assignments.noteStart(attempt, this.now);
+    const ended = attempt as EndedAttempt;
+    ended.result = result;
+    this.events.exited(ended);
+    if (waitsForLedger(result, this.options.ledger)) this.unjudged.add(attempt);
+    else this.verdicts.judge(ended, this.now);
+    this.options.ledger.submit(ended);
+  }
+
+  private onStored(attempt: EndedAttempt): void {
+    if (this.unjudged.size > 0 && this.unjudged.delete(attempt)) this.verdicts.judge(attempt, this.now);
+    this.events.ended(attempt);
+  }
+
+  private get reachedMaxFailures(): boolean {
+    return this.options.maxFailures > 0 && this.graph.countIn(State.failed) >= this.options.maxFailures;
+  }
+
+  private get mayStartTasks(): boolean {
+    return !this.stopReason && this.unreadyWorkers === 0 && !this.reachedMaxFailures;
+  }
+
+  private dispatch(): void {
+    const { ledger, deadline = Infinity, maxFailures } = this.options;
+    for (let pass = 0; this.mayStartTasks && !ledger.isFull; pass++) {
+      if (pass === PASSES_PER_STEP) return void (this.hasMoreToDo = true);
+      if (this.events.wantsQueued) { for (const task of this.scheduler.takeQueuedTasks()) this.events.queued(task); }
+      const decisions = this.scheduler.dispatch(
+        this.now,
+        deadline - this.now,
+        maxFailures === 0 && !ledger.mayFailAnyAttempt,
+      );
+      for (let at = 0; at < decisions.length; at += 4) {
+        const task = decisions[at]!;
+        const slot = decisions[at + 1]!;
+        const attempt = this.assignments.create(task, slot, decisions[at + 2]!, this.verdicts.nextAttemptNumber(task));
+        if (slot !== NONE) this.assignments.assign(attempt, decisions[at + 3]!, this.now);
+        else {
+          const start = this.now;
+          this.conclude(attempt, {
+            task,
+            slot,
+            start,
+            seconds: 0,
+            cpuSeconds: 0,
+            status: 0,
+            outcome: "done",
+            details: undefined,
+          });
+        }
+      }
+      const wereInstant = decisions[1] === NONE;
+      if (!wereInstant && (this.assignments.count > 0 || !this.verdicts.relent())) return;
+    }
+  }
+
+  private attemptsOf({ firstSlot, info }: Member): Attempt[] {
+    return Array.from({ length: info.slots }, (_, offset) => this.assignments.inSlot(firstSlot + offset)).flat();
+  }
+
+  private loseSilent(member: Member): void {
+    const { address, host } = member.info;
+    const silence = formatDuration(this.options.workerSettings.silenceLimit);
+    this.events.warned(`rank ${address} on ${host.name} has been silent for ${silence}; going on without it`);
+    this.lose(member);
+  }
+
+  private loseBusyWorkers(outcome: Outcome): void {
+    for (const member of this.roster.members) if (this.attemptsOf(member).length > 0) this.lose(member, outcome);
+  }
+
+  private lose(member: Member, outcome: Outcome = "lost"): void {
+    const { address, host, slots } = member.info;
+    this.roster.dismiss(member);
+    this.options.ledger.forgetWorker(address);
+    if (!member.isReady) this.stop({ kind: "error", message: `rank ${address} on ${host.name} was lost at the start` });
+    if (!member.isReady) this.unreadyWorkers--;
+    for (let offset = 0; offset < slots; offset++) this.scheduler.retireSlot(member.firstSlot + offset);
+    for (const { task, slot } of this.attemptsOf(member)) {
+      this.takeBack(
+        this.assignments.remove(task, slot, undefined),
+        outcome,
+        outcome === "lost" ? `rank ${address} was lost` : undefined,
+      );
+    }
+  }
+
+  private isOver(): boolean {
+    if (this.assignments.count > 0 || this.options.ledger.isBusy || this.hasMoreToDo) return false;
+    if (this.stopReason || this.reachedMaxFailures) return true;
+    if (this.unreadyWorkers > 0 || this.verdicts.backingOff > 0) return false;
+    const stuck = this.graph.countIn(State.ready);
+    if (stuck > 0) {
+      this.stop({ kind: "error", message: `no host is left that can run ${counted(stuck, "ready task")}` });
+    }
+    return stuck > 0 || !this.expectsMore;
+  }
+
+  private summarise(): Summary {
+    const summary = this.tally.summary(
+      this.now,
+      this.options.ledger.unrecorded,
+      this.stopReason,
+      this.reachedMaxFailures,
+      this.expectsMore,
+    );
+    if (!this.isSummarised) {
+      this.isSummarised = true;
+      this.events.summarised(summary);
+    }
+    return summary;
+  }
+
+  private finish(): void {
+    try {
+      this.events.closed(this.summary = this.summarise());
+    } catch (error) {
+      this.stop({ kind: "error", message: causeOf(error) });
+      this.summary = this.summarise();
+    }
+  }
+}

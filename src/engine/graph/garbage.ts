@@ -1,0 +1,19 @@
+// Bun counts the core's whole address space as heap, and so lets gigabytes of garbage pile up before a full collection.
+import { runtime } from "../../../ffi/runtime.ts";
+import { currentTime } from "../../base/clock.ts";
+
+const ITEMS_PER_LOOK = 16384;
+/** A collection takes longer the more is alive, so they are rationed by time. */
+const SHARE_OF_TIME = 0.05;
+
+let items = 0;
+let dueAt = 0;
+
+/** Call for each small piece of work that leaves garbage. */
+export function noteGarbage(): void {
+  if (++items % ITEMS_PER_LOOK !== 0) return;
+  const start = currentTime();
+  if (start < dueAt) return;
+  runtime.collectGarbage();
+  dueAt = start + (currentTime() - start) / SHARE_OF_TIME;
+}

@@ -1,0 +1,188 @@
+// The scheduling side of the core: hosts, slots and decisions.
+import { Refusal } from "../../base/errors.ts";
+import { counted, formatSize } from "../../base/units.ts";
+import { type CoreExports, NONE } from "./core.ts";
+import { type Graph, State } from "./graph.ts";
+import type { Request } from "./task.ts";
+import type { Host, Workflow } from "./workflow.ts";
+
+const MISFITS_NAMED = 10;
+
+function describeAmounts(cpus: number, memory: number, gpus: number, asked: Request): string {
+  return [counted(cpus, "CPU"), asked.memory > 0 && formatSize(memory), asked.gpus > 0 && counted(gpus, "GPU")]
+    .filter(Boolean).join(", ");
+}
+
+export class Scheduler {
+  private readonly graph: Graph;
+  private readonly wasm: CoreExports;
+  private readonly hosts: Host[] = [];
+  private readonly pools = new Map<string, number>();
+  private boundRequests = 0;
+  private checkedTasks = 0;
+
+  constructor(private readonly workflow: Workflow) {
+    this.graph = workflow.graph;
+    this.wasm = workflow.graph.core.exports;
+  }
+
+  addHost(host: Host): void {
+    this.hosts.push(host);
+    this.wasm.addHost(host.cpus, host.memory, host.gpuCount, host.isPrivate ?? false);
+  }
+
+  /** Adds slots to the newest host and returns the first one's number. `gpuReach` has a bit for each usable device. */
+  addSlots(count: number, gpuReach: number, takesLeases: boolean): number {
+    return this.wasm.addSlots(count, gpuReach, takesLeases);
+  }
+
+  /** Refuses the tasks added since the last call if one that has yet to run fits no host. */
+  checkNewTasks(): void {
+    this.bindPools();
+    this.confineGroups();
+    const first = this.checkedTasks;
+    this.checkedTasks = this.graph.size;
+    const fits: boolean[] = [];
+    const misfits: number[] = [];
+    for (let task = first; task < this.checkedTasks; task++) {
+      const request = this.wasm.requestOf(task);
+      fits[request] ??= this.wasm.canEverRun(request, NONE) !== 0;
+      if (!fits[request] && this.graph.stateOf(task) !== State.done) misfits.push(task);
+    }
+    if (misfits.length === 0) return;
+    const lines = misfits.slice(0, MISFITS_NAMED).map((task) => this.explainMisfit(task));
+    if (misfits.length > lines.length) lines.push(`and ${counted(misfits.length - lines.length, "more task")}`);
+    throw new NoCapableHost(lines.join("\n"), this.graph.id(misfits[0]!));
+  }
+
+  /** Four numbers a decision: task, slot (NONE for an instant task), chained parent (or NONE) and GPU bits. */
+  dispatch(now: number, secondsLeft: number, mayLease: boolean): number[] {
+    return this.graph.core.listed(this.wasm.dispatch(now, secondsLeft, mayLease));
+  }
+
+  /** The slot's running task is over. Returns whether the slot is now free. */
+  vacate(slot: number, seconds: number): boolean {
+    return this.wasm.vacate(slot, seconds) !== 0;
+  }
+
+  /** A task left the slot without starting. Returns whether the slot is now free. */
+  withdraw(slot: number): boolean {
+    return this.wasm.withdraw(slot) !== 0;
+  }
+
+  /** Puts a task that never started back where it was. */
+  giveBack(task: number): void {
+    this.wasm.giveBack(task);
+  }
+
+  /** Queues a task again. Returns whether it now waits for a host other than `avoidedHost`. */
+  retry(task: number, avoidedHost: number): boolean {
+    const hasChoice = avoidedHost !== NONE && this.wasm.canEverRun(this.wasm.requestOf(task), avoidedHost) !== 0;
+    this.wasm.retry(task, hasChoice ? avoidedHost : NONE);
+    return hasChoice;
+  }
+
+  stopAvoidingHosts(): void {
+    this.wasm.stopAvoidingHosts();
+  }
+
+  /** Gives a task up to `wanted` megabytes, as far as some host has them, and returns what it now has. */
+  raiseMemory(task: number, wanted: number): number {
+    const request = this.graph.requestOf(task);
+    const sizes = new Set(this.hosts.map((host) => Math.min(wanted, host.memory)));
+    for (const memory of [...sizes].filter((size) => size > request.memory).sort((left, right) => right - left)) {
+      const raised = this.graph.requestNumber({ ...request, memory });
+      this.bindPools();
+      if (!this.wasm.canEverRun(raised, NONE)) continue;
+      this.wasm.setRequest(task, raised);
+      return memory;
+    }
+    return request.memory;
+  }
+
+  typicalSecondsIn(slot: number): number {
+    return this.wasm.typicalSecondsIn(slot);
+  }
+
+  /** The hosts of a task that has several to itself; otherwise none. */
+  spannedHosts(slot: number): Host[] {
+    return this.graph.core.listed(this.wasm.listSpannedHosts(slot)).map((host) => this.hosts[host]!);
+  }
+
+  setHostOpen(host: Host, isOpen: boolean): void {
+    this.wasm.setHostOpen(host.index, isOpen);
+  }
+
+  retireSlot(slot: number): void {
+    this.wasm.retireSlot(slot);
+  }
+
+  noteQueuedTasks(): void {
+    this.wasm.noteQueued(true);
+  }
+
+  takeQueuedTasks(): number[] {
+    return this.graph.core.listed(this.wasm.takeQueued());
+  }
+
+  private makePool(name: string, hosts: readonly number[]): void {
+    for (const host of hosts) this.wasm.addPoolHost(host);
+    this.pools.set(name, this.wasm.closePool());
+  }
+
+  private bindPools(): void {
+    for (; this.boundRequests < this.graph.requests.length; this.boundRequests++) {
+      const { pool } = this.graph.requests[this.boundRequests]!;
+      if (pool === undefined) continue;
+      if (!this.pools.has(pool)) this.makePool(pool, this.workflow.eligibleHosts?.(pool, this.hosts) ?? []);
+      this.wasm.setPool(this.boundRequests, this.pools.get(pool)!);
+    }
+  }
+
+  /** A group settles where its first task runs, so on unequal hosts that must be one that holds every member. */
+  private confineGroups(): void {
+    if (this.checkedTasks > 0) return;
+    const ordinary = this.hosts.filter((host) => !host.isPrivate);
+    const holdsAll = new Map<string, boolean>();
+    for (const { tasks } of this.graph.groups.values()) {
+      const requests = tasks.map((task) => this.graph.requestOf(task));
+      const most = (amount: "cpus" | "memory" | "gpus"): number =>
+        requests.reduce((largest, request) => Math.max(largest, request[amount]), 0);
+      const [cpus, memory, gpus] = [most("cpus"), most("memory"), most("gpus")];
+      const pool = `group of ${cpus} ${memory} ${gpus}`;
+      if (!holdsAll.has(pool)) {
+        const able = ordinary.filter((host) => host.cpus >= cpus && host.memory >= memory && host.gpuCount >= gpus);
+        holdsAll.set(pool, able.length === ordinary.length);
+        this.makePool(pool, able.map((host) => host.index));
+      }
+      if (!holdsAll.get(pool)) tasks.forEach((task, at) => this.graph.setRequest(task, { ...requests[at]!, pool }));
+    }
+    this.bindPools();
+  }
+
+  private explainMisfit(task: number): string {
+    const request = this.graph.requestOf(task);
+    const hosts = this.hosts.filter((host) => !host.isPrivate);
+    const combine = (amount: (host: Host) => number): number =>
+      hosts.reduce((sum, host) => request.maySpanHosts ? sum + amount(host) : Math.max(sum, amount(host)), 0);
+    const [cpus, memory, gpus] = [combine((h) => h.cpus), combine((h) => h.memory), combine((h) => h.gpuCount)];
+    const { sourceFile } = this.workflow;
+    const line = this.graph.lineOf(task);
+    const isTooLarge = request.cpus > cpus || request.memory > memory || request.gpus > gpus;
+    const limit = request.maySpanHosts ? "all hosts together have" : "the most that any host has is";
+    const group = this.workflow.spec(task).options.group;
+    const cause = isTooLarge
+      ? `${limit} ${describeAmounts(cpus, memory, gpus, request)}`
+      : group === undefined
+      ? "no host that it may use has all of that"
+      : `no host holds every task of its group, ${group}`;
+    return `${sourceFile && line ? `${sourceFile}:${line}: ` : ""}task ${this.graph.id(task)} fits no host: ` +
+      `it asks for ${describeAmounts(request.cpus, request.memory, request.gpus, request)}, and ${cause}`;
+  }
+}
+
+export class NoCapableHost extends Refusal {
+  constructor(message: string, readonly taskId: string) {
+    super(message);
+  }
+}

@@ -1,0 +1,64 @@
+// Makes a run's files its own: no second run may use them, and none may stand for two things.
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { Refusal, trying } from "../../base/errors.ts";
+import { printMessage } from "../../base/print.ts";
+import { batchJobId } from "../../system/time-limit.ts";
+import { lockWorkflow } from "../state/lock.ts";
+import { describeOwner, Ownership } from "../state/owner.ts";
+import type { StatePaths } from "../state/paths.ts";
+import type { FrontEnd } from "./front-end.ts";
+import type { RunOptions } from "./options.ts";
+
+/** The same for all names of a regular file, whether or not it exists yet. Undefined for a device or a pipe. */
+function identityOf(path: string): string | undefined {
+  const stats = trying(`write ${path}`, () => statSync(path, { bigint: true, throwIfNoEntry: false }), Refusal);
+  if (stats?.isDirectory()) throw new Refusal(`cannot write ${path}: Is a directory`);
+  return !stats ? resolve(path) : stats.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+}
+
+/** A slip such as `-o work.dag` would wipe out the workflow or its state. */
+function refuseClashes(input: string | undefined, paths: StatePaths, { stdout, stderr, summary }: RunOptions): void {
+  const files = [
+    ["the workflow", input],
+    ["the rescue file", paths.rescue],
+    ["the journal", paths.journal],
+    ["the summary", summary],
+    ["the tasks' output", stdout === "stdout" ? undefined : stdout],
+    ["the tasks' output", stderr === "stderr" ? undefined : stderr],
+  ] as const;
+  const roles = new Map<string, string>();
+  for (const [role, path] of files) {
+    const identity = path && identityOf(path);
+    if (!identity) continue;
+    const other = roles.get(identity) ?? role;
+    if (other !== role) throw new Refusal(`${path} cannot be both ${other} and ${role}`);
+    roles.set(identity, role);
+  }
+}
+
+/** Returns the owner record to keep fresh, and how to let go of everything. */
+export function claimRun({ name, source }: FrontEnd, paths: StatePaths, options: RunOptions): [Ownership, () => void] {
+  if (/^\/(dev\/stdin|dev\/fd\/|proc\/self\/fd\/)/.test(paths.rescue)) {
+    throw new Refusal(`a run's state cannot be kept beside ${name}; give the run a name with --name`);
+  }
+  refuseClashes(source.path, paths, options);
+  // Under another name, one file may be run several times at once.
+  const isLockable = !options.nolock && source.path === name && statSync(name, { throwIfNoEntry: false })?.isFile();
+  const unlock = isLockable ? lockWorkflow(name, paths.owner) : undefined;
+  const ownership = new Ownership(paths.owner, batchJobId());
+  try {
+    ownership.claim(
+      name,
+      !options.nolock,
+      (owner) => printMessage(`checking whether ${describeOwner(owner)} is still running`),
+    );
+  } catch (error) {
+    unlock?.();
+    throw error;
+  }
+  return [ownership, () => {
+    ownership.release();
+    unlock?.();
+  }];
+}

@@ -1,0 +1,49 @@
+// The life of a rank other than 0.
+import { currentTime } from "../../base/clock.ts";
+import { DroverError } from "../../base/errors.ts";
+import { formatDuration } from "../../base/units.ts";
+import type { ToWorker, WorkerLink } from "../protocol/messages.ts";
+import { workerLink } from "../transport/mpi-links.ts";
+import { LONGEST_SLEEP_SECONDS, Pacer } from "./pacer.ts";
+import { becomeWorker, type Rank, STARTUP_PATIENCE } from "./rank.ts";
+
+function coordinatorGone(rank: Rank, seconds: number): DroverError {
+  rank.isWorldWhole = false;
+  const silence = formatDuration(seconds);
+  return new DroverError(`rank ${rank.world!.rank}: rank 0 has been silent for ${silence}; run the same command again`);
+}
+
+async function firstMessage(rank: Rank, link: WorkerLink, pacer: Pacer): Promise<ToWorker> {
+  const limit = rank.options.rankTimeout * STARTUP_PATIENCE;
+  const start = currentTime();
+  for (let now = start; now < start + limit; now = currentTime()) {
+    const message = link.receive();
+    if (message) return message;
+    await rank.reactor.wait(pacer.pollAt(now, now === start));
+  }
+  throw coordinatorGone(rank, limit);
+}
+
+/** Rank 0 gives the run's exit code, so this returns quietly whatever became of the tasks. */
+export async function follow(rank: Rank): Promise<void> {
+  const { reactor, signals, options } = rank;
+  const link = workerLink(rank.world!);
+  const pacer = new Pacer(rank.world, options.sleepOnRecv);
+  link.send({ kind: "hello", facts: rank.facts });
+  const welcome = await firstMessage(rank, link, pacer);
+  if (welcome.kind !== "welcome") return void (rank.isWorldWhole = welcome.kind === "bye" && welcome.isWorldWhole);
+  const [worker, runners] = becomeWorker(rank, welcome, link, true);
+  for (;;) {
+    const signal = signals.take();
+    if (signal !== undefined) worker.signalled(signal);
+    const wasActive = worker.step();
+    if (worker.end || signals.isImpatient) break;
+    // A task's end wakes a full worker anyway, and it looks for messages then.
+    const pollAt = pacer.pollAt(currentTime(), wasActive, worker.isFull ? LONGEST_SLEEP_SECONDS : 0);
+    const turn = reactor.wait(Math.min(pollAt, worker.nextStepAt));
+    if (turn) await turn;
+  }
+  await runners.close();
+  if (worker.end === "coordinator-silent") throw coordinatorGone(rank, options.rankTimeout);
+  rank.isWorldWhole = worker.end === "bye";
+}

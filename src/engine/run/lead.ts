@@ -1,0 +1,180 @@
+// The life of rank 0: it reads the workflow, coordinates, and runs tasks too if it has slots.
+import process from "node:process";
+import { descriptorLimit } from "../../../ffi/process.ts";
+import { currentTime } from "../../base/clock.ts";
+import { DroverError, Refusal } from "../../base/errors.ts";
+import { Coordinator } from "../coordinator/coordinator.ts";
+import type { Layout, Summary } from "../coordinator/events.ts";
+import type { Workflow } from "../graph/workflow.ts";
+import { type RankFacts, unusedGrants } from "../../system/capacity.ts";
+import { batchJobId } from "../../system/time-limit.ts";
+import type { CoordinatorLink, Welcome } from "../protocol/messages.ts";
+import { DiskLedger } from "../state/disk-ledger.ts";
+import { realDisk } from "../state/disk.ts";
+import type { Ownership } from "../state/owner.ts";
+import { statePaths } from "../state/paths.ts";
+import { recoverState } from "../state/recovery.ts";
+import { coordinatorLink } from "../transport/mpi-links.ts";
+import { Switchboard } from "../transport/switchboard.ts";
+import type { Worker } from "../worker/worker.ts";
+import { claimRun } from "./claim.ts";
+import { deadlineOf } from "./deadline.ts";
+import { layOut } from "./layout.ts";
+import { defaultRequest, type RunOptions, workerSettings } from "./options.ts";
+import { Pacer } from "./pacer.ts";
+import type { Meters } from "../../views/pegasus/report.ts";
+import { present } from "./presentation.ts";
+import { becomeWorker, type Rank, STARTUP_PATIENCE } from "./rank.ts";
+import { summaryFile } from "./summary-file.ts";
+
+const USUAL_OPEN_TARGETS = 256;
+/** While workers have tasks queued, polling would only take CPU time from them. */
+const LEASED_SLEEP_SECONDS = 0.004;
+/** A step that took this long had much to do, and more is likely to be waiting. */
+const BUSY_STEP_SECONDS = 0.0005;
+/** Listeners get a tick at least this often. */
+const TICK_SECONDS = 0.05;
+
+async function gatherFacts(rank: Rank, link: CoordinatorLink): Promise<RankFacts[]> {
+  const facts = [rank.facts];
+  const pacer = new Pacer(rank.world, true);
+  const start = currentTime();
+  for (let missing = (rank.world?.size ?? 1) - 1, hasHeard = true; missing > 0;) {
+    const envelope = link.receive();
+    if (envelope?.message.kind === "hello") {
+      facts[envelope.from] = envelope.message.facts as RankFacts;
+      missing--;
+    } else if (currentTime() > start + rank.options.rankTimeout * STARTUP_PATIENCE) {
+      rank.isWorldWhole = false;
+      throw new DroverError(`${missing} of the ranks never answered`);
+    } else await rank.reactor.wait(pacer.pollAt(currentTime(), hasHeard));
+    hasHeard = envelope !== undefined;
+  }
+  return facts;
+}
+
+/** Tasks need descriptors too, so targets never get more than a quarter of them. */
+function openTargetLimit({ maxfds }: RunOptions): number {
+  const limit = descriptorLimit();
+  if (maxfds !== undefined && maxfds > limit) {
+    throw new Refusal(`--maxfds ${maxfds} is above the limit on open files, ${limit}`);
+  }
+  return Math.max(1, Math.min(maxfds ?? USUAL_OPEN_TARGETS, Math.floor(limit / 4)));
+}
+
+async function prepare(
+  rank: Rank,
+  facts: readonly RankFacts[],
+  workflow: Workflow,
+  link: Switchboard,
+  ownership: Ownership,
+  meters: Meters,
+): Promise<[Coordinator, Layout]> {
+  const { frontEnd, options, reactor } = rank;
+  const clock = currentTime;
+  const { openTargets } = meters;
+  const { listeners, outputs, warn, begin } = await present(frontEnd, workflow, options, meters);
+  const { layout, capacities } = layOut(facts, options, frontEnd.privateHosts);
+  const state = recoverState({
+    ...options,
+    disk: realDisk,
+    paths: statePaths(frontEnd.name, options.rescue),
+    workflow,
+    clock,
+    warn,
+    source: frontEnd.source,
+    grows: frontEnd.grows,
+    jobId: batchJobId(),
+  });
+  await frontEnd.fit?.(layout.hosts, warn, state);
+  const ledger = new DiskLedger({ state, disk: realDisk, outputs, openTargets, clock, warn });
+  meters.targetHitRate = () => ledger.targets.hitRate;
+
+  if (options.summary !== undefined) listeners.push(summaryFile(options.summary));
+  const coordinator = new Coordinator({
+    workflow,
+    layout,
+    link,
+    ledger,
+    listeners: [...frontEnd.listeners ?? [], ownership, ...listeners, state.journal],
+    workerSettings: workerSettings(options),
+    tries: options.tries,
+    maxFailures: options.maxFailures,
+    deadline: deadlineOf(options, clock()),
+    queuesRootsById: options.pegasus,
+  }, clock());
+  state.begin();
+  begin(state.isResumed);
+  unusedGrants(capacities, layout.hosts.slice(0, capacities.length).map((host) => host.slots), process.env).forEach(
+    warn,
+  );
+  frontEnd.attach?.({ coordinator, state, commits: ledger.commits, reactor });
+  coordinator.start();
+  return [coordinator, layout];
+}
+
+/** Returns when the first of them needs its next step. */
+function stepAll(workers: readonly Worker[]): number {
+  let nextStepAt = Infinity;
+  for (const worker of workers) {
+    worker.step();
+    nextStepAt = Math.min(nextStepAt, worker.nextStepAt);
+  }
+  return nextStepAt;
+}
+
+async function drive(rank: Rank, coordinator: Coordinator, layout: Layout, link: Switchboard): Promise<Summary> {
+  const { reactor, signals } = rank;
+  const pacer = new Pacer(rank.world, rank.options.sleepOnRecv);
+  const locals = layout.workers.filter(({ address }) => address <= 0).map(({ address }) => {
+    const local = link.connect(address);
+    return becomeWorker(rank, local.receive() as Welcome, local, false);
+  });
+  const workers = locals.map(([worker]) => worker);
+  for (let pollAt = 0;;) {
+    const signal = signals.take();
+    if (signal !== undefined) coordinator.stop({ kind: "signal", signal });
+    if (signals.isImpatient) coordinator.abandon();
+    let wakeAt = stepAll(workers);
+    const start = currentTime();
+    // While local slots work off their leases, the coordinator is left alone.
+    if (link.hasLocalMail || reactor.wasWoken || start >= Math.min(pollAt, coordinator.nextStepAt)) {
+      const hasHeard = coordinator.step(start);
+      if (coordinator.summary) break;
+      const now = currentTime();
+      const mayRest = coordinator.isLeasedAhead && now - start < BUSY_STEP_SECONDS;
+      pollAt = Math.min(now + TICK_SECONDS, pacer.pollAt(now, hasHeard, mayRest ? LEASED_SLEEP_SECONDS : 0));
+      wakeAt = stepAll(workers);
+    }
+    wakeAt = Math.min(wakeAt, pollAt, coordinator.nextStepAt);
+    const turn = reactor.wait(link.hasLocalMail ? 0 : wakeAt);
+    if (turn) await turn;
+  }
+  // The last verdicts may tell a worker to put back files that were not delivered.
+  stepAll(workers);
+  rank.isWorldWhole = coordinator.isWorldWhole;
+  for (const [, runners] of locals) await runners.close();
+  return coordinator.summary;
+}
+
+export async function lead(rank: Rank): Promise<Summary> {
+  const { frontEnd, options, world } = rank;
+  const meters: Meters = { openTargets: 0, bytesSent: 0, bytesReceived: 0, targetHitRate: () => 1 };
+  const link = new Switchboard(world && coordinatorLink(world, meters));
+  let letGo: (() => void) | undefined;
+  try {
+    // Before anything can be refused: UCX complains on stdout of messages that nobody received.
+    const facts = await gatherFacts(rank, link);
+    meters.openTargets = openTargetLimit(options);
+    const workflow = await rank.signals.withPlainInterrupt(() => frontEnd.load(defaultRequest(options)));
+    options.pegasus ||= workflow.hasPegasusRecords;
+    const [ownership, release] = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
+    letGo = release;
+    return await drive(rank, ...await prepare(rank, facts, workflow, link, ownership, meters), link);
+  } finally {
+    letGo?.();
+    for (let other = 1; other < (world?.size ?? 1); other++) {
+      link.send(other, { kind: "bye", isWorldWhole: rank.isWorldWhole });
+    }
+  }
+}

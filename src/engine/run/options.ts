@@ -1,0 +1,87 @@
+// Everything that can be said about a run. Times are in seconds and memory in megabytes.
+import { Signal } from "../../base/status.ts";
+import type { DefaultRequest } from "../graph/graph.ts";
+import type { WorkerSettings } from "../protocol/messages.ts";
+
+export interface RunOptions {
+  slots?: number | "auto";
+  hostCpus?: number;
+  hostMemory?: number;
+  hostGpus?: string;
+  taskCpus?: number;
+  taskMemory?: number;
+  taskGpus?: number;
+  taskLauncher?: string;
+  mpiLib?: string;
+  keepAffinity?: boolean;
+  setAffinity?: boolean;
+  strictLimits?: boolean;
+  sleepOnRecv: boolean;
+
+  tries: number;
+  maxFailures: number;
+  timeout: number;
+  /** In minutes, as in pegasus-mpi-cluster. */
+  maxWallTime?: number;
+  stopSignal: number;
+  grace: number;
+  rankTimeout: number;
+  hostScript?: string;
+  hostScriptTimeout: number;
+
+  name?: string;
+  rescue?: string;
+  skipRescue?: boolean;
+  rerunChanged?: boolean;
+  nolock?: boolean;
+
+  stdout: string;
+  stderr: string;
+  perTaskStdio?: boolean;
+  maxfds?: number;
+  summary?: string;
+  progress: boolean;
+  /** How often -v and -q were given. */
+  verbose: number;
+  quiet: number;
+
+  pegasus?: boolean;
+  jobstateLog?: boolean;
+  monitordHack?: boolean;
+  resourceLog?: boolean;
+}
+
+export const DEFAULT_OPTIONS: RunOptions = {
+  sleepOnRecv: true,
+  tries: 1,
+  maxFailures: 0,
+  timeout: 0,
+  stopSignal: Signal.terminate,
+  grace: 10,
+  rankTimeout: 30,
+  hostScriptTimeout: 60,
+  stdout: "stdout",
+  stderr: "stderr",
+  progress: true,
+  verbose: 0,
+  quiet: 0,
+};
+
+export function defaultRequest(options: Pick<RunOptions, "taskCpus" | "taskMemory" | "taskGpus">): DefaultRequest {
+  return { cpus: options.taskCpus, memory: options.taskMemory, gpus: options.taskGpus };
+}
+
+export function workerSettings(options: RunOptions): WorkerSettings {
+  return {
+    timeout: options.timeout,
+    stopSignal: options.stopSignal,
+    grace: options.grace,
+    silenceLimit: options.rankTimeout,
+    strictLimits: options.strictLimits ?? false,
+    bindsCpus: options.setAffinity ?? false,
+    setsThreadCount: !options.pegasus,
+    hostScript: options.hostScript || undefined,
+    hostScriptTimeout: options.hostScriptTimeout,
+    taskLauncher: options.taskLauncher,
+  };
+}

@@ -1,0 +1,69 @@
+// Chooses the listeners and output files that show a run.
+import { existsSync, fstatSync } from "node:fs";
+import type { Listener } from "../coordinator/events.ts";
+import { LogScreen } from "../../views/display/log-screen.ts";
+import { plainDisplay } from "../../views/display/plain.ts";
+import type { Screen } from "../../views/display/screen.ts";
+import type { Workflow } from "../graph/workflow.ts";
+import type { Meters } from "../../views/pegasus/report.ts";
+import { realDisk } from "../state/disk.ts";
+import { MergedOutputs, type Outputs } from "../state/outputs.ts";
+import type { FrontEnd } from "./front-end.ts";
+import type { RunOptions } from "./options.ts";
+
+export interface Presentation {
+  readonly listeners: Listener[];
+  readonly outputs: Outputs;
+  warn(text: string): void;
+  /** Called when nothing can refuse the run any more. */
+  begin(isResumed: boolean): void;
+}
+
+async function openScreen(runsScript: boolean): Promise<Screen> {
+  // The terminal's modules are slow to load, and a batch job has no use for them.
+  const mayBeTerminal = fstatSync(2).isCharacterDevice();
+  return (mayBeTerminal && (await import("../../views/display/terminal.ts")).openTerminal(runsScript)) ||
+    new LogScreen();
+}
+
+/** Opens the output files, so a bad path is found before any task runs. */
+export async function present(
+  { name, source, usesTerminal }: FrontEnd,
+  workflow: Workflow,
+  options: RunOptions,
+  meters: Meters,
+): Promise<Presentation> {
+  const verbosity = options.verbose - options.quiet;
+  const isPerTask = options.perTaskStdio || options.monitordHack;
+  const merged = isPerTask ? undefined : new MergedOutputs(realDisk, options.stdout, options.stderr);
+  const hasLeftovers = merged && existsSync(`${name}.out.1`);
+  const needsPegasus = options.pegasus || isPerTask || options.jobstateLog || options.resourceLog || hasLeftovers;
+  const pegasus = needsPegasus
+    ? (await import("../../views/pegasus/parts.ts")).pegasusParts({
+      ...options,
+      name,
+      verbosity,
+      workflow,
+      merged,
+      meters,
+    })
+    : undefined;
+  const display = pegasus?.log ??
+    plainDisplay({
+      screen: await openScreen(source.kind === "flow"),
+      workflow,
+      verbosity,
+      showsProgress: options.progress && !usesTerminal,
+    });
+  const outputs: Outputs = pegasus?.outputs ?? merged!;
+  outputs.beforeWrite = display.beforeOutput?.bind(display);
+  return {
+    listeners: [...pegasus?.listeners ?? [], ...display.listeners],
+    outputs,
+    warn: (text) => display.warn(text),
+    begin(isResumed) {
+      if (!isResumed) merged?.clear();
+      pegasus?.begin();
+    },
+  };
+}

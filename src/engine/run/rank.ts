@@ -1,0 +1,40 @@
+// What every rank has, and the worker that it becomes when the coordinator welcomes it.
+import type { MpiWorld } from "../../../ffi/mpi.ts";
+import { currentTime } from "../../base/clock.ts";
+import type { RankFacts } from "../../system/capacity.ts";
+import { gpuEnvironment } from "../../system/capacity.ts";
+import { Children } from "../../runners/process/children.ts";
+import { ProcessRunner } from "../../runners/process/process-runner.ts";
+import type { Reactor } from "../../system/reactor.ts";
+import { TaskEnvironment } from "../../runners/process/task-environment.ts";
+import type { Welcome, WorkerLink } from "../protocol/messages.ts";
+import { Worker } from "../worker/worker.ts";
+import type { FrontEnd } from "./front-end.ts";
+import type { RunOptions } from "./options.ts";
+import { Runners } from "./runners.ts";
+import type { StopSignals } from "./signals.ts";
+
+export interface Rank {
+  readonly frontEnd: FrontEnd;
+  readonly options: RunOptions;
+  readonly facts: RankFacts;
+  /** The variables for tasks, as they were before MPI started. */
+  readonly variables: Record<string, string>;
+  readonly reactor: Reactor;
+  readonly signals: StopSignals;
+  readonly world: MpiWorld | undefined;
+  /** False once another rank is known to be gone. */
+  isWorldWhole: boolean;
+}
+
+/** Ranks wait this many times the usual limit for each other at the start, when a large workflow is being read. */
+export const STARTUP_PATIENCE = 10;
+
+export function becomeWorker(rank: Rank, welcome: Welcome, link: WorkerLink, isRemote: boolean): [Worker, Runners] {
+  const { reactor, facts } = rank;
+  const environment = new TaskEnvironment(rank.variables, welcome, (names) => gpuEnvironment(facts, names));
+  const children = new Children(reactor, environment.shared);
+  const processes = new ProcessRunner(reactor, children, environment, welcome.settings);
+  const runner = new Runners({ welcome, reactor, children, environment, processes }, rank.frontEnd.runners);
+  return [new Worker({ welcome, link, runner, isRemote, clock: currentTime }), runner];
+}

@@ -1,0 +1,55 @@
+// Picks the runner for each task. All but the one for processes are loaded when they are first needed.
+import { causeOf } from "../../base/errors.ts";
+import { statusOfExit } from "../../base/status.ts";
+import type { RunnerContext, RunnerFactory } from "../../runners/process/context.ts";
+import type { Assignment } from "../protocol/messages.ts";
+import { isModule, WASI_RUNNER } from "../../runners/wasi/order.ts";
+import { type Completion, type Execution, HOST_SCRIPT_RUNNER, type Runner } from "../worker/runner.ts";
+
+const BUILT_IN: Record<string, RunnerFactory> = {
+  [HOST_SCRIPT_RUNNER]: async (context) =>
+    (await import("../../runners/process/host-script.ts")).hostScriptRunner(context),
+  mpi: async (context) => (await import("../../runners/process/mpi-task.ts")).mpiTaskRunner(context),
+  [WASI_RUNNER]: async (context) => (await import("../../runners/wasi/runner.ts")).wasiRunner(context),
+};
+
+function runnerNameOf({ argv, extras }: Assignment): string | undefined {
+  return extras?.runner ?? (extras?.ranks ? "mpi" : isModule(argv[0]!) ? WASI_RUNNER : undefined);
+}
+
+export class Runners implements Runner {
+  private readonly factories: Record<string, RunnerFactory>;
+  private readonly loaded = new Map<string, Runner>();
+  private readonly loading = new Map<string, Promise<Runner>>();
+
+  constructor(private readonly context: RunnerContext, extra: Readonly<Record<string, RunnerFactory>> = {}) {
+    this.factories = { ...BUILT_IN, ...extra };
+  }
+
+  start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
+    const name = runnerNameOf(assignment);
+    const runner = name === undefined ? this.context.processes : this.loaded.get(name);
+    return runner ? runner.start(assignment, complete) : this.startWhenLoaded(name!, assignment, complete);
+  }
+
+  async close(): Promise<void> {
+    for (const runner of this.loaded.values()) await runner.close?.();
+  }
+
+  private startWhenLoaded(name: string, assignment: Assignment, complete: (completion: Completion) => void): Execution {
+    const { reactor } = this.context;
+    if (!this.loading.has(name)) this.loading.set(name, Promise.try(this.factories[name]!, this.context));
+    let execution: Execution | undefined;
+    let isUnwanted = false;
+    reactor.asyncWork++;
+    this.loading.get(name)!.then((runner) => {
+      this.loaded.set(name, runner);
+      if (isUnwanted) complete({ status: statusOfExit(1) });
+      else execution = runner.start(assignment, complete);
+    }).catch((error) => complete({ status: statusOfExit(1), reason: causeOf(error) })).finally(() => {
+      reactor.asyncWork--;
+      reactor.wake();
+    });
+    return { signal: (signal, verdict) => execution ? execution.signal(signal, verdict) : void (isUnwanted = true) };
+  }
+}

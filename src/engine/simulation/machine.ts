@@ -1,0 +1,26 @@
+// An allocation of equal nodes with one rank on each, as under `srun --ntasks-per-node=1 drover -j auto`.
+import type { Layout } from "../coordinator/events.ts";
+import type { RankFacts } from "../../system/capacity.ts";
+import type { FrontEnd } from "../run/front-end.ts";
+import { layOut } from "../run/layout.ts";
+import { DEFAULT_OPTIONS } from "../run/options.ts";
+
+export interface NodeSize {
+  readonly cpus: number;
+  readonly memory: number;
+  readonly gpus: number;
+}
+
+export function equalNodes(nodes: number, size: NodeSize, privateHosts?: FrontEnd["privateHosts"]): Layout {
+  const ranks = Array.from({ length: nodes }, (_, rank): RankFacts => ({
+    hostname: `node${rank}`,
+    cpuIds: [],
+    cpuLimit: undefined,
+    grantedCpus: undefined,
+    memory: size.memory,
+    topology: { cores: [], sockets: [] },
+    gpus: { vendor: "nvidia", devices: [], variables: [], granted: undefined },
+  }));
+  const options = { ...DEFAULT_OPTIONS, slots: "auto", hostCpus: size.cpus, hostGpus: String(size.gpus) } as const;
+  return layOut(ranks, options, privateHosts).layout;
+}

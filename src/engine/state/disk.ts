@@ -1,0 +1,136 @@
+// The little that a run needs from a file system. The simulator has a version that loses what was not synced.
+import {
+  closeSync,
+  fdatasyncSync,
+  fstatSync,
+  fsyncSync,
+  ftruncateSync,
+  mkdirSync,
+  openSync,
+  readSync,
+  realpathSync,
+  renameSync,
+  statSync,
+} from "node:fs";
+import { dirname, resolve } from "node:path";
+import { errorCode } from "../../base/errors.ts";
+import { writeAll } from "../../base/print.ts";
+
+export interface ReadableFile {
+  size(): number;
+  /** Returns how much of the buffer it filled. */
+  read(buffer: Uint8Array, offset: number): number;
+  close(): void;
+}
+
+/** Writes go to the end. */
+export interface AppendFile {
+  /** Absolute, with links resolved. */
+  readonly path: string;
+  /** Only a regular file has a size, and can be synced or cut. */
+  readonly isRegular: boolean;
+  /** The last output written to it did not end in a line feed. */
+  isMidLine?: boolean;
+  size(): number;
+  append(bytes: Uint8Array | string): void;
+  truncate(size: number): void;
+  /** The first call also makes a new file's name last. */
+  sync(): void;
+  close(): void;
+}
+
+/** Methods throw the system's errors. */
+export interface Disk {
+  /** Undefined if there is no such file, or only a device or pipe, which keeps nothing. */
+  openToRead(path: string): ReadableFile | undefined;
+  /** Creates the file if need be. */
+  openToAppend(path: string): AppendFile;
+  makeFolder(path: string): void;
+  /** Lasts once it returns. */
+  rename(from: string, to: string): void;
+}
+
+/** Some file systems and devices have nothing to sync, and say so with an error. */
+function syncIfPossible(sync: () => void): void {
+  try {
+    sync();
+  } catch (error) {
+    if (!["EINVAL", "ENOTSUP", "EACCES"].includes(errorCode(error) ?? "")) throw error;
+  }
+}
+
+function syncFolderOf(path: string): void {
+  syncIfPossible(() => {
+    const fd = openSync(dirname(path), "r");
+    try {
+      fsyncSync(fd);
+    } finally {
+      closeSync(fd);
+    }
+  });
+}
+
+class RealFile implements AppendFile {
+  readonly isRegular: boolean;
+
+  constructor(readonly path: string, private readonly fd: number, private isNew: boolean) {
+    this.isRegular = fstatSync(fd).isFile();
+  }
+
+  size(): number {
+    return fstatSync(this.fd).size;
+  }
+
+  append(bytes: Uint8Array | string): void {
+    writeAll(this.fd, bytes);
+  }
+
+  truncate(size: number): void {
+    ftruncateSync(this.fd, size);
+  }
+
+  sync(): void {
+    if (this.isRegular) syncIfPossible(() => fdatasyncSync(this.fd));
+    if (this.isNew) syncFolderOf(this.path);
+    this.isNew = false;
+  }
+
+  close(): void {
+    if (this.fd > 2) closeSync(this.fd);
+  }
+}
+
+/** Opening these again would give a second offset into a redirected file, and fails for a socket. */
+const OWN_STREAMS: Record<string, 1 | 2> = { "/dev/stdout": 1, "/dev/stderr": 2 };
+
+function ownStream(fd: 1 | 2): AppendFile {
+  return new RealFile(fd === 1 ? "stdout" : "stderr", fd, false);
+}
+
+export function isOwnStream(file: AppendFile): boolean {
+  return !file.path.startsWith("/");
+}
+
+export const realDisk: Disk = {
+  openToRead(path) {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats || stats.isCharacterDevice() || stats.isFIFO()) return undefined;
+    const fd = openSync(path, "r");
+    return {
+      size: () => fstatSync(fd).size,
+      read: (buffer, offset) => readSync(fd, buffer, 0, buffer.length, offset),
+      close: () => closeSync(fd),
+    };
+  },
+  openToAppend(path) {
+    if (Object.hasOwn(OWN_STREAMS, path)) return ownStream(OWN_STREAMS[path]!);
+    const before = statSync(path, { throwIfNoEntry: false });
+    const fd = openSync(path, "a");
+    return new RealFile(!before || before.isFile() ? realpathSync(path) : resolve(path), fd, !before);
+  },
+  makeFolder: (path) => void mkdirSync(path, { recursive: true }),
+  rename(from, to) {
+    renameSync(from, to);
+    syncFolderOf(to);
+  },
+};

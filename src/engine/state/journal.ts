@@ -1,0 +1,154 @@
+// Writes the journal. As a listener it notes each attempt; the ledger decides when that reaches the file.
+import { Buffer } from "node:buffer";
+import { DroverError, trying } from "../../base/errors.ts";
+import type {
+  Attempt,
+  EndedAttempt,
+  Layout,
+  Listener,
+  OutputPlace,
+  StopReason,
+  Summary,
+} from "../coordinator/events.ts";
+import { commandHash } from "../graph/task.ts";
+import { OUTCOMES, type Payload, TAIL_BYTES } from "../protocol/messages.ts";
+import type { AppendFile } from "./disk.ts";
+import { encodeFrame } from "./journal-frames.ts";
+import {
+  type AttemptRow,
+  Frame,
+  type FrameContents,
+  type FrameKind,
+  type OutputRow,
+  type StartRow,
+} from "./journal-records.ts";
+
+/** Starts are written this often, and only for attempts that are still running: the end of the others says it all. */
+const STARTS_PERIOD_SECONDS = 0.1;
+const ROWS_PER_FRAME = 1024;
+
+function outputRow(payload: Payload | undefined, place: OutputPlace | undefined): OutputRow | null {
+  if (!payload) return null;
+  const { buffer, byteOffset, length } = payload.bytes.subarray(-TAIL_BYTES);
+  return [payload.size, Buffer.from(buffer, byteOffset, length), place?.path ?? null, place?.offset ?? null];
+}
+
+function startRow({ id, number, worker, slot, startedAt, request }: Attempt): StartRow {
+  return [id, number, worker?.host.index ?? -1, slot, startedAt, request.cpus];
+}
+
+export class Journal implements Listener {
+  private frames: Buffer[] = [];
+  private rows: AttemptRow[] = [];
+  private starts: Attempt[] = [];
+  private startsDueAt = 0;
+  private isBroken = false;
+
+  constructor(private readonly file: AppendFile, private readonly name: string, private readonly clock: () => number) {}
+
+  add<Kind extends FrameKind>(kind: Kind, contents: FrameContents[Kind]): void {
+    this.frameRows();
+    this.frames.push(encodeFrame(kind, contents));
+  }
+
+  /** Throws on the first failure, and does nothing after it. */
+  flush(): void {
+    this.frameRows();
+    const { frames } = this;
+    if (frames.length === 0) return;
+    this.frames = [];
+    this.guarded(() => this.file.append(frames.length === 1 ? frames[0]! : Buffer.concat(frames)));
+  }
+
+  /** Throws after any failure, since the caller goes on to rely on what it has added. */
+  sync(): void {
+    this.flush();
+    if (this.isBroken) throw new DroverError(`cannot write ${this.name} any more`);
+    this.guarded(() => this.file.sync());
+  }
+
+  registered({ hosts }: Layout): void {
+    this.add(
+      Frame.hosts,
+      hosts.map(({ name, cpus, memory, gpuCount: gpus, slots, isPrivate }) => (
+        { name, cpus, memory, gpus, slots, isPrivate }
+      )),
+    );
+  }
+
+  started(attempt: Attempt): void {
+    if (this.starts.push(attempt) === 1) this.startsDueAt = attempt.startedAt + STARTS_PERIOD_SECONDS;
+    // A restart must know that this attempt may have left a forward source behind.
+    if (attempt.spec.options.fileForwards) this.startsDueAt = 0;
+  }
+
+  ended(attempt: EndedAttempt): void {
+    const { id, number, worker, slot, request, spec, result } = attempt;
+    const row: AttemptRow = [
+      id,
+      number,
+      worker?.host.index ?? -1,
+      slot,
+      result.start,
+      request.cpus,
+      result.seconds,
+      OUTCOMES.indexOf(result.outcome),
+      result.status,
+      attempt.isFinalFailure,
+      commandHash(spec),
+      spec.program ?? spec.argv[0]!,
+      request.memory,
+      request.gpus,
+      result.cpuSeconds,
+    ];
+    if (result.details || attempt.spannedHosts) {
+      const { peakMemory, reason, stdout, stderr } = result.details ?? {};
+      row.push(
+        peakMemory ?? null,
+        reason ?? null,
+        outputRow(stdout, attempt.stdoutPlace),
+        outputRow(stderr, attempt.stderrPlace),
+      );
+      if (attempt.spannedHosts) row.push(attempt.spannedHosts.map((host) => host.index));
+    }
+    if (this.rows.push(row) === ROWS_PER_FRAME) this.frameRows();
+  }
+
+  stopping(reason: StopReason): void {
+    this.add(Frame.stop, { time: this.clock(), reason });
+    this.startsDueAt = 0;
+  }
+
+  nextTickAt(): number {
+    return this.starts.length > 0 ? this.startsDueAt : Infinity;
+  }
+
+  tick(now: number): void {
+    if (this.starts.length > 0 && now >= this.startsDueAt) {
+      const running = this.starts.filter((attempt) => !attempt.result);
+      this.starts = [];
+      if (running.length > 0) this.add(Frame.starts, running.map(startRow));
+    }
+    this.flush();
+  }
+
+  closed(summary: Summary): void {
+    this.add(Frame.end, { time: this.clock(), summary });
+    this.flush();
+    this.guarded(() => this.file.close());
+    this.isBroken = true;
+  }
+
+  private frameRows(): void {
+    if (this.rows.length === 0) return;
+    this.frames.push(encodeFrame(Frame.attempts, this.rows));
+    this.rows = [];
+  }
+
+  private guarded(action: () => void): void {
+    if (this.isBroken) return;
+    this.isBroken = true;
+    trying(`write ${this.name}`, action);
+    this.isBroken = false;
+  }
+}

@@ -1,0 +1,167 @@
+// How a TypeScript workflow plugs into a run.
+import { rmdirSync, rmSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { resolve } from "node:path";
+import process from "node:process";
+import { Refusal, trying } from "../../base/errors.ts";
+import { printWarning } from "../../base/print.ts";
+import { Signal } from "../../base/status.ts";
+import type { Listener } from "../../engine/coordinator/events.ts";
+import { type DefaultRequest, State } from "../../engine/graph/graph.ts";
+import type { Host, Workflow } from "../../engine/graph/workflow.ts";
+import { detectLauncher } from "../../system/launcher.ts";
+import type { RunnerFactory } from "../../runners/process/context.ts";
+import type { ActiveRun, FrontEnd } from "../../engine/run/front-end.ts";
+import { statePaths } from "../../engine/state/paths.ts";
+import type { RunState } from "../../engine/state/recovery.ts";
+import { someOf } from "../../engine/state/rescue.ts";
+import { remarksOf } from "./remarks.ts";
+import { Session } from "./session.ts";
+import type { SiteJobs } from "./site-jobs.ts";
+import { COORDINATOR, SITES } from "./specs.ts";
+import { storedKey, ValueStore } from "./store.ts";
+import type { Body, Mode } from "./types.ts";
+import { UNIT_RUNNER } from "./unit.ts";
+
+const DEFAULT_TRIES = 3;
+const OPEN_JOBS = 1000;
+
+export interface FlowOptions {
+  /** The state files are named after this. */
+  readonly name: string;
+  readonly path?: string;
+  readonly args?: readonly string[];
+  readonly mode?: Mode;
+  readonly resources?: string;
+  readonly rescue?: string;
+  readonly tries?: number;
+  readonly timeout?: number;
+  readonly rerunChanged?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+/** What a workflow keeps besides the files of every run. */
+export function flowPaths(name: string, rescue?: string): { values: string; work: string } {
+  const stem = resolve(statePaths(name, rescue).rescue).replace(/\.rescue$/, "");
+  return { values: `${stem}.values`, work: `${stem}.work` };
+}
+
+function modeOf(asked: Mode | undefined): Mode {
+  const launcher = detectLauncher();
+  const usual = launcher && launcher.size !== 1 ? "ranks" : "threads";
+  if (asked === "ranks" && !launcher) throw new Refusal("the mode ranks needs a launcher, such as srun or mpiexec");
+  if (asked === "threads" && usual === "ranks") throw new Refusal("under a launcher the mode is ranks, not threads");
+  if (asked === undefined || asked === "ranks") return usual;
+  if (["plan", "serial", "threads", "sites"].includes(asked)) return asked;
+  throw new Refusal(`there is no mode '${asked}'; there are serial, threads, ranks and sites`);
+}
+
+export class FlowFrontEnd implements FrontEnd {
+  readonly name: string;
+  readonly source: FrontEnd["source"];
+  readonly grows = true;
+  readonly listeners: Listener[] = [];
+  readonly privateHosts: { name: string; slots: number }[] = [];
+  readonly runners: Record<string, RunnerFactory> = {
+    [UNIT_RUNNER]: async (context) => new (await import("./unit-runner.ts")).UnitRunner(context),
+    [SITES]: (context) => this.sites!.runner(context),
+  };
+  /** On the coordinator, once loaded. */
+  session: Session | undefined;
+  private mode: Mode;
+  private sites: SiteJobs | undefined;
+  private store: ValueStore | undefined;
+  private warn: (text: string) => void = printWarning;
+  private readonly onStray = (error: unknown): void => this.session!.fail(error);
+
+  constructor(private readonly body: Body<unknown>, private readonly options: FlowOptions) {
+    this.name = options.name;
+    this.source = { kind: "flow", path: options.path };
+    this.mode = modeOf(options.mode);
+  }
+
+  readonly inspect = async (defaults: DefaultRequest): Promise<Workflow> => {
+    const workflow = this.createSession(defaults);
+    await this.session!.plan(this.body, this.options.args ?? []);
+    return workflow;
+  };
+
+  /** The graph stays empty until the state has been read, so that the store decides what is done. */
+  async load(defaults: DefaultRequest): Promise<Workflow> {
+    if (this.mode === "sites") {
+      const { openSiteJobs } = await import("./site-jobs.ts");
+      this.sites = await openSiteJobs({ ...this.options, ...defaults }, () => this.session!, (text) => this.warn(text));
+      if (this.sites) this.privateHosts.push({ name: SITES, slots: OPEN_JOBS });
+      else this.mode = modeOf(undefined);
+    } else if (this.options.resources) this.warn("--resources has no effect without --mode sites");
+    if (this.mode === "serial" || this.mode === "ranks") {
+      const slots = this.mode === "serial" ? 1 : Math.max(1, availableParallelism() - 1);
+      this.privateHosts.push({ name: COORDINATOR, slots });
+    }
+    return this.createSession(defaults);
+  }
+
+  async fit(_hosts: readonly Host[], warn: (text: string) => void, state: RunState): Promise<void> {
+    const session = this.session!;
+    this.warn = warn;
+    const { values } = flowPaths(this.name, this.options.rescue);
+    this.store = new ValueStore(values, state.isResumed, warn);
+    process.on("unhandledRejection", this.onStray).on("uncaughtException", this.onStray);
+    await session.open(this.body, this.options.args ?? [], state, this.store);
+    if (!state.isResumed) await this.sites?.clearEarlier(storedKey(values));
+    this.listeners.push(session.results!, session, { summarised: () => this.warnOfHeldNodes() });
+  }
+
+  attach(run: ActiveRun): void {
+    const { signal, rescue } = this.options;
+    const { work } = flowPaths(this.name, rescue);
+    if (!run.state.isResumed) trying(`remove ${work}`, () => rmSync(work, { recursive: true, force: true }));
+    this.store!.begin();
+    const stop = (): void => {
+      if (!this.session!.isOver) run.coordinator.stop({ kind: "signal", signal: Signal.terminate });
+      run.reactor.wake();
+    };
+    signal?.addEventListener("abort", stop, { once: true });
+    this.session!.attach(run);
+    if (signal?.aborted) stop();
+  }
+
+  /** However the run has ended. */
+  close(): void {
+    process.off("unhandledRejection", this.onStray).off("uncaughtException", this.onStray);
+    if (this.session) this.session.isOver = true;
+    this.store?.close();
+    this.sites?.forgetUsedJobs();
+    try {
+      rmdirSync(flowPaths(this.name, this.options.rescue).work);
+    } catch {
+      // It holds files, or was never needed.
+    }
+  }
+
+  private warnOfHeldNodes(): void {
+    const { graph } = this.session!.list;
+    const ids = graph.tasksIn(State.held).take(3).map((task) => graph.id(task)).toArray();
+    if (ids.length > 0) this.warn(`held and never released: ${someOf(ids, graph.countIn(State.held))}`);
+  }
+
+  private createSession(defaults: DefaultRequest): Workflow {
+    const { tries = DEFAULT_TRIES, rerunChanged = false, rescue } = this.options;
+    const { list, specs } = this.session = new Session(defaults, {
+      mode: this.mode,
+      tries,
+      rerunChanged,
+      workFolder: flowPaths(this.name, rescue).work,
+      warn: (text) => this.warn(text),
+      check: (settings) => this.sites?.check(settings),
+      fetchFromSite: async (node, path, to) => await this.sites?.fetch(node, path, to) ?? false,
+    });
+    return {
+      graph: list.graph,
+      spec: (task) => specs.specOf(list.nodes[task]!),
+      remarks: (task) => remarksOf(list.nodes[task]!),
+      eligibleHosts: (pool, hosts) =>
+        hosts.filter((host) => host.isPrivate && host.name === pool).map(({ index }) => index),
+    };
+  }
+}

@@ -1,0 +1,198 @@
+// Makes nodes, names them and links them. They reach the scheduler later, in batches.
+import { basename, dirname, resolve } from "node:path";
+import { Refusal } from "../../base/errors.ts";
+import { KnownTask } from "../../runners/function/tasks.ts";
+import type { Graph } from "../../engine/graph/graph.ts";
+import { isPattern, stampOf } from "./files.ts";
+import { Fingerprint, shortForm } from "./fingerprint.ts";
+import { type Action, type Definition, type Director, FlowFile, FlowNode, type Wanted, withinFolder } from "./node.ts";
+import { NO_SETTINGS, type Settings, settingsOf } from "./settings.ts";
+import type { Node, NodeOptions } from "./types.ts";
+
+const LONGEST_UNIT = 1000;
+/** They go into the fingerprint or the links, so they cannot be changed. */
+const DEFINING = ["id", "after", "sameProcess", "files", "sharedFolder", "env", "ranks"] as const;
+const NONE: readonly FlowNode[] = [];
+
+export type Recipe = Pick<Definition, "action" | "program" | "args" | "inputs" | "files">;
+
+/** The lists that `select` gave. */
+export const selections: WeakSet<object> = new WeakSet();
+
+function versionOf(
+  action: Action,
+  files: readonly Wanted[] | undefined,
+  prelude: readonly FlowNode[] | undefined,
+): number {
+  const own = action instanceof KnownTask ? action.version : 0;
+  if (!files && !prelude) return own;
+  const version = new Fingerprint().word(own);
+  for (const { source, path } of files ?? []) if (typeof source === "string") version.text(stampOf(source, path));
+  for (const step of prelude ?? []) version.word(step.version);
+  return version.value >>> 0;
+}
+
+function fingerprintOf({ action, args, files, settings }: Definition, parents: readonly FlowNode[]): number {
+  const print = new Fingerprint().text(typeof action === "string" ? action : action.name).bytes(args);
+  for (const parent of parents) print.number(parent.fingerprint).text(parent.id);
+  for (const { source, path, to } of files ?? []) {
+    print.text(typeof source === "string" ? source : "").text(path).text(to);
+  }
+  const { env, ranks, sharedFolder } = settings;
+  if (env || ranks || sharedFolder) print.text(JSON.stringify([env, ranks, sharedFolder]));
+  return print.value;
+}
+
+export class NodeList {
+  /** By task number. */
+  readonly nodes: FlowNode[] = [];
+  /** The site that each shared folder must be on, or "" for the coordinator. */
+  readonly folderSites = new Map<string, string>();
+  /** How many nodes have had each made-up id, where more than one has. */
+  private readonly repeats = new Map<string, number>();
+  /** Until a node waits for a later one there can be no cycle. */
+  private hasBackLinks = false;
+
+  constructor(
+    readonly graph: Graph,
+    private readonly director: Director,
+    /** Throws if the node cannot be run. */
+    private readonly onAdd: (settings: Settings) => void,
+  ) {}
+
+  add(recipe: Recipe, options?: NodeOptions): FlowNode {
+    const settings = options ? settingsOf(options) : NO_SETTINGS;
+    const { action, program, args, inputs } = recipe;
+    if (settings.ranks && action !== "command") throw new Refusal("only a command can have ranks");
+    const files = recipe.files ?? (options?.files && this.wantedFiles(options.files));
+    const prelude = options?.sameProcess ? this.preludeOf(this.own(options.sameProcess)) : undefined;
+    const definition: Definition = { action, program, args, inputs, settings, files, prelude };
+    let parents = inputs.length > 0 ? this.own(inputs) : NONE;
+    if (files || prelude || options?.after) {
+      const producers = (files ?? []).flatMap(({ source }) => typeof source === "string" ? [] : [source]);
+      parents = [...parents, ...producers, ...this.own(options?.after ?? []), ...prelude ?? []];
+    }
+    for (const parent of parents) if (!prelude?.includes(parent)) this.checkRunsAlone(parent);
+    this.onAdd(settings);
+    this.claimFolder(settings);
+    const [fingerprint, version] = [fingerprintOf(definition, parents), versionOf(action, files, prelude)];
+    const id = options?.id ? this.claimId(options.id) : this.makeId(program, fingerprint);
+    const node = new FlowNode(this.director, this.nodes.length, id, definition, parents, fingerprint, version);
+    node.label = options?.label ?? options?.id ?? program;
+    for (const parent of parents) {
+      parent.hasChildren = true;
+      if (!prelude?.includes(parent)) parent.isWanted = true;
+    }
+    this.nodes.push(node);
+    return node;
+  }
+
+  /** For a node that the scheduler has not seen. */
+  change(node: FlowNode, options: NodeOptions): void {
+    const defining = DEFINING.find((key) => options?.[key] !== undefined);
+    if (defining) throw new Refusal(`the option ${defining} can be given only as the node is added`);
+    const { definition } = node, changes = settingsOf(options ?? {});
+    // A selection may take in the nodes of `all`, `saveAs` and `text`, which stay where they are.
+    const isOurs = typeof definition.action === "string" && definition.action !== "command";
+    const { note = definition.settings.note, group = definition.settings.group } = changes;
+    const settings = settingsOf({ ...definition.settings, ...isOurs ? { note, group } : changes });
+    this.onAdd(settings);
+    this.claimFolder(settings);
+    node.definition = { ...definition, settings };
+    node.label = options?.label ?? node.label;
+  }
+
+  /** Refuses whatever is not a list of this run's nodes. */
+  own(nodes: readonly Node[]): readonly FlowNode[] {
+    if (!Array.isArray(nodes)) throw new Refusal("a list of nodes is needed here");
+    if (nodes.length === 0 && selections.has(nodes)) throw new Refusal("the selection to link to matches no node");
+    for (const node of nodes) {
+      if (!(node instanceof FlowNode)) throw new Refusal("only nodes can be linked; one of these is not a node");
+      if (node.director !== this.director) throw new Refusal(`node ${node.id} belongs to another run`);
+    }
+    return nodes as readonly FlowNode[];
+  }
+
+  checkRunsAlone(node: FlowNode): void {
+    if (!node.isAbsorbed) return;
+    throw new Refusal(
+      `node ${node.id} runs only inside the nodes that name it in sameProcess; ` +
+        "to use it for itself too, do so before the first await after adding it",
+    );
+  }
+
+  /** Adds status links to a node that exists already. */
+  link(parents: readonly FlowNode[], child: FlowNode): void {
+    parents.forEach((parent) => this.checkRunsAlone(parent));
+    this.hasBackLinks ||= parents.some((parent) => parent.task >= child.task);
+    if (parents.includes(child) || (this.hasBackLinks && child.hasChildren && this.descendsFrom(parents, child))) {
+      throw new Refusal(`that link would make a cycle through node ${child.id}`);
+    }
+    // A node with many parents may get them one by one, so its own list is not copied each time.
+    if (child.parents === NONE || child.parents === child.definition.inputs) child.parents = [...child.parents];
+    for (const parent of parents) {
+      (child.parents as FlowNode[]).push(parent);
+      parent.hasChildren = parent.isWanted = true;
+    }
+  }
+
+  private descendsFrom(nodes: readonly FlowNode[], ancestor: FlowNode): boolean {
+    const seen = new Set(nodes);
+    for (const node of seen) for (const parent of node.parents) seen.add(parent);
+    return seen.has(ancestor);
+  }
+
+  private preludeOf(linked: readonly FlowNode[]): FlowNode[] | undefined {
+    const steps = new Set(linked.flatMap((node) => [...node.definition.prelude ?? [], node]));
+    if (steps.size >= LONGEST_UNIT) throw new Refusal(`sameProcess may join at most ${LONGEST_UNIT} nodes`);
+    for (const { id, definition: { action } } of steps) {
+      if (typeof action === "string" && action !== "command") {
+        throw new Refusal(`sameProcess takes functions and commands, and node ${id} is neither`);
+      }
+    }
+    return steps.size > 0 ? [...steps] : undefined;
+  }
+
+  private wantedFiles(files: NonNullable<NodeOptions["files"]>): Wanted[] {
+    return Object.entries(files).map(([name, from]): Wanted => {
+      const to = withinFolder(name);
+      if (from instanceof FlowFile) return { ...from.output, source: this.own([from.node])[0]!, to };
+      if (typeof from !== "string" || from === "") {
+        throw new Refusal(`the file ${name} must come from a path or from node.file(…)`);
+      }
+      // A pattern may begin in the middle of the path.
+      const absolute = resolve(from);
+      const source = isPattern(from) ? resolve(dirname(from.replace(/[*?].*/s, "x"))) : dirname(absolute);
+      const path = isPattern(from) ? absolute.slice(source.length).replace(/^\//, "") : basename(absolute);
+      return { source, path, isOptional: isPattern(from), to };
+    });
+  }
+
+  private claimFolder({ sharedFolder, site, local }: Settings): void {
+    const place = local ? "" : site;
+    if (sharedFolder === undefined || place === undefined) return;
+    const claimed = this.folderSites.get(sharedFolder) ?? place;
+    if (claimed !== place) {
+      const where = (name: string): string => name === "" ? "the coordinator" : name;
+      throw new Refusal(`the shared folder ${sharedFolder} cannot be on both ${where(claimed)} and ${where(place)}`);
+    }
+    this.folderSites.set(sharedFolder, place);
+  }
+
+  private claimId(id: string): string {
+    if (this.graph.add(id) === undefined) throw new Refusal(`there is a node with the id ${id} already`);
+    return id;
+  }
+
+  /** The same call made twice is two nodes, told apart by a count. */
+  private makeId(program: string, fingerprint: number): string {
+    const stem = `${/^\w{1,40}$/.test(program) ? program : program.replace(/[^\w.-]+|^\./g, "_").slice(0, 40)}-${
+      shortForm(fingerprint)
+    }`;
+    if (this.graph.add(stem) !== undefined) return stem;
+    let count = this.repeats.get(stem) ?? 1;
+    while (this.graph.add(`${stem}.${++count}`) === undefined);
+    this.repeats.set(stem, count);
+    return `${stem}.${count}`;
+  }
+}

@@ -1,0 +1,169 @@
+// A node: what it does, what it waits for, and where its value is.
+import { isAbsolute, normalize } from "node:path";
+import { Refusal } from "../../base/errors.ts";
+import type { KnownTask } from "../../runners/function/tasks.ts";
+import { Promised } from "../../runners/function/values.ts";
+import { isPattern } from "./files.ts";
+import type { NodeError } from "./node-error.ts";
+import type { Settings } from "./settings.ts";
+import type { FileRef, Node, NodeOptions, NodeState } from "./types.ts";
+import type { Output } from "./unit.ts";
+
+/** A junction runs nothing. */
+export type Action = KnownTask | "command" | "save" | "text" | "junction";
+
+/** A file link: from a node's file, or from a path on the coordinator's disk. */
+export interface Wanted extends Output {
+  readonly source: FlowNode | string;
+  readonly to: string;
+}
+
+export interface Definition {
+  readonly action: Action;
+  /** For reports: the function's name, or the command's first word. */
+  readonly program: string;
+  readonly args: Uint8Array;
+  /** The nodes among the arguments, in order. */
+  readonly inputs: readonly FlowNode[];
+  readonly settings: Settings;
+  readonly files?: readonly Wanted[];
+  /** The nodes that run before it in its unit, in order. */
+  readonly prelude?: readonly FlowNode[];
+}
+
+/** What a node's methods need from the run. */
+export interface Director {
+  valueOf(node: FlowNode): Promise<unknown>;
+  declare(node: FlowNode, output: Output): void;
+  addFileNode(action: "save" | "text", wanted: Wanted): FlowNode;
+  link(parents: readonly Node[], child: FlowNode): void;
+  set(node: FlowNode, options: NodeOptions): void;
+  hold(node: FlowNode, isHeld: boolean): void;
+  stop(node: FlowNode, reason: string): void;
+  markDone(node: FlowNode, value: unknown): void;
+  reset(node: FlowNode): void;
+  fetch(node: FlowNode, path: string, to: string): Promise<void>;
+}
+
+export function withinFolder(path: string): string {
+  const clean = typeof path === "string" && !path.includes("\0") ? normalize(path) : "";
+  if (path === "" || clean === "" || isAbsolute(clean) || /^\.\.(\/|$)/.test(clean)) {
+    throw new Refusal(`'${path}' is not a path inside the node's working folder`);
+  }
+  return clean;
+}
+
+export class FlowNode extends Promised implements Node<unknown> {
+  state: NodeState = "pending";
+  label: string;
+  outputs: Output[] | undefined;
+  /** Where its value is in the store. A node that stores none has the offset of its newest parent. */
+  offset = 0;
+  length = 0;
+  hasChildren = false;
+  /** Something needs it for itself, and not only as a step of other units. */
+  isWanted = false;
+  /** It runs only as a step of other units. */
+  isAbsorbed = false;
+  /** Its own failure, or that of the ancestor which blocks it. */
+  error: NodeError | undefined;
+
+  constructor(
+    readonly director: Director,
+    readonly task: number,
+    readonly id: string,
+    public definition: Definition,
+    /** Over every kind of link. */
+    public parents: readonly FlowNode[],
+    /** Of its arguments and parents. */
+    readonly fingerprint: number,
+    /** Of its code and input files. */
+    readonly version: number,
+  ) {
+    super();
+    this.label = definition.program;
+  }
+
+  get runsNothing(): boolean {
+    return this.isAbsorbed || this.definition.action === "junction";
+  }
+
+  then<A = unknown, B = never>(
+    onValue?: ((value: unknown) => A | PromiseLike<A>) | null,
+    onError?: ((error: unknown) => B | PromiseLike<B>) | null,
+  ): Promise<A | B> {
+    return this.director.valueOf(this).then(onValue, onError);
+  }
+
+  file(path: string, { optional = false } = {}): FileRef {
+    const output = { path: withinFolder(path).replace(/\/$/, ""), isOptional: optional || isPattern(path) };
+    this.director.declare(this, output);
+    return new FlowFile(this, output);
+  }
+
+  after(nodes: readonly Node[]): this {
+    this.director.link(nodes, this);
+    return this;
+  }
+
+  set(options: NodeOptions): this {
+    this.director.set(this, options);
+    return this;
+  }
+
+  hold(): void {
+    this.director.hold(this, true);
+  }
+
+  release(): void {
+    this.director.hold(this, false);
+  }
+
+  stop(reason = "it was stopped by the workflow"): void {
+    this.director.stop(this, reason);
+  }
+
+  markDone(value: unknown): void {
+    this.director.markDone(this, value);
+  }
+
+  reset(): void {
+    this.director.reset(this);
+  }
+
+  fetch(path: string, to: string): Promise<void> {
+    return this.director.fetch(this, withinFolder(path), to);
+  }
+
+  [Symbol.toPrimitive](): never {
+    throw new Refusal(`node ${this.id} has no value yet; await it, or pass it as an argument or as a word in a list`);
+  }
+
+  toJSON(): string {
+    return this.id;
+  }
+
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return `Node(${this.id}, ${this.state})`;
+  }
+}
+
+export class FlowFile implements FileRef {
+  constructor(readonly node: FlowNode, readonly output: Output) {}
+
+  get path(): string {
+    return this.output.path;
+  }
+
+  saveAs(to: string): Node<string> {
+    return this.node.director.addFileNode("save", { ...this.output, source: this.node, to }) as Node<string>;
+  }
+
+  text(): Node<string> {
+    return this.node.director.addFileNode("text", { ...this.output, source: this.node, to: "" }) as Node<string>;
+  }
+
+  [Symbol.toPrimitive](): never {
+    throw new Refusal(`the file ${this.path} is in another node's folder; bring it over with the option 'files'`);
+  }
+}

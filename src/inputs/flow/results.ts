@@ -1,0 +1,225 @@
+// Keeps the values of nodes as they finish, and answers from the store for those that finished in an earlier run.
+import { Buffer } from "node:buffer";
+import { existsSync } from "node:fs";
+import { counted } from "../../base/units.ts";
+import type { Attempt, EndedAttempt, Listener } from "../../engine/coordinator/events.ts";
+import { describeAttempt } from "../../views/display/summary.ts";
+import { State } from "../../engine/graph/graph.ts";
+import type { TaskRemarks } from "../../engine/graph/task.ts";
+import type { Payload } from "../../engine/protocol/messages.ts";
+import type { ActiveRun } from "../../engine/run/front-end.ts";
+import { Frame } from "../../engine/state/journal-records.ts";
+import { someOf } from "../../engine/state/rescue.ts";
+import { missingOutput } from "./files.ts";
+import type { FlowNode } from "./node.ts";
+import { NodeError } from "./node-error.ts";
+import type { NodeList } from "./node-list.ts";
+import type { Specs } from "./specs.ts";
+import type { States } from "./states.ts";
+import type { PastValue, ValueStore } from "./store.ts";
+import type { Trouble } from "./unit.ts";
+
+/** Tasks with more than this to take along are not queued at a worker by the thousand. */
+const LEASED_INPUT_BYTES = 32 * 1024;
+const EXCERPT_CHARACTERS = 1000;
+
+export interface ResultsOptions {
+  readonly list: NodeList;
+  readonly states: States;
+  readonly specs: Specs;
+  readonly store: ValueStore;
+  /** The ids in the rescue file. */
+  readonly doneIds: ReadonlySet<string>;
+  readonly rerunChanged: boolean;
+  warn(text: string): void;
+}
+
+function excerpt(payload: Payload | undefined): string {
+  return Buffer.from(payload?.bytes.subarray(-4 * EXCERPT_CHARACTERS) ?? []).toString().slice(-EXCERPT_CHARACTERS);
+}
+
+export class Results implements Listener {
+  run: ActiveRun | undefined;
+  /** Why the workflow is stopping these running nodes. */
+  readonly stopReasons = new Map<FlowNode, string>();
+  /** Those that the workflow has made done or failed, with no attempt to show for it. */
+  private readonly verdicts = new Map<FlowNode, TaskRemarks["verdict"]>();
+  private changed: string[] = [];
+
+  constructor(private readonly options: ResultsOptions) {}
+
+  /** Marks the node done if an earlier run's value still holds. Returns whether it did. */
+  answer(node: FlowNode): boolean {
+    const { store, doneIds, states, list } = this.options;
+    if (!doneIds.has(node.id) || !node.parents.every((parent) => parent.state === "done")) return false;
+    if (node.runsNothing) this.inherit(node);
+    else {
+      const past = node.definition.settings.alwaysRerun ? undefined : this.pastOf(node);
+      if (!past || !this.hasItsFiles(node)) return false;
+      if (past.version !== node.version) this.changed.push(node.id);
+      if (past.version !== node.version && this.options.rerunChanged) return false;
+      [node.offset, node.length] = [past.offset, past.length];
+      store.past.delete(node.id);
+    }
+    list.graph.markDone(node.task);
+    states.enter(node, "done");
+    return true;
+  }
+
+  /** The same for those of these nodes that the scheduler has found ready, and then for their descendants. */
+  answerReady(nodes: FlowNode[]): void {
+    const { list, states } = this.options;
+    for (let node = nodes.pop(); node; node = nodes.pop()) {
+      if (list.graph.stateOf(node.task) !== State.ready || !this.answer(node)) continue;
+      this.run!.coordinator.countDoneEarlier(1);
+      for (const child of states.childrenOf(node)) nodes.push(child);
+      this.guardLeases(node);
+    }
+  }
+
+  warnOfChanges(): void {
+    const ids = [...new Set(this.changed)];
+    if (ids.length === 0) return;
+    const sequel = this.options.rerunChanged ? "running them again" : "use --rerun-changed to run them again";
+    this.options.warn(
+      `the function or input files of ${counted(ids.length, "done node")} have changed (${someOf(ids)}); ${sequel}`,
+    );
+    this.changed = [];
+  }
+
+  isTooLargeToLease({ definition: { args, inputs } }: FlowNode): boolean {
+    return args.length > LEASED_INPUT_BYTES || inputs.some((input) => input.length > LEASED_INPUT_BYTES);
+  }
+
+  keep(node: FlowNode, value: Uint8Array): void {
+    const { store } = this.options;
+    node.offset = store.add(node.id, node.fingerprint, node.version, value);
+    node.length = value.length;
+    if (store.past.size > 0) store.past.delete(node.id);
+    this.run!.commits.noteWritten(store);
+  }
+
+  /** For the views, which otherwise go by the node's attempts. Null withdraws a verdict. */
+  recordVerdict(node: FlowNode, verdict: TaskRemarks["verdict"]): void {
+    if (verdict) this.verdicts.set(node, verdict);
+    else if (!this.verdicts.delete(node)) return;
+    this.run!.state.journal.add(Frame.tasks, [[node.id, [], node.definition.program, { verdict }]]);
+  }
+
+  failUnstarted(node: FlowNode, reason: string): void {
+    this.recordVerdict(node, "failed");
+    this.options.states.fail(node, "failed", new NodeError(node.id, "stopped", reason));
+  }
+
+  summarised(): void {
+    const ids = [...this.verdicts].filter(([, verdict]) => verdict === "failed").map(([{ id }]) => id);
+    if (ids.length > 0) this.options.warn(`stopped by the workflow before starting: ${someOf(ids)}`);
+  }
+
+  started({ task, worker }: Attempt): void {
+    if (worker) this.options.states.enter(this.options.list.nodes[task]!, "running");
+  }
+
+  /** Before the scheduler hears of it, so that the value is there for the children. */
+  exited({ task, result }: EndedAttempt): void {
+    if (result.outcome !== "done") return;
+    const node = this.options.list.nodes[task]!;
+    const value = result.details?.value as Uint8Array;
+    if (node.runsNothing) this.inherit(node);
+    else if (node.definition.settings.alwaysRerun && this.isAsBefore(node, value)) return this.passOver(node);
+    else this.keep(node, value);
+    this.guardLeases(node);
+    if (result.details) result.details.value = undefined;
+  }
+
+  ended(attempt: EndedAttempt): void {
+    const { list: { nodes, graph }, states } = this.options;
+    const { outcome, details } = attempt.result;
+    const node = nodes[attempt.task]!;
+    if (outcome === "done") return void (graph.stateOf(node.task) === State.done && states.enter(node, "done"));
+    const trouble = details?.value as Partial<Trouble> | undefined;
+    if (!attempt.isFinalFailure) {
+      if (!node.error) states.enter(node, "pending");
+      if (trouble?.producer !== undefined) this.remake(nodes[trouble.producer]!);
+      return;
+    }
+    const kind = outcome === "cancelled" ? "stopped" : trouble?.kind ?? "execution";
+    const reason = this.stopReasons.get(node) ?? describeAttempt(attempt);
+    this.stopReasons.delete(node);
+    states.fail(
+      node,
+      "failed",
+      new NodeError(node.id, kind, reason, excerpt(details?.stdout), excerpt(details?.stderr)),
+    );
+  }
+
+  /** A node that is stopped while it is queued at a worker may come back with no attempt to show for it. */
+  tick(): void {
+    const { graph } = this.options.list;
+    for (const [node, reason] of this.stopReasons) {
+      if (node.state === "running" || graph.stateOf(node.task) === State.active) continue;
+      this.stopReasons.delete(node);
+      if (graph.stateOf(node.task) === State.failed) this.failUnstarted(node, reason);
+    }
+  }
+
+  pardoned(tasks: readonly number[]): void {
+    const { list, states } = this.options;
+    for (const task of tasks) states.reopen(states.familyOf(list.nodes[task]!));
+  }
+
+  private pastOf(node: FlowNode): PastValue | undefined {
+    const past = this.options.store.past.get(node.id);
+    const holds = past?.fingerprint === node.fingerprint && node.parents.every((parent) => parent.offset < past.offset);
+    return holds ? past : undefined;
+  }
+
+  private hasItsFiles(node: FlowNode): boolean {
+    const { action, files } = node.definition;
+    if (action === "save") return files![0]!.isOptional || existsSync(files![0]!.to);
+    if (!node.outputs) return true;
+    const folder = this.options.specs.folderOf(node);
+    return existsSync(folder) && missingOutput(folder, node.outputs) === undefined;
+  }
+
+  private inherit(node: FlowNode): void {
+    node.offset = node.length = 0;
+    for (const parent of node.parents) {
+      node.offset = Math.max(node.offset, parent.offset);
+      node.length += parent.length;
+    }
+  }
+
+  private isAsBefore(node: FlowNode, value: Uint8Array): boolean {
+    const past = node.outputs ? undefined : this.pastOf(node);
+    if (!past || Buffer.compare(this.options.store.read(past), value) !== 0) return false;
+    [node.offset, node.length] = [past.offset, past.length];
+    return true;
+  }
+
+  /** It has run again to no new effect, so what its descendants stored still holds. */
+  private passOver(node: FlowNode): void {
+    const { list, states } = this.options;
+    this.guardLeases(node);
+    list.graph.markDone(node.task);
+    states.enter(node, "done");
+    this.answerReady(states.childrenOf(node));
+    this.warnOfChanges();
+  }
+
+  private guardLeases(node: FlowNode): void {
+    if (node.length <= LEASED_INPUT_BYTES) return;
+    const { list: { graph }, states, specs } = this.options;
+    for (const child of states.childrenOf(node)) {
+      if (!child.runsNothing) graph.forbidLeases(child.task, specs.taskOptionsOf(child));
+    }
+  }
+
+  private remake(producer: FlowNode): void {
+    const { list, states, warn } = this.options;
+    if (producer.state !== "done") return;
+    warn(`a file of node ${producer.id} has vanished, so that node runs again`);
+    list.graph.reset(producer.task);
+    states.reopen(states.familyOf(producer));
+  }
+}

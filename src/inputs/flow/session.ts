@@ -1,0 +1,203 @@
+// One run of a workflow's body. The body and the coordinator take turns on one thread: nodes that are added between
+// two awaits reach the scheduler together, on the next turn of the event loop.
+import { setImmediate } from "node:timers";
+import { Refusal } from "../../base/errors.ts";
+import { formatDuration } from "../../base/units.ts";
+import type { Listener } from "../../engine/coordinator/events.ts";
+import { describeThrown, placeOf } from "../../runners/function/stack.ts";
+import { type DefaultRequest, Graph, State } from "../../engine/graph/graph.ts";
+import type { ActiveRun } from "../../engine/run/front-end.ts";
+import type { RunState } from "../../engine/state/recovery.ts";
+import { describeBatch, recordLinks } from "./admission.ts";
+import { graphBuilder } from "./builder.ts";
+import type { FlowNode } from "./node.ts";
+import { NodeError } from "./node-error.ts";
+import { NodeList } from "./node-list.ts";
+import { Results } from "./results.ts";
+import type { Settings } from "./settings.ts";
+import { type SpecOptions, Specs } from "./specs.ts";
+import { States } from "./states.ts";
+import { type Steered, Steering } from "./steering.ts";
+import type { ValueStore } from "./store.ts";
+import type { Body } from "./types.ts";
+
+/** A timer of the workflow's may be about to release a node. */
+const STUCK_SECONDS = 5;
+
+export interface SessionOptions extends SpecOptions {
+  readonly rerunChanged: boolean;
+  readonly fetchFromSite: Steered["fetchFromSite"];
+  /** Throws if a node with these cannot be run. */
+  check(settings: Settings): void;
+}
+
+/** What the body threw, with the place first if it is one of our refusals and with its stack if not. */
+export function explainBodyError(error: unknown): string {
+  const place = error instanceof Refusal ? placeOf(error) : undefined;
+  return place ? `${place}: ${(error as Error).message}` : describeThrown(error).text;
+}
+
+export class Session implements Steered, Listener {
+  readonly list: NodeList;
+  readonly states: States;
+  readonly specs: Specs;
+  readonly fetchFromSite: Steered["fetchFromSite"];
+  results: Results | undefined;
+  admitted = 0;
+  isOver = false;
+  /** Set once the body has returned or thrown. */
+  outcome: { value: unknown } | { error: unknown } | undefined;
+  private state: RunState | undefined;
+  private run: ActiveRun | undefined;
+  private errands: ((run: ActiveRun) => void)[] = [];
+  private isTurnDue = false;
+  private holdsEventLoop = false;
+  private stuckSince: number | undefined;
+  private onStir: (() => void) | undefined;
+
+  constructor(defaults: DefaultRequest, private readonly options: SessionOptions) {
+    this.list = new NodeList(new Graph(defaults), new Steering(this), (settings) => {
+      if (this.isOver) throw new Refusal("the run is over, and no node can be added to it");
+      options.check(settings);
+      this.stir();
+    });
+    this.states = new States(this.list.graph, this.list.nodes, () => this.stir());
+    this.specs = new Specs(options);
+    this.fetchFromSite = options.fetchFromSite;
+  }
+
+  /** Runs the body until it first awaits a node. */
+  async plan(body: Body<unknown>, args: readonly string[]): Promise<void> {
+    await this.startBody(body, args);
+    while (!this.outcome && this.states.waiters.size === 0) {
+      await new Promise<void>((resolve) => this.onStir = resolve);
+      await new Promise(setImmediate);
+    }
+    this.refuseIfThrown();
+    describeBatch(this.list.nodes, this.list, this.specs);
+  }
+
+  /** Runs the body until it first awaits anything slow, and readies its nodes for the coordinator to admit. */
+  async open(body: Body<unknown>, args: readonly string[], state: RunState, store: ValueStore): Promise<void> {
+    const { list, states, specs, options: { rerunChanged, warn } } = this;
+    [this.state, specs.store] = [state, store];
+    this.results = new Results({ list, states, specs, store, doneIds: state.otherDoneIds, rerunChanged, warn });
+    await this.startBody(body, args);
+    this.refuseIfThrown();
+    this.describeNewNodes();
+  }
+
+  attach(run: ActiveRun): void {
+    this.run = this.results!.run = run;
+    this.afterAdmission(this.list.nodes.slice(0, this.admitted));
+    this.isTurnDue = false;
+    this.stir();
+  }
+
+  whenAdmitted(node: FlowNode, action: (run: ActiveRun) => void): void {
+    if (this.isOver) throw new Refusal(`the run of node ${node.id} is over`);
+    if (this.run && node.task < this.admitted) action(this.run);
+    else this.errands.push(action);
+    this.stir();
+  }
+
+  stir(): void {
+    if (this.isTurnDue || this.isOver) return;
+    if (!this.run) return this.onStir?.();
+    this.isTurnDue = true;
+    this.noteNeeds();
+    setImmediate(() => this.takeTurn());
+  }
+
+  /** An error in the workflow's own code. A node's failure is no such thing: the other branches go on. */
+  fail(error: unknown): void {
+    if (this.outcome && "error" in this.outcome && !(this.outcome.error instanceof NodeError)) return;
+    this.outcome = { error };
+    if (!(error instanceof NodeError)) this.run?.coordinator.stop({ kind: "error", message: explainBodyError(error) });
+    this.stir();
+  }
+
+  tick(now: number): void {
+    const { graph } = this.list;
+    const isStuck = this.states.waiters.size > 0 && graph.countIn(State.held) > 0 && !this.isTurnDue &&
+      graph.countIn(State.active) + graph.countIn(State.ready) === 0;
+    this.stuckSince = isStuck ? this.stuckSince ?? now : undefined;
+    if (!isStuck || now < this.stuckSince! + STUCK_SECONDS) return;
+    const [awaited] = this.states.waiters.keys();
+    const [held] = graph.tasksIn(State.held);
+    const cause = `node ${graph.id(held!)} is held, and nothing has run for ${formatDuration(STUCK_SECONDS)}`;
+    this.fail(new NodeError(awaited!.id, "graph", cause));
+    this.run!.coordinator.stop({ kind: "error", message: `the workflow awaits node ${awaited!.id}, but ${cause}` });
+  }
+
+  private async startBody(body: Body<unknown>, args: readonly string[]): Promise<void> {
+    Promise.try(body, graphBuilder(this.list, this.states), [...args]).then((value) => {
+      this.outcome ??= { value };
+      this.stir();
+    }, (error) => this.fail(error));
+    await new Promise(setImmediate);
+  }
+
+  private refuseIfThrown(): void {
+    if (!this.outcome || !("error" in this.outcome)) return;
+    throw Object.assign(new Refusal(explainBodyError(this.outcome.error)), { cause: this.outcome.error });
+  }
+
+  private describeNewNodes(): FlowNode[] {
+    const { list, specs, states } = this;
+    const [batch, results] = [list.nodes.slice(this.admitted), this.results!];
+    this.admitted = list.nodes.length;
+    describeBatch(batch, list, specs);
+    recordLinks(this.state!.journal, batch);
+    let answered = 0;
+    for (const node of batch) {
+      if (node.state === "pending" && results.answer(node)) answered++;
+      else states.blockIfDoomed(node);
+    }
+    for (const node of batch) {
+      if (!node.runsNothing && results.isTooLargeToLease(node)) {
+        list.graph.forbidLeases(node.task, specs.taskOptionsOf(node));
+      }
+    }
+    this.run?.coordinator.countDoneEarlier(answered);
+    return batch;
+  }
+
+  private afterAdmission(batch: FlowNode[]): void {
+    // Those that were linked to a later node could not be answered in their turn.
+    if (this.state!.otherDoneIds.size > 0) {
+      this.results!.answerReady(batch.filter((node) => node.parents.some((parent) => parent.task > node.task)));
+    }
+    this.results!.warnOfChanges();
+    for (const errand of this.errands.splice(0)) errand(this.run!);
+  }
+
+  private takeTurn(): void {
+    if (this.isOver) return;
+    const { coordinator, reactor } = this.run!;
+    try {
+      this.states.announce();
+      if (this.admitted < this.list.nodes.length) {
+        const batch = this.describeNewNodes();
+        coordinator.admit();
+        this.isTurnDue = false;
+        this.afterAdmission(batch);
+      }
+    } catch (error) {
+      this.fail(error);
+    }
+    this.isTurnDue = false;
+    if (this.states.hasNews) this.stir();
+    this.noteNeeds();
+    reactor.wake();
+  }
+
+  /** While the body only awaits nodes, the main loop can do without the event loop, and is much quicker for it. */
+  private noteNeeds(): void {
+    const { coordinator, reactor } = this.run!;
+    coordinator.expectsMore = this.isTurnDue || !this.outcome;
+    const needsEventLoop = this.isTurnDue || (!this.outcome && this.states.waiters.size === 0);
+    reactor.asyncWork += Number(needsEventLoop) - Number(this.holdsEventLoop);
+    this.holdsEventLoop = needsEventLoop;
+  }
+}

@@ -1,0 +1,110 @@
+// The nodes' states as the workflow's author sees them, their history, and whoever waits for them.
+import { currentTime } from "../../base/clock.ts";
+import { type Graph, State } from "../../engine/graph/graph.ts";
+import type { FlowNode } from "./node.ts";
+import type { NodeError } from "./node-error.ts";
+import type { NodeState, StateChange } from "./types.ts";
+
+const NAMES: readonly NodeState[] = ["pending", "held", "running", "done", "failed", "blocked"];
+
+export class States {
+  readonly waiters = new Map<FlowNode, PromiseWithResolvers<void>>();
+  /** Two numbers a change, since there may be millions: the task and both states in one, and the time. */
+  private readonly changes: number[] = [];
+  private readonly callbacks: ((change: StateChange) => void)[] = [];
+  private announced = 0;
+
+  /** `stir` is called when the body or a callback has something to do. */
+  constructor(
+    private readonly graph: Graph,
+    private readonly nodes: readonly FlowNode[],
+    private readonly stir: () => void,
+  ) {}
+
+  get hasNews(): boolean {
+    return this.callbacks.length > 0 && this.announced < this.changes.length;
+  }
+
+  /** Every change of state goes through here. */
+  enter(node: FlowNode, state: NodeState, error?: NodeError): void {
+    node.error = error;
+    if (node.state === state) return;
+    this.changes.push(64 * node.task + 8 * NAMES.indexOf(node.state) + NAMES.indexOf(state), currentTime());
+    node.state = state;
+    const waiter = this.waiters.size > 0 && (state === "done" || error) ? this.waiters.get(node) : undefined;
+    if (waiter) {
+      this.waiters.delete(node);
+      if (error) waiter.reject(error);
+      else waiter.resolve();
+    }
+    if (waiter || this.callbacks.length > 0) this.stir();
+  }
+
+  whenDone(node: FlowNode): Promise<void> {
+    if (node.state === "done") return Promise.resolve();
+    if (node.error) return Promise.reject(node.error);
+    if (!this.waiters.has(node)) this.waiters.set(node, Promise.withResolvers());
+    return this.waiters.get(node)!.promise;
+  }
+
+  /** Its descendants are blocked too. */
+  fail(node: FlowNode, state: "failed" | "blocked", error: NodeError): void {
+    this.enter(node, state, error);
+    for (const pending = [node]; pending.length > 0;) {
+      for (const child of this.childrenOf(pending.pop()!)) {
+        if (child.state !== "pending" && child.state !== "held") continue;
+        this.enter(child, "blocked", error);
+        pending.push(child);
+      }
+    }
+  }
+
+  blockIfDoomed(node: FlowNode): void {
+    if (node.state !== "pending" && node.state !== "held") return;
+    const error = node.parents.find((parent) => parent.error)?.error;
+    if (error) this.fail(node, "blocked", error);
+  }
+
+  /** The node and its descendants, as far as the scheduler has them. */
+  familyOf(node: FlowNode): Set<FlowNode> {
+    const family = new Set([node]);
+    for (const member of family) for (const child of this.childrenOf(member)) family.add(child);
+    return family;
+  }
+
+  /** Catches up with the scheduler, which has been told that some of these are to run after all. */
+  reopen(nodes: ReadonlySet<FlowNode>): void {
+    for (const node of nodes) {
+      const state = this.graph.stateOf(node.task);
+      if (state === State.held) this.enter(node, "held");
+      else if (state === State.waiting || state === State.ready) this.enter(node, "pending");
+    }
+    for (const node of nodes) this.blockIfDoomed(node);
+  }
+
+  childrenOf(node: FlowNode): FlowNode[] {
+    return this.graph.children(node.task).map((task) => this.nodes[task]!);
+  }
+
+  listen(callback: (change: StateChange) => void): void {
+    if (this.callbacks.push(callback) === 1) this.announced = this.changes.length;
+  }
+
+  /** Never in the middle of the coordinator's step, so callbacks are free to change the graph. */
+  announce(): void {
+    for (const end = this.changes.length; this.hasNews && this.announced < end;) {
+      const change = this.changeAt(this.announced);
+      this.announced += 2;
+      for (const callback of this.callbacks) callback(change);
+    }
+  }
+
+  history(): StateChange[] {
+    return Array.from({ length: this.changes.length / 2 }, (_, index) => this.changeAt(2 * index));
+  }
+
+  private changeAt(at: number): StateChange {
+    const [code, time] = [this.changes[at]!, this.changes[at + 1]!];
+    return { node: this.nodes[code >> 6]!, from: NAMES[code >> 3 & 7]!, to: NAMES[code & 7]!, time };
+  }
+}

@@ -1,0 +1,160 @@
+// What the methods of a node do to the run.
+import { resolve } from "node:path";
+import { DroverError, Refusal } from "../../base/errors.ts";
+import { decodeInput, encodeArguments, encodeValue } from "../../runners/function/values.ts";
+import { State } from "../../engine/graph/graph.ts";
+import type { ActiveRun } from "../../engine/run/front-end.ts";
+import { recordLinks } from "./admission.ts";
+import { deliver, missingOutput } from "./files.ts";
+import type { Director, FlowNode, Wanted } from "./node.ts";
+import type { NodeList } from "./node-list.ts";
+import type { Results } from "./results.ts";
+import type { Specs } from "./specs.ts";
+import type { States } from "./states.ts";
+import type { Node, NodeOptions } from "./types.ts";
+import type { Output } from "./unit.ts";
+
+export interface Steered {
+  readonly list: NodeList;
+  readonly states: States;
+  readonly specs: Specs;
+  readonly results: Results | undefined;
+  /** How many nodes the scheduler has. */
+  readonly admitted: number;
+  readonly isOver: boolean;
+  /** Does it now if the scheduler has the node, and otherwise as soon as it has, before the node can start. */
+  whenAdmitted(node: FlowNode, action: (run: ActiveRun) => void): void;
+  stir(): void;
+  /** Returns false if the node has no job under way. */
+  fetchFromSite(node: FlowNode, path: string, to: string): Promise<boolean>;
+}
+
+const NO_ARGUMENTS = encodeArguments("", []);
+
+export class Steering implements Director {
+  constructor(private readonly flow: Steered) {}
+
+  async valueOf(node: FlowNode): Promise<unknown> {
+    const { list, states, specs } = this.flow;
+    if (this.flow.isOver) throw new DroverError(`the run of node ${node.id} is over; await nodes inside the workflow`);
+    list.checkRunsAlone(node);
+    node.isWanted = true;
+    const done = states.whenDone(node);
+    this.flow.stir();
+    await done;
+    return decodeInput(specs.inputOf(node));
+  }
+
+  declare(node: FlowNode, output: Output): void {
+    const { action } = node.definition;
+    if (typeof action === "string" && action !== "command") throw new Refusal(`node ${node.id} has no working folder`);
+    this.flow.list.checkRunsAlone(node);
+    if (node.outputs?.some(({ path, isOptional }) => path === output.path && isOptional <= output.isOptional)) return;
+    // The folder of a node with no declared file goes when it succeeds.
+    if (this.hasStarted(node)) {
+      throw new Refusal(`node ${node.id} has started; call file("${output.path}") on it before the first await`);
+    }
+    node.isWanted = true;
+    (node.outputs ??= []).push(output);
+  }
+
+  addFileNode(action: "save" | "text", wanted: Wanted): FlowNode {
+    const to = action === "text" ? "" : resolve(wanted.to) + (wanted.to.endsWith("/") ? "/" : "");
+    const program = action === "save" ? "saveAs" : action;
+    const recipe = { action, program, args: NO_ARGUMENTS, inputs: [], files: [{ ...wanted, to }] };
+    return this.flow.list.add(recipe, { local: true, cpus: 1, memory: 0, gpus: 0 });
+  }
+
+  link(nodes: readonly Node[], child: FlowNode): void {
+    const { list, states } = this.flow;
+    const parents = list.own(nodes);
+    if (this.hasStarted(child)) throw new Refusal(`node ${child.id} has started, so it cannot wait for more`);
+    list.link(parents, child);
+    if (child.task >= this.flow.admitted) return;
+    for (const parent of parents) list.graph.link(parent.task, child.task);
+    this.flow.whenAdmitted(child, ({ state }) => recordLinks(state.journal, [child], parents));
+    if (parents.some((parent) => parent.error)) states.blockIfDoomed(child);
+  }
+
+  set(node: FlowNode, options: NodeOptions): void {
+    if (node.task < this.flow.admitted) {
+      throw new Refusal(`node ${node.id} is scheduled already; set its options before the first await after adding it`);
+    }
+    this.flow.list.change(node, options);
+  }
+
+  hold(node: FlowNode, isHeld: boolean): void {
+    const { list: { graph }, states, results } = this.flow;
+    if (isHeld) graph.hold(node.task);
+    else graph.unhold(node.task);
+    if (node.state === "pending" || node.state === "held") {
+      states.enter(node, graph.stateOf(node.task) === State.held ? "held" : "pending");
+    }
+    if (!isHeld) this.flow.whenAdmitted(node, () => results!.answerReady([node]));
+  }
+
+  stop(node: FlowNode, reason: string): void {
+    const { list: { graph }, results } = this.flow;
+    this.flow.whenAdmitted(node, ({ coordinator }) => {
+      if (node.state === "done" || node.state === "failed") return;
+      coordinator.cancel(node.task);
+      const state = graph.stateOf(node.task);
+      if (state === State.failed) results!.failUnstarted(node, reason);
+      else if (state !== State.done) results!.stopReasons.set(node, reason);
+    });
+  }
+
+  markDone(node: FlowNode, value: unknown): void {
+    const { list: { graph }, states, specs, results } = this.flow;
+    this.refuseIfActive([node]);
+    if (node.runsNothing) throw new Refusal(`node ${node.id} runs nothing, so it cannot be marked done`);
+    const missing = missingOutput(specs.folderOf(node), node.outputs);
+    if (missing !== undefined) {
+      throw new Refusal(`node ${node.id} is not done: ${specs.folderOf(node)}/${missing} is missing`);
+    }
+    const bytes = encodeValue("the value", value);
+    node.isWanted = true;
+    this.flow.whenAdmitted(node, ({ commits }) => {
+      if (node.state === "done") return;
+      const wasDoomed = node.error !== undefined;
+      results!.recordVerdict(node, "done");
+      results!.keep(node, bytes);
+      commits.noteDone(node.id);
+      graph.markDone(node.task);
+      states.enter(node, "done");
+      if (wasDoomed) states.reopen(states.familyOf(node));
+    });
+  }
+
+  reset(node: FlowNode): void {
+    const { list: { graph }, states, results } = this.flow;
+    this.flow.whenAdmitted(node, () => {
+      const family = states.familyOf(node);
+      this.refuseIfActive(family);
+      // The scheduler stops at a failed node, and does not look past it.
+      for (const member of family) {
+        graph.reset(member.task);
+        results!.recordVerdict(member, null);
+      }
+      states.reopen(family);
+    });
+  }
+
+  async fetch(node: FlowNode, path: string, to: string): Promise<void> {
+    if (await this.flow.fetchFromSite(node, path, to)) return;
+    await deliver({ folder: this.flow.specs.folderOf(node), path, isOptional: false, to }, ".");
+  }
+
+  private hasStarted({ task }: FlowNode): boolean {
+    const state = this.flow.list.graph.stateOf(task);
+    return state === State.active || state === State.done;
+  }
+
+  private refuseIfActive(nodes: Iterable<FlowNode>): void {
+    for (const { task, id } of nodes) {
+      if (this.flow.list.graph.stateOf(task) === State.active) {
+        throw new Refusal(`node ${id} is running; stop it, and await it, first`);
+      }
+    }
+  }
+}

@@ -1,0 +1,164 @@
+// The values of a workflow's nodes, in one file that is only ever appended to. After the header, each record is
+//
+//   CRC-32 of the rest (4 bytes), value length (4), fingerprint (8, a double), version (4), id length (2), id, value
+//
+// with little-endian numbers. The last record of an id counts. A record's place says when it was made, so a value
+// that stands before that of one of its parents is known to be stale.
+import { Buffer } from "node:buffer";
+import { closeSync, existsSync, fdatasyncSync, fstatSync, ftruncateSync, openSync, readSync } from "node:fs";
+import { crc32 } from "node:zlib";
+import { currentTime } from "../../base/clock.ts";
+import { DroverError, Refusal, trying } from "../../base/errors.ts";
+import { writeAll } from "../../base/print.ts";
+import type { Durable } from "../../engine/state/commits.ts";
+
+const HEADER = "drover values 1\n";
+const At = { length: 4, fingerprint: 8, version: 16, idLength: 20, id: 22 } as const;
+const BUFFER_BYTES = 1 << 20;
+const READ_AHEAD_BYTES = 4096;
+/** A record lost in a crash only makes its node run again, so DONE lines need not wait for the disk. */
+const SYNC_PERIOD_SECONDS = 5;
+
+/** Where a value is. */
+export interface Stored {
+  readonly offset: number;
+  readonly length: number;
+}
+
+export interface PastValue extends Stored {
+  /** Of the node's arguments and parents, and of its code and input files. */
+  readonly fingerprint: number;
+  readonly version: number;
+}
+
+/** The key of the store at `path`, if there is one. Its record comes first. */
+export function storedKey(path: string): number | undefined {
+  if (!existsSync(path)) return undefined;
+  const [fd, head] = [trying(`read ${path}`, () => openSync(path, "r")), Buffer.alloc(HEADER.length + At.id)];
+  const isWhole = readSync(fd, head) === head.length && head.toString("latin1").startsWith(HEADER);
+  closeSync(fd);
+  return isWhole ? head.readDoubleLE(HEADER.length + At.fingerprint) : undefined;
+}
+
+export class ValueStore implements Durable {
+  /** What earlier runs left, by id. */
+  readonly past = new Map<string, PastValue>();
+  /** Random, and the same until the workflow starts afresh. It is kept in a record with no id. */
+  readonly key: number;
+  private readonly fd: number;
+  private readonly pending = Buffer.allocUnsafe(BUFFER_BYTES);
+  private pendingLength = 0;
+  private fileSize = 0;
+  private window = { start: 0, bytes: Buffer.alloc(0) };
+  private syncAt = currentTime() + SYNC_PERIOD_SECONDS;
+
+  constructor(readonly path: string, isResumed: boolean, warn: (text: string) => void) {
+    this.fd = trying(`write ${path}`, () => openSync(path, "a+"));
+    const size = fstatSync(this.fd).size;
+    if (isResumed && size >= HEADER.length) this.fileSize = this.scan(size);
+    if (isResumed && this.fileSize < size) {
+      warn(`${path} is torn or damaged from byte ${this.fileSize} on; the nodes stored there will run again`);
+    }
+    this.window.bytes = Buffer.alloc(0);
+    this.key = this.past.get("")?.fingerprint ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
+  }
+
+  /** Call once nothing can refuse the run any more. Only this discards what a fresh start does not want. */
+  begin(): void {
+    trying(`write ${this.path}`, () => ftruncateSync(this.fd, this.fileSize));
+    if (this.fileSize === 0) this.write(Buffer.from(HEADER));
+    if (!this.past.delete("")) this.add("", this.key, 0, new Uint8Array());
+    this.flush();
+  }
+
+  /** Returns the value's offset. */
+  add(id: string, fingerprint: number, version: number, value: Uint8Array): number {
+    const isLarge = value.length > BUFFER_BYTES / 2;
+    if (this.pendingLength + At.id + 3 * id.length + (isLarge ? 0 : value.length) > BUFFER_BYTES) this.flush();
+    const { pending, pendingLength: start } = this;
+    const idLength = pending.write(id, start + At.id);
+    pending.writeUInt32LE(value.length, start + At.length);
+    pending.writeDoubleLE(fingerprint, start + At.fingerprint);
+    pending.writeUInt32LE(version, start + At.version);
+    pending.writeUInt16LE(idLength, start + At.idLength);
+    const valueAt = start + At.id + idLength;
+    const offset = this.fileSize + valueAt;
+    if (!isLarge) pending.set(value, valueAt);
+    this.pendingLength = isLarge ? valueAt : valueAt + value.length;
+    const crc = crc32(pending.subarray(start + At.length, this.pendingLength));
+    pending.writeUInt32LE(isLarge ? crc32(value, crc) : crc, start);
+    if (isLarge) {
+      this.flush();
+      this.write(value);
+    }
+    return offset;
+  }
+
+  /** The bytes stay valid. */
+  read({ offset, length }: Stored): Uint8Array {
+    if (offset < this.fileSize) return this.load(offset, length, READ_AHEAD_BYTES);
+    return Buffer.from(this.pending.subarray(offset - this.fileSize, offset - this.fileSize + length));
+  }
+
+  sync(): void {
+    this.flush();
+    if (currentTime() < this.syncAt) return;
+    fdatasyncSync(this.fd);
+    this.syncAt = currentTime() + SYNC_PERIOD_SECONDS;
+  }
+
+  close(): void {
+    this.flush();
+    closeSync(this.fd);
+  }
+
+  private flush(): void {
+    this.write(this.pending.subarray(0, this.pendingLength));
+    this.pendingLength = 0;
+  }
+
+  private write(bytes: Uint8Array): void {
+    trying(`write ${this.path}`, () => writeAll(this.fd, bytes));
+    this.fileSize += bytes.length;
+  }
+
+  private load(offset: number, length: number, readAhead: number): Buffer {
+    const { start, bytes } = this.window;
+    if (offset >= start && offset + length <= start + bytes.length) {
+      return bytes.subarray(offset - start, offset - start + length);
+    }
+    const buffer = Buffer.allocUnsafe(Math.max(length, readAhead));
+    const count = trying(`read ${this.path}`, () => readSync(this.fd, buffer, 0, buffer.length, offset));
+    if (count < length) throw new DroverError(`cannot read ${this.path}: it has been cut short`);
+    if (length <= readAhead) this.window = { start: offset, bytes: buffer.subarray(0, count) };
+    return buffer.subarray(0, length);
+  }
+
+  /** Returns where the last sound record ends. */
+  private scan(size: number): number {
+    const header = this.load(0, HEADER.length, BUFFER_BYTES).toString("latin1");
+    if (header !== HEADER && header.startsWith(HEADER.slice(0, -2))) {
+      throw new Refusal(`${this.path} was written by a newer drover; use that one, or start afresh with --skip-rescue`);
+    }
+    if (header !== HEADER) return 0;
+    let start = HEADER.length;
+    while (start + At.id <= size) {
+      const head = this.load(start, At.id, BUFFER_BYTES);
+      const [length, offset] = [head.readUInt32LE(At.length), start + At.id + head.readUInt16LE(At.idLength)];
+      if (offset + length > size || this.crcOf(start + At.length, offset + length) !== head.readUInt32LE(0)) break;
+      const id = this.load(start + At.id, offset - start - At.id, BUFFER_BYTES).toString();
+      const [fingerprint, version] = [head.readDoubleLE(At.fingerprint), head.readUInt32LE(At.version)];
+      this.past.set(id, { offset, length, fingerprint, version });
+      start = offset + length;
+    }
+    return start;
+  }
+
+  private crcOf(start: number, end: number): number {
+    let crc = 0;
+    for (let at = start; at < end; at += BUFFER_BYTES) {
+      crc = crc32(this.load(at, Math.min(BUFFER_BYTES, end - at), BUFFER_BYTES), crc);
+    }
+    return crc;
+  }
+}

@@ -1,0 +1,192 @@
+// Runs units on a rank: functions on its threads, and commands in the way that any task is run.
+import { Buffer } from "node:buffer";
+import { rmSync } from "node:fs";
+import { causeOf, DroverError } from "../../base/errors.ts";
+import { Signal, statusOfExit } from "../../base/status.ts";
+import type { Printed } from "../../runners/function/call.ts";
+import { describeCrash, type FunctionThreads, functionThreads } from "../../runners/function/caller.ts";
+import type { Thrown } from "../../runners/function/stack.ts";
+import type { RunnerContext } from "../../runners/process/context.ts";
+import { Spool } from "../../runners/process/spool.ts";
+import { type Assignment, CHUNK_BYTES } from "../../engine/protocol/messages.ts";
+import { Runners } from "../../engine/run/runners.ts";
+import type { Completion, Execution, Runner, Stream } from "../../engine/worker/runner.ts";
+import { FileTrouble } from "./files.ts";
+import { callOf, closeFolder, openFolder, runSteps, type StepRunner } from "./steps.ts";
+import type { Step, Trouble, Unit } from "./unit.ts";
+
+class StepFailed extends Error {}
+
+export class UnitRunner implements Runner {
+  readonly threads: FunctionThreads;
+  readonly commands: Runners;
+
+  constructor(readonly context: RunnerContext) {
+    this.threads = functionThreads(context.reactor);
+    this.commands = new Runners(context);
+  }
+
+  start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
+    return new RunningUnit(this, assignment, assignment.extras!.payload as Unit, complete);
+  }
+
+  async close(): Promise<void> {
+    this.threads.close();
+    await this.commands.close();
+  }
+}
+
+class RunningUnit implements Execution, StepRunner {
+  private readonly completion: Completion = { status: 0 };
+  private thread: ReturnType<FunctionThreads["take"]> | undefined;
+  private endStep: Execution["signal"] | undefined;
+  private isEnding = false;
+
+  constructor(
+    private readonly runner: UnitRunner,
+    private readonly assignment: Assignment,
+    private readonly unit: Unit,
+    private readonly complete: (completion: Completion) => void,
+  ) {
+    const [step] = unit.steps;
+    const isLoneCall = unit.steps.length === 1 && typeof step!.action !== "string" && !step!.files && !unit.outputs;
+    if (isLoneCall) this.callAlone(step!);
+    else void this.run();
+  }
+
+  signal(...args: Parameters<Execution["signal"]>): void {
+    this.isEnding = true;
+    this.endStep?.(...args);
+  }
+
+  call(step: Step, earlier: readonly Uint8Array[]): Promise<Uint8Array> {
+    return this.awaitStep((done) => this.ask(step, earlier, () => done(this.completion.value as Uint8Array)));
+  }
+
+  command({ env, isMpi }: Step, argv: string[]): Promise<void> {
+    const { assignment, completion } = this;
+    const ranks = isMpi ? assignment.extras!.ranks : undefined;
+    const extras = {
+      ...assignment.extras,
+      runner: undefined,
+      payload: undefined,
+      ranks,
+      cwd: this.unit.folder,
+      env,
+      inputs: ["."],
+    };
+    return this.awaitStep((done) => {
+      const execution = this.runner.commands.start({ ...assignment, argv, extras }, ({ stdout, stderr, ...rest }) => {
+        const cpuSeconds = (completion.cpuSeconds ?? 0) + (rest.cpuSeconds ?? 0);
+        Object.assign(completion, rest, { cpuSeconds });
+        if (stdout) this.addStream("stdout", stdout);
+        if (stderr) this.addStream("stderr", stderr);
+        done();
+      });
+      this.endStep = (...args) => execution.signal(...args);
+    });
+  }
+
+  /** The commonest unit needs no folder and no promise. */
+  private callAlone(step: Step): void {
+    this.ask(step, [], (hasMadeFolder) => {
+      const { unit, completion } = this;
+      if (hasMadeFolder && !unit.isShared && completion.status === 0) {
+        rmSync(unit.folder, { recursive: true, force: true });
+      }
+      this.thread!.release();
+      this.complete(completion);
+    });
+  }
+
+  private async run(): Promise<void> {
+    const { unit, completion, runner: { context: { reactor } } } = this;
+    reactor.asyncWork++;
+    try {
+      if (unit.problem !== undefined) throw new DroverError(unit.problem);
+      await openFolder(unit);
+      completion.value = await runSteps(unit, this);
+      await closeFolder(unit);
+    } catch (error) {
+      completion.status ||= statusOfExit(1);
+      if (!(error instanceof StepFailed)) completion.reason = causeOf(error);
+      completion.value = error instanceof FileTrouble
+        ? { kind: error.kind, producer: error.producer } satisfies Trouble
+        : undefined;
+    }
+    this.thread?.release();
+    reactor.asyncWork--;
+    this.complete(completion);
+    reactor.wake();
+  }
+
+  /** While a step runs, the rank has no promise to look after and can sleep soundly. */
+  private async awaitStep<T>(start: (done: (value: T) => void) => void): Promise<T> {
+    const { reactor } = this.runner.context;
+    if (this.isEnding) throw new StepFailed();
+    const value = await new Promise<T>((resolve) => {
+      reactor.asyncWork--;
+      start((result) => {
+        reactor.asyncWork++;
+        reactor.wake();
+        resolve(result);
+      });
+    });
+    this.endStep = undefined;
+    if (this.completion.status !== 0) throw new StepFailed();
+    return value;
+  }
+
+  private ask(step: Step, earlier: readonly Uint8Array[], done: (hasMadeFolder?: boolean) => void): void {
+    const { assignment, completion, runner, unit } = this;
+    const variables = assignment.extras!.gpus
+      ? { ...runner.context.environment.variablesOf(assignment), ...step.env }
+      : step.env;
+    const thread = this.thread ??= runner.threads.take();
+    const finish = (hasMadeFolder?: boolean): void => {
+      this.endStep = undefined;
+      done(hasMadeFolder);
+    };
+    // A function cannot be asked to end, so it gets no grace.
+    this.endStep = () => {
+      thread.end();
+      completion.status = Signal.kill;
+      finish();
+    };
+    thread.ask(callOf(step, earlier, unit.folder, assignment.cpus, variables), {
+      noted: (printed) => this.print(printed),
+      crashed: (error, exitCode) => (this.fail(describeCrash(error, exitCode)), finish()),
+      answered: ([returned, hasMadeFolder]) => {
+        if (returned instanceof Uint8Array) completion.value = returned;
+        else this.fail(returned);
+        finish(hasMadeFolder);
+      },
+    });
+  }
+
+  private fail({ summary, text }: Thrown): void {
+    Object.assign(this.completion, { status: statusOfExit(1), reason: summary, value: undefined });
+    if (text !== "" && text !== summary) this.print([2, `${text}\n`]);
+  }
+
+  private print([fd, data]: Printed): void {
+    this.spoolOf(fd === 1 ? "stdout" : "stderr").append(typeof data === "string" ? Buffer.from(data) : data);
+  }
+
+  private spoolOf(name: "stdout" | "stderr"): Spool {
+    const stream = this.completion[name];
+    if (stream instanceof Spool) return stream;
+    this.completion[name] = new Spool(false);
+    if (stream) this.addStream(name, stream);
+    return this.spoolOf(name);
+  }
+
+  private addStream(name: "stdout" | "stderr", stream: Stream): void {
+    if (!this.completion[name]) return void (this.completion[name] = stream);
+    const spool = this.spoolOf(name);
+    for (let at = 0; at < stream.size; at += CHUNK_BYTES) {
+      spool.append(stream.read(at, Math.min(CHUNK_BYTES, stream.size - at)));
+    }
+    stream.release(true);
+  }
+}

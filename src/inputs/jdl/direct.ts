@@ -1,0 +1,73 @@
+// Starts a simple job's program without the script, whose shells cost more than a short program does.
+// Whatever is out of the ordinary gives undefined here, and is for the script to mend or explain.
+import { closeSync, existsSync, openSync } from "node:fs";
+import { resolve } from "node:path";
+import { closeRaw, openRaw } from "../../../ffi/descriptors.ts";
+import { cString } from "../../../ffi/runtime.ts";
+import { plainWords } from "../../base/shell.ts";
+import type { JobDescription } from "../../languages/jdl/job.ts";
+import { isExecutableFile } from "../../runners/process/lookup.ts";
+import type { Extras } from "../../engine/protocol/messages.ts";
+
+export type Streams = NonNullable<Extras["streams"]>;
+type Variables = Readonly<Record<string, string | undefined>>;
+
+const PLAIN_FILE = /^(?:[^/]+|\/dev\/null)$/;
+
+export function isSimple(job: JobDescription): boolean {
+  if (job.mpi || job.prologue || job.epilogue || job.checkpoint || job.interactive) return false;
+  return [job.stdInput, job.stdOutput, job.stdError].every((name) => name === undefined || PLAIN_FILE.test(name));
+}
+
+/** `given` with the job's Environment applied. `outer` is asked for only if some value expands. */
+export function withEnvironment(
+  { environment }: JobDescription,
+  given: Record<string, string>,
+  outer: () => Variables,
+): Record<string, string> {
+  const variables = { ...given };
+  const valueOf = (_: string, plain: string, braced: string): string => {
+    const name = plain ?? braced;
+    const holder = Object.hasOwn(variables, name) ? variables : outer();
+    return Object.hasOwn(holder, name) ? holder[name]! : "";
+  };
+  for (const { name, value, expand } of environment) {
+    variables[name] = expand ? value.replace(/\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})/g, valueOf) : value;
+  }
+  return variables;
+}
+
+export function findExecutable({ executable }: JobDescription, work: string, searchPath: string): string | undefined {
+  if (executable.startsWith("/")) return executable;
+  return [work, ...searchPath.split(":")].map((folder) => `${folder}/${executable}`).find((path) => existsSync(path));
+}
+
+export function directCommand(job: JobDescription, work: string, searchPath: string): string[] | undefined {
+  const [program, text] = [findExecutable(job, work, searchPath), job.arguments];
+  if (!program?.startsWith("/")) return undefined;
+  const words = plainWords(text);
+  if (words) return [program, ...words];
+  return isExecutableFile(program) ? ["/bin/sh", "-c", `"$0" ${text}`, program] : undefined;
+}
+
+/** The caller closes them. */
+export function openStreams({ stdInput, stdOutput, stdError }: JobDescription, work: string): Streams | undefined {
+  const streams: Streams = {};
+  const create = (name: string): number => {
+    closeSync(openSync(resolve(work, name), "w"));
+    return openRaw(cString(resolve(work, name)), true);
+  };
+  try {
+    if (stdInput) streams.stdin = openRaw(cString(resolve(work, stdInput)), false);
+    if (stdOutput) streams.stdout = create(stdOutput);
+    if (stdError) streams.stderr = stdError === stdOutput ? streams.stdout : create(stdError);
+    if (!Object.values(streams).includes(-1)) return streams;
+  } catch {
+    // The script will say why.
+  }
+  return void closeStreams(streams);
+}
+
+export function closeStreams(streams: Streams): void {
+  for (const fd of new Set(Object.values(streams))) closeRaw(fd);
+}

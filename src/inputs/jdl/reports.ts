@@ -1,0 +1,28 @@
+// Acts on what the workers report: grants JDL's retries, and passes warnings on.
+import type { EndedAttempt, Listener } from "../../engine/coordinator/events.ts";
+import { type RetriesUsed, spendRetry } from "../../languages/jdl/retries.ts";
+import type { Order, Report } from "./order.ts";
+
+const WARNINGS_SHOWN = 20;
+
+export class Reports implements Listener {
+  private readonly used = new Map<number, RetriesUsed>();
+  private warnings = 0;
+
+  constructor(private readonly warn: (text: string) => void) {}
+
+  /** This comes before the verdict, which goes by the tries in the attempt's own options. Otherwise --tries holds. */
+  exited({ task, id, number, spec, result: { outcome, details } }: EndedAttempt): void {
+    const report = (details?.value ?? {}) as Report;
+    for (const text of report.warnings ?? []) {
+      if (++this.warnings <= WARNINGS_SHOWN) this.warn(`${id}: ${text}`);
+      if (this.warnings === WARNINGS_SHOWN + 1) this.warn("further warnings about nodes are left out");
+    }
+    const wasKilled = outcome === "timeout" || outcome === "out-of-memory";
+    const broke = wasKilled ? "deep" : outcome === "failed" ? report.broke : undefined;
+    if (broke !== "shallow" && broke !== "deep") return;
+    const used = this.used.get(task) ?? { deep: 0, shallow: 0 };
+    this.used.set(task, used);
+    if (spendRetry((spec.payload as Order).job, used, broke === "deep")) spec.options.tries = number + 1;
+  }
+}

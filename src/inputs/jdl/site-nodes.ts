@@ -1,0 +1,105 @@
+// The nodes of a submitted job as jobs on sites. What one node leaves reaches the next through the store.
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { statusOfExit } from "../../base/status.ts";
+import { savedState, writeState } from "../../runners/checkpoint/saved.ts";
+import type { CheckpointState, JobDescription, JobPlan } from "../../languages/jdl/job.ts";
+import { storedStates } from "../../sites/jobs/checkpoints.ts";
+import { storedInput } from "../../sites/jobs/composite.ts";
+import { createEndedNode, type InputFile, outputsAsInputs } from "../../sites/jobs/create.ts";
+import { fetchedFolder } from "../../sites/jobs/ending.ts";
+import { nodeJobId } from "../../sites/jobs/ids.ts";
+import { type JobRecord, outcomeOf } from "../../sites/jobs/record.ts";
+import type { JobTasks, NewJob } from "../../sites/jobs/runner.ts";
+import { copyTree, findOutputs } from "../../sites/jobs/sandbox.ts";
+import { environmentOf, isCancelWanted, readJob } from "../../sites/jobs/store.ts";
+import { nodeSpec } from "../../sites/jobs/submit-composite.ts";
+import type { Assignment } from "../../engine/protocol/messages.ts";
+import type { Completion } from "../../engine/worker/runner.ts";
+
+function lastState(job: JobRecord): CheckpointState {
+  const folder = storedStates(job);
+  return (folder && savedState(folder)) || job.spec.description.checkpoint!;
+}
+
+function copyPart(part: JobRecord, folder: string): void {
+  const { name, outputs } = part.spec.description, target = join(folder, "parts", name);
+  mkdirSync(target, { recursive: true });
+  for (const output of findOutputs(join(fetchedFolder(part), "work"), outputs).found) {
+    copyTree(output.from, join(target, output.name), 0o700);
+  }
+  writeState(`${target}.state`, lastState(part));
+}
+
+/** A task's payload is the number of its node. */
+export class SiteNodes implements JobTasks {
+  private readonly children = new Map<number, number[]>();
+  private readonly aborted = new Set<number>();
+
+  constructor(private readonly whole: JobRecord, private readonly plan: JobPlan) {
+    plan.edges.parents.forEach((parent, edge) => {
+      if (!this.children.has(parent)) this.children.set(parent, []);
+      this.children.get(parent)!.push(plan.edges.children[edge]!);
+    });
+  }
+
+  idOf({ extras }: Assignment): string {
+    return this.idOfNode(extras!.payload as number);
+  }
+
+  describe({ extras }: Assignment, id: string): NewJob {
+    const { whole } = this, description = this.withInheritedValues(this.plan.node(extras!.payload as number, id));
+    const spec = { ...nodeSpec(whole.spec, description, whole.id), site: whole.commonSite ?? whole.spec.site };
+    const inputs: InputFile[] = [];
+    for (const input of description.inputs) {
+      if (input.kind === "file") {
+        inputs.push({ path: storedInput(whole.id, input.path), name: input.name });
+        continue;
+      }
+      const produced = outputsAsInputs(this.idOfNode(input.node), input.pattern);
+      if (produced.length === 0) {
+        const reason = `node ${input.nodeName} did not produce ${input.pattern}`;
+        return { spec, submittedAt: whole.history[0]!.time, ending: { state: "Aborted", reason } };
+      }
+      inputs.push(...produced);
+    }
+    return {
+      spec,
+      inputs,
+      submittedAt: whole.history[0]!.time,
+      environment: environmentOf(whole.id),
+      prepareInputs: (folder) => description.parts?.forEach((part) => copyPart(readJob(this.idOfNode(part)), folder)),
+    };
+  }
+
+  finish(job: JobRecord, { extras }: Assignment): Completion {
+    const outcome = outcomeOf(job);
+    if (outcome === "Done (Success)") return { status: 0 };
+    this.abortDescendants(extras!.payload as number, `it depends on node ${job.spec.node}, which is ${outcome}`);
+    return { status: statusOfExit(job.exitCode ?? 1) };
+  }
+
+  private idOfNode(node: number): string {
+    return nodeJobId(this.whole.id, this.plan.nodeName(node));
+  }
+
+  private withInheritedValues(node: JobDescription): JobDescription {
+    if (node.valuesFrom === undefined) return node;
+    const { userData } = lastState(readJob(this.idOfNode(node.valuesFrom)));
+    return { ...node, checkpoint: { ...node.checkpoint!, userData } };
+  }
+
+  private abortDescendants(node: number, reason: string): void {
+    // They are cancelled with the whole, whichever of the two is seen first.
+    if (isCancelWanted(this.whole.id)) return;
+    const pending = [node];
+    for (const parent of pending) {
+      for (const child of this.children.get(parent) ?? []) {
+        if (this.aborted.has(child)) continue;
+        createEndedNode(this.idOfNode(child), { state: "Aborted", reason });
+        this.aborted.add(child);
+        pending.push(child);
+      }
+    }
+  }
+}

@@ -1,0 +1,56 @@
+// The checkpoint states of a node: what an attempt starts from, and what a finished node leaves for others.
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { runtime } from "../../../ffi/runtime.ts";
+import { checkpointFiles, COMMAND_FILE, SAVED_FOLDER } from "../../runners/checkpoint/attempt.ts";
+import { readState, savedState, writeState } from "../../runners/checkpoint/saved.ts";
+import type { CheckpointState, JobDescription } from "../../languages/jdl/job.ts";
+import { copyTree } from "../../sites/jobs/sandbox.ts";
+import { removeTree, type RunFolders } from "./folders.ts";
+
+const LAST_STATE = "last.state";
+
+export class NodeStates {
+  readonly warnings: string[] = [];
+  private readonly saved: string;
+  private readonly start: CheckpointState;
+
+  constructor(private readonly job: JobDescription, private readonly id: string, private readonly folders: RunFolders) {
+    this.saved = join(folders.keptFor(id), SAVED_FOLDER);
+    let saved = savedState(this.saved);
+    if (saved && JSON.stringify(saved.jobSteps) !== JSON.stringify(job.checkpoint!.jobSteps)) {
+      this.warnings.push("JobSteps differed from that of the saved state, so the job began anew");
+      removeTree(this.saved);
+      saved = undefined;
+    }
+    const inherited = job.valuesFrom === undefined ? {} : { userData: readState(this.lastOf("prejob")).userData };
+    this.start = saved ?? { ...job.checkpoint!, ...inherited };
+  }
+
+  /** Returns the path for `$DROVER_CHKPT`. */
+  prepare(folder: string, work: string): string {
+    mkdirSync(this.saved, { recursive: true });
+    symlinkSync(this.saved, join(folder, SAVED_FOLDER));
+    for (const [name, text] of checkpointFiles(folder, this.start, runtime.selfCommand())) {
+      writeFileSync(join(folder, name), text, { mode: name === COMMAND_FILE ? 0o755 : 0o644 });
+    }
+    this.job.parts?.forEach((_, part) => {
+      const id = `part_${part}`;
+      const target = join(work, "parts", id);
+      mkdirSync(target, { recursive: true });
+      if (existsSync(this.folders.outputsOf(id))) copyTree(this.folders.outputsOf(id), target);
+      copyTree(this.lastOf(id), `${target}.state`);
+    });
+    return join(folder, COMMAND_FILE);
+  }
+
+  /** The node succeeded. Should it ever run again, it begins anew and not at its end. */
+  finish(): void {
+    writeState(this.lastOf(this.id), savedState(this.saved) ?? this.start);
+    removeTree(this.saved);
+  }
+
+  private lastOf(id: string): string {
+    return join(this.folders.keptFor(id), LAST_STATE);
+  }
+}

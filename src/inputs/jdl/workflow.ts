@@ -1,0 +1,71 @@
+// A plan as the graph that the coordinator runs. Node numbers are task numbers.
+import { crc32 } from "node:zlib";
+import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
+import type { TaskOptions, TaskSpec } from "../../engine/graph/task.ts";
+import type { Workflow } from "../../engine/graph/workflow.ts";
+import type { JobDescription, JobPlan } from "../../languages/jdl/job.ts";
+import { matchKey, type Request } from "../../languages/jdl/match.ts";
+import { nodeFolderName } from "../../sites/jobs/ids.ts";
+import { JDL_RUNNER, type Order } from "./order.ts";
+
+/** Nodes that ask the same of a host. */
+export interface NodeClass {
+  readonly request: Request;
+  readonly options: TaskOptions;
+  readonly tasks: number[];
+}
+
+export interface JdlWorkflow extends Workflow {
+  readonly plan: JobPlan;
+  readonly classes: readonly NodeClass[];
+  readonly isInteractive: boolean;
+}
+
+/** JDL counts CPUs in all, so several may lie on several hosts, like the ranks of an MPI task. */
+function optionsOf({ mpi, resources: { cpus, hosts, gpusPerHost, seconds } }: JobDescription): TaskOptions {
+  const maySpan = hosts !== 1 && (mpi || cpus > 1);
+  const size = maySpan ? { cpus: 1, ranks: cpus } : cpus > 1 ? { cpus } : {};
+  return { ...size, gpus: gpusPerHost || undefined, timeout: seconds };
+}
+
+export function workflowOf(plan: JobPlan, defaults: DefaultRequest): JdlWorkflow {
+  const graph = new Graph(defaults);
+  const classes = new Map<string, NodeClass>();
+  const producers = new Set<number>();
+  for (let task = 0; task < plan.nodeCount; task++) {
+    const job = plan.node(task);
+    const key = matchKey(job);
+    if (!classes.has(key)) classes.set(key, { request: job, options: optionsOf(job), tasks: [] });
+    const { options, tasks } = classes.get(key)!;
+    tasks.push(task);
+    graph.add(nodeFolderName(job.name));
+    graph.describe(task, job.checkpoint ? { ...options, restartable: true } : options);
+    for (const input of job.inputs) if (input.kind === "node") producers.add(input.node);
+  }
+  plan.edges.parents.forEach((parent, edge) => graph.link(parent, plan.edges.children[edge]!));
+  graph.analyse();
+
+  const spec = (task: number): TaskSpec => {
+    const job = plan.node(task, graph.id(task));
+    const payload: Order = { job, isAlone: plan.kind === "job", isProducer: producers.has(task) };
+    // The runner reads the payload alone. The words and variables are for reports, and for telling that a job changed.
+    const options = optionsOf(job);
+    options.env = Object.fromEntries(job.environment.map(({ name, value }) => [name, value]));
+    options.restartable = job.checkpoint !== undefined;
+    return {
+      argv: [job.executable, ...job.arguments.split(" ").filter(Boolean)],
+      options,
+      runner: JDL_RUNNER,
+      payload,
+    };
+  };
+  return {
+    graph,
+    spec,
+    plan,
+    digest: crc32(JSON.stringify(plan.snapshot().sources)),
+    classes: [...classes.values()],
+    isInteractive: plan.node(0).interactive,
+    eligibleHosts: (pool) => pool.split(",").map(Number),
+  };
+}

@@ -1,0 +1,71 @@
+// The variables that a task sees.
+import { resolve } from "node:path";
+import { Environment } from "../../../ffi/strings.ts";
+import type { Assignment, Welcome } from "../../engine/protocol/messages.ts";
+
+/** Forwarding pipes follow stdin, stdout and stderr. */
+const FIRST_PIPE_FD = 3;
+const PER_TASK_VARIABLES = ["PMC_TASK", "PMC_CPUS", "PMC_MEMORY", "PMC_AFFINITY"];
+
+export class TaskEnvironment {
+  /** What a host script sees: nothing is added. */
+  readonly inherited: Readonly<Record<string, string>>;
+  readonly shared: Environment;
+  private readonly setsThreadCount: boolean;
+  private lastReduced: { key: string; environment: Environment } | undefined;
+
+  /** `gpuVariables` gives the variables that show a task just the named devices. */
+  constructor(
+    inherited: Record<string, string>,
+    { rank, hostRank, settings }: Welcome,
+    private readonly gpuVariables: (names: string[]) => Record<string, string>,
+  ) {
+    this.inherited = inherited;
+    const kept = Object.entries(inherited).filter(([name]) => !PER_TASK_VARIABLES.includes(name));
+    this.shared = new Environment({ ...Object.fromEntries(kept), PMC_RANK: `${rank}`, PMC_HOST_RANK: `${hostRank}` });
+    this.setsThreadCount = settings.setsThreadCount && inherited.OMP_NUM_THREADS === undefined;
+  }
+
+  /** Everything that differs from the shared variables. */
+  variablesOf({ id, cpus, memory, extras = {} }: Assignment): Record<string, string> {
+    const variables: Record<string, string> = { PMC_TASK: id, PMC_CPUS: `${cpus}`, PMC_MEMORY: `${memory}` };
+    if (this.setsThreadCount) variables.OMP_NUM_THREADS = `${Math.max(1, cpus / (extras.ranks ?? 1))}`;
+    if (extras.cpuIds) variables.PMC_AFFINITY = extras.cpuIds.join(",");
+    if (extras.gpus) Object.assign(variables, this.gpuVariables(extras.gpus));
+    if (extras.cwd !== undefined) variables.PWD = resolve(extras.cwd);
+    Object.assign(variables, extras.env);
+    extras.pipeForwards?.forEach(({ source }, index) => variables[source] = `${FIRST_PIPE_FD + index}`);
+    return variables;
+  }
+
+  /** The shared variables are encoded again only for a task that replaces others of them than the last one did. */
+  encode(assignment: Assignment): { environment: Environment; addedVariables: string[] } {
+    if (!assignment.extras) {
+      const addedVariables = [
+        `PMC_TASK=${assignment.id}`,
+        `PMC_CPUS=${assignment.cpus}`,
+        `PMC_MEMORY=${assignment.memory}`,
+      ];
+      if (this.setsThreadCount) addedVariables.push("OMP_NUM_THREADS=1");
+      return { environment: this.shared, addedVariables };
+    }
+    const variables = this.variablesOf(assignment);
+    const names = Object.keys(variables);
+    const replaced = names.filter((name) => Object.hasOwn(this.shared.variables, name));
+    // Programs are looked up on the PATH of the encoded variables.
+    if (variables.PATH !== undefined) {
+      return { environment: new Environment({ ...this.shared.variables, ...variables }), addedVariables: [] };
+    }
+    const addedVariables = names.map((name) => `${name}=${variables[name]}`);
+    return { environment: replaced.length === 0 ? this.shared : this.sharedWithout(replaced), addedVariables };
+  }
+
+  private sharedWithout(names: string[]): Environment {
+    const key = names.join("=");
+    if (this.lastReduced?.key !== key) {
+      const kept = Object.entries(this.shared.variables).filter(([name]) => !names.includes(name));
+      this.lastReduced = { key, environment: new Environment(Object.fromEntries(kept)) };
+    }
+    return this.lastReduced.environment;
+  }
+}

@@ -1,0 +1,119 @@
+// Puts a new job into the store, whole or not at all.
+import { existsSync, renameSync, rmSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import process from "node:process";
+import { Refusal, trying } from "../../base/errors.ts";
+import type { Environment } from "../session.ts";
+import { isValidId, newJobId, randomName } from "./ids.ts";
+import { type JobRecord, type JobSpec, type JobState, moveTo, now, STORE_VERSION } from "./record.ts";
+import { copyTree, matchIn } from "./sandbox.ts";
+import { findJob, jobPath, makePrivateFolder, namesIn, readJob, storePath, touch, writeJson } from "./store.ts";
+
+export interface InputFile {
+  readonly path: string;
+  /** Its path in the working folder. */
+  readonly name: string;
+}
+
+export interface Ending {
+  readonly state: Extract<JobState, "Aborted" | "Cancelled">;
+  readonly reason: string;
+}
+
+export interface CreateOptions {
+  /** If the store has this job already, that job is the result and nothing changes. */
+  readonly id?: string;
+  /** In place of the description's file inputs. Inputs from other nodes must be given here: see `outputsAsInputs`. */
+  readonly inputs?: readonly InputFile[];
+  /** Called last with the folder of inputs, to change or add to them. */
+  readonly prepareInputs?: (folder: string) => void;
+  readonly environment?: Environment;
+  /** Warnings to keep for `output`. */
+  readonly warnings?: readonly string[];
+  /** Further JSON files for the job's folder, by name. */
+  readonly documents?: Readonly<Record<string, unknown>>;
+  /** For a node: when the whole job was submitted. */
+  readonly submittedAt?: number;
+  /** The job is over before it began. */
+  readonly ending?: Ending;
+}
+
+// These describe the job that the submitter runs in, and would mislead the new one.
+const OUTER_JOB = /^(SLURM_(?!CONF|CLUSTERS|MPI_TYPE)|SLURMD_|PMIX?_|OMPI_COMM_|PBS_(JOB|NODE|O_)|DROVER_ATTEMPT$)/;
+
+export function withoutOuterJob(environment: Environment): Environment {
+  return Object.fromEntries(Object.entries(environment).filter(([name]) => !OUTER_JOB.test(name)));
+}
+
+/** What a finished job produced under one entry of its OutputSandbox. Empty if it produced nothing there. */
+export function outputsAsInputs(id: string, pattern: string): InputFile[] {
+  const folder = jobPath(id, `attempt-${readJob(id).attempts.length}`, "work");
+  return matchIn(folder, pattern).map((path) => ({ path: join(folder, path), name: basename(path) }));
+}
+
+function removeAbandonedDrafts(folder: string): void {
+  for (const path of namesIn(folder).map((name) => join(folder, name))) {
+    const changed = statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
+    if (Date.now() - changed > 86_400_000) rmSync(path, { recursive: true, force: true });
+  }
+}
+
+export function newRecord(id: string, spec: JobSpec, options: CreateOptions = {}): JobRecord {
+  const { warnings = [], submittedAt = now(), ending } = options;
+  const job: JobRecord = {
+    version: STORE_VERSION,
+    id,
+    token: randomName(6),
+    state: "Submitted",
+    history: [{ state: "Submitted", time: submittedAt }],
+    attempts: [],
+    diagnostics: warnings.map((text) => ({ stage: "submission", text })),
+    retries: { deep: 0, shallow: 0 },
+    spec,
+  };
+  if (ending) moveTo(job, ending.state, ending.reason);
+  return job;
+}
+
+function gatherFiles(draft: string, spec: JobSpec, options: CreateOptions): void {
+  const folder = makePrivateFolder(join(draft, "input"));
+  const inputs = options.inputs ?? spec.description.inputs.filter((input) => input.kind === "file");
+  for (const { path, name } of inputs) copyTree(path, join(folder, name), 0o700);
+  options.prepareInputs?.(folder);
+  writeJson(join(draft, "environment.json"), withoutOuterJob(options.environment ?? process.env));
+  for (const [name, value] of Object.entries(options.documents ?? {})) writeJson(join(draft, name), value);
+}
+
+/** The job is Submitted. Nothing more happens until `advanceJobs` or the watcher takes it up. */
+export function createJob(spec: JobSpec, options: CreateOptions = {}): JobRecord {
+  const id = options.id ?? newJobId();
+  if (!isValidId(id)) throw new Refusal(`'${id}' cannot be a job id: use up to 200 letters, digits and _ . + = @ -`);
+  const existing = findJob(id);
+  if (existing) return existing;
+  removeAbandonedDrafts(makePrivateFolder(storePath("drafts")));
+  const draft = storePath("drafts", randomName(12));
+  try {
+    makePrivateFolder(draft);
+    if (!options.ending) gatherFiles(draft, spec, options);
+    writeJson(join(draft, "job.json"), newRecord(id, spec, options));
+    makePrivateFolder(storePath("jobs"));
+    // The mark comes first, so that there is never a job that no watcher knows of.
+    if (!options.ending) touch(storePath("active", id));
+    trying(`store job ${id}`, () => {
+      try {
+        renameSync(draft, jobPath(id));
+      } catch (error) {
+        if (!existsSync(jobPath(id, "job.json"))) throw error;
+      }
+    });
+    return readJob(id);
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+}
+
+/** Ends a node before its turn. If it has a record already, that is the result and nothing changes. */
+export function createEndedNode(id: string, ending: Ending): JobRecord {
+  const { spec, history } = readJob(id);
+  return createJob(spec, { id, ending, submittedAt: history[0]!.time });
+}

@@ -1,0 +1,155 @@
+// The end of an attempt: fetches what it left, then finishes the job, retries it or gives up.
+import { existsSync, renameSync, rmSync } from "node:fs";
+import { join, posix } from "node:path";
+import { causeOf } from "../../base/errors.ts";
+import { shellQuote } from "../../base/shell.ts";
+import { formatCount } from "../../base/units.ts";
+import { SAVED_FOLDER } from "../../runners/checkpoint/attempt.ts";
+import { spendRetry } from "../../languages/jdl/retries.ts";
+import { pollPeriod } from "../resource.ts";
+import { lastLine } from "../session.ts";
+import { openSite, removeOnSite, type Site } from "../site.ts";
+import { download } from "../transfer.ts";
+import { type Notes, parseNotes } from "./attempt-script.ts";
+import { type Diagnostic, folderInPlace, type JobRecord, moveTo, now, outcomeOf, resourceOf } from "./record.ts";
+import { copyTree, destinationOf, findOutputs } from "./sandbox.ts";
+import { environmentOf, jobPath, readText, storePath } from "./store.ts";
+
+const TIME_LIMIT = /time limit|walltime .*exceeded/i;
+
+/** What `drover run --summary` wrote. */
+interface RunSummary {
+  done: number;
+  total: number;
+  stopReason: string | null;
+  progressed: boolean;
+}
+
+export function siteOf(job: JobRecord): Site {
+  return openSite(resourceOf(job), environmentOf(job.id));
+}
+
+/** Makes sure that the attempt never starts. False if it has started already. */
+export async function keepFromStarting(job: JobRecord): Promise<boolean> {
+  const script = `cd ${shellQuote(job.attempts.at(-1)!.folder)} || exit 0; mkdir started || [ ! -s status ]`;
+  return (await siteOf(job).session.run(script)).code === 0;
+}
+
+/** Where the store keeps what the latest attempt left. */
+export function fetchedFolder(job: JobRecord): string {
+  return jobPath(job.id, `attempt-${job.attempts.length}`);
+}
+
+/** Copies the attempt's streams and outputs, as they are now, into an empty folder. */
+export function fetchAttempt(job: JobRecord, to: string): Promise<string[]> {
+  const wanted = folderInPlace(job) ? [] : job.spec.description.outputs;
+  const outputs = wanted.map(({ pattern }) => posix.join("work", pattern));
+  const files = ["status", "stdout", "stderr", "batch.log", "summary.json", SAVED_FOLDER, ...outputs];
+  return download(siteOf(job).session, job.attempts.at(-1)!.folder, files, to);
+}
+
+/** Moves what the attempt left into the store. */
+export async function collect(job: JobRecord): Promise<{ notes: Notes; complaints: string[] }> {
+  const folder = fetchedFolder(job), draft = `${folder}.part`;
+  rmSync(draft, { recursive: true, force: true });
+  const complaints = await fetchAttempt(job, draft);
+  rmSync(folder, { recursive: true, force: true });
+  renameSync(draft, folder);
+  return { notes: parseNotes(readText(join(folder, "status")) ?? ""), complaints };
+}
+
+function deliverOutputs(job: JobRecord, complaints: readonly string[]): void {
+  const { description } = job.spec, attempt = job.attempts.at(-1)!;
+  const { found, missing } = findOutputs(folderInPlace(job) ?? join(fetchedFolder(job), "work"), description.outputs);
+  const warnings = [...complaints, ...missing.map((pattern) => `the output ${pattern} is missing`)];
+  attempt.complete = warnings.every((warning) => /brokerinfo/i.test(warning));
+  if (!attempt.complete) warnings.push(`the working folder is kept on ${attempt.site}: ${attempt.workFolder}`);
+  for (const delivery of found) {
+    try {
+      const destination = destinationOf(description, delivery);
+      if (destination) copyTree(delivery.from, destination);
+    } catch (error) {
+      warnings.push(`${causeOf(error)}; it is kept for \`drover output\``);
+    }
+  }
+  job.diagnostics.push(...warnings.map((text) => ({ stage: "output" as const, text: `warning: ${text}` })));
+}
+
+export function failAttempt(
+  job: JobRecord,
+  reason: string,
+  { stage, deep, time }: { stage: Diagnostic["stage"]; deep: boolean; time?: number },
+): void {
+  job.diagnostics.push({ stage, text: `attempt ${job.attempts.length} failed: ${reason}` });
+  if (job.state !== "Ready") moveTo(job, "Done (Failed)", reason, time);
+  if (!spendRetry(job.spec.description, job.retries, deep)) {
+    return moveTo(job, "Aborted", job.attempts.length > 1 ? `${reason} (${job.attempts.length} attempts)` : reason);
+  }
+  job.notBefore = now() + pollPeriod(resourceOf(job));
+  moveTo(job, "Waiting", `retrying: ${reason}`);
+}
+
+function readSummary(job: JobRecord): RunSummary | undefined {
+  try {
+    return JSON.parse(readText(join(fetchedFolder(job), "summary.json"))!);
+  } catch {
+    // The run was killed before it could write one.
+    return undefined;
+  }
+}
+
+function isOutOfTime(job: JobRecord, { stopReason }: RunSummary, failure: string | undefined): boolean {
+  if (stopReason !== "signal") return stopReason === "time-limit";
+  // With sbatch's --signal, the run is warned of the end while the script around it goes on.
+  const options = [resourceOf(job).manager.sbatchArgs, ...job.spec.batch?.schedulerOptions ?? []].join(" ");
+  return failure === undefined ? options.includes("--signal") : TIME_LIMIT.test(failure);
+}
+
+/** The scheduler's word on why the attempt broke, which its log may have when the queue has forgotten the job. */
+function causeOfFailure(job: JobRecord, { ended }: Notes, listed: string | undefined): string {
+  const log = readText(join(fetchedFolder(job), "batch.log")) ?? "";
+  if (TIME_LIMIT.test(log)) return "it reached its time limit";
+  if (ended?.failure && !ended.failure.endsWith("by a signal")) return ended.failure;
+  const cause = listed ?? ended?.failure ?? "it ended without leaving a result";
+  return log.trim() && !listed ? `${cause}: ${lastLine(log)}` : cause;
+}
+
+/** `listed` is the scheduler's reason for the end, if it gave one. */
+export async function endAttempt(job: JobRecord, listed?: string): Promise<void> {
+  const { notes, complaints } = await collect(job), { exitCode, time } = notes.ended ?? {};
+  const failure = exitCode === undefined ? causeOfFailure(job, notes, listed) : undefined;
+  const summary = job.spec.workflow && readSummary(job);
+  const progress = summary && `${formatCount(summary.done)} of ${formatCount(summary.total)} tasks done`;
+  const ranOutOfTime = summary && isOutOfTime(job, summary, failure);
+  if (ranOutOfTime && summary!.progressed && job.spec.workflow!.untilDone) {
+    moveTo(job, "Done (Failed)", `it reached its time limit with ${progress}`, time);
+    return moveTo(job, "Waiting", "going on in another allocation");
+  }
+  if (failure === undefined) {
+    const stop = ranOutOfTime
+      ? `it reached its time limit${summary!.progressed ? "" : " without progress,"} with `
+      : "";
+    job.exitCode = exitCode;
+    moveTo(job, exitCode === 0 ? "Done (Success)" : "Done (Exit Code !=0)", progress && stop + progress, time);
+  } else {
+    const reason = progress ? `${failure}, with ${progress}` : failure;
+    failAttempt(job, reason, { stage: "execution", deep: notes.running === true, time });
+  }
+  if (job.state !== "Waiting" && notes.running) deliverOutputs(job, complaints);
+}
+
+export function removeFromSite(job: JobRecord): Promise<unknown> {
+  const top = posix.dirname(job.attempts.at(-1)!.folder);
+  return siteOf(job).session.run(`if [ -d ${shellQuote(top)} ]; then ${removeOnSite(top)}; fi`);
+}
+
+/** The last step for a finished job, after which no process looks at it unasked. */
+export async function tidyUp(job: JobRecord): Promise<void> {
+  const isSafeInStore = outcomeOf(job) === "Done (Success)" && job.attempts.at(-1)?.complete;
+  if (isSafeInStore && !job.spec.keepFolder && existsSync(fetchedFolder(job))) {
+    // A folder left behind harms nothing, so it is not worth waiting for a site that is away.
+    await removeFromSite(job).catch(() => {});
+  }
+  for (const name of ["input", "environment.json"]) rmSync(jobPath(job.id, name), { recursive: true, force: true });
+  rmSync(storePath("active", job.id), { force: true });
+}

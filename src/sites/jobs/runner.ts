@@ -1,0 +1,144 @@
+// Runs tasks as jobs on sites. Give it to a front end as a runner, on a private host with a slot for each job that
+// may be open at a time.
+//
+// A task's job has the same id in every run, so a run that follows a killed one finds the job and submits nothing.
+// Jobs outlive a stop of the run; only a timeout or a cancellation ends them.
+import { causeOf } from "../../base/errors.ts";
+import { statusOfExit } from "../../base/status.ts";
+import type { RunnerFactory } from "../../runners/process/context.ts";
+import type { Reactor } from "../../system/reactor.ts";
+import type { Assignment, Outcome } from "../../engine/protocol/messages.ts";
+import { type Completion, type Execution, type Runner, streamOf } from "../../engine/worker/runner.ts";
+import { advanceJobs } from "./advance.ts";
+import { removeJob, requestCancel } from "./control.ts";
+import { createJob, type CreateOptions } from "./create.ts";
+import { fetchedFolder } from "./ending.ts";
+import { isFinished, type JobRecord, type JobSpec, outcomeOf } from "./record.ts";
+import { rest, restingTime } from "./rest.ts";
+import { findJob, isCancelWanted, readBytes, readJob } from "./store.ts";
+import { ensureWatcher } from "./watcher.ts";
+
+export interface JobTasks {
+  /** The id of the task's job, as from `nodeJobId`. It must be the same in every run. */
+  idOf(assignment: Assignment): string;
+  /** Called only if there is no such job. A throw fails the task. */
+  describe(assignment: Assignment, id: string): NewJob | Promise<NewJob>;
+  /** Whether a job that had ended before the task started is replaced by a new one. Otherwise it is the result. */
+  isSpent?(job: JobRecord, assignment: Assignment): boolean;
+  /** Makes the task's result from the ended job, whose files are under `fetchedFolder`. Default: `completionOf`. */
+  finish?(job: JobRecord, assignment: Assignment): Completion | Promise<Completion>;
+  /** Hears, once each, of obstacles such as a site out of reach. */
+  warn?(text: string): void;
+}
+
+export interface NewJob extends Omit<CreateOptions, "id"> {
+  readonly spec: JobSpec;
+}
+
+interface Watched {
+  readonly assignment: Assignment;
+  /** Does nothing the second time. */
+  readonly complete: (completion: Completion) => void;
+}
+
+/** The job's exit code, its reason for failing, and whatever it printed that went to no file. */
+export function completionOf(job: JobRecord): Completion {
+  const [stdout, stderr] = ["stdout", "stderr"].map((name) => readBytes(`${fetchedFolder(job)}/${name}`))
+    .map((bytes) => bytes?.length ? streamOf(bytes) : undefined);
+  const reason = job.exitCode === undefined ? `${outcomeOf(job)}: ${job.reason}` : undefined;
+  return { status: statusOfExit(job.exitCode ?? 1), reason, stdout, stderr };
+}
+
+function failure(error: unknown): Completion {
+  return { status: statusOfExit(1), reason: causeOf(error) };
+}
+
+class JobRunner implements Runner {
+  private readonly watched = new Map<string, Watched>();
+  private readonly warned = new Set<string>();
+  private isLooping = false;
+  private newWork = new AbortController();
+
+  constructor(private readonly tasks: JobTasks, private readonly reactor: Reactor) {}
+
+  start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
+    const id = this.tasks.idOf(assignment);
+    let isOpen = true;
+    const task: Watched = {
+      assignment,
+      complete: (completion) => {
+        if (!isOpen) return;
+        isOpen = false;
+        if (this.watched.get(id) === task) this.watched.delete(id);
+        this.reactor.asyncWork--;
+        complete(completion);
+        this.reactor.wake();
+      },
+    };
+    this.reactor.asyncWork++;
+    this.findOrCreate(id, assignment, () => isOpen).then(() => {
+      if (!isOpen) return;
+      this.watched.set(id, task);
+      this.stir();
+    }).catch((error) => task.complete(failure(error)));
+    return {
+      signal: (_signal: number, verdict?: Outcome) => {
+        if (verdict === "cancelled" || verdict === "timeout") requestCancel(id);
+        ensureWatcher();
+        task.complete({ status: statusOfExit(1) });
+      },
+    };
+  }
+
+  private async findOrCreate(id: string, assignment: Assignment, isOpen: () => boolean): Promise<void> {
+    // An earlier try that timed out may still be on its way out.
+    if (isCancelWanted(id)) await advanceJobs([id], { atOnce: true, lookOnly: true });
+    const found = findJob(id);
+    if (found && !(isFinished(found) && this.tasks.isSpent?.(found, assignment))) return;
+    if (found) await removeJob(id, { force: true });
+    const { spec, ...options } = await this.tasks.describe(assignment, id);
+    if (isOpen()) createJob(spec, { ...options, id });
+  }
+
+  private stir(): void {
+    this.newWork.abort();
+    if (!this.isLooping) void this.loop();
+  }
+
+  private async loop(): Promise<void> {
+    this.isLooping = true;
+    while (this.watched.size > 0) {
+      const { signal } = this.newWork = new AbortController();
+      const open = await this.look().catch((error) => (this.warn(causeOf(error)), []));
+      if (this.watched.size > 0) await rest(open, restingTime(open) / 2, signal);
+    }
+    this.isLooping = false;
+  }
+
+  /** Moves all the jobs on, with one call to each site. Gives those that are still open. */
+  private async look(): Promise<JobRecord[]> {
+    ensureWatcher();
+    await advanceJobs([...this.watched.keys()]);
+    const open: JobRecord[] = [];
+    for (const [id, { assignment, complete }] of [...this.watched]) {
+      try {
+        const job = readJob(id);
+        if (job.trouble) this.warn(job.trouble);
+        if (!isFinished(job)) open.push(job);
+        else complete(this.tasks.finish ? await this.tasks.finish(job, assignment) : completionOf(job));
+      } catch (error) {
+        complete(failure(error));
+      }
+    }
+    return open;
+  }
+
+  private warn(text: string): void {
+    if (!this.warned.has(text)) this.tasks.warn?.(text);
+    this.warned.add(text);
+  }
+}
+
+export function jobRunner(tasks: JobTasks): RunnerFactory {
+  return ({ reactor }) => new JobRunner(tasks, reactor);
+}

@@ -1,0 +1,83 @@
+// Drover's own messages: short, plain, and on stderr.
+import { counted, formatDuration } from "../../base/units.ts";
+import type { Attempt, EndedAttempt, Layout, Listener, StopReason, Summary } from "../../engine/coordinator/events.ts";
+import type { Workflow } from "../../engine/graph/workflow.ts";
+import type { Display } from "./display.ts";
+import { Progress } from "./progress.ts";
+import type { Screen } from "./screen.ts";
+import { describeAttempt, describeCounts, describeEnd, FailureList } from "./summary.ts";
+import { describeStop } from "./wording.ts";
+
+/** A sweep in which everything fails must not bury the summary. */
+const FAILURE_NOTICES = 20;
+
+export interface PlainOptions {
+  readonly screen: Screen;
+  readonly workflow: Workflow;
+  /** 0 is the default; -1 leaves only warnings and failures, and -2 only errors. */
+  readonly verbosity: number;
+  readonly showsProgress: boolean;
+}
+
+class Messages implements Listener {
+  private failureNotices = 0;
+
+  constructor(private readonly options: PlainOptions, private readonly failures: FailureList) {}
+
+  say(level: number, text: string): void {
+    if (this.options.verbosity >= level) this.options.screen.print(`drover: ${text}`);
+  }
+
+  registered({ hosts }: Layout): void {
+    const shown = hosts.filter((host) => !host.isPrivate);
+    for (const { name, cpus, memory, slots } of shown) {
+      this.say(1, `host ${name}: ${counted(cpus, "CPU")}, ${memory} MB, ${counted(slots, "slot")}`);
+    }
+  }
+
+  started({ id, worker }: Attempt): void {
+    if (this.options.verbosity >= 1 && worker) this.say(1, `task ${id} started on ${worker.host.name}`);
+  }
+
+  ended(attempt: EndedAttempt): void {
+    const { id, worker, isFinalFailure, result: { outcome, seconds } } = attempt;
+    if (outcome === "done" || outcome === "interrupted") {
+      if (this.options.verbosity >= 1) this.say(1, `task ${id} ${outcome} after ${formatDuration(seconds)}`);
+      return;
+    }
+    const level = ++this.failureNotices > FAILURE_NOTICES ? 1 : 0;
+    this.say(
+      level,
+      `task ${id} failed on ${worker?.host.name}: ${describeAttempt(attempt)}${isFinalFailure ? "" : "; trying again"}`,
+    );
+    if (this.failureNotices === FAILURE_NOTICES) this.say(0, "further failures are only counted, unless -v is given");
+  }
+
+  warned(text: string): void {
+    this.say(-1, `warning: ${text}`);
+  }
+
+  stopping(reason: StopReason): void {
+    if (reason.kind === "error") this.say(-Infinity, `error: ${reason.message}`);
+    else this.say(0, `${describeStop(reason).replace("stopped by", "stopping on")}; ending the running tasks`);
+  }
+
+  summarised(summary: Summary): void {
+    const level = summary.done === summary.total ? 0 : -1;
+    this.say(level, [describeCounts(summary), ...this.failures.describe(summary)].join("\n"));
+    const end = describeEnd(summary);
+    if (end) this.say(level, end);
+  }
+}
+
+export function plainDisplay(options: PlainOptions): Display {
+  const { workflow, screen, showsProgress, verbosity } = options;
+  const failures = new FailureList(workflow);
+  const messages = new Messages(options, failures);
+  const progress = showsProgress && verbosity >= 0 ? [new Progress(workflow.graph, screen)] : [];
+  return {
+    listeners: [screen, ...progress, failures, messages],
+    warn: (text) => messages.warned(text),
+    beforeOutput: (file, bytes) => screen.beforeOutput(file, bytes),
+  };
+}

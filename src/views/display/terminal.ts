@@ -1,0 +1,99 @@
+// Stderr as a terminal: the bar stands on the last line, and is wiped before anything else is written.
+import { fstatSync, readFileSync } from "node:fs";
+import process from "node:process";
+import { isatty } from "node:tty";
+import { currentTime } from "../../base/clock.ts";
+import { printError } from "../../base/print.ts";
+import type { AppendFile } from "../../engine/state/disk.ts";
+import { type BarStyle, drawBar } from "./bar.ts";
+import type { Reading } from "./progress.ts";
+import { LINE_FEED, type Screen } from "./screen.ts";
+
+const WIPE_LINE = "\r\x1b[K";
+const BUSY_PERIOD_SECONDS = 0.1;
+const QUIET_PERIOD_SECONDS = 0.5;
+/** What goes into a pipe may come out on this terminal a moment later, as with `| tee`. */
+const PIPE_DELAY_SECONDS = 0.5;
+const USUAL_COLUMNS = 80;
+
+/** A job that was put in the background must not draw over the shell's prompt. */
+function isInBackground(): boolean {
+  const stat = readFileSync("/proc/self/stat", "utf8");
+  const [, , group, , , foreground] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return Number(foreground) > 0 && foreground !== group;
+}
+
+class Terminal implements Screen {
+  private isDrawn = false;
+  private isMidLine = false;
+  /** An attempt's output is being written, in pieces that the bar must not come between. */
+  private isWriting = false;
+  private hiddenUntil = 0;
+  private readonly stdout = isatty(1) ? "terminal" : fstatSync(1).isFIFO() || fstatSync(1).isSocket() ? "pipe" : "file";
+
+  constructor(private readonly style: BarStyle) {}
+
+  print(line: string): void {
+    printError(`${this.freshLine()}${line}\n`);
+  }
+
+  beforeOutput({ path }: AppendFile, bytes: Uint8Array): void {
+    const kind = path === "stdout" ? this.stdout : /^stderr$|^\/dev\/(tty|pts\/)/.test(path) ? "terminal" : "file";
+    if (kind === "file") return;
+    this.hideProgress();
+    if (kind === "pipe") this.hiddenUntil = currentTime() + PIPE_DELAY_SECONDS;
+    else this.isWriting = this.isMidLine = bytes.at(-1) !== LINE_FEED;
+  }
+
+  ended(): void {
+    this.isWriting = false;
+  }
+
+  progressDueAt(shownAt: number, _elapsed: number, hasChanged: boolean): number {
+    return shownAt + (hasChanged ? BUSY_PERIOD_SECONDS : QUIET_PERIOD_SECONDS);
+  }
+
+  showProgress(reading: Reading): void {
+    if (isInBackground()) this.isDrawn = false;
+    else if (!this.isWriting && currentTime() >= this.hiddenUntil) {
+      printError(this.freshLine() + drawBar(reading, process.stderr.columns || USUAL_COLUMNS, this.style));
+      this.isDrawn = true;
+    }
+  }
+
+  hideProgress(): void {
+    if (this.isDrawn) printError(this.freshLine());
+  }
+
+  /** A workflow script prints from this process too. */
+  giveWayToScript(): void {
+    const wrap = (owner: object, method: string): void => {
+      const original = Reflect.get(owner, method) as (...args: unknown[]) => unknown;
+      Reflect.set(owner, method, (...args: unknown[]) => {
+        this.hideProgress();
+        if (this.stdout === "pipe") this.hiddenUntil = currentTime() + PIPE_DELAY_SECONDS;
+        if (owner !== console && (owner === process.stderr || this.stdout === "terminal")) {
+          this.isMidLine = !String(args[0]).endsWith("\n");
+        }
+        return original.apply(owner, args);
+      });
+    };
+    for (const method of ["log", "info", "debug", "warn", "error", "table", "dir"]) wrap(console, method);
+    for (const stream of [process.stdout, process.stderr]) wrap(stream, "write");
+  }
+
+  private freshLine(): string {
+    const text = this.isDrawn ? WIPE_LINE : this.isMidLine ? "\n" : "";
+    this.isDrawn = this.isMidLine = false;
+    return text;
+  }
+}
+
+/** Undefined unless stderr is a terminal that can wipe a line. */
+export function openTerminal(runsScript: boolean): Screen | undefined {
+  const { TERM, NO_COLOR, LC_ALL, LC_CTYPE, LANG } = process.env;
+  if (!isatty(2) || TERM === "dumb") return undefined;
+  const terminal = new Terminal({ hasColour: !NO_COLOR, hasUnicode: /utf-?8/i.test(LC_ALL || LC_CTYPE || LANG || "") });
+  if (runsScript) terminal.giveWayToScript();
+  return terminal;
+}

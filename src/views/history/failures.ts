@@ -1,0 +1,53 @@
+// What failed, grouped by cause so that a million failures make a few lines.
+import { counted } from "../../base/units.ts";
+import { describeAttempt } from "./phrases.ts";
+import { hostNameOf, type PastAttempt } from "./runs.ts";
+import type { Standing } from "./standing.ts";
+
+export interface Cause {
+  readonly program: string;
+  readonly cause: string;
+  count: number;
+  readonly hosts: Set<string>;
+  readonly examples: PastAttempt[];
+}
+
+export interface Failures {
+  /** The commonest first. */
+  readonly causes: Cause[];
+  /** Every cause has a turn before any has a second. */
+  readonly examples: PastAttempt[];
+}
+
+/** Causes can name their task, so there may be as many of them as failures. */
+const MOST_CAUSES = 1000;
+const HOSTS_NAMED = 3;
+
+/** One host alone points at the host. */
+export function describeHosts({ hosts }: Cause): string {
+  return hosts.size <= HOSTS_NAMED ? [...hosts].join(", ") : counted(hosts.size, "host");
+}
+
+/** `mostAlike` limits the examples of one cause, once there are too many failures to show them all. */
+export function readFailures(standing: Standing, mostExamples: number, mostAlike: number = mostExamples): Failures {
+  const mostOfCause = standing.counts.failed > mostExamples ? mostAlike : mostExamples;
+  if (standing.counts.failed === 0) return { causes: [], examples: [] };
+  const groups = new Map<string, Cause>();
+  const seen = new Uint8Array(standing.history.size);
+  standing.history.eachAttempt((attempt, task, run) => {
+    if (!standing.isStandingFailure(attempt, task, run) || seen[task]) return;
+    seen[task] = 1;
+    let [program, cause] = [attempt.program, describeAttempt(attempt)];
+    if (groups.size >= MOST_CAUSES && !groups.has(`${program}\0${cause}`)) [program, cause] = ["", "other causes"];
+    let group = groups.get(`${program}\0${cause}`);
+    if (!group) {
+      groups.set(`${program}\0${cause}`, group = { program, cause, count: 0, hosts: new Set(), examples: [] });
+    }
+    group.hosts.add(hostNameOf(run, attempt));
+    if (++group.count <= mostOfCause) group.examples.push(attempt);
+  });
+  const causes = [...groups.values()].sort((left, right) => right.count - left.count);
+  const turns = causes.flatMap(({ examples }) => examples.map((attempt, turn) => ({ attempt, turn })));
+  const examples = turns.sort((left, right) => left.turn - right.turn).slice(0, mostExamples);
+  return { causes, examples: examples.map(({ attempt }) => attempt) };
+}

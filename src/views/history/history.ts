@@ -1,0 +1,230 @@
+// A workflow and what has become of it, put together from its files. Nothing here writes, locks or runs anything.
+import { currentTime } from "../../base/clock.ts";
+import { DroverError } from "../../base/errors.ts";
+import { shellJoin } from "../../base/shell.ts";
+import { statusOfExit } from "../../base/status.ts";
+import { Graph, State } from "../../engine/graph/graph.ts";
+import type { TaskRemarks, TaskSpec } from "../../engine/graph/task.ts";
+import type { Workflow } from "../../engine/graph/workflow.ts";
+import { realDisk } from "../../engine/state/disk.ts";
+import { attemptRecord, Frame, type StartRow, type TaskRow } from "../../engine/state/journal-records.ts";
+import { livenessOf, type OwnerRecord, readOwner } from "../../engine/state/owner.ts";
+import type { StatePaths } from "../../engine/state/paths.ts";
+import { readRescue } from "../../engine/state/rescue.ts";
+import { type PastAttempt, readRuns, type Run, type Runs, scanRuns } from "./runs.ts";
+
+export interface Subject {
+  readonly name: string;
+  readonly paths: StatePaths;
+  /** Reads the workflow again, if that can be done. `run` is the latest, if there was one. */
+  load(run: Run | undefined): Promise<Workflow | undefined>;
+  /** The id that a line would have in a command list. */
+  commandId(line: string): string;
+}
+
+export type AttemptVisitor = (attempt: PastAttempt, task: number, run: Run) => void;
+
+function liveOwner(path: string): OwnerRecord | undefined {
+  const owner = readOwner(path);
+  return livenessOf(owner) === "dead" ? undefined : owner;
+}
+
+export class History {
+  readonly now: number = currentTime();
+  readonly runs: readonly Run[];
+  /** Tasks from `size` on are known from earlier runs only. Those that the rescue file lists are marked done. */
+  readonly graph: Graph;
+  readonly hasRescue: boolean;
+  /** By task; see `TaskRemarks`. */
+  readonly verdicts: Map<number, TaskRemarks["verdict"]> = new Map();
+  private readonly declared: number;
+  private readonly programs: string[] = [];
+  /** The run whose list of tasks holds. */
+  private listingRun: Run | undefined;
+  private remarks: Map<string, TaskRemarks> | undefined;
+
+  private constructor(
+    readonly subject: Subject,
+    private readonly journal: Runs,
+    private readonly workflow: Workflow | undefined,
+    /** Set while a run is alive. */
+    readonly owner: OwnerRecord | undefined,
+    /** What the reader should know to trust the rest. */
+    readonly notes: string[],
+  ) {
+    this.runs = journal.runs;
+    this.graph = workflow?.graph ?? new Graph(this.lastRun?.defaults);
+    if (journal.listsTasks) this.readTasks();
+    this.declared = workflow || journal.listsTasks ? this.graph.size : Infinity;
+    const rescue = readRescue(realDisk, subject.paths.rescue, this.graph);
+    this.hasRescue = rescue !== undefined;
+    if (!this.knowsAllTasks) { for (const id of rescue?.unknownIds ?? []) this.graph.markDone(this.taskOf(id)); }
+    if (this.liveRun) this.liveRun.end = this.now;
+  }
+
+  static async read(subject: Subject): Promise<History> {
+    const { paths } = subject;
+    // A run may begin or end between the two files, and is not to be taken for a killed one.
+    const earlyOwner = liveOwner(paths.owner);
+    const journal = readRuns(paths.journal);
+    const run = journal.runs.at(-1);
+    let owner = earlyOwner ?? liveOwner(paths.owner);
+    if (owner && run?.summary && run.end >= owner.heartbeat) owner = undefined;
+    if (run && !run.summary) run.end = Math.max(run.end, readOwner(paths.owner)?.heartbeat ?? 0);
+
+    const notes: string[] = [];
+    if (journal.isDamaged) notes.push(`${paths.journal} is damaged, so some runs or attempts may be missing here`);
+    let workflow: Workflow | undefined;
+    try {
+      if (!journal.listsTasks) workflow = await subject.load(run);
+    } catch (error) {
+      if (!run || !(error instanceof DroverError)) throw error;
+      notes.push(`only the tasks that have started are known: ${error.message.split("\n")[0]}`);
+    }
+    if (workflow && run && (run.digest ?? undefined) !== workflow.digest) {
+      notes.push(`${run.source.path} has changed since the last run began; these are the tasks that it has now`);
+    }
+    return new History(subject, journal, workflow, owner, notes);
+  }
+
+  get lastRun(): Run | undefined {
+    return this.runs.at(-1);
+  }
+
+  get liveRun(): Run | undefined {
+    return this.owner && !this.lastRun?.summary ? this.lastRun : undefined;
+  }
+
+  get knowsAllTasks(): boolean {
+    return this.declared !== Infinity;
+  }
+
+  /** How many tasks of the graph belong to the workflow. */
+  get size(): number {
+    return Math.min(this.declared, this.graph.size);
+  }
+
+  isListedDone(task: number): boolean {
+    return this.graph.stateOf(task) === State.done;
+  }
+
+  get isTypeScript(): boolean {
+    return this.journal.listsTasks || this.workflow?.remarks !== undefined;
+  }
+
+  /** Those in the journal are read when they are first wanted, since most views want none. */
+  remarksOf(id: string): TaskRemarks | undefined {
+    const task = this.graph.find(id) ?? Infinity;
+    if (!this.listingRun) return task < this.size ? this.workflow?.remarks?.(task) : undefined;
+    if (!this.remarks) {
+      const found = this.remarks = new Map();
+      this.eachListed(
+        this.listingRun,
+        ([id, , , remarks]) => remarks && found.set(id, { ...found.get(id), ...remarks }),
+      );
+    }
+    return this.remarks.get(id);
+  }
+
+  /** As it would be typed, if it is known. */
+  commandOf(id: string): string | undefined {
+    if (this.isTypeScript) return this.remarksOf(id)?.command;
+    const argv = this.specOf(this.graph.find(id) ?? Infinity)?.argv;
+    if (!argv) return undefined;
+    return argv.length === 3 && argv[0] === "/bin/sh" && argv[1] === "-c" ? argv[2] : shellJoin(argv);
+  }
+
+  specOf(task: number): TaskSpec | undefined {
+    return task < this.size ? this.workflow?.spec(task) : undefined;
+  }
+
+  programOf(task: number): string {
+    const spec = this.specOf(task);
+    return spec?.program ?? spec?.argv[0] ?? this.programs[task] ?? "";
+  }
+
+  /**
+   * In the order in which they ended, run by run; those without an end come last in their run.
+   * Between them, `onListed` hears of the tasks that the journal lists.
+   */
+  eachAttempt(visit: AttemptVisitor, onListed?: (task: number) => void): void {
+    const open = new Map<number, StartRow>();
+    let current: Run | undefined;
+    const closeRun = (): void => {
+      for (const [task, row] of open) visit(this.openAttempt(task, row, current!), task, current!);
+      open.clear();
+    };
+    scanRuns(this.subject.paths.journal, this.journal, (run) => {
+      closeRun();
+      current = run;
+      return {
+        [Frame.tasks]: onListed && ((rows) => rows.forEach(([id]) => onListed(this.taskOf(id)))),
+        [Frame.starts]: (rows) => {
+          for (const row of rows) {
+            open.set(this.taskOf(row[0]), row);
+            if (!run.summary) run.end = Math.max(run.end, row[4]);
+          }
+        },
+        [Frame.attempts]: (rows) => {
+          for (const row of rows) {
+            const [attempt, task] = [attemptRecord(row), this.taskOf(row[0])];
+            if (open.get(task)?.[1] === attempt.number) open.delete(task);
+            if (!this.knowsAllTasks) this.programs[task] ??= attempt.program;
+            if (!run.summary) run.end = Math.max(run.end, attempt.start + attempt.seconds);
+            visit(attempt, task, run);
+          }
+        },
+      };
+    });
+    closeRun();
+  }
+
+  private openAttempt(task: number, [id, number, host, slot, start, cpus]: StartRow, run: Run): PastAttempt {
+    const isLive = run === this.liveRun;
+    const { memory, gpus } = this.graph.requestOf(task);
+    return {
+      ...{ id, number, host, slot, start, cpus, memory, gpus },
+      seconds: Math.max(0, run.end - start),
+      outcome: isLive ? "running" : "interrupted",
+      status: statusOfExit(1),
+      isFinalFailure: false,
+      commandHash: 0,
+      program: this.programOf(task),
+      cpuSeconds: 0,
+      peakMemory: undefined,
+      reason: isLive ? undefined : "the run was killed",
+      stdout: undefined,
+      stderr: undefined,
+    };
+  }
+
+  private taskOf(id: string): number {
+    return this.graph.find(id) ?? this.graph.add(id)!;
+  }
+
+  private eachListed(run: Run, visit: (row: TaskRow) => void): void {
+    scanRuns(
+      this.subject.paths.journal,
+      this.journal,
+      (other) => other !== run ? {} : { [Frame.tasks]: (rows) => rows.forEach(visit) },
+    );
+  }
+
+  /** Each run lists its tasks anew, so the last list holds. */
+  private readTasks(): void {
+    const { graph } = this;
+    const names = new Map<string, string>();
+    for (const run of this.runs.toReversed()) {
+      this.listingRun = run;
+      this.eachListed(run, ([id, parentIds, program, remarks]) => {
+        const task = this.taskOf(id);
+        if (remarks?.verdict !== undefined) this.verdicts.set(task, remarks.verdict);
+        if (!names.has(program)) names.set(program, program);
+        this.programs[task] ||= names.get(program)!;
+        for (const parentId of parentIds) graph.link(this.taskOf(parentId), task);
+      });
+      if (graph.size > 0) break;
+    }
+    graph.analyse();
+  }
+}

@@ -1,0 +1,50 @@
+// Everything that imitates pegasus-mpi-cluster's files and messages, as listeners and outputs for a run.
+import { dirname, join } from "node:path";
+import { printError } from "../../base/print.ts";
+import type { Listener } from "../../engine/coordinator/events.ts";
+import type { Display } from "../display/display.ts";
+import { detectLauncher } from "../../system/launcher.ts";
+import type { MergedOutputs, Outputs } from "../../engine/state/outputs.ts";
+import { versionBanner } from "./banner.ts";
+import { dagmanLog, jobstateLog } from "./job-events.ts";
+import { mergeLeftovers } from "./leftovers.ts";
+import { type LogOptions, PegasusLog } from "./log.ts";
+import { PerTaskStdio } from "./per-task-stdio.ts";
+import { summaryRecord, taskRecord } from "./records.ts";
+import { ResourceLog } from "./resource-log.ts";
+
+export interface PegasusOptions extends LogOptions {
+  /** The DAG's path. */
+  readonly name: string;
+  /** Whether the profile is on. The files below can be asked for without it. */
+  readonly pegasus?: boolean;
+  readonly jobstateLog?: boolean;
+  readonly monitordHack?: boolean;
+  readonly resourceLog?: boolean;
+  /** Undefined for a pair of files for each attempt. */
+  readonly merged: MergedOutputs | undefined;
+}
+
+export interface PegasusParts {
+  readonly listeners: Listener[];
+  readonly outputs: Outputs;
+  /** Takes the place of drover's own messages. */
+  readonly log: Display | undefined;
+  begin(): void;
+}
+
+export function pegasusParts(options: PegasusOptions): PegasusParts {
+  const { name, merged, workflow: { graph } } = options;
+  const outputs: Outputs = merged ?? new PerTaskStdio(dirname(name));
+  const listeners: Listener[] = [];
+  if (options.jobstateLog) listeners.push(jobstateLog(join(dirname(name), "jobstate.log"), graph));
+  if (options.monitordHack) listeners.push(dagmanLog(name, graph));
+  if (options.resourceLog ?? options.pegasus) listeners.push(new ResourceLog(`${name}.resource`));
+  if (options.pegasus) {
+    printError(`${versionBanner()}\n`);
+    outputs.recordOf = taskRecord;
+    listeners.push(summaryRecord(() => merged?.stdout.path === "stdout" && merged.stdout.isMidLine ? "\n" : ""));
+  }
+  const log = options.pegasus ? new PegasusLog(options) : undefined;
+  return { listeners, outputs, log, begin: () => merged && mergeLeftovers(name, detectLauncher()?.size ?? 1, merged) };
+}

@@ -1,0 +1,143 @@
+// `drover logs`: tasks' output, from the tails in the journal and the files that it points into.
+import { Buffer } from "node:buffer";
+import { Refusal, trying } from "../../base/errors.ts";
+import { printMessage } from "../../base/print.ts";
+import { printable } from "../../base/table.ts";
+import { counted, formatCount } from "../../base/units.ts";
+import { show, showJson, showLine } from "../display/view.ts";
+import { attemptFields } from "../history/attempt-fields.ts";
+import type { History } from "../history/history.ts";
+import { describeAttempt } from "../history/phrases.ts";
+import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
+import { Standing } from "../history/standing.ts";
+import { realDisk } from "../../engine/state/disk.ts";
+import type { OutputRow } from "../../engine/state/journal-records.ts";
+import { TaskStory } from "./task.ts";
+
+/** Larger streams are shown by their tail, unless all is asked for. */
+const WHOLE_BYTES = 1 << 20;
+const CHUNK_BYTES = 1 << 20;
+const LINE_FEED = 10;
+const STREAMS = ["stdout", "stderr"] as const;
+
+export interface LogOptions {
+  readonly json?: boolean;
+  readonly full?: boolean;
+  /** Counts the task's attempts over all runs, from 1. */
+  readonly attempt?: number;
+}
+
+function readAt(path: string, offset: number, length: number): Buffer {
+  const file = realDisk.openToRead(path);
+  const buffer = Buffer.allocUnsafe(length);
+  try {
+    return buffer.subarray(0, file?.read(buffer, offset) ?? 0);
+  } finally {
+    file?.close();
+  }
+}
+
+/** The file may have been moved or written anew since. */
+function isStillInFile([size, tail, path, offset]: OutputRow): boolean {
+  if (path === null || offset === null) return false;
+  try {
+    return readAt(path, offset + size - tail.length, tail.length).equals(tail);
+  } catch {
+    return false;
+  }
+}
+
+function isShownWhole(row: OutputRow, full = false): boolean {
+  return row[0] === row[1].length || ((full || row[0] <= WHOLE_BYTES) && isStillInFile(row));
+}
+
+function* piecesOf(row: OutputRow, full?: boolean): Generator<Uint8Array> {
+  const [size, tail, path, offset] = row;
+  if (size === tail.length) yield tail;
+  else if (!isShownWhole(row, full)) yield tail.subarray(tail.subarray(0, -1).indexOf(LINE_FEED) + 1);
+  else {
+    for (let at = 0; at < size; at += CHUNK_BYTES) {
+      yield trying(`read ${path}`, () => readAt(path!, offset! + at, Math.min(CHUNK_BYTES, size - at)));
+    }
+  }
+}
+
+function describeRest(stream: string, row: OutputRow): string {
+  const [size, , path, offset] = row;
+  const place = path === null
+    ? "the rest was not stored"
+    : offset === null
+    ? `the rest went to ${path.startsWith("/") ? path : `the run's own ${path}`}`
+    : isStillInFile(row)
+    ? `all of it is in ${path} from byte ${offset}, and --full prints it`
+    : `the rest went to ${path}, which no longer holds it`;
+  return printable(`only the end of ${stream} is shown, out of ${formatCount(size)} bytes; ${place}`);
+}
+
+function logJson(attempt: PastAttempt, run: Run, full?: boolean): object {
+  const [stdout, stderr] = STREAMS.map((stream) => {
+    const row = attempt[stream] ?? [0, new Uint8Array(), null, null];
+    const text = Buffer.concat([...piecesOf(row, full)]).toString();
+    return { text, isWhole: isShownWhole(row, full), bytes: row[0], path: row[2], offset: row[3] };
+  });
+  return { ...attemptFields(attempt, run), stdout, stderr };
+}
+
+/** Both streams are the result here, so both go to stdout. Returns whether the last line is whole. */
+function printStreams(attempt: PastAttempt, full: boolean | undefined, tell: (text: string) => void): boolean {
+  let isLineWhole = true;
+  for (const stream of STREAMS) {
+    const row = attempt[stream];
+    if (!row) continue;
+    if (!isLineWhole) showLine("");
+    if (!isShownWhole(row, full)) tell(describeRest(stream, row));
+    for (const piece of piecesOf(row, full)) show(piece);
+    isLineWhole = row[1].at(-1) === LINE_FEED;
+  }
+  return isLineWhole;
+}
+
+export function showLog(history: History, id: string, options: LogOptions): void {
+  const story = new TaskStory(history, id);
+  const { attempts, state } = story;
+  if ((options.attempt ?? 0) > attempts.length) {
+    throw new Refusal(`task ${id} has had ${counted(attempts.length, "attempt")}`);
+  }
+  const chosen = options.attempt
+    ? attempts[options.attempt - 1]
+    : attempts.findLast(({ attempt }) => attempt.outcome !== "running") ?? attempts.at(-1);
+  if (options.json) return showJson(chosen ? logJson(chosen.attempt, chosen.run, options.full) : null);
+  const tell = (text: string): void => printMessage(printable(`task ${id} ${text}`));
+  if (!chosen) return tell(state === "done" ? "is done, but not in the journal" : `has not run: ${story.reason()}`);
+  const { attempt } = chosen;
+  if (attempt.outcome === "running") return tell("is still running; its output is collected when it ends");
+  if (attempts.length > 1) {
+    tell(
+      `has had ${attempts.length} attempts; this is number ${
+        attempts.indexOf(chosen) + 1
+      }, and --attempt picks another`,
+    );
+  }
+  if (!attempt.stdout && !attempt.stderr) {
+    const hint = chosen.run.source.kind === "jdl" ? "; StdOutput and StdError go to the job's own files" : "";
+    tell(`left no output (${describeAttempt(attempt)})${hint}`);
+  }
+  printStreams(attempt, options.full, printMessage);
+}
+
+export function showFailedLogs(history: History, options: LogOptions): void {
+  const standing = new Standing(history);
+  let shown = 0;
+  history.eachAttempt((attempt, task, run) => {
+    if (!standing.isStandingFailure(attempt, task, run)) return;
+    if (options.json) {
+      // There may be a million, so the list is written as it is read.
+      return showLine((shown++ === 0 ? "[" : ",") + JSON.stringify(logJson(attempt, run, options.full)));
+    }
+    const heading = `==> ${attempt.id} on ${hostNameOf(run, attempt)}: ${describeAttempt(attempt)} <==`;
+    showLine((shown++ === 0 ? "" : "\n") + printable(heading));
+    if (!printStreams(attempt, options.full, (text) => showLine(`(${text})`))) showLine("");
+  });
+  if (options.json) showLine(shown === 0 ? "[]" : "]");
+  else if (shown === 0) printMessage("no task has failed");
+}

@@ -1,0 +1,134 @@
+// `drover status` for a whole run.
+import { formatTable, printable } from "../../base/table.ts";
+import { counted, formatCount, formatDuration } from "../../base/units.ts";
+import { describeRate, describeTimeLeft, Pace } from "../display/pace.ts";
+import { describeStop, lastLines, shorten } from "../display/wording.ts";
+import { describeHosts, type Failures, readFailures } from "../history/failures.ts";
+import { attemptFields } from "../history/attempt-fields.ts";
+import type { History } from "../history/history.ts";
+import { describeAttempt, describeRunState, describeTally } from "../history/phrases.ts";
+import { allocatedHosts, hostNameOf } from "../history/runs.ts";
+import { Standing } from "../history/standing.ts";
+
+const ROWS_SHOWN = 10;
+const ALIKE_SHOWN = 3;
+const STDERR_LINES_SHOWN = 3;
+const LONGEST_COMMAND = 150;
+const FAILURES_IN_JSON = 1000;
+
+function indented(rows: string[][]): string {
+  return formatTable(rows.map((row) => ["", ...row]));
+}
+
+export class Overview {
+  readonly standing: Standing;
+  /** Tasks a second, and seconds, while the run is alive. */
+  private readonly rate: number | undefined;
+  private readonly secondsLeft: number | undefined;
+
+  constructor(private readonly history: History) {
+    const { liveRun, now } = history;
+    const pace = new Pace(liveRun?.start ?? now);
+    this.standing = new Standing(history, ({ outcome, isFinalFailure, host, start, seconds }, _, run) => {
+      if (run === liveRun && host >= 0 && (outcome === "done" || isFinalFailure)) pace.note(start + seconds);
+    });
+    const { running, waiting } = this.standing.counts;
+    this.rate = pace.rate(now);
+    this.secondsLeft = this.rate && (running + waiting) / this.rate;
+  }
+
+  json(): object {
+    const { subject, owner, lastRun: run, runs, notes } = this.history;
+    const { runState, counts, running } = this.standing;
+    return {
+      name: subject.name,
+      state: runState,
+      ...counts,
+      reason: run?.stopReason ? describeStop(run.stopReason) : null,
+      runs: runs.length,
+      start: run?.start ?? null,
+      seconds: run ? run.end - run.start : null,
+      tasksPerSecond: this.rate ?? null,
+      secondsLeft: this.secondsLeft ?? null,
+      owner: owner
+        ? { host: owner.host, pid: owner.pid, jobId: owner.jobId ?? null, heartbeat: owner.heartbeat }
+        : null,
+      hosts: run ? allocatedHosts(run).map(({ isPrivate: _, ...host }) => host) : [],
+      runningTasks: running.map((attempt) => attemptFields(attempt, run!)),
+      failedTasks: readFailures(this.standing, FAILURES_IN_JSON).examples.map((attempt) =>
+        attemptFields(attempt, run!)
+      ),
+      notes,
+    };
+  }
+
+  text(): string {
+    const { standing, history: { subject, notes } } = this;
+    const heading = [
+      printable(`${subject.name}: ${describeRunState(standing)}`),
+      standing.counts.total > 0 && describeTally(standing.counts),
+      this.describePace(),
+    ];
+    return [
+      heading.filter(Boolean).join("\n"),
+      this.describeRunning(),
+      this.describeFailures(readFailures(standing, ROWS_SHOWN, ALIKE_SHOWN)),
+      [...notes.map((note) => `Note: ${printable(note)}.`), this.advice()].filter(Boolean).join("\n"),
+    ].filter(Boolean).join("\n\n");
+  }
+
+  private describePace(): string {
+    const { lastRun: run, runs } = this.history;
+    if (!run) return "";
+    const hosts = allocatedHosts(run);
+    const cpus = hosts.reduce((sum, host) => sum + host.cpus, 0);
+    return [
+      this.rate && `${describeRate(this.rate)}, about ${describeTimeLeft(this.secondsLeft!)}`,
+      hosts.length > 0 && `${counted(cpus, "CPU")} on ${counted(hosts.length, "host")}`,
+      runs.length > 1 && `resumed ${counted(runs.length - 1, "time")}`,
+    ].filter(Boolean).join("; ");
+  }
+
+  private describeRunning(): string {
+    const { running } = this.standing;
+    if (running.length === 0) return "";
+    const rows = running.slice(0, ROWS_SHOWN).map((attempt) => [
+      attempt.id,
+      hostNameOf(this.history.lastRun!, attempt),
+      formatDuration(attempt.seconds),
+      attempt.program,
+      attempt.number > 1 ? `try ${attempt.number}` : "",
+    ]);
+    const more = running.length > rows.length ? `\n  and ${formatCount(running.length - rows.length)} more` : "";
+    return `Running${more && ", longest first"}:\n${indented(rows)}${more}`;
+  }
+
+  private describeFailures({ causes, examples }: Failures): string {
+    if (examples.length === 0) return "";
+    const lines = ["Failed:"];
+    for (const attempt of examples) {
+      const tries = attempt.number > 1 ? ` after ${attempt.number} tries` : "";
+      const host = hostNameOf(this.history.lastRun!, attempt);
+      lines.push(printable(`  ${attempt.id} on ${host}${tries}: ${describeAttempt(attempt)}`));
+      const command = this.history.commandOf(attempt.id);
+      if (command) lines.push(`    $ ${printable(shorten(command, LONGEST_COMMAND))}`);
+      for (const line of lastLines(attempt.stderr?.[1], STDERR_LINES_SHOWN)) lines.push(`    | ${line}`);
+    }
+    const unshown = this.standing.counts.failed - examples.length;
+    if (unshown > 0) {
+      const rows = causes.slice(0, ROWS_SHOWN).map((
+        group,
+      ) => [formatCount(group.count), group.program, group.cause, `on ${describeHosts(group)}`]);
+      lines.push(`  and ${formatCount(unshown)} more`, "", "Failures by cause:", indented(rows));
+    }
+    return lines.join("\n");
+  }
+
+  private advice(): string {
+    const { runState, counts: { failed, done, total } } = this.standing;
+    return [
+      failed > 0 && "`drover logs` with --failed prints the output of every failure.",
+      runState === "interrupted" && done < total && "Run the same command again to resume.",
+    ].filter(Boolean).join(" ");
+  }
+}

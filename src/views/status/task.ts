@@ -1,0 +1,139 @@
+// `drover status --task`: one task's attempts, or why it has none.
+import { Refusal } from "../../base/errors.ts";
+import { formatTable } from "../../base/table.ts";
+import { counted, formatCount, formatDuration, formatSize } from "../../base/units.ts";
+import { formatTime } from "../../base/time-of-day.ts";
+import type { History } from "../history/history.ts";
+import { attemptFields } from "../history/attempt-fields.ts";
+import { describeAttempt } from "../history/phrases.ts";
+import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
+import { Standing, type TaskState } from "../history/standing.ts";
+
+const TASKS_NAMED = 5;
+const ATTEMPTS_SHOWN = 50;
+
+/** The ids of a command list end in a hash, which nobody can guess. */
+function suggestIds({ graph, size }: History, wanted: string): string {
+  const [alike, part] = [new Array<string>(), wanted.trim().replace(/\s+/g, "_").toLowerCase()];
+  for (let task = 0; task < size && alike.length < TASKS_NAMED; task++) {
+    if (graph.id(task).toLowerCase().includes(part)) alike.push(graph.id(task));
+  }
+  if (alike.length > 0) return `; did you mean ${alike.join(" or ")}?`;
+  return size > 0 ? `; its first is ${graph.id(0)}` : "";
+}
+
+/** A line of a command list stands for its task. */
+function idFor({ graph, subject }: History, wanted: string): string {
+  const ofCommand = graph.find(wanted) === undefined && subject.commandId(wanted.trim());
+  return ofCommand && graph.find(ofCommand) !== undefined ? ofCommand : wanted;
+}
+
+/** One task, with its attempts in every run that counts. */
+export class TaskStory {
+  readonly attempts: { attempt: PastAttempt; run: Run }[] = [];
+  readonly state: TaskState;
+  readonly standing: Standing;
+  private readonly id: string;
+  private readonly task: number;
+
+  constructor(private readonly history: History, wanted: string) {
+    const id = this.id = idFor(history, wanted);
+    this.standing = new Standing(history, (attempt, _, run) => {
+      if (attempt.id === id) this.attempts.push({ attempt, run });
+    });
+    const task = history.graph.find(id);
+    if (task === undefined) throw new Refusal(`${history.subject.name} has no task '${id}'${suggestIds(history, id)}`);
+    this.task = task;
+    this.state = this.standing.stateOf(task);
+  }
+
+  json(): object {
+    const { id, state, task, history } = this;
+    return {
+      id,
+      state,
+      reason: this.reason() ?? null,
+      program: history.programOf(task),
+      command: history.specOf(task)?.argv ?? null,
+      waitsFor: this.awaited().map((other) => history.graph.id(other)),
+      attempts: this.attempts.map(({ attempt, run }) => attemptFields(attempt, run)),
+    };
+  }
+
+  text(): string {
+    const { history, task } = this;
+    const command = history.commandOf(this.id);
+    const facts = Object.entries({
+      Task: this.id,
+      State: [this.state, this.reason()].filter(Boolean).join(": "),
+      [command ? "Command" : "Program"]: command ?? history.programOf(task),
+      Requests: this.request(),
+    }).flatMap(([name, value]) => value ? [[`${name}:`, value]] : []);
+    if (this.attempts.length === 0) return formatTable(facts);
+    const rows = this.attempts.slice(-ATTEMPTS_SHOWN).map(({ attempt, run }) => [
+      String(run.index + 1),
+      String(attempt.number),
+      hostNameOf(run, attempt),
+      formatTime(attempt.start),
+      formatDuration(attempt.seconds),
+      attempt.peakMemory === undefined ? "" : formatSize(attempt.peakMemory),
+      describeAttempt(attempt),
+    ]);
+    const header = ["RUN", "TRY", "HOST", "STARTED", "TIME", "MEMORY", "OUTCOME"];
+    return `${formatTable(facts)}\n\n${formatTable([header, ...rows])}`;
+  }
+
+  /** Why the task is in its state, where the state does not say it all. */
+  reason(): string | undefined {
+    const { state, history: { liveRun, size } } = this;
+    const last = this.attempts.at(-1);
+    if (this.task >= size) return "the workflow no longer has this task";
+    if (state === "done") return undefined;
+    if (state === "running") {
+      return `on ${hostNameOf(last!.run, last!.attempt)} for ${formatDuration(last!.attempt.seconds)}`;
+    }
+    if (state === "failed" || state === "interrupted") return describeAttempt(last!.attempt);
+    const awaited = this.awaited();
+    if (awaited.length > 0) return `it needs ${this.name(awaited)}`;
+    if (!liveRun) return "it is ready, but no run is alive";
+    if (liveRun.stopReason) return "it is ready, but the run is stopping";
+    const again = last?.run === liveRun ? " for another try" : "";
+    const others = counted(this.standing.counts.running, "running task");
+    return `it is ready${again}, and queued for a slot with ${this.request() || "room"} behind ${others}`;
+  }
+
+  private request(): string {
+    const { history, task } = this;
+    const known = this.attempts.at(-1)?.attempt ?? (history.specOf(task) && history.graph.requestOf(task));
+    if (!known || known.cpus === 0) return "";
+    const { cpus, memory, gpus } = known;
+    return [counted(cpus, "CPU"), memory > 0 && formatSize(memory), gpus > 0 && counted(gpus, "GPU")]
+      .filter(Boolean).join(", ");
+  }
+
+  /** The parents that are not done or, for a blocked task, the failed tasks behind them. */
+  private awaited(): number[] {
+    const { history: { graph, size }, standing, state } = this;
+    if (state !== "waiting" && state !== "blocked") return [];
+    const parents = new Map<number, number[]>();
+    for (let task = 0; task < size && graph.edgeCount > 0; task++) {
+      if (standing.stateOf(task) === "done") continue;
+      for (const child of graph.children(task)) {
+        if (state === "waiting" ? child !== this.task : standing.stateOf(child) !== "blocked") continue;
+        if (!parents.get(child)?.push(task)) parents.set(child, [task]);
+      }
+    }
+    const found = new Set(parents.get(this.task));
+    if (state === "waiting") return [...found];
+    for (const task of found) parents.get(task)?.forEach((parent) => found.add(parent));
+    return [...found].filter((task) => standing.stateOf(task) === "failed");
+  }
+
+  private name(tasks: number[]): string {
+    const named = tasks.slice(0, TASKS_NAMED).map((task) =>
+      `${this.history.graph.id(task)} (${this.standing.stateOf(task)})`
+    );
+    return named.join(", ") +
+      (tasks.length > named.length ? ` and ${formatCount(tasks.length - named.length)} more` : "");
+  }
+}

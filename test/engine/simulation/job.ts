@@ -1,0 +1,186 @@
+// One run of the scenario's workflow, wired as src/run/lead.ts wires a real one.
+import { DroverError } from "../../../src/base/errors.ts";
+import { Signal } from "../../../src/base/status.ts";
+import { Coordinator } from "../../../src/engine/coordinator/coordinator.ts";
+import type { Listener, Summary, WorkerInfo } from "../../../src/engine/coordinator/events.ts";
+import { DEFAULT_OPTIONS, workerSettings } from "../../../src/engine/run/options.ts";
+import { Cluster, type SimulatedRank } from "../../../src/engine/simulation/cluster.ts";
+import { PACKED } from "../../../src/engine/simulation/packed.ts";
+import { DiskLedger } from "../../../src/engine/state/disk-ledger.ts";
+import { MergedOutputs } from "../../../src/engine/state/outputs.ts";
+import { statePaths } from "../../../src/engine/state/paths.ts";
+import { recoverState } from "../../../src/engine/state/recovery.ts";
+import { STDOUT, WORKFLOW } from "./files.ts";
+import type { Incident, Mishaps } from "./mishaps.ts";
+import { Referee } from "./referee.ts";
+import { FallibleRunner } from "./runner.ts";
+import { workflowOf } from "./scenario.ts";
+import type { World } from "./world.ts";
+
+/** Far beyond what any scenario needs. */
+const MOST_ACTIONS = 200_000;
+const STEP_SECONDS = 0.00001;
+
+export class Job {
+  private readonly cluster: Cluster<Uint8Array>;
+  private readonly referee: Referee;
+  private readonly runners: FallibleRunner[] = [];
+  private coordinator: Coordinator | undefined;
+  private isKilled = false;
+  /** Spent in the coordinator's present step. */
+  private spentSeconds = 0;
+  /** Kept rather than thrown, because the coordinator would catch it. */
+  private fault: string | undefined;
+
+  constructor(private readonly world: World, private readonly mishaps: Mishaps) {
+    const { agenda, scenario, files, random } = world;
+    this.referee = new Referee(scenario, files, (fault) => this.fault ??= fault);
+    const delay = (): number => scenario.delay * (random.chance(0.02) ? 20 : random.fraction());
+    this.cluster = new Cluster(agenda, scenario.layout, {
+      packaging: PACKED,
+      runnerFor: (worker) => this.runnerFor(worker),
+      delayTo: delay,
+      delayFrom: delay,
+      timeStep: (step) => {
+        this.spentSeconds = STEP_SECONDS;
+        step();
+        return this.spentSeconds;
+      },
+    });
+  }
+
+  /** Throws if a promise is broken. A run that was killed, or could not begin, has no summary. */
+  run(): Summary | undefined {
+    try {
+      this.cluster.start(this.coordinator = this.prepare());
+    } catch (error) {
+      if (error instanceof DroverError && (this.isKilled || this.mishaps.fullAtChange < Infinity)) return undefined;
+      throw error;
+    }
+    const summary = this.drive();
+    // Ranks must leave by themselves, whether they are told to or only hear no more.
+    const ranks = [...this.cluster.ranks.values()];
+    this.advanceUntil(() => ranks.every(({ process, worker }) => !process.isAlive || !worker));
+    for (const { process } of ranks) process.isAlive = false;
+    const isUndisturbed = summary && this.referee.writtenOff.size === 0 && this.coordinator.isWorldWhole;
+    if (isUndisturbed && this.runners.some(({ openStreams }) => openStreams !== 0)) {
+      throw new Error("a worker is left holding output");
+    }
+    return summary;
+  }
+
+  private prepare(): Coordinator {
+    const { world: { agenda, scenario, trace }, mishaps } = this;
+    const disk = this.world.disk.mount({
+      ...mishaps,
+      onDeath: () => this.kill(),
+      onSync: () => this.spentSeconds += scenario.syncSeconds,
+    });
+    const clock = (): number => agenda.now + this.spentSeconds;
+    const warn = (text: string): void => trace?.(`warning: ${text}`);
+    const workflow = workflowOf(scenario);
+    const merged = new MergedOutputs(disk, STDOUT, STDOUT);
+    const outputs = { isPerAttempt: scenario.hasOutputPerAttempt, destinationOf: () => merged };
+    const state = recoverState({ disk, paths: statePaths(WORKFLOW), workflow, clock, warn, source: { kind: "dag" } });
+    const narrator: Listener = {
+      warned: warn,
+      stopping: (reason) => trace?.(`stopping: ${JSON.stringify(reason)}`),
+      ended: ({ id, result }) => trace?.(`${id} is stored as ${result.outcome} ${result.details?.reason ?? ""}`),
+    };
+    const coordinator = new Coordinator({
+      workflow,
+      layout: scenario.layout,
+      link: this.cluster.link,
+      ledger: new DiskLedger({ state, disk, outputs, openTargets: scenario.openTargets, clock, warn }),
+      listeners: [narrator, this.referee, state.journal],
+      workerSettings: workerSettings({ ...DEFAULT_OPTIONS, hostScript: scenario.hasHostScript ? "script" : "" }),
+      tries: scenario.tries,
+      maxFailures: mishaps.maxFailures,
+      deadline: mishaps.wallTime === Infinity ? undefined : agenda.now + mishaps.wallTime,
+    }, agenda.now);
+    state.begin();
+    if (!state.isResumed) merged.clear();
+    return coordinator;
+  }
+
+  private drive(): Summary | undefined {
+    const { cluster, mishaps } = this;
+    const coordinator = this.coordinator!;
+    this.advanceUntil((action) => {
+      if (this.isKilled || coordinator.summary) return true;
+      for (const incident of mishaps.incidents) if (incident.atAction === action) this.befall(incident);
+      return this.isKilled;
+    });
+    if (this.isKilled) return undefined;
+    cluster.act(() => {
+      for (const address of cluster.ranks.keys()) cluster.link.send(address, { kind: "bye", isWorldWhole: true });
+    });
+    cluster.leader.isAlive = false;
+    this.referee.checkSummary(coordinator.summary!);
+    return coordinator.summary;
+  }
+
+  private advanceUntil(isOver: (action: number) => boolean): void {
+    for (let action = 0; !this.fault && !isOver(action); action++) {
+      if (action === MOST_ACTIONS || !this.world.agenda.advance()) this.fault = "the run does not end";
+    }
+    if (this.fault) throw new Error(this.fault);
+  }
+
+  private runnerFor(worker: WorkerInfo): FallibleRunner {
+    const { process } = this.cluster.ranks.get(worker.address)!;
+    const isBroken = worker.host.index === this.mishaps.brokenHost;
+    const runner = new FallibleRunner(this.world, this.referee, worker, isBroken, () => process.isAlive);
+    this.runners.push(runner);
+    return runner;
+  }
+
+  private befall({ kind }: Incident): void {
+    const { cluster, world: { random, scenario, trace } } = this;
+    const coordinator = this.coordinator!;
+    const remote = [...cluster.ranks.values()].filter(({ info }) => info.isRemote);
+    const rank = remote.length > 0 ? random.pick(remote) : undefined;
+    const task = random.integer(0, scenario.tasks.length - 1);
+    trace?.(`incident: ${kind} (rank ${rank?.info.address}, t${task})`);
+    if (kind === "kill") this.kill();
+    else if (kind === "cancel") this.cancel(task);
+    else if (kind === "signal" || kind === "signal-twice") {
+      cluster.act(() => coordinator.stop({ kind: "signal", signal: Signal.interrupt }));
+      if (kind === "signal-twice") {
+        coordinator.abandon();
+        this.referee.isAbandoned = true;
+      }
+    } else if (rank) this.befallRank(kind, rank);
+    cluster.leader.wake();
+  }
+
+  private cancel(task: number): void {
+    this.cluster.act(() => this.coordinator!.cancel(task));
+    const arrivals = Array.from(this.cluster.ranks.values(), ({ lastArrival }) => lastArrival);
+    this.referee.cancelledAt.set(task, Math.max(this.world.agenda.now, ...arrivals));
+  }
+
+  private befallRank(kind: Incident["kind"], { info, process, worker }: SimulatedRank<Uint8Array>): void {
+    const { agenda, random } = this.world;
+    if (kind === "rank-signal") {
+      if (worker && process.busyUntil <= agenda.now) worker.signalled(Signal.terminate), process.wake();
+      return;
+    }
+    const frozenSeconds = random.magnitude(0.01, 100);
+    if (kind === "rank-death") process.isAlive = false;
+    else process.busyUntil = Math.max(process.busyUntil, agenda.now) + frozenSeconds;
+    const mayBeGivenUp = process.busyUntil - agenda.now > DEFAULT_OPTIONS.grace;
+    if (!process.isAlive || mayBeGivenUp) this.referee.writtenOff.add(info);
+  }
+
+  /** The coordinator's process dies. The launcher may take the other ranks with it, or leave them to find out. */
+  private kill(): void {
+    this.isKilled = true;
+    this.cluster.leader.isAlive = false;
+    const takesAll = this.world.random.chance(0.7);
+    for (const { info, process } of this.cluster.ranks.values()) {
+      if (takesAll || !info.isRemote) process.isAlive = false;
+      this.referee.writtenOff.add(info);
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import { expect, test } from "bun:test";
+import process from "node:process";
+import { ROOT, start } from "../../support/drover.ts";
+import { simulate } from "./simulate.ts";
+
+const script = (...args) => start([process.execPath, `${ROOT}/scripts/simulate.ts`, ...args], { seconds: 580 });
+
+test("2,000 seeds keep every promise", async () => {
+  const { stdout, stderr, code } = await script("--seeds", "2000");
+  expect(stdout + stderr).toMatch(/^2,000 seeds, [\d,]+ attempts, 0 failures/);
+  expect(code).toBe(0);
+}, 600_000);
+
+test("a leased task may follow a parent whose success a second Ctrl-C left unheard", () => {
+  for (const seed of [94_574, 97_550]) {
+    const story = [];
+    simulate(seed, (line) => story.push(line));
+    expect(story.join("\n")).toMatch(/signal-twice.*\n(.*(stopping|interrupted|disk).*\n)+.* starts t/);
+  }
+});
+
+test("a seed tells the same story every time", async () => {
+  for (const seed of [7, 11]) {
+    const story = [];
+    simulate(seed, (line) => story.push(line));
+    expect(story.join("\n")).toContain(" starts t");
+    expect((await script("--seed", String(seed))).stdout).toBe(`${story.join("\n")}\n`);
+  }
+});
