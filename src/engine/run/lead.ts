@@ -8,7 +8,7 @@ import type { Layout, Summary } from "../coordinator/events.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import { type RankFacts, unusedGrants } from "../../system/capacity.ts";
 import { batchJobId } from "../../system/time-limit.ts";
-import type { CoordinatorLink, Welcome } from "../protocol/messages.ts";
+import type { CoordinatorLink } from "../protocol/messages.ts";
 import { DiskLedger } from "../state/disk-ledger.ts";
 import { realDisk } from "../state/disk.ts";
 import type { Ownership } from "../state/owner.ts";
@@ -16,24 +16,18 @@ import { statePaths } from "../state/paths.ts";
 import { recoverState } from "../state/recovery.ts";
 import { coordinatorLink } from "../transport/mpi-links.ts";
 import { Switchboard } from "../transport/switchboard.ts";
-import type { Worker } from "../worker/worker.ts";
 import { claimRun } from "./claim.ts";
 import { deadlineOf } from "./deadline.ts";
+import { drive } from "./drive.ts";
 import { layOut } from "./layout.ts";
 import { defaultRequest, type RunOptions, workerSettings } from "./options.ts";
 import { Pacer } from "./pacer.ts";
 import type { Meters } from "../../views/pegasus/report.ts";
 import { present } from "./presentation.ts";
-import { becomeWorker, type Rank, STARTUP_PATIENCE } from "./rank.ts";
+import { type Rank, STARTUP_PATIENCE } from "./rank.ts";
 import { summaryFile } from "./summary-file.ts";
 
 const USUAL_OPEN_TARGETS = 256;
-/** While workers have tasks queued, polling would only take CPU time from them. */
-const LEASED_SLEEP_SECONDS = 0.004;
-/** A step that took this long had much to do, and more is likely to be waiting. */
-const BUSY_STEP_SECONDS = 0.0005;
-/** Listeners get a tick at least this often. */
-const TICK_SECONDS = 0.05;
 
 async function gatherFacts(rank: Rank, link: CoordinatorLink): Promise<RankFacts[]> {
   const facts = [rank.facts];
@@ -111,50 +105,6 @@ async function prepare(
   frontEnd.attach?.({ coordinator, state, commits: ledger.commits, reactor });
   coordinator.start();
   return [coordinator, layout];
-}
-
-/** Returns when the first of them needs its next step. */
-function stepAll(workers: readonly Worker[]): number {
-  let nextStepAt = Infinity;
-  for (const worker of workers) {
-    worker.step();
-    nextStepAt = Math.min(nextStepAt, worker.nextStepAt);
-  }
-  return nextStepAt;
-}
-
-async function drive(rank: Rank, coordinator: Coordinator, layout: Layout, link: Switchboard): Promise<Summary> {
-  const { reactor, signals } = rank;
-  const pacer = new Pacer(rank.world, rank.options.sleepOnRecv);
-  const locals = layout.workers.filter(({ address }) => address <= 0).map(({ address }) => {
-    const local = link.connect(address);
-    return becomeWorker(rank, local.receive() as Welcome, local, false);
-  });
-  const workers = locals.map(([worker]) => worker);
-  for (let pollAt = 0;;) {
-    const signal = signals.take();
-    if (signal !== undefined) coordinator.stop({ kind: "signal", signal });
-    if (signals.isImpatient) coordinator.abandon();
-    let wakeAt = stepAll(workers);
-    const start = currentTime();
-    // While local slots work off their leases, the coordinator is left alone.
-    if (link.hasLocalMail || reactor.wasWoken || start >= Math.min(pollAt, coordinator.nextStepAt)) {
-      const hasHeard = coordinator.step(start);
-      if (coordinator.summary) break;
-      const now = currentTime();
-      const mayRest = coordinator.isLeasedAhead && now - start < BUSY_STEP_SECONDS;
-      pollAt = Math.min(now + TICK_SECONDS, pacer.pollAt(now, hasHeard, mayRest ? LEASED_SLEEP_SECONDS : 0));
-      wakeAt = stepAll(workers);
-    }
-    wakeAt = Math.min(wakeAt, pollAt, coordinator.nextStepAt);
-    const turn = reactor.wait(link.hasLocalMail ? 0 : wakeAt);
-    if (turn) await turn;
-  }
-  // The last verdicts may tell a worker to put back files that were not delivered.
-  stepAll(workers);
-  rank.isWorldWhole = coordinator.isWorldWhole;
-  for (const [, runners] of locals) await runners.close();
-  return coordinator.summary;
 }
 
 export async function lead(rank: Rank): Promise<Summary> {

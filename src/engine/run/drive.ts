@@ -1,0 +1,60 @@
+// The main loop of the coordinator's process: it steps the coordinator and the workers that share the process.
+import { currentTime } from "../../base/clock.ts";
+import type { Coordinator } from "../coordinator/coordinator.ts";
+import type { Layout, Summary } from "../coordinator/events.ts";
+import type { Welcome } from "../protocol/messages.ts";
+import type { Switchboard } from "../transport/switchboard.ts";
+import type { Worker } from "../worker/worker.ts";
+import { Pacer } from "./pacer.ts";
+import { becomeWorker, type Rank } from "./rank.ts";
+
+/** While workers have tasks queued, polling would only take CPU time from them. */
+const LEASED_SLEEP_SECONDS = 0.004;
+/** A step that took this long had much to do, and more is likely to be waiting. */
+const BUSY_STEP_SECONDS = 0.0005;
+/** Listeners get a tick at least this often. */
+const TICK_SECONDS = 0.05;
+
+/** Returns when the first of them needs its next step. */
+function stepAll(workers: readonly Worker[]): number {
+  let nextStepAt = Infinity;
+  for (const worker of workers) {
+    worker.step();
+    nextStepAt = Math.min(nextStepAt, worker.nextStepAt);
+  }
+  return nextStepAt;
+}
+
+export async function drive(rank: Rank, coordinator: Coordinator, layout: Layout, link: Switchboard): Promise<Summary> {
+  const { reactor, signals } = rank;
+  const pacer = new Pacer(rank.world, rank.options.sleepOnRecv);
+  const locals = layout.workers.filter(({ address }) => address <= 0).map(({ address }) => {
+    const local = link.connect(address);
+    return becomeWorker(rank, local.receive() as Welcome, local, false);
+  });
+  const workers = locals.map(([worker]) => worker);
+  for (let pollAt = 0;;) {
+    const signal = signals.take();
+    if (signal !== undefined) coordinator.stop({ kind: "signal", signal });
+    if (signals.isImpatient) coordinator.abandon();
+    let wakeAt = stepAll(workers);
+    const start = currentTime();
+    // While local slots work off their leases, the coordinator is left alone.
+    if (link.hasLocalMail || reactor.wasWoken || start >= Math.min(pollAt, coordinator.nextStepAt)) {
+      const hasHeard = coordinator.step(start);
+      if (coordinator.summary) break;
+      const now = currentTime();
+      const mayRest = coordinator.isLeasedAhead && now - start < BUSY_STEP_SECONDS;
+      pollAt = Math.min(now + TICK_SECONDS, pacer.pollAt(now, hasHeard, mayRest ? LEASED_SLEEP_SECONDS : 0));
+      wakeAt = stepAll(workers);
+    }
+    wakeAt = Math.min(wakeAt, pollAt, coordinator.nextStepAt);
+    const turn = reactor.wait(link.hasLocalMail ? 0 : wakeAt);
+    if (turn) await turn;
+  }
+  // The last verdicts may tell a worker to put back files that were not delivered.
+  stepAll(workers);
+  rank.isWorldWhole = coordinator.isWorldWhole;
+  for (const [, runners] of locals) await runners.close();
+  return coordinator.summary;
+}
