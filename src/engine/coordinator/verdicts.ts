@@ -56,6 +56,7 @@ export class Verdicts {
     record.attempts++;
     if (outcome === "cancelled" || this.cancelled.has(task)) return this.failForGood(attempt);
     if (outcome === "interrupted") return this.scheduler.giveBack(task);
+    if (attempt.result.details?.isPermanent) return this.failForGood(attempt);
     if (outcome === "lost" && ++record.losses < MOST_LOSSES) return void this.scheduler.retry(task, NONE);
     if (outcome === "failed" && !attempt.result.details?.isForwardingFailure && this.blamesHost(attempt, now)) return;
     if (++record.failures >= (attempt.spec.options.tries ?? this.defaultTries)) return this.failForGood(attempt);

@@ -84,6 +84,8 @@ export interface Details {
   reason?: string;
   /** The failure lay in forwarding, not in the program. */
   isForwardingFailure?: boolean;
+  /** The attempt would fail in the same way on every host and every try, so the task is not retried. */
+  isPermanent?: boolean;
   stdout?: Payload;
   stderr?: Payload;
   forwards?: ForwardPayload[];

@@ -18,8 +18,9 @@ export class HeldStreams {
 
   /** Forwarded data counts only if the attempt succeeded. */
   detailsOf(completion: Completion, hasSucceeded: boolean, reason: string | undefined): Details | undefined {
-    const { stdout, stderr, forwards, peakMemory, value, isForwardingFailure } = completion;
-    if (!stdout && !stderr && !forwards && !reason && peakMemory === undefined && value === undefined) return undefined;
+    const { stdout, stderr, forwards, peakMemory, value, isForwardingFailure, isPermanent } = completion;
+    const hasData = stdout || stderr || forwards || peakMemory !== undefined || value !== undefined;
+    if (!hasData && !reason && !isPermanent) return undefined;
     const sent = forwards?.flatMap(({ target, stream }) => {
       if (hasSucceeded && stream.size > 0) return this.forwardOf(target, stream);
       stream.release(true);
@@ -28,6 +29,7 @@ export class HeldStreams {
     return {
       reason,
       isForwardingFailure,
+      isPermanent,
       peakMemory,
       value,
       stdout: stdout?.size ? this.payloadOf(stdout) : undefined,

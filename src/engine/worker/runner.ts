@@ -31,6 +31,8 @@ export interface Completion {
   outcome?: Outcome;
   reason?: string;
   isForwardingFailure?: boolean;
+  /** The attempt would fail in the same way on every host and every try, so the task is not retried. */
+  isPermanent?: boolean;
   cpuSeconds?: number;
   peakMemory?: number;
   stdout?: Stream;
