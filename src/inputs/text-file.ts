@@ -1,31 +1,10 @@
-// Opens an input file and names it for what it is when it is not plain text.
+// Names an input file for what it is when it is not plain text.
 import { type Buffer, isUtf8 } from "node:buffer";
-import { closeSync, fstatSync, openSync, readSync } from "node:fs";
-import { Refusal, trying } from "../base/errors.ts";
-import { LONGEST_LINE_BYTES, type ReadMore } from "../base/lines.ts";
+import { LONGEST_LINE_BYTES } from "../base/lines.ts";
+import { type SizeLimit, sizeLimit } from "../base/read-file.ts";
 import type { Problems } from "./problems.ts";
 
-export const LARGEST_FILE_BYTES = 8 * 2 ** 30;
-
-export interface Input {
-  readonly name: string;
-  /** 0 if unknown, as for a pipe. */
-  readonly size: number;
-  readonly read: ReadMore;
-}
-
-export function withInputFile<T>(path: string, use: (input: Input) => T): T {
-  const fd = trying(`read ${path}`, () => openSync(path, "r"), Refusal);
-  try {
-    const stats = fstatSync(fd);
-    if (stats.isDirectory()) throw new Refusal(`${path} is a folder, not a file`);
-    if (stats.size > LARGEST_FILE_BYTES) throw new Refusal(`${path} is larger than 8 GiB, the limit for a workflow`);
-    const read: ReadMore = (buffer) => trying(`read ${path}`, () => readSync(fd, buffer), Refusal);
-    return use({ name: path, size: stats.size, read });
-  } finally {
-    closeSync(fd);
-  }
-}
+export const WORKFLOW_LIMIT: SizeLimit = sizeLimit(8 * 1024, "a workflow");
 
 function linesOf(piece: Buffer): string[] {
   return piece.toString("latin1").split("\n");

@@ -2,6 +2,7 @@
 import { crc32 } from "node:zlib";
 import { Refusal } from "../../base/errors.ts";
 import { wholeLinePieces } from "../../base/lines.ts";
+import { type Input, withInputFile } from "../../base/read-file.ts";
 import { formatCount } from "../../base/units.ts";
 import { Finding, outOfRoom } from "../../engine/graph/core.ts";
 import { type DefaultRequest, Graph, MOST_EDGES, MOST_TASKS } from "../../engine/graph/graph.ts";
@@ -9,7 +10,7 @@ import { JOIN_PROGRAM } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import { type CommandPiece, DagCommands } from "./dag-commands.ts";
 import { Problems, quoted } from "../problems.ts";
-import { checkText, type Input, LARGEST_FILE_BYTES, withInputFile } from "../text-file.ts";
+import { checkText, WORKFLOW_LIMIT } from "../text-file.ts";
 
 /** "TASK a b" and its line feed. */
 const SHORTEST_RECORD_BYTES = 9;
@@ -59,14 +60,14 @@ class DagReader {
     const records = Math.ceil(input.size / SHORTEST_RECORD_BYTES);
     const idBytes = Math.min(input.size, MOST_ID_BYTES_RESERVED);
     wasm.expectDag(Math.min(records, MOST_TASKS + (1 << 18)), Math.min(records, MOST_EDGES + (1 << 18)), idBytes);
-    let [digest, bytesRead] = [0, 0];
+    let digest = 0;
     for (const piece of wholeLinePieces(input.read)) {
       const [firstLine, firstTask] = [wasm.linesScanned() + 1, graph.size];
       checkText(piece, firstLine, this.problems);
       digest = crc32(piece, digest);
       const offsets = graph.core.listedArray(wasm.scanDag(graph.core.post(piece), firstLine));
       this.applyOptions({ firstTask, offsets, text: graph.core.copyOf(wasm.textAddress(), offsets.at(-1)!) });
-      this.checkLimits(bytesRead += piece.length);
+      this.checkLimits();
     }
     wasm.finishDag();
     this.checkForCycle();
@@ -95,13 +96,11 @@ class DagReader {
     }
   }
 
-  private checkLimits(bytesRead: number): void {
+  private checkLimits(): void {
     const wasm = this.graph.core.exports;
     const excess = this.graph.size > MOST_TASKS
       ? `${formatCount(MOST_TASKS)} tasks`
-      : this.graph.edgeCount + wasm.earlyEdgeCount() > MOST_EDGES
-      ? `${formatCount(MOST_EDGES)} edges`
-      : bytesRead > LARGEST_FILE_BYTES && "8 GiB";
+      : this.graph.edgeCount + wasm.earlyEdgeCount() > MOST_EDGES && `${formatCount(MOST_EDGES)} edges`;
     if (excess) throw this.problems.fatal(wasm.linesScanned(), `a workflow may have at most ${excess}`);
   }
 
@@ -129,7 +128,7 @@ export function readDag(input: Input, defaults?: DefaultRequest): Workflow {
 }
 
 export function loadDag(path: string, defaults?: DefaultRequest): Workflow {
-  return withInputFile(path, (input) => readDag(input, defaults));
+  return withInputFile(path, WORKFLOW_LIMIT, (input) => readDag(input, defaults));
 }
 
 export function parseDag(bytes: Uint8Array, name: string, defaults?: DefaultRequest): Workflow {

@@ -4,7 +4,7 @@ import process from "node:process";
 import { crc32 } from "node:zlib";
 import { formatCount } from "../../base/units.ts";
 import { Problems, quoted } from "../problems.ts";
-import type { Input } from "../text-file.ts";
+import type { Input } from "../../base/read-file.ts";
 import { type DefaultRequest, MOST_TASKS } from "../../engine/graph/graph.ts";
 import type { TaskOptions, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";

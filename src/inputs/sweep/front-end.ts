@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { Refusal } from "../../base/errors.ts";
 import { printWarning } from "../../base/print.ts";
 import { readDag } from "../dag/dag.ts";
-import type { Input } from "../text-file.ts";
+import type { Input } from "../../base/read-file.ts";
 import type { DefaultRequest } from "../../engine/graph/graph.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import type { FrontEnd } from "../../engine/run/front-end.ts";

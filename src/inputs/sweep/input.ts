@@ -4,13 +4,14 @@ import { readSync } from "node:fs";
 import { causeOf, errorCode, Refusal } from "../../base/errors.ts";
 import { wholeLinePieces } from "../../base/lines.ts";
 import { sleepSync } from "../../base/print.ts";
+import { type Input, limited, sizeLimit, withInputFile } from "../../base/read-file.ts";
 import type { Problems } from "../problems.ts";
-import { checkText, type Input, withInputFile } from "../text-file.ts";
+import { checkText, WORKFLOW_LIMIT } from "../text-file.ts";
 import { detectLauncher } from "../../system/launcher.ts";
 
 export const STDIN = "-";
 
-const MOST_RECORDED_BYTES = 2 ** 30;
+const STREAM_LIMIT = sizeLimit(1024, "a pipe; put it in a file");
 /** Linux starts no program with a longer argument. */
 const LONGEST_ARGUMENT_BYTES = 128 * 1024 - 1;
 
@@ -42,8 +43,8 @@ export function takeStdinFromLauncher(): void {
   }
 }
 
-export function withInput<T>(path: string, use: (input: Input) => T): T {
-  return path === STDIN ? use(stdin) : withInputFile(path, use);
+export function withInput<T>(path: string, use: (input: Input) => T, limit = WORKFLOW_LIMIT): T {
+  return path === STDIN ? use(limited(stdin, limit)) : withInputFile(path, limit, use);
 }
 
 /** The lines that are not blank, trimmed, each with its number. */
@@ -68,10 +69,12 @@ export function checkArgument(text: string, line: number, problems: Problems): v
 
 export class Recording {
   private readonly chunks: Buffer[] = [];
-  private size = 0;
+  private readonly source: Input;
   private hasEnded = false;
 
-  constructor(private readonly source: Input) {}
+  constructor(source: Input) {
+    this.source = limited(source, STREAM_LIMIT);
+  }
 
   /** The stream from its start. */
   rewound(): Input {
@@ -99,8 +102,6 @@ export class Recording {
   private record(buffer: Buffer): boolean {
     // A terminal would wait for a second end of input.
     const count = this.hasEnded ? 0 : this.source.read(buffer);
-    this.size += count;
-    if (this.size > MOST_RECORDED_BYTES) throw new Refusal(`${this.source.name} is longer than 1 GiB, the limit`);
     if (count > 0) this.chunks.push(Buffer.from(buffer.subarray(0, count)));
     this.hasEnded = count === 0;
     return count > 0;

@@ -2,11 +2,13 @@
 import { CsvError, parse } from "csv-parse/sync";
 import { type Buffer, isUtf8 } from "node:buffer";
 import { Refusal } from "../../base/errors.ts";
+import { readToEnd, sizeLimit } from "../../base/read-file.ts";
 import { counted } from "../../base/units.ts";
 import { Problems, quoted } from "../problems.ts";
-import { checkArgument, Recording, withInput } from "./input.ts";
+import { checkArgument, withInput } from "./input.ts";
 import { Rows, type Source } from "./sources.ts";
 
+const TABLE_LIMIT = sizeLimit(1024, "a table");
 const DELIMITERS = [",", ";", "\t"];
 const DELIMITER_LINE = /^\s*"?sep=(.)"?[\r\n]/i;
 
@@ -59,7 +61,7 @@ class TableReader {
 }
 
 export function tableSource(path: string): Source {
-  const [name, bytes] = withInput(path, (input) => [input.name, new Recording(input).all()] as const);
+  const [name, bytes] = withInput(path, (input) => [input.name, readToEnd(input)] as const, TABLE_LIMIT);
   const problems = new Problems(name);
   const text = decode(bytes, problems);
   const declared = DELIMITER_LINE.exec(text);

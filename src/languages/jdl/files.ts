@@ -1,16 +1,15 @@
 // Everything that loading reads from the disk, remembered so that a snapshot can stand in for it later.
-import { Buffer } from "node:buffer";
-import { closeSync, openSync, readSync, type Stats, statSync } from "node:fs";
+import { type Stats, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { globSync } from "tinyglobby";
 import { errorCode } from "../../base/errors.ts";
-import { formatSize } from "../../base/units.ts";
+import { readUserFile, sizeLimit, Unreadable } from "../../base/read-file.ts";
 import { MAX_TEXT_BYTES } from "../classad/limits.ts";
 import type { PlanSnapshot } from "./job.ts";
 
 export type Recorded = Pick<PlanSnapshot, "sources" | "found" | "inputBytes">;
 
-const CHUNK_BYTES = 64 * 1024;
+const TEXT_LIMIT = sizeLimit(MAX_TEXT_BYTES / 2 ** 20, "all the JDL of one job");
 
 export function isGlob(entry: string): boolean {
   return /[*?[]/.test(entry);
@@ -25,20 +24,12 @@ export function statIfThere(path: string): Stats | undefined {
   }
 }
 
-/** Reads in pieces, because a pipe or device does not tell its size. */
-function readAtMost(path: string, bytes: number): string {
-  const fd = openSync(path, "r");
+/** Throws the cause alone, since the caller names the file as the user wrote it. */
+function readText(path: string, bytesLeft: number): string {
   try {
-    const chunks: Buffer[] = [];
-    const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
-    for (let total = 0, length; (length = readSync(fd, chunk, 0, CHUNK_BYTES, null)) > 0;) {
-      total += length;
-      if (total > bytes) throw new Error(`a job's JDL is limited to ${formatSize(MAX_TEXT_BYTES / 2 ** 20)} in all`);
-      chunks.push(Buffer.from(chunk.subarray(0, length)));
-    }
-    return Buffer.concat(chunks).toString();
-  } finally {
-    closeSync(fd);
+    return readUserFile(path, { ...TEXT_LIMIT, bytes: bytesLeft }).toString();
+  } catch (error) {
+    throw error instanceof Unreadable ? new Error(error.cause) : error;
   }
 }
 
@@ -60,7 +51,7 @@ export class Files {
     let text = this.sources.get(path);
     if (text === undefined) {
       if (this.sealed) throw new Error("the stored job has no copy of it");
-      text = readAtMost(path, MAX_TEXT_BYTES - this.textBytes);
+      text = readText(path, TEXT_LIMIT.bytes - this.textBytes);
       this.textBytes += text.length;
       this.sources.set(path, text);
     }
