@@ -10,7 +10,7 @@ export function addJdlCommands(program: Command): void {
     .option(...RESOURCES_OPTION)
     .option("--json", "print the matches and refusals as JSON")
     .addHelpText("after", "\nExamples:\n  drover list-match --rank job.jdl")
-    .action(async (file, options) => (await import("../sites/jobs/list-match.ts")).listMatchCommand(file, options));
+    .action(async (file, options) => (await import("./jobs/list-match.ts")).listMatchCommand(file, options));
   program.command("eval")
     .description("evaluate a ClassAd expression")
     .argument("<expression>")
@@ -26,5 +26,5 @@ Examples:
   drover eval 'Member("b", {"a", "B"})'
   drover eval --site local 'other.GlueCEInfoTotalCPUs'`,
     )
-    .action(async (text, options) => (await import("../sites/jobs/eval-command.ts")).evalCommand(text, options));
+    .action(async (text, options) => (await import("./jobs/eval.ts")).evalCommand(text, options));
 }

@@ -97,7 +97,7 @@ function explainGliteFlags(command: Command, flags: string): void {
 }
 
 export function addJobCommands(program: Command): void {
-  const work = (): Promise<typeof import("../sites/jobs/commands.ts")> => import("../sites/jobs/commands.ts");
+  const work = (): Promise<typeof import("./jobs/commands.ts")> => import("./jobs/commands.ts");
   addSubmitCommand(program);
   idCommand(
     program,
@@ -121,7 +121,7 @@ export function addJobCommands(program: Command): void {
     )
     .argument("<id>")
     .addHelpText("after", "\nExamples:\n  drover attach $id\n  drover attach $id <answers.txt >transcript.txt")
-    .action(async (id) => (await import("../sites/jobs/attach.ts")).attachCommand(id));
+    .action(async (id) => (await import("./jobs/attach.ts")).attachCommand(id));
   program.command("drive-job <id>", { hidden: true })
     .description("start the nodes of a composite job as they become ready")
     .action(async (id) => (await import("../inputs/jdl/driver.ts")).driveJob(id));
@@ -130,7 +130,7 @@ export function addJobCommands(program: Command): void {
     .option(...RESOURCES_OPTION)
     .option("--json", "print the sites as JSON, with all the attributes that Requirements can read")
     .addHelpText("after", "\nExamples:\n  drover sites --resources examples/resources.xml")
-    .action(async (options) => (await import("../sites/jobs/sites-command.ts")).sitesCommand(options));
+    .action(async (options) => (await import("./jobs/sites.ts")).sitesCommand(options));
   program.command("watch-jobs", { hidden: true })
     .description("look after the unfinished jobs until the last has ended")
     .action(async () => (await import("../sites/jobs/watcher.ts")).watchJobs());

@@ -21,7 +21,7 @@ async function status(names: string[], flags: StatusFlags): Promise<void> {
     if (flags.watch || flags.task !== undefined) {
       throw new Refusal("--watch and --task need the file or name of a run; `drover wait` waits for a job");
     }
-    return await (await import("../sites/jobs/status.ts")).showJobStatus(names, flags);
+    return await (await import("./jobs/status.ts")).showJobStatus(names, flags);
   }
   if (names.length > 1) throw new Refusal("status takes one run, or any number of job ids");
   if (flags.idFile !== undefined || flags.chkpt || flags.back !== undefined) {

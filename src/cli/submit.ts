@@ -4,9 +4,10 @@ import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { isatty } from "node:tty";
 import { Refusal, trying } from "../base/errors.ts";
 import { printMessage } from "../base/print.ts";
-import { planCommandJob, planJdlJob, submitJob } from "../sites/jobs/submit.ts";
+import { planCommandJob, planJdlJob } from "../sites/jobs/submit.ts";
 import type { SubmitOptions } from "../sites/jobs/submit-options.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
+import { submitJob } from "./jobs/submit-job.ts";
 
 const HEAD_BYTES = 64 * 1024;
 
@@ -45,7 +46,7 @@ async function submitJdlFile(file: string, options: SubmitOptions): Promise<void
   const planned = await planJdlJob(file, options), id = await submitJob(planned, options);
   if (id === undefined || !planned.spec.description.interactive) return;
   if (options.detach || !isatty(0) || !isatty(1)) printMessage(`\`drover attach ${id}\` connects a terminal to it`);
-  else await (await import("../sites/jobs/attach.ts")).attachCommand(id);
+  else await (await import("./jobs/attach.ts")).attachCommand(id);
 }
 
 export async function submitCommand(words: string[], isCommand: boolean, options: SubmitOptions): Promise<void> {
@@ -58,5 +59,5 @@ export async function submitCommand(words: string[], isCommand: boolean, options
     return await submitJdlFile(file, options);
   }
   await checkWorkflow(file, options as Partial<RunOptions>, args);
-  await (await import("../sites/jobs/submit-workflow.ts")).submitWorkflow(file, args, options);
+  await (await import("./jobs/submit-workflow.ts")).submitWorkflow(file, args, options);
 }

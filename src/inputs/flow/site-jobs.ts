@@ -10,7 +10,7 @@ import { fetchedFolder } from "../../sites/jobs/ending.ts";
 import { nodeJobId } from "../../sites/jobs/ids.ts";
 import { attachJob } from "../../sites/jobs/job-handle.ts";
 import { type JobRecord, type JobSpec, outcomeOf } from "../../sites/jobs/record.ts";
-import { completionOf, jobRunner, type JobTasks, type NewJob } from "../../sites/jobs/runner.ts";
+import { completionOf, jobRunner, type JobTasks, type NewJob } from "../../runners/site.ts";
 import { findJob, isActive, jobPath, readBytes } from "../../sites/jobs/store.ts";
 import type { RunnerFactory } from "../../runners/process/context.ts";
 import type { Assignment } from "../../engine/protocol/messages.ts";

@@ -13,7 +13,7 @@ import { nodeFolderName } from "../../sites/jobs/ids.ts";
 import { tryLock } from "../../sites/jobs/lock.ts";
 import { placeTogether } from "../../sites/jobs/placement.ts";
 import { isFinished, type JobRecord, moveTo, outcomeOf } from "../../sites/jobs/record.ts";
-import { jobRunner } from "../../sites/jobs/runner.ts";
+import { jobRunner } from "../../runners/site.ts";
 import { changeJob } from "../../sites/jobs/steps.ts";
 import {
   environmentOf,

@@ -2,7 +2,7 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { statusOfExit } from "../../base/status.ts";
-import { savedState, writeState } from "../../runners/checkpoint/saved.ts";
+import { savedState, writeState } from "../../sites/jobs/saved-states.ts";
 import type { CheckpointState, JobDescription, JobPlan } from "../../languages/jdl/job.ts";
 import { storedStates } from "../../sites/jobs/checkpoints.ts";
 import { storedInput } from "../../sites/jobs/composite.ts";
@@ -10,7 +10,7 @@ import { createEndedNode, type InputFile, outputsAsInputs } from "../../sites/jo
 import { fetchedFolder } from "../../sites/jobs/ending.ts";
 import { nodeJobId } from "../../sites/jobs/ids.ts";
 import { type JobRecord, outcomeOf } from "../../sites/jobs/record.ts";
-import type { JobTasks, NewJob } from "../../sites/jobs/runner.ts";
+import type { JobTasks, NewJob } from "../../runners/site.ts";
 import { copyTree, findOutputs } from "../../sites/jobs/sandbox.ts";
 import { environmentOf, isCancelWanted, readJob } from "../../sites/jobs/store.ts";
 import { nodeSpec } from "../../sites/jobs/submit-composite.ts";

@@ -2,8 +2,8 @@
 import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runtime } from "../../../ffi/runtime.ts";
-import { checkpointFiles, COMMAND_FILE, SAVED_FOLDER } from "../../runners/checkpoint/attempt.ts";
-import { readState, savedState, writeState } from "../../runners/checkpoint/saved.ts";
+import { checkpointFiles, COMMAND_FILE, SAVED_FOLDER } from "../../sites/jobs/checkpoint-files.ts";
+import { readState, savedState, writeState } from "../../sites/jobs/saved-states.ts";
 import type { CheckpointState, JobDescription } from "../../languages/jdl/job.ts";
 import { copyTree } from "../../sites/jobs/sandbox.ts";
 import { removeTree, type RunFolders } from "./folders.ts";

@@ -8,8 +8,8 @@ import { DroverError, Refusal, trying } from "../../base/errors.ts";
 import { sleepSync } from "../../base/print.ts";
 import { currentLabel, printCheckpoint, stepCount } from "../../languages/jdl/checkpoint.ts";
 import type { CheckpointState } from "../../languages/jdl/job.ts";
-import { COMMAND_FILE, SAVED_FOLDER, STATE_FILE } from "./attempt.ts";
-import { readState, savedState, saveState, STATES_KEPT } from "./saved.ts";
+import { COMMAND_FILE, SAVED_FOLDER, STATE_FILE } from "../../sites/jobs/checkpoint-files.ts";
+import { readState, savedState, saveState, STATES_KEPT } from "../../sites/jobs/saved-states.ts";
 
 const LOCK_POLL_SECONDS = 0.002;
 

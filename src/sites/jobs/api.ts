@@ -12,7 +12,7 @@ import { createJob } from "./create.ts";
 import { newJobId } from "./ids.ts";
 import { attachedJobs, attachJob, type FetchOptions, type Job, type JobWaitOptions, stopAll } from "./job-handle.ts";
 import { type JobRecord, type JobSpec, outcomeOf, type Transfer } from "./record.ts";
-import { matchNodes } from "./list-match.ts";
+import { matchNodes } from "./candidates.ts";
 import {
   asTransfers,
   finishMoves,

@@ -1,4 +1,4 @@
-// `drover attach`: ties this process's three streams to an Interactive job.
+// Ties this process's three streams to an Interactive job.
 import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { createReadStream, existsSync } from "node:fs";
@@ -7,14 +7,13 @@ import { createInterface } from "node:readline";
 import { PassThrough } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import { isatty } from "node:tty";
-import { causeOf, ExitCode, Refusal } from "../../base/errors.ts";
-import { printMessage, writeAll } from "../../base/print.ts";
-import { printable } from "../../base/table.ts";
+import { causeOf, Refusal } from "../../base/errors.ts";
+import { writeAll } from "../../base/print.ts";
 import { relayScript } from "./console-script.ts";
 import { waitForJobs } from "./control.ts";
 import { siteOf } from "./ending.ts";
 import { randomName } from "./ids.ts";
-import { isFinished, type JobRecord, outcomeOf, STORE_VERSION } from "./record.ts";
+import { isFinished, type JobRecord, STORE_VERSION } from "./record.ts";
 import { jobPath, readJob, readText, writeJson } from "./store.ts";
 
 const STREAMS = ["stdout", "stderr"];
@@ -158,21 +157,4 @@ export async function attachStreams(
     signal?.removeEventListener("abort", detach);
     detach();
   }
-}
-
-export async function attachCommand(id: string): Promise<void> {
-  const interrupt = new AbortController();
-  process.on("SIGINT", () => interrupt.abort());
-  let told = "";
-  const onLook = (job: JobRecord): void => {
-    const text = job.state === "Running"
-      ? `attached to ${id}; Ctrl-D ends its input, and Ctrl-C detaches`
-      : `waiting for ${id} to start`;
-    if (!isFinished(job) && isatty(2) && text !== told) printMessage(told = text);
-  };
-  const { job, leftBecause } = await attachStreams(id, { signal: interrupt.signal, onLook });
-  if (leftBecause) {
-    printMessage(printable(`${leftBecause}; the job goes on, and \`drover attach ${id}\` returns to it`));
-  } else if (job.exitCode === undefined) printMessage(printable(`${id} is ${outcomeOf(job)}: ${job.reason}`));
-  process.exitCode = leftBecause ? ExitCode.stopped : job.exitCode ?? ExitCode.failed;
 }

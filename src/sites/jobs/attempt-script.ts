@@ -3,7 +3,7 @@
 // The script begins by making the folder `started`, which only one process can do. So however often an attempt is
 // handed over, it runs once; and whoever makes that folder first keeps it from running at all.
 import { shellJoin, shellQuote } from "../../base/shell.ts";
-import { COMMAND_FILE } from "../../runners/checkpoint/attempt.ts";
+import { COMMAND_FILE } from "./checkpoint-files.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";
 import type { Launch, Queue } from "../manager.ts";
 import type { Resource } from "../resource.ts";

@@ -1,12 +1,13 @@
 // The candidates for matchmaking: what the sites said within the last 30 seconds, plus drover's own jobs since.
 import { createHash } from "node:crypto";
-import type { Match, Request } from "../../languages/jdl/match.ts";
+import type { JobPlan } from "../../languages/jdl/job.ts";
+import { type Match, matchKey, matchSites, type Request } from "../../languages/jdl/match.ts";
 import type { Queue } from "../manager.ts";
 import { type Resource, resourceKey, schedulerPeriod } from "../resource.ts";
 import type { Environment } from "../session.ts";
 import { candidatesOf, openSite, type QueueCandidate, type Survey, surveySite } from "../site.ts";
 import { isHandedOver, type JobRecord, now, STORE_VERSION } from "./record.ts";
-import { makePrivateFolder, readText, storePath, writeJson } from "./store.ts";
+import { activeJobs, makePrivateFolder, readText, storePath, writeJson } from "./store.ts";
 
 interface DatedSurvey {
   readonly version: number;
@@ -96,4 +97,21 @@ export function resourcesFor(resources: readonly Resource[], { placement }: Requ
   }
   const named = resources.find((resource) => isNamed(resource, wanted));
   return named ? [named] : [...resources];
+}
+
+export async function* matchNodes(
+  plan: JobPlan,
+  resources: readonly Resource[],
+  warn: (text: string) => void = () => {},
+): AsyncGenerator<{ name: string; match: Match<QueueCandidate> }> {
+  const known = new Map<string, Match<QueueCandidate>>(), jobs = activeJobs();
+  for (let index = 0; index < plan.nodeCount; index++) {
+    const job = plan.node(index), key = matchKey(job);
+    if (known.get(key)?.random ?? true) {
+      const candidates = await findCandidates(resourcesFor(resources, job), jobs);
+      known.set(key, matchSites(job, candidates));
+      for (const warning of matchWarnings(candidates, known.get(key)!)) warn(warning);
+    }
+    yield { name: plan.nodeName(index), match: known.get(key)! };
+  }
 }

@@ -4,7 +4,7 @@ import { join, posix } from "node:path";
 import { causeOf } from "../../base/errors.ts";
 import { shellQuote } from "../../base/shell.ts";
 import { formatCount } from "../../base/units.ts";
-import { SAVED_FOLDER } from "../../runners/checkpoint/attempt.ts";
+import { SAVED_FOLDER } from "./checkpoint-files.ts";
 import { spendRetry } from "../../languages/jdl/retries.ts";
 import { pollPeriod } from "../resource.ts";
 import { lastLine } from "../session.ts";

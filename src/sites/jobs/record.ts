@@ -60,6 +60,8 @@ export interface Transfer {
 /** What was asked for. It never changes. */
 export interface JobSpec {
   readonly description: JobDescription;
+  /** The absolute path of the JDL file or workflow that was submitted. */
+  readonly file?: string;
   /** As they were at submission, so that an edit of the resources file cannot strand the job. */
   readonly resources: readonly Resource[];
   /** A site's name or GlueCEUniqueID, in place of matchmaking. */

@@ -1,16 +1,7 @@
-// `drover status` for jobs.
-import { readFileSync } from "node:fs";
-import { Refusal, trying } from "../../base/errors.ts";
-import { printJson, printLine, printMessage, printWarning } from "../../base/print.ts";
-import { formatTable } from "../../base/table.ts";
-import { formatTime } from "../../base/time-of-day.ts";
-import { formatCount } from "../../base/units.ts";
-import { printCheckpoint } from "../../languages/jdl/checkpoint.ts";
+// A job as `drover status --json` and the library show it.
 import type { Labels } from "../../languages/jdl/job.ts";
-import { fetchState } from "./checkpoints.ts";
-import { refreshJobs } from "./control.ts";
 import { isFinished, type JobRecord, type JobState, outcomeOf, type Transition } from "./record.ts";
-import { isCancelWanted, isNodeId, readJobs, readNodes, storedIds } from "./store.ts";
+import { isCancelWanted, readNodes } from "./store.ts";
 
 export interface JobStatus {
   id: string;
@@ -63,87 +54,4 @@ export function ownStatus(job: JobRecord): JobStatus {
 
 export function statusOf(job: JobRecord): JobStatus {
   return { ...ownStatus(job), ...job.spec.composite && { nodes: readNodes(job).map(ownStatus) } };
-}
-
-/** The ids on the command line and then those in a list file, once each. */
-export function gatherIds(ids: readonly string[], idFile: string | undefined): string[] {
-  const text = idFile === undefined ? "" : trying(`read ${idFile}`, () => readFileSync(idFile, "utf8"), Refusal);
-  const listed = text.split(/[\r\n]/).map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
-  if (idFile !== undefined && listed.length + ids.length === 0) throw new Refusal(`${idFile} lists no job`);
-  return [...new Set([...ids, ...listed])];
-}
-
-function stateText({ state, outcome }: JobStatus): string {
-  return state === "Cleared" ? `Cleared, was ${outcome}` : state;
-}
-
-function countByState(nodes: readonly JobStatus[]): string {
-  const groups = Map.groupBy(nodes, ({ state, outcome }) => outcome ?? state);
-  return Array.from(groups, ([state, { length }]) => `${formatCount(length)} ${state}`).join(", ");
-}
-
-function nodeTable(nodes: readonly JobStatus[]): string {
-  const rows = nodes.map((
-    node,
-  ) => [node.id, stateText(node), `${node.exitCode ?? ""}`, node.site ?? "", node.reason ?? ""]);
-  return formatTable([["NODE", "STATE", "EXIT", "SITE", "REASON"], ...rows]);
-}
-
-function describe(status: JobStatus): string {
-  const { jobGroup, virtualOrganisation, userTags = {} } = status.labels;
-  const facts = Object.entries({
-    Job: status.id,
-    Name: status.name,
-    Note: status.note,
-    Group: jobGroup,
-    Organisation: virtualOrganisation,
-    Tags: Object.entries(userTags).map((pair) => pair.join("=")).join(", "),
-    State: stateText(status),
-    Reason: status.reason,
-    "Exit code": status.exitCode?.toString(),
-    Site: status.site && `${status.site} (${status.destination})`,
-    Host: status.host,
-    "Batch id": status.batchId,
-    Folder: status.workFolder,
-    Nodes: status.nodes && countByState(status.nodes),
-    Attempts: status.attempts > 1 && String(status.attempts),
-  }).flatMap(([name, value]) => value ? [[`${name}:`, value]] : []);
-  const history = status.history.map(({ time, state, reason }) => ["", formatTime(time), state, reason ?? ""]);
-  return `${formatTable(facts)}\n${formatTable(history)}${status.nodes ? `\n${nodeTable(status.nodes)}` : ""}`;
-}
-
-async function listJobs(json: boolean): Promise<void> {
-  const jobs = readJobs(storedIds().filter((id) => !isNodeId(id)), printWarning).filter(({ spec }) =>
-    spec.parent === undefined
-  );
-  const statuses = (await refreshJobs(jobs.map(({ id }) => id))).map(ownStatus);
-  if (json) return printJson(statuses);
-  if (statuses.length === 0) return printMessage("there are no jobs; `drover submit` makes one");
-  const rows = statuses.map((status) => [
-    status.id,
-    status.name,
-    stateText(status),
-    status.exitCode?.toString() ?? "",
-    status.site ?? "",
-    formatTime(status.history[0]!.time),
-  ]);
-  printLine(formatTable([["JOB", "NAME", "STATE", "EXIT", "SITE", "SUBMITTED"], ...rows]));
-}
-
-/** With no ids, lists the user's jobs. As JSON, one id gives an object and anything else a list. */
-export async function showJobStatus(
-  ids: string[],
-  options: { json?: boolean; idFile?: string; chkpt?: boolean; back?: number },
-): Promise<void> {
-  const wanted = gatherIds(ids, options.idFile);
-  if (options.back !== undefined && !options.chkpt) throw new Refusal("--back goes with --chkpt");
-  if (options.chkpt && wanted.length !== 1) throw new Refusal("--chkpt takes one job id");
-  if (wanted.length === 0) return await listJobs(options.json ?? false);
-  const jobs = await refreshJobs(wanted), statuses = jobs.map(statusOf);
-  if (options.chkpt) {
-    const state = await fetchState(jobs[0]!, options.back);
-    return options.json ? printJson(state) : printLine(printCheckpoint(state));
-  }
-  if (options.json) printJson(ids.length === 1 && options.idFile === undefined ? statuses[0] : statuses);
-  else printLine(statuses.map(describe).join("\n\n"));
 }

@@ -40,6 +40,7 @@ export async function planComposite(file: string, plan: JobPlan, options: Submit
       name: options.collection ? basename(resolve(file)) : parse(file).name,
       labels: { ...plan.labels, jobName: options.name ?? plan.labels.jobName },
     },
+    file: resolve(file),
     resources: await loadResources(options.resources),
     ...batchSettings(options),
     composite: { kind: plan.kind, overrides: { nodes, cpus, time, gpusPerNode, partition } },

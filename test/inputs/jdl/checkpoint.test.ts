@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import process from "node:process";
 import { expect, test } from "bun:test";
 import fc from "fast-check";
-import { readState, savedState, saveState } from "../../../src/runners/checkpoint/saved.ts";
+import { readState, savedState, saveState } from "../../../src/sites/jobs/saved-states.ts";
 import { parseCheckpoint, printCheckpoint } from "../../../src/languages/jdl/checkpoint.ts";
 import { ROOT, scratch, until } from "../../support/drover.ts";
 

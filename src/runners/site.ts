@@ -3,20 +3,20 @@
 //
 // A task's job has the same id in every run, so a run that follows a killed one finds the job and submits nothing.
 // Jobs outlive a stop of the run; only a timeout or a cancellation ends them.
-import { causeOf } from "../../base/errors.ts";
-import { statusOfExit } from "../../base/status.ts";
-import type { RunnerFactory } from "../../runners/process/context.ts";
-import type { Reactor } from "../../system/reactor.ts";
-import type { Assignment, Outcome } from "../../engine/protocol/messages.ts";
-import { type Completion, type Execution, type Runner, streamOf } from "../../engine/worker/runner.ts";
-import { advanceJobs } from "./advance.ts";
-import { removeJob, requestCancel } from "./control.ts";
-import { createJob, type CreateOptions } from "./create.ts";
-import { fetchedFolder } from "./ending.ts";
-import { isFinished, type JobRecord, type JobSpec, outcomeOf } from "./record.ts";
-import { rest, restingTime } from "./rest.ts";
-import { findJob, isCancelWanted, readBytes, readJob } from "./store.ts";
-import { ensureWatcher } from "./watcher.ts";
+import { causeOf } from "../base/errors.ts";
+import { statusOfExit } from "../base/status.ts";
+import type { RunnerFactory } from "./process/context.ts";
+import type { Reactor } from "../system/reactor.ts";
+import type { Assignment, Outcome } from "../engine/protocol/messages.ts";
+import { type Completion, type Execution, type Runner, streamOf } from "../engine/worker/runner.ts";
+import { advanceJobs } from "../sites/jobs/advance.ts";
+import { removeJob, requestCancel } from "../sites/jobs/control.ts";
+import { createJob, type CreateOptions } from "../sites/jobs/create.ts";
+import { fetchedFolder } from "../sites/jobs/ending.ts";
+import { isFinished, type JobRecord, type JobSpec, outcomeOf } from "../sites/jobs/record.ts";
+import { rest, restingTime } from "../sites/jobs/rest.ts";
+import { findJob, isCancelWanted, readBytes, readJob } from "../sites/jobs/store.ts";
+import { ensureWatcher } from "../sites/jobs/watcher.ts";
 
 export interface JobTasks {
   /** The id of the task's job, as from `nodeJobId`. It must be the same in every run. */

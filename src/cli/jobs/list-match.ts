@@ -3,14 +3,11 @@ import process from "node:process";
 import { ExitCode } from "../../base/errors.ts";
 import { printError, printJson, printLine, printMessage, printWarning } from "../../base/print.ts";
 import { formatTable, printable } from "../../base/table.ts";
-import type { JobPlan } from "../../languages/jdl/job.ts";
 import { loadJdl } from "../../languages/jdl/load.ts";
-import { type Match, matchKey, matchSites } from "../../languages/jdl/match.ts";
-import { loadResources } from "../catalog.ts";
-import type { Resource } from "../resource.ts";
-import type { QueueCandidate } from "../site.ts";
-import { findCandidates, matchWarnings, resourcesFor } from "./candidates.ts";
-import { activeJobs } from "./store.ts";
+import type { Match } from "../../languages/jdl/match.ts";
+import { loadResources } from "../../sites/catalog.ts";
+import type { QueueCandidate } from "../../sites/site.ts";
+import { matchNodes } from "../../sites/jobs/candidates.ts";
 
 function matchAsJson({ matches, refused }: Match<QueueCandidate>): object {
   return {
@@ -34,23 +31,6 @@ function printMatch(
   printMessage(printable(`no site matches${node === undefined ? "" : ` ${node}`}${misnamed ? `: ${misnamed}` : ""}`));
   for (const { candidate, clause, value } of refused) {
     printError(`  ${printable(`${candidate.name} (${candidate.id}): ${clause} is ${value}`)}\n`);
-  }
-}
-
-export async function* matchNodes(
-  plan: JobPlan,
-  resources: readonly Resource[],
-  warn: (text: string) => void = () => {},
-): AsyncGenerator<{ name: string; match: Match<QueueCandidate> }> {
-  const known = new Map<string, Match<QueueCandidate>>(), jobs = activeJobs();
-  for (let index = 0; index < plan.nodeCount; index++) {
-    const job = plan.node(index), key = matchKey(job);
-    if (known.get(key)?.random ?? true) {
-      const candidates = await findCandidates(resourcesFor(resources, job), jobs);
-      known.set(key, matchSites(job, candidates));
-      for (const warning of matchWarnings(candidates, known.get(key)!)) warn(warning);
-    }
-    yield { name: plan.nodeName(index), match: known.get(key)! };
   }
 }
 

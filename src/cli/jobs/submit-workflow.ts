@@ -5,17 +5,17 @@ import { printLine, printMessage, printWarning } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";
 import { planCommand } from "../../languages/jdl/load.ts";
-import { loadResources } from "../catalog.ts";
-import { droverCommand } from "../install.ts";
-import type { Queue } from "../manager.ts";
-import { isRemote, type Resource } from "../resource.ts";
-import { candidatesOf, jobsRoot, type QueueCandidate } from "../site.ts";
-import { plainScript } from "./attempt-script.ts";
-import { matchWarnings } from "./candidates.ts";
-import { matchJob, workFolderOf } from "./placement.ts";
-import type { JobSpec } from "./record.ts";
-import { submitJob } from "./submit.ts";
-import { batchSettings, refuseOptions, type SubmitOptions, withOptions } from "./submit-options.ts";
+import { loadResources } from "../../sites/catalog.ts";
+import { droverCommand } from "../../sites/install.ts";
+import type { Queue } from "../../sites/manager.ts";
+import { isRemote, type Resource } from "../../sites/resource.ts";
+import { candidatesOf, jobsRoot, type QueueCandidate } from "../../sites/site.ts";
+import { plainScript } from "../../sites/jobs/attempt-script.ts";
+import { matchWarnings } from "../../sites/jobs/candidates.ts";
+import { matchJob, workFolderOf } from "../../sites/jobs/placement.ts";
+import type { JobSpec } from "../../sites/jobs/record.ts";
+import { submitJob } from "./submit-job.ts";
+import { batchSettings, refuseOptions, type SubmitOptions, withOptions } from "../../sites/jobs/submit-options.ts";
 
 /** Stands in, for a dry run, for the queues of a site that cannot be asked. */
 const UNKNOWN_QUEUE: Queue = {
@@ -112,6 +112,7 @@ export async function submitWorkflow(file: string, args: readonly string[], opti
   refuseOptions(options, ["mpi", "ignoreRequirements", "chkpt", "detach"], "a workflow");
   const base: JobSpec = {
     description: describe(file, options),
+    file: resolve(file),
     resources: await loadResources(options.resources),
     preferDefaultQueue: true,
     ...batchSettings(options),

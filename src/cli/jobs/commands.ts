@@ -5,11 +5,12 @@ import { ExitCode, Refusal } from "../../base/errors.ts";
 import { printJson, printLine, printMessage } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
 import { counted } from "../../base/units.ts";
-import { cancelJobs, refreshJobs, waitForJobs } from "./control.ts";
-import { fetchOutput } from "./output.ts";
-import { type Diagnostic, isFinished, type JobRecord, outcomeOf, resourceOf } from "./record.ts";
-import { gatherIds, ownStatus, statusOf } from "./status.ts";
-import { readJob, troubleOf } from "./store.ts";
+import { cancelJobs, refreshJobs, waitForJobs } from "../../sites/jobs/control.ts";
+import { fetchOutput } from "../../sites/jobs/output.ts";
+import { type Diagnostic, isFinished, type JobRecord, outcomeOf, resourceOf } from "../../sites/jobs/record.ts";
+import { ownStatus, statusOf } from "../../sites/jobs/status.ts";
+import { gatherIds } from "./status.ts";
+import { readJob, troubleOf } from "../../sites/jobs/store.ts";
 
 interface IdOptions {
   idFile?: string;

@@ -2,9 +2,9 @@
 import { printJson, printLine } from "../../base/print.ts";
 import { formatTable, printable } from "../../base/table.ts";
 import { formatDuration, formatSize } from "../../base/units.ts";
-import { loadResources } from "../catalog.ts";
-import { findCandidates } from "./candidates.ts";
-import { activeJobs } from "./store.ts";
+import { loadResources } from "../../sites/catalog.ts";
+import { findCandidates } from "../../sites/jobs/candidates.ts";
+import { activeJobs } from "../../sites/jobs/store.ts";
 
 export async function sitesCommand(options: { resources?: string; json?: boolean }): Promise<void> {
   const candidates = await findCandidates(await loadResources(options.resources), activeJobs(), { fresh: true });

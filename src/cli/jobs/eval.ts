@@ -2,10 +2,10 @@
 import { Refusal } from "../../base/errors.ts";
 import { printError, printLine, printWarning } from "../../base/print.ts";
 import { evaluateText } from "../../languages/jdl/eval.ts";
-import { loadResources } from "../catalog.ts";
-import type { QueueCandidate } from "../site.ts";
-import { findCandidates } from "./candidates.ts";
-import { activeJobs } from "./store.ts";
+import { loadResources } from "../../sites/catalog.ts";
+import type { QueueCandidate } from "../../sites/site.ts";
+import { findCandidates } from "../../sites/jobs/candidates.ts";
+import { activeJobs } from "../../sites/jobs/store.ts";
 
 /** A name gives the site's default queue. */
 async function findCandidate(site: string, file: string | undefined): Promise<QueueCandidate> {

@@ -1,10 +1,20 @@
 // A folder of saved states, `1.state`, `2.state` and so on. Each appears whole or not at all.
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { trying } from "../../base/errors.ts";
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { errorCode, trying } from "../../base/errors.ts";
 import { parseCheckpoint, printCheckpoint } from "../../languages/jdl/checkpoint.ts";
 import type { CheckpointState } from "../../languages/jdl/job.ts";
-import { realDisk } from "../../engine/state/disk.ts";
 
 /** A job that appends at every step would otherwise fill space with the square of its steps. */
 export const STATES_KEPT = 100;
@@ -17,7 +27,16 @@ export function readState(path: string): CheckpointState {
 export function writeState(path: string, state: CheckpointState): void {
   trying(`write ${path}`, () => {
     writeFileSync(`${path}.part`, `${printCheckpoint(state)}\n`, { flush: true });
-    realDisk.rename(`${path}.part`, path);
+    renameSync(`${path}.part`, path);
+    const folder = openSync(dirname(path), "r");
+    try {
+      fsyncSync(folder);
+    } catch (error) {
+      // Some file systems cannot sync a folder.
+      if (errorCode(error) !== "EINVAL") throw error;
+    } finally {
+      closeSync(folder);
+    }
   });
 }
 

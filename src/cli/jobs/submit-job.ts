@@ -1,0 +1,48 @@
+// Stores and starts a planned job for `drover submit`, or prints its script for a dry run.
+import { appendFileSync } from "node:fs";
+import { DroverError, Refusal, trying } from "../../base/errors.ts";
+import { printError, printLine, printMessage, printWarning } from "../../base/print.ts";
+import { printable } from "../../base/table.ts";
+import { droverCommand } from "../../sites/install.ts";
+import { attemptScript } from "../../sites/jobs/attempt-script.ts";
+import { startJobs } from "../../sites/jobs/control.ts";
+import { createJob, newRecord } from "../../sites/jobs/create.ts";
+import { newJobId } from "../../sites/jobs/ids.ts";
+import { newAttempt } from "../../sites/jobs/placement.ts";
+import { needsDrover } from "../../sites/jobs/record.ts";
+import type { PlannedJob } from "../../sites/jobs/submit.ts";
+import type { SubmitOptions } from "../../sites/jobs/submit-options.ts";
+
+async function printScript({ spec, choice: { best, reason } }: PlannedJob["sample"]): Promise<void> {
+  if (!best) throw new Refusal(reason);
+  if (spec.node !== undefined) printMessage(printable(`each node is a job; this is the script of ${spec.node}`));
+  const job = newRecord(newJobId(), spec);
+  job.attempts.push(newAttempt(job, best));
+  printLine(
+    attemptScript(job, needsDrover(spec) ? await droverCommand(best.resource, best.survey.home) : []).trimEnd(),
+  );
+}
+
+/** The id is printed as soon as the job is stored: from then on it runs, whatever becomes of this process. */
+export async function submitJob(planned: PlannedJob, { idFile, dryRun }: SubmitOptions): Promise<string | undefined> {
+  const { spec, warnings } = planned;
+  for (const line of warnings) printError(`${line}\n`);
+  if (dryRun) return void await printScript(planned.sample);
+  const record = (text: string): void => {
+    if (idFile !== undefined) trying(`write ${idFile}`, () => appendFileSync(idFile, text), Refusal);
+  };
+  record("");
+  const { id } = createJob(spec, planned);
+  printLine(id);
+  record(`${id}\n`);
+  const { state, reason, trouble, history } = (await startJobs([id]))[0]!;
+  if (state === "Aborted" && history.at(-2)!.state === "Ready") throw new DroverError(printable(reason!));
+  const { best, reason: mismatch } = planned.sample.choice;
+  if (trouble) printWarning(printable(`${trouble}; drover keeps trying`));
+  else if (state === "Aborted") {
+    printWarning(printable(`${id} is Aborted: ${best || spec.composite ? reason : mismatch}`));
+  } else if (reason && (state === "Waiting" || state === "Ready")) {
+    printMessage(printable(`${id} is ${state}: ${reason}`));
+  }
+  return id;
+}
