@@ -30,21 +30,21 @@ const LAST_SENDS_MS = 10_000;
 const LARGEST_MESSAGE = 2 ** 31 - 1;
 
 /** Holding the bytes keeps the collector from freeing them while the library uses them. */
-interface Transfer {
+interface MpiTransfer {
   bytes: Uint8Array;
   /** Room for an MPI_Request of any interface. */
   request: Int32Array;
 }
 
 /** Unfinished transfers by peer, oldest first. */
-type Queues = Map<number, Transfer[]>;
+type Queues = Map<number, MpiTransfer[]>;
 
-function newTransfer(length: number): Transfer {
+function newTransfer(length: number): MpiTransfer {
   // A small array without a buffer of its own lives in the heap, where it may move.
   return { bytes: new Uint8Array(new ArrayBuffer(length)), request: new Int32Array(2) };
 }
 
-function enqueue(queues: Queues, peer: number, transfer: Transfer): void {
+function enqueue(queues: Queues, peer: number, transfer: MpiTransfer): void {
   const queue = queues.get(peer);
   if (queue) queue.push(transfer);
   else queues.set(peer, [transfer]);
@@ -118,7 +118,7 @@ class World implements MpiWorld {
     process.once("exit", (code) => libc.exit(code));
   }
 
-  private test(transfer: Transfer): "done" | "pending" | "failed" {
+  private test(transfer: MpiTransfer): "done" | "pending" | "failed" {
     if (this.calls.MPI_Test(transfer.request, this.answer, this.status) !== SUCCESS) return "failed";
     return this.answer[0] ? "done" : "pending";
   }
@@ -134,7 +134,7 @@ class World implements MpiWorld {
   }
 
   /** Starts on the message just probed. A long one arrives only as its sender keeps polling. */
-  private startReceive(from: number): Transfer | undefined {
+  private startReceive(from: number): MpiTransfer | undefined {
     const { byte, commWorld } = this.abi;
     this.calls.MPI_Get_count(this.status, byte, this.answer);
     const transfer = newTransfer(this.answer[0]!);

@@ -20,7 +20,7 @@ async function explain(error: unknown): Promise<number> {
   const isFromCommander = String(code).startsWith("commander.");
   if (isFromCommander && exitCode === 0) return ExitCode.ok;
   const lines = causeOf(error).split("\n");
-  if ((await import("./system/launcher.ts")).detectLauncher()?.rank) {
+  if ((await import("./system/mpi/launcher.ts")).detectLauncher()?.rank) {
     sleepSync(OTHER_RANKS_DELAY_SECONDS);
     lines.length = 1;
   }

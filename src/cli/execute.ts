@@ -4,7 +4,7 @@ import { DroverError, ExitCode } from "../base/errors.ts";
 import { sleepSync } from "../base/print.ts";
 import { PegasusDagRefusal } from "../inputs/dag/dag.ts";
 import { NoCapableHost } from "../engine/graph/scheduler.ts";
-import { detectLauncher } from "../system/launcher.ts";
+import { detectLauncher } from "../system/mpi/launcher.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
 import type { RunOptions } from "../engine/run/options.ts";
 import { exitCodeOf, runWorkflow } from "../engine/run/run.ts";

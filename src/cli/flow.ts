@@ -13,7 +13,7 @@ import { FlowNode } from "../inputs/flow/node.ts";
 import { explainBodyError } from "../inputs/flow/session.ts";
 import type { Body } from "../inputs/flow/types.ts";
 import { bodies, usage } from "../inputs/flow/workflow.ts";
-import { detectLauncher } from "../system/launcher.ts";
+import { detectLauncher } from "../system/mpi/launcher.ts";
 import type { RunOptions } from "../engine/run/options.ts";
 import { someOf } from "../engine/state/rescue.ts";
 import { execute } from "./execute.ts";

@@ -3,7 +3,7 @@ import { Command, CommanderError } from "commander";
 import process from "node:process";
 import { ExitCode, Refusal } from "../base/errors.ts";
 import { printError } from "../base/print.ts";
-import { detectLauncher } from "../system/launcher.ts";
+import { detectLauncher } from "../system/mpi/launcher.ts";
 import { versionBanner } from "../views/pegasus/banner.ts";
 import type { RunOptions } from "../engine/run/options.ts";
 import { execute } from "./execute.ts";

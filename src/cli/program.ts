@@ -2,7 +2,7 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { printError } from "../base/print.ts";
-import { detectLauncher } from "../system/launcher.ts";
+import { detectLauncher } from "../system/mpi/launcher.ts";
 import { addCheckpointCommand } from "./checkpoint.ts";
 import { addDoctorCommands } from "./doctor.ts";
 import { addInitCommand } from "./init.ts";

@@ -5,8 +5,9 @@ import { join } from "node:path";
 import process from "node:process";
 import { Refusal, trying } from "../base/errors.ts";
 import { printWarning } from "../base/print.ts";
+import type { ManagerSettings } from "../system/batch/manager.ts";
 import { droverHome } from "./home.ts";
-import { isRemote, type ManagerSettings, type Resource } from "./resource.ts";
+import { isRemote, type Resource } from "./resource.ts";
 
 // Asking for a version reaches no server, yet fails where the tools are installed without a cluster.
 const DETECT = `

@@ -1,5 +1,6 @@
 // A resource is one way of reaching a machine plus one job manager on it. Settings bear their names in
 // resources.xml, in camel case. Times are in seconds here and in milliseconds there.
+import type { ManagerSettings } from "../system/batch/manager.ts";
 
 const SSH_TYPES = ["ssh", "libssh", "libssh2", "plink"] as const;
 export const SESSION_TYPES = ["unix", ...SSH_TYPES, "mingw", "cmd"] as const;
@@ -27,29 +28,6 @@ export interface SessionSettings {
   hostAccept?: string;
   sshTimeoutMs?: number;
   connAttNum?: number;
-}
-
-export interface ManagerSettings {
-  type: typeof MANAGER_TYPES[number];
-  /** 0 is unlimited. When absent, a shell site runs as many jobs as it has CPUs for. */
-  jobsLimit?: number;
-  waitDelay?: number;
-  waitTimeout?: number;
-  saveJobInfo?: boolean;
-  mpiEnabled?: boolean;
-  jobNamePrefix?: string;
-  pbsPath?: string;
-  slurmPath?: string;
-  /** The rest is shell text. */
-  preSubmCmd?: string;
-  initJobCmd?: string;
-  endJobCmd?: string;
-  qsubArgs?: string;
-  mpiRunCmd?: string;
-  mpiArgs?: string;
-  sbatchArgs?: string;
-  slurmCmdSerial?: string;
-  slurmCmdMpi?: string;
 }
 
 export interface Application {

@@ -6,10 +6,9 @@ import process from "node:process";
 import type { Readable, Writable } from "node:stream";
 import { causeOf, DroverError } from "../base/errors.ts";
 import { printMessage } from "../base/print.ts";
+import type { Environment } from "../system/system.ts";
 import type { SessionSettings } from "./resource.ts";
 import { sshCommand } from "./ssh.ts";
-
-export type Environment = Record<string, string | undefined>;
 
 export interface Reply {
   code: number;
@@ -17,7 +16,7 @@ export interface Reply {
   stderr: string;
 }
 
-export interface Streams {
+export interface ScriptStreams {
   /** What the script reads on stdin. */
   input?: Readable;
   /** Takes the script's stdout, which is then not in the reply. It is left open. */
@@ -26,7 +25,7 @@ export interface Streams {
 
 export interface Session {
   /** Runs `script` with /bin/sh. Throws `Unreachable` if the answer was lost, whether or not the script ran. */
-  run(script: string, streams?: Streams): Promise<Reply>;
+  run(script: string, streams?: ScriptStreams): Promise<Reply>;
 }
 
 /** No answer came, which says nothing about the jobs on the site. */
@@ -53,7 +52,12 @@ function afterGreeting(take: (chunk: Buffer) => void): (chunk: Buffer) => void {
   };
 }
 
-async function converse(argv: string[], env: Environment, script: Buffer, { input, output }: Streams): Promise<Reply> {
+async function converse(
+  argv: string[],
+  env: Environment,
+  script: Buffer,
+  { input, output }: ScriptStreams,
+): Promise<Reply> {
   // In a process group of its own, so that Ctrl-C cannot cut a step on the site in half.
   const child = spawn(argv[0]!, argv.slice(1), { env, detached: true });
   const out: Buffer[] = [], err: Buffer[] = [];
@@ -108,7 +112,12 @@ export function openSession(settings: SessionSettings, env: Environment = proces
 }
 
 /** Gives the script's stdout, or throws "cannot WHAT: cause". */
-export async function runOrThrow(session: Session, what: string, script: string, streams?: Streams): Promise<string> {
+export async function runOrThrow(
+  session: Session,
+  what: string,
+  script: string,
+  streams?: ScriptStreams,
+): Promise<string> {
   const { code, stdout, stderr } = await session.run(script, streams);
   if (code === 0) return stdout;
   throw new DroverError(`cannot ${what}: ${lastLine(stderr) || lastLine(stdout) || `exit code ${code}`}`);

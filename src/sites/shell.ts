@@ -1,7 +1,13 @@
 // Jobs as detached background processes. A job's id is `pid@host`.
 import { shellQuote } from "../base/shell.ts";
-import { type Handle, type Manager, mpiexecLaunch, type Queue, thisHostTimes } from "./manager.ts";
-import type { ManagerSettings } from "./resource.ts";
+import {
+  type Handle,
+  type Manager,
+  type ManagerSettings,
+  mpiexecLaunch,
+  type Queue,
+  thisHostTimes,
+} from "../system/batch/manager.ts";
 
 // Every process of a job inherits DROVER_ATTEMPT. It finds those that left the process group, and tells the job from
 // a later process with the same pid.

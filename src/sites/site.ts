@@ -4,12 +4,13 @@ import { causeOf, DroverError } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
 import { type Attributes, type Data, expressionData } from "../languages/classad/data.ts";
 import type { Candidate } from "../languages/jdl/match.ts";
-import type { Manager, Queue } from "./manager.ts";
-import { pbsManager } from "./pbs.ts";
+import type { Manager, Queue } from "../system/batch/manager.ts";
+import { pbsManager } from "../system/batch/pbs/manager.ts";
 import { type Resource, supportsMpi } from "./resource.ts";
-import { type Environment, lastLine, openSession, runOrThrow, sections, type Session } from "./session.ts";
+import type { Environment } from "../system/system.ts";
+import { lastLine, openSession, runOrThrow, sections, type Session } from "./session.ts";
 import { shellManager } from "./shell.ts";
-import { slurmManager } from "./slurm.ts";
+import { slurmManager } from "../system/batch/slurm/manager.ts";
 
 export interface Site {
   readonly resource: Resource;
@@ -18,7 +19,7 @@ export interface Site {
 }
 
 /** What a site said about itself. If it said nothing, `problem` tells why and there are no queues. */
-export interface Survey {
+export interface SiteSurvey {
   problem?: string;
   host: string;
   platform?: string;
@@ -32,17 +33,23 @@ export interface QueueCandidate extends Candidate {
   /** GlueCEUniqueID. */
   readonly id: string;
   readonly resource: Resource;
-  readonly survey: Survey;
+  readonly survey: SiteSurvey;
   /** Absent for a site that could not be asked. */
   readonly queue?: Queue;
 }
 
 const UNLIMITED_MINUTES = 999_999_999;
 const TAGS = "GlueHostApplicationSoftwareRunTimeEnvironment";
-const MANAGERS = { bsh: shellManager, slurm: slurmManager, pbs: pbsManager, wsh: shellManager, win: shellManager };
+const MANAGERS: Record<string, typeof shellManager> = {
+  bsh: shellManager,
+  slurm: slurmManager,
+  pbs: pbsManager,
+  wsh: shellManager,
+  win: shellManager,
+};
 
 export function managerOf({ manager }: Resource): Manager {
-  return MANAGERS[manager.type](manager);
+  return MANAGERS[manager.type]!(manager);
 }
 
 export function openSite(resource: Resource, env?: Environment): Site {
@@ -57,7 +64,7 @@ function isWindowsOnly({ session, manager }: Resource): boolean {
   return ["mingw", "cmd"].includes(session.type) || ["wsh", "win"].includes(manager.type);
 }
 
-export async function surveySite({ resource, session, manager }: Site): Promise<Survey> {
+export async function surveySite({ resource, session, manager }: Site): Promise<SiteSurvey> {
   try {
     if (isWindowsOnly(resource)) throw new DroverError("its session or job manager works only on Windows");
     const { code, stdout, stderr } = await session.run(`echo @@host; uname -n; uname -m
@@ -131,12 +138,12 @@ function ownAttributes(resource: Resource, queue: Queue | undefined): Attributes
   return own;
 }
 
-function candidateId(resource: Resource, survey: Survey, queue: Queue | undefined): string {
+function candidateId(resource: Resource, survey: SiteSurvey, queue: Queue | undefined): string {
   return `${resource.session.host ?? survey.host}/${managerOf(resource).kind}-${queue?.name || resource.name}`;
 }
 
 /** One candidate for each queue. A site that could not be asked is one closed candidate. */
-export function candidatesOf(resource: Resource, survey: Survey): QueueCandidate[] {
+export function candidatesOf(resource: Resource, survey: SiteSurvey): QueueCandidate[] {
   return (survey.problem === undefined ? survey.queues : [undefined]).map((queue) => {
     const id = candidateId(resource, survey, queue);
     const attributes = {

@@ -5,9 +5,9 @@ import { chmodSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { causeOf, DroverError } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
-import { runOrThrow, type Session, type Streams } from "./session.ts";
+import { runOrThrow, type ScriptStreams, type Session } from "./session.ts";
 
-function startTar(args: string[]): { streams: Required<Streams>; complaint: Promise<string | undefined> } {
+function startTar(args: string[]): { streams: Required<ScriptStreams>; complaint: Promise<string | undefined> } {
   const child = spawn("tar", args);
   let stderr = "";
   child.stderr.on("data", (chunk) => stderr += chunk);

@@ -1,4 +1,4 @@
-import { cgroupFolders } from "./cgroup.ts";
+import { cgroupFolders } from "./host/cgroup.ts";
 import { readSystemFile } from "./system.ts";
 
 /**

@@ -1,7 +1,7 @@
 // Replies that the two-node test cluster cannot give.
 import { expect, test } from "bun:test";
 import { sections } from "../../src/sites/session.ts";
-import { slurmManager } from "../../src/sites/slurm.ts";
+import { slurmManager } from "../../src/system/batch/slurm/manager.ts";
 
 const slurm = slurmManager({ type: "slurm" });
 

@@ -2,8 +2,8 @@
 import { spawnSync } from "node:child_process";
 import process from "node:process";
 import { sleepSync } from "../../src/base/print.ts";
-import { detectLauncher, withoutLauncherVariables } from "../../src/system/launcher.ts";
-import { joinWorld } from "../../src/system/world.ts";
+import { detectLauncher, withoutLauncherVariables } from "../../src/system/mpi/launcher.ts";
+import { joinWorld } from "../../src/system/mpi/world.ts";
 
 const world = joinWorld(detectLauncher());
 if (world.rank === 0) {

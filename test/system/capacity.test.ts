@@ -1,10 +1,16 @@
 import { expect, test } from "bun:test";
 import { getAffinity, setAffinity } from "../../ffi/affinity.ts";
-import { combineRanks, gpuEnvironment, parseHostGpus, probeRank, unusedGrants } from "../../src/system/capacity.ts";
-import { cgroupCpus, cgroupMemory } from "../../src/system/cgroup.ts";
-import { probeGpus } from "../../src/system/gpus.ts";
+import {
+  combineRanks,
+  gpuEnvironment,
+  parseHostGpus,
+  probeRank,
+  unusedGrants,
+} from "../../src/system/host/capacity.ts";
+import { cgroupCpus, cgroupMemory } from "../../src/system/host/cgroup.ts";
+import { probeGpus } from "../../src/system/host/gpus.ts";
 import { oomKillCount } from "../../src/system/oom.ts";
-import { readTopology } from "../../src/system/topology.ts";
+import { readTopology } from "../../src/system/host/topology.ts";
 import { DROVER, scratch, start } from "../support/drover.ts";
 import { NAMESPACES, needs } from "../support/needs.ts";
 

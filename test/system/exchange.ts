@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import process from "node:process";
 import { sleepSync } from "../../src/base/print.ts";
-import { detectLauncher } from "../../src/system/launcher.ts";
-import { joinWorld } from "../../src/system/world.ts";
+import { detectLauncher } from "../../src/system/mpi/launcher.ts";
+import { joinWorld } from "../../src/system/mpi/world.ts";
 
 // Short ones follow long ones, which they could overtake.
 const SIZES = [0, 1, 5_000_000, 3, 70_000, 64, ...Array.from({ length: 500 }, (_, index) => index * 37)];

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
-import { detectLauncher, withoutLauncherVariables } from "../../src/system/launcher.ts";
-import { allocationEndTime } from "../../src/system/time-limit.ts";
+import { detectLauncher, withoutLauncherVariables } from "../../src/system/mpi/launcher.ts";
+import { allocationEndTime } from "../../src/system/batch/allocation.ts";
 import { scratch } from "../support/drover.ts";
 
 const variables = (text) => Object.fromEntries(text.split(" ").map((pair) => pair.split("=")));

@@ -50,7 +50,7 @@ slurmTest("a job that shares its node keeps to its own CPUs and memory", async (
   const { hosts } = await doctor(["salloc", "-Q", "-n1", "--mem=100", "srun"]);
   expect(hosts).toMatchObject([{ cpus: 1, memory: 100 }]);
   const probe =
-    `console.log(require("${import.meta.dirname}/../../src/machine/capacity.ts").probeRank({}).cpuIds.length + "")`;
+    `console.log(require("${import.meta.dirname}/../../src/system/host/capacity.ts").probeRank({}).cpuIds.length + "")`;
   expect((await (await rig()).run(["srun", "-n1", process.execPath, "-e", probe])).stdout).toBe("1\n");
 });
 

@@ -4,7 +4,7 @@ import { ExitCode } from "../../base/errors.ts";
 import { printJson, printLine, printMessage, sleepSync } from "../../base/print.ts";
 import { formatTable } from "../../base/table.ts";
 import { counted, formatDuration, formatSize } from "../../base/units.ts";
-import { detectLauncher } from "../../system/launcher.ts";
+import { detectLauncher } from "../../system/mpi/launcher.ts";
 import { conclude, type Findings, surveyAlone, surveyWorld } from "./examine.ts";
 
 /** A launcher kills every rank when one fails, so the others leave rank 0 this long to report. */

@@ -6,11 +6,11 @@ import type { MpiWorld } from "../../../ffi/mpi.ts";
 import { Refusal } from "../../base/errors.ts";
 import { sleepSync } from "../../base/print.ts";
 import { counted } from "../../base/units.ts";
-import { combineRanks, probeRank, type RankFacts, unusedGrants } from "../../system/capacity.ts";
-import type { Launcher } from "../../system/launcher.ts";
-import { findMpiLibrary } from "../../system/mpi-search.ts";
-import { allocationEndTime, batchJobId } from "../../system/time-limit.ts";
-import { chooseLibrary, joinWorld } from "../../system/world.ts";
+import { combineRanks, probeRank, type RankFacts, unusedGrants } from "../../system/host/capacity.ts";
+import type { Launcher } from "../../system/mpi/launcher.ts";
+import { findMpiLibrary } from "../../system/mpi/search.ts";
+import { allocationEndTime, batchJobId } from "../../system/batch/allocation.ts";
+import { chooseLibrary, joinWorld } from "../../system/mpi/world.ts";
 
 const ANSWER_SECONDS = 30;
 const POLL_SECONDS = 0.002;
@@ -29,7 +29,7 @@ export interface Findings {
 }
 
 /** What was learnt about MPI, and from the ranks that answered. */
-export interface Survey {
+export interface Examination {
   libraries: MpiLibrary[];
   ranks: RankFacts[];
   warnings: string[];
@@ -37,7 +37,7 @@ export interface Survey {
   world?: MpiWorld;
 }
 
-function noting(survey: Survey, action: () => void): Survey {
+function noting(survey: Examination, action: () => void): Examination {
   try {
     action();
   } catch (error) {
@@ -47,8 +47,13 @@ function noting(survey: Survey, action: () => void): Survey {
   return survey;
 }
 
-export function surveyAlone(launcher: Launcher | undefined, named: string | undefined): Survey {
-  const survey: Survey = { libraries: [], ranks: [probeRank({ keepAffinity: !launcher })], warnings: [], problems: [] };
+export function surveyAlone(launcher: Launcher | undefined, named: string | undefined): Examination {
+  const survey: Examination = {
+    libraries: [],
+    ranks: [probeRank({ keepAffinity: !launcher })],
+    warnings: [],
+    problems: [],
+  };
   if (named) return noting(survey, () => survey.libraries.push(chooseLibrary({ name: "", families: [] }, named)));
   for (const family of ["MPICH", "Open MPI"] as const) {
     const { library, failures } = findMpiLibrary([family], process.env);
@@ -58,7 +63,7 @@ export function surveyAlone(launcher: Launcher | undefined, named: string | unde
   return survey;
 }
 
-function exchangeFacts(world: MpiWorld, survey: Survey): void {
+function exchangeFacts(world: MpiWorld, survey: Examination): void {
   if (world.rank !== 0) world.send(0, Buffer.from(JSON.stringify(survey.ranks[0])));
   const expected = world.rank === 0 ? world.size : 1;
   const deadline = Date.now() + ANSWER_SECONDS * 1000;
@@ -71,8 +76,13 @@ function exchangeFacts(world: MpiWorld, survey: Survey): void {
   if (silent > 0) survey.problems.push(`no message came from ${counted(silent, "rank")} in ${ANSWER_SECONDS}s`);
 }
 
-export function surveyWorld(launcher: Launcher, named: string | undefined): Survey {
-  const survey: Survey = { libraries: [], ranks: [probeRank({ keepAffinity: false })], warnings: [], problems: [] };
+export function surveyWorld(launcher: Launcher, named: string | undefined): Examination {
+  const survey: Examination = {
+    libraries: [],
+    ranks: [probeRank({ keepAffinity: false })],
+    warnings: [],
+    problems: [],
+  };
   return noting(survey, () => {
     survey.world = joinWorld(launcher, named);
     survey.libraries.push(chooseLibrary(launcher, named));
@@ -80,7 +90,7 @@ export function surveyWorld(launcher: Launcher, named: string | undefined): Surv
   });
 }
 
-export function conclude(launcher: Launcher | undefined, survey: Survey): Findings {
+export function conclude(launcher: Launcher | undefined, survey: Examination): Findings {
   const groups = [...Map.groupBy(survey.ranks, (rank) => rank.hostname).values()];
   const hosts = groups.map((ranks) => combineRanks(ranks, {}));
   // Slots are a run's choice, so judge the launch alone. With ranks missing, the picture would be false.

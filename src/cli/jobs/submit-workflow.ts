@@ -7,7 +7,7 @@ import type { JobDescription } from "../../languages/jdl/job.ts";
 import { planCommand } from "../../languages/jdl/load.ts";
 import { loadResources } from "../../sites/catalog.ts";
 import { droverCommand } from "../../sites/install.ts";
-import type { Queue } from "../../sites/manager.ts";
+import type { Queue } from "../../system/batch/manager.ts";
 import { isRemote, type Resource } from "../../sites/resource.ts";
 import { candidatesOf, jobsRoot, type QueueCandidate } from "../../sites/site.ts";
 import { plainScript } from "../../sites/jobs/attempt-script.ts";

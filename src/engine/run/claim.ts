@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { Refusal, trying } from "../../base/errors.ts";
 import { printMessage } from "../../base/print.ts";
-import { batchJobId } from "../../system/time-limit.ts";
+import { batchJobId } from "../../system/batch/allocation.ts";
 import { lockWorkflow } from "../state/lock.ts";
 import { describeOwner, Ownership } from "../state/owner.ts";
 import type { StatePaths } from "../state/paths.ts";

@@ -1,4 +1,4 @@
-import { allocationEndTime } from "../../system/time-limit.ts";
+import { allocationEndTime } from "../../system/batch/allocation.ts";
 import type { RunOptions } from "./options.ts";
 
 /** Beyond the tasks' grace, for storing their output and shutting down. */

@@ -2,7 +2,7 @@
 import { LARGEST_COUNT } from "../../base/units.ts";
 import type { Layout, WorkerInfo } from "../coordinator/events.ts";
 import type { Host } from "../graph/workflow.ts";
-import { combineRanks, type HostCapacity, type RankFacts } from "../../system/capacity.ts";
+import { combineRanks, type HostCapacity, type RankFacts } from "../../system/host/capacity.ts";
 import { slotsWithin } from "../../system/open-files.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";

@@ -1,8 +1,8 @@
 // What every rank has, and the worker that it becomes when the coordinator welcomes it.
 import type { MpiWorld } from "../../../ffi/mpi.ts";
 import { currentTime } from "../../base/clock.ts";
-import type { RankFacts } from "../../system/capacity.ts";
-import { gpuEnvironment } from "../../system/capacity.ts";
+import type { RankFacts } from "../../system/host/capacity.ts";
+import { gpuEnvironment } from "../../system/host/capacity.ts";
 import { Children } from "../../runners/process/children.ts";
 import { ProcessRunner } from "../../runners/process/process-runner.ts";
 import type { Reactor } from "../../system/reactor.ts";

@@ -6,8 +6,8 @@ import { currentTime } from "../../base/clock.ts";
 import { ExitCode } from "../../base/errors.ts";
 import { sleepSync } from "../../base/print.ts";
 import type { Summary } from "../coordinator/events.ts";
-import { probeRank } from "../../system/capacity.ts";
-import { detectLauncher, type Launcher, withoutLauncherVariables } from "../../system/launcher.ts";
+import { probeRank } from "../../system/host/capacity.ts";
+import { detectLauncher, type Launcher, withoutLauncherVariables } from "../../system/mpi/launcher.ts";
 import { Reactor } from "../../system/reactor.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
@@ -24,7 +24,7 @@ export function exitCodeOf({ total, done, stopReason }: Summary): number {
 }
 
 async function join(launcher: Launcher, { mpiLib, rankTimeout }: RunOptions): Promise<MpiWorld> {
-  const { joinWorld } = await import("../../system/world.ts");
+  const { joinWorld } = await import("../../system/mpi/world.ts");
   // MPI_Init waits for every rank, and would wait for ever for one that has died.
   dieAfter(Math.ceil(rankTimeout * STARTUP_PATIENCE));
   try {

@@ -1,6 +1,6 @@
 // An allocation of equal nodes with one rank on each, as under `srun --ntasks-per-node=1 drover -j auto`.
 import type { Layout } from "../coordinator/events.ts";
-import type { RankFacts } from "../../system/capacity.ts";
+import type { RankFacts } from "../../system/host/capacity.ts";
 import type { FrontEnd } from "../run/front-end.ts";
 import { layOut } from "../run/layout.ts";
 import { DEFAULT_OPTIONS } from "../run/options.ts";

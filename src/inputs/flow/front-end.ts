@@ -9,7 +9,7 @@ import { Signal } from "../../base/status.ts";
 import type { Listener } from "../../engine/coordinator/events.ts";
 import { type DefaultRequest, State } from "../../engine/graph/graph.ts";
 import type { Host, Workflow } from "../../engine/graph/workflow.ts";
-import { detectLauncher } from "../../system/launcher.ts";
+import { detectLauncher } from "../../system/mpi/launcher.ts";
 import type { RunnerFactory } from "../../runners/process/context.ts";
 import type { ActiveRun, FrontEnd } from "../../engine/run/front-end.ts";
 import { statePaths } from "../../engine/state/paths.ts";

@@ -3,7 +3,7 @@ import { Refusal } from "../../base/errors.ts";
 import { printError, printMessage } from "../../base/print.ts";
 import type { Listener } from "../../engine/coordinator/events.ts";
 import { loadJdl } from "../../languages/jdl/load.ts";
-import { detectLauncher } from "../../system/launcher.ts";
+import { detectLauncher } from "../../system/mpi/launcher.ts";
 import type { FrontEnd } from "../../engine/run/front-end.ts";
 import { RunFolders } from "./folders.ts";
 import { JDL_RUNNER } from "./order.ts";

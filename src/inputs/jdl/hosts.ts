@@ -5,10 +5,10 @@ import { counted } from "../../base/units.ts";
 import { State } from "../../engine/graph/graph.ts";
 import type { Host } from "../../engine/graph/workflow.ts";
 import type { Resources } from "../../languages/jdl/job.ts";
-import { type Candidate, type Match, matchSites, matchTogether, type Request } from "../../languages/jdl/match.ts";
+import { type Candidate, type Match, type MatchRequest, matchSites, matchTogether } from "../../languages/jdl/match.ts";
 import { readSystemFile } from "../../system/system.ts";
 import { loadResources } from "../../sites/catalog.ts";
-import type { Queue } from "../../sites/manager.ts";
+import type { Queue } from "../../system/batch/manager.ts";
 import { isRemote, type Resource } from "../../sites/resource.ts";
 import { candidatesOf } from "../../sites/site.ts";
 import type { JdlWorkflow } from "./workflow.ts";
@@ -41,7 +41,7 @@ function describeHosts(site: Resource, hosts: readonly Host[]): HostCandidate[] 
 }
 
 /** What a job asks of each of its hosts. The scheduler sees to the totals. */
-function perHost({ placement, resources }: Request, site: Resource, isOnOneHost: boolean): Request {
+function perHost({ placement, resources }: MatchRequest, site: Resource, isOnOneHost: boolean): MatchRequest {
   const { cpus, hosts = isOnOneHost ? 1 : cpus, leastCpusPerHost = 1, gpusPerHost } = resources;
   const least = Math.max(leastCpusPerHost, Math.ceil(cpus / hosts));
   const isHere = (name: string | undefined): boolean => name?.toLowerCase() === site.name.toLowerCase();

@@ -7,7 +7,7 @@ import type { RunnerContext } from "../../runners/process/context.ts";
 import { hostsOfRanks, MpiTaskRunner } from "../../runners/process/mpi-task.ts";
 import type { Assignment } from "../../engine/protocol/messages.ts";
 import { Runners } from "../../engine/run/runners.ts";
-import type { Launch } from "../../sites/manager.ts";
+import type { LaunchLine } from "../../system/batch/manager.ts";
 import type { Completion, Execution, Runner } from "../../engine/worker/runner.ts";
 import { isModule } from "../../runners/wasi/order.ts";
 import { type Hosts, hostsToUse } from "./cpus.ts";
@@ -146,7 +146,7 @@ class JobAttempt implements Execution {
   }
 
   /** The launcher that any MPI task gets, for the script to put before the program. */
-  private mpiLaunch(hosts: Hosts, given: Record<string, string>): Launch {
+  private mpiLaunch(hosts: Hosts, given: Record<string, string>): LaunchLine {
     const { assignment, order: { job }, work } = this;
     const { extras } = assignment;
     const env = this.variables(given);

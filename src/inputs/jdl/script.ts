@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { shellQuote } from "../../base/shell.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";
 import { programLines } from "../../sites/jobs/program-script.ts";
-import type { Launch } from "../../sites/manager.ts";
+import type { LaunchLine } from "../../system/batch/manager.ts";
 import type { Break } from "./order.ts";
 
 /** `failureFile` is where it says why it gave up. */
@@ -11,7 +11,7 @@ export function scriptCommand(
   job: JobDescription,
   id: string,
   failureFile: string,
-  launch: Launch | undefined,
+  launch: LaunchLine | undefined,
 ): string[] {
   const script = [
     `drover_break=shallow`,

@@ -4,13 +4,13 @@ import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
 import type { TaskOptions, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import type { JobDescription, JobPlan } from "../../languages/jdl/job.ts";
-import { matchKey, type Request } from "../../languages/jdl/match.ts";
+import { matchKey, type MatchRequest } from "../../languages/jdl/match.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
 import { JDL_RUNNER, type Order } from "./order.ts";
 
 /** Nodes that ask the same of a host. */
 export interface NodeClass {
-  readonly request: Request;
+  readonly request: MatchRequest;
   readonly options: TaskOptions;
   readonly tasks: number[];
 }

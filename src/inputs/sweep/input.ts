@@ -7,7 +7,7 @@ import { sleepSync } from "../../base/print.ts";
 import { type Input, limited, sizeLimit, withInputFile } from "../../base/read-file.ts";
 import type { Problems } from "../problems.ts";
 import { checkText, WORKFLOW_LIMIT } from "../text-file.ts";
-import { detectLauncher } from "../../system/launcher.ts";
+import { detectLauncher } from "../../system/mpi/launcher.ts";
 
 export const STDIN = "-";
 

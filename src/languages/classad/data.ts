@@ -1,7 +1,7 @@
 // ClassAd values as plain JSON data.
 import { parseExpression } from "./parser.ts";
 import { printScalar } from "./printer.ts";
-import { Source } from "./source.ts";
+import { SourceText } from "./source.ts";
 import { type Attribute, type Expression, literal, type RecordExpression } from "./syntax.ts";
 import { ERROR } from "./value.ts";
 
@@ -9,11 +9,11 @@ import { ERROR } from "./value.ts";
 export type Data = null | undefined | boolean | number | string | readonly Data[] | Attributes;
 export type Attributes = { readonly [name: string]: Data };
 
-const NOWHERE = { source: new Source("attribute", ""), at: 0 };
+const NOWHERE = { source: new SourceText("attribute", ""), at: 0 };
 
 /** Checks ClassAd text, and wraps it for use as data. `origin` stands for the file name in a refusal. */
 export function expressionData(text: string, origin: string): Data {
-  parseExpression(new Source(origin, text));
+  parseExpression(new SourceText(origin, text));
   return { $expression: text };
 }
 
@@ -22,7 +22,7 @@ function fromData(data: Data): Expression {
   if (typeof data !== "object" || data === null) return literal(NOWHERE, data ?? undefined);
   if (Array.isArray(data)) return { kind: "list", ...NOWHERE, items: data.map(fromData) };
   const text = (data as Attributes).$expression;
-  return typeof text === "string" ? parseExpression(new Source("attribute", text)) : recordOf(data as Attributes);
+  return typeof text === "string" ? parseExpression(new SourceText("attribute", text)) : recordOf(data as Attributes);
 }
 
 export function recordOf(data: Attributes): RecordExpression {

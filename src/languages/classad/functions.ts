@@ -1,31 +1,30 @@
 // The built-in functions.
 import { Buffer } from "node:buffer";
 import type { Evaluator } from "./evaluator.ts";
-import { applyBinary, numeric } from "./operators.ts";
+import { applyBinary, type Numeric, numeric } from "./operators.ts";
 import { scalarText } from "./printer.ts";
 import { compilePattern } from "./regex.ts";
 import { type Expression, literal } from "./syntax.ts";
 import { ERROR, isNumber, List, numberIn, Scope, truthOf, typeName, type Value, wrapInteger } from "./value.ts";
 
-interface Call {
+interface BuiltinCall {
   readonly evaluator: Evaluator;
   readonly items: Expression[];
   readonly scope: Scope;
 }
 
-type Builtin = (call: Call) => Value;
-type Numeric = bigint | number;
+type Builtin = (call: BuiltinCall) => Value;
 
 function lazy(count: number, apply: Builtin): Builtin {
   return (call) => call.items.length === count ? apply(call) : ERROR;
 }
 
-function valuesOf({ evaluator, items, scope }: Call): Value[] {
+function valuesOf({ evaluator, items, scope }: BuiltinCall): Value[] {
   return items.map((item) => evaluator.evaluate(item, scope));
 }
 
 /** A function that gives error for an error argument, and failing that undefined for an undefined one. */
-function strict(least: number, most: number, apply: (values: Value[], call: Call) => Value): Builtin {
+function strict(least: number, most: number, apply: (values: Value[], call: BuiltinCall) => Value): Builtin {
   return (call) => {
     if (call.items.length < least || call.items.length > most) return ERROR;
     const values = valuesOf(call);
@@ -48,14 +47,14 @@ function isType(type: string): Builtin {
   return lazy(1, (call) => typeName(valuesOf(call)[0]) === type);
 }
 
-function member([first, second]: Value[], { evaluator }: Call): Value {
+function member([first, second]: Value[], { evaluator }: BuiltinCall): Value {
   const [value, list]: Value[] = first instanceof List ? [second, first] : [first, second];
   if (!(list instanceof List) || typeof value === "object") return ERROR;
   if (typeof value === "string") evaluator.spend(list.items.length * (value.length >> 6));
   return evaluator.elements(list).some((element) => applyBinary("==", value, element) === true);
 }
 
-function identicalMember(call: Call): Value {
+function identicalMember(call: BuiltinCall): Value {
   const [first, second] = valuesOf(call);
   const [value, list]: Value[] = first instanceof List ? [second, first] : [first, second];
   if (value === ERROR || typeof value === "object") return ERROR;
@@ -76,7 +75,7 @@ function matchesAny(pattern: Value, texts: Value[], options: Value, evaluator: E
   return result;
 }
 
-function fqanMember([fqan, list]: Value[], { evaluator }: Call): Value {
+function fqanMember([fqan, list]: Value[], { evaluator }: BuiltinCall): Value {
   if (typeof fqan !== "string" || !(list instanceof List)) return ERROR;
   const plain = (text: string): string => text.replace(/\/(?:role|capability)=null(?=\/|$)/gi, "");
   const subject = [plain(fqan)];
@@ -88,7 +87,7 @@ function fqanMember([fqan, list]: Value[], { evaluator }: Call): Value {
 }
 
 /** Evaluates the second argument once for each record in the first, and hands on the records that passed. */
-function overRecords(conclude: (passed: Scope[], count: number, call: Call) => Value): Builtin {
+function overRecords(conclude: (passed: Scope[], count: number, call: BuiltinCall) => Value): Builtin {
   return lazy(2, (call) => {
     const { evaluator, items, scope } = call;
     const list = evaluator.evaluate(items[0]!, scope);
@@ -107,7 +106,7 @@ function overRecords(conclude: (passed: Scope[], count: number, call: Call) => V
   });
 }
 
-function whichMatch(passed: Scope[], _count: number, { items, scope }: Call): Value {
+function whichMatch(passed: Scope[], _count: number, { items, scope }: BuiltinCall): Value {
   return passed.length === 0 ? undefined : new List(passed.map((record) => literal(items[0]!, record)), scope);
 }
 
@@ -179,7 +178,7 @@ function extreme(beats: (a: Numeric, b: Numeric) => boolean): Builtin {
   return aggregate((numbers) => numbers.length === 0 ? undefined : numbers.reduce((a, b) => beats(b, a) ? b : a));
 }
 
-function random([bound = 1]: Value[], { evaluator }: Call): Value {
+function random([bound = 1]: Value[], { evaluator }: BuiltinCall): Value {
   if (!isNumber(bound) || !(bound > 0)) return ERROR;
   const drawn = (evaluator.surroundings.random?.() ?? Math.random()) * Number(bound);
   return typeof bound === "bigint" ? BigInt(Math.floor(drawn)) : drawn;
@@ -239,7 +238,7 @@ export function isFunction(key: string): boolean {
   return BY_KEY.has(key);
 }
 
-export function callFunction(key: string, call: Call): Value {
+export function callFunction(key: string, call: BuiltinCall): Value {
   const builtin = BY_KEY.get(key);
   return builtin ? builtin(call) : ERROR;
 }

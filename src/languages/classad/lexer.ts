@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import { formatCount } from "../../base/units.ts";
 import { MAX_TOKENS } from "./limits.ts";
-import { quoted, refuse, type Source } from "./source.ts";
+import { quoted, refuse, type SourceText } from "./source.ts";
 import { wrapInteger } from "./value.ts";
 
 export interface Token {
@@ -34,7 +34,7 @@ export class Lexer {
   private count = 0;
   private readonly text: string;
 
-  constructor(private readonly source: Source) {
+  constructor(private readonly source: SourceText) {
     this.text = source.text;
   }
 

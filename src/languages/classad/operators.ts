@@ -1,7 +1,7 @@
 // The operators that evaluate all their operands.
 import { ERROR, isNumber, truthOf, type Value, wrapInteger } from "./value.ts";
 
-type Numeric = bigint | number;
+export type Numeric = bigint | number;
 
 const COMPARISONS: Record<string, <T>(a: T, b: T) => boolean> = {
   "<": (a, b) => a < b,

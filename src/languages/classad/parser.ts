@@ -1,7 +1,7 @@
 // ClassAd text to a syntax tree, by recursive descent with a bound on nesting.
 import { Lexer, QUOTE_HINT, type Token } from "./lexer.ts";
 import { MAX_NESTING } from "./limits.ts";
-import { quoted, refuse, type Source } from "./source.ts";
+import { quoted, refuse, type SourceText } from "./source.ts";
 import { type Attribute, type Expression, PRECEDENCE, PREFIXES, type RecordExpression } from "./syntax.ts";
 import { ERROR, type Scalar } from "./value.ts";
 
@@ -23,11 +23,11 @@ export function isReserved(key: string): boolean {
 }
 
 /** A whole file: one record, with or without its brackets. */
-export function parseRecord(source: Source, listener: ParseListener = {}): RecordExpression {
+export function parseRecord(source: SourceText, listener: ParseListener = {}): RecordExpression {
   return new Parser(source, listener, MAX_NESTING).file();
 }
 
-export function parseExpression(source: Source, listener: ParseListener = {}, nesting = MAX_NESTING): Expression {
+export function parseExpression(source: SourceText, listener: ParseListener = {}, nesting = MAX_NESTING): Expression {
   return new Parser(source, listener, nesting).loneExpression();
 }
 
@@ -37,7 +37,7 @@ class Parser {
   private previous?: Token;
   private depth = 0;
 
-  constructor(private readonly source: Source, private readonly listener: ParseListener, private nesting: number) {
+  constructor(private readonly source: SourceText, private readonly listener: ParseListener, private nesting: number) {
     this.lexer = new Lexer(source);
     this.token = this.lexer.next();
   }

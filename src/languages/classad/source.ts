@@ -1,7 +1,7 @@
 // A text, and messages that point into it.
 import { Refusal } from "../../base/errors.ts";
 
-export class Source {
+export class SourceText {
   /** Without a byte order mark, and with one kind of line break. */
   readonly text: string;
   private lineStarts?: number[];
@@ -29,18 +29,18 @@ export class Source {
   }
 }
 
-export interface Place {
-  readonly source: Source;
+export interface SourcePlace {
+  readonly source: SourceText;
   readonly at: number;
 }
 
 /** Control characters are escaped, since messages quote the user's text. */
-export function located(place: Place, message: string): string {
+export function located(place: SourcePlace, message: string): string {
   const escaped = (character: string): string => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`;
   return `${place.source.position(place.at)}: ${message}`.replace(/\p{Cc}/gu, escaped);
 }
 
-export function refuse(place: Place, message: string, hint?: string): never {
+export function refuse(place: SourcePlace, message: string, hint?: string): never {
   throw new Refusal(located(place, hint ? `${message}; ${hint}` : message));
 }
 

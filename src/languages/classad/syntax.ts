@@ -1,5 +1,5 @@
 // The syntax tree. A `key` is a name in lower case.
-import type { Place } from "./source.ts";
+import type { SourcePlace } from "./source.ts";
 import type { Value } from "./value.ts";
 
 export type Expression =
@@ -8,22 +8,31 @@ export type Expression =
   | ListExpression
   | RecordExpression
   | Chain
-  | Place & { readonly kind: "prefix"; readonly name: string; readonly prefix: Prefix }
-  | Place & { readonly kind: "select"; readonly base: Expression; readonly name: string; readonly key: string }
-  | Place & { readonly kind: "index"; readonly base: Expression; readonly index: Expression }
-  | Place & { readonly kind: "call"; readonly name: string; readonly key: string; readonly items: Expression[] }
-  | Place & { readonly kind: "unary"; readonly operator: string; readonly operand: Expression }
-  | Place & { readonly kind: "choice"; readonly test: Expression; readonly yes: Expression; readonly no: Expression };
+  | SourcePlace & { readonly kind: "prefix"; readonly name: string; readonly prefix: Prefix }
+  | SourcePlace & { readonly kind: "select"; readonly base: Expression; readonly name: string; readonly key: string }
+  | SourcePlace & { readonly kind: "index"; readonly base: Expression; readonly index: Expression }
+  | SourcePlace & { readonly kind: "call"; readonly name: string; readonly key: string; readonly items: Expression[] }
+  | SourcePlace & { readonly kind: "unary"; readonly operator: string; readonly operand: Expression }
+  | SourcePlace & {
+    readonly kind: "choice";
+    readonly test: Expression;
+    readonly yes: Expression;
+    readonly no: Expression;
+  };
 
-export type Literal = Place & { readonly kind: "literal"; readonly value: Value };
-export type Name = Place & { readonly kind: "name"; readonly name: string; readonly key: string };
-export type ListExpression = Place & { readonly kind: "list"; readonly items: Expression[] };
-export type RecordExpression = Place & { readonly kind: "record"; readonly attributes: Map<string, Attribute> };
+export type Literal = SourcePlace & { readonly kind: "literal"; readonly value: Value };
+export type Name = SourcePlace & { readonly kind: "name"; readonly name: string; readonly key: string };
+export type ListExpression = SourcePlace & { readonly kind: "list"; readonly items: Expression[] };
+export type RecordExpression = SourcePlace & { readonly kind: "record"; readonly attributes: Map<string, Attribute> };
 
 /** Operators of one precedence, with `operators[i]` after `items[i]`. Being flat, a long one needs no deep stack. */
-export type Chain = Place & { readonly kind: "chain"; readonly operators: string[]; readonly items: Expression[] };
+export type Chain = SourcePlace & {
+  readonly kind: "chain";
+  readonly operators: string[];
+  readonly items: Expression[];
+};
 
-export interface Attribute extends Place {
+export interface Attribute extends SourcePlace {
   readonly name: string;
   readonly expression: Expression;
 }
@@ -45,7 +54,7 @@ export const PRECEDENCE: ReadonlyMap<string, number> = new Map(
     .flatMap((level, index) => level.split(" ").map((operator) => [operator, index + 1] as const)),
 );
 
-export function literal(place: Place, value: Value): Literal {
+export function literal(place: SourcePlace, value: Value): Literal {
   return { kind: "literal", source: place.source, at: place.at, value };
 }
 

@@ -1,12 +1,12 @@
 // A checkpoint state and its ClassAd text form.
 import { parseRecord } from "../classad/parser.ts";
 import { printName, printScalar, scalarText } from "../classad/printer.ts";
-import { refuse, Source } from "../classad/source.ts";
+import { refuse, SourceText } from "../classad/source.ts";
 import { Scope } from "../classad/value.ts";
 import type { CheckpointState } from "./job.ts";
 import { integerOf, isCount, labelOf } from "./leaf.ts";
 import { STEPS_PER_FILE } from "./limits.ts";
-import { type ReadContext, Reader } from "./reader.ts";
+import { AttributeReader, type ReadContext } from "./reader.ts";
 
 type Steps = CheckpointState["jobSteps"];
 
@@ -20,7 +20,7 @@ export function currentLabel({ jobSteps, currentStep }: CheckpointState): string
   return typeof jobSteps === "number" ? String(currentStep) : jobSteps[currentStep];
 }
 
-export function readSteps(reader: Reader): Steps | undefined {
+export function readSteps(reader: AttributeReader): Steps | undefined {
   const attribute = reader.attribute("jobsteps");
   if (!attribute) return undefined;
   const leaves = reader.leaves("jobsteps");
@@ -35,7 +35,7 @@ export function parseCheckpoint(text: string, fileName: string): CheckpointState
     seed: 0,
     spend: (steps, place) => (allowance -= steps) < 0 && refuse(place, "this state takes too many steps to evaluate"),
   };
-  const reader = new Reader(context, new Scope(parseRecord(new Source(fileName, text))));
+  const reader = new AttributeReader(context, new Scope(parseRecord(new SourceText(fileName, text))));
   const missing = (name: string): never => {
     return refuse(
       reader.scope.record,

@@ -3,14 +3,14 @@ import { DETACHED_NESTING } from "../classad/detach.ts";
 import { REBINDS_OTHER } from "../classad/functions.ts";
 import { parseExpression } from "../classad/parser.ts";
 import { printScalar } from "../classad/printer.ts";
-import { Source } from "../classad/source.ts";
+import { SourceText } from "../classad/source.ts";
 import { childrenOf, type Expression } from "../classad/syntax.ts";
 import type { JobDescription } from "./job.ts";
 import { currentName } from "./site.ts";
 
-export type Request = Pick<JobDescription, "placement" | "resources" | "mpi">;
+export type MatchRequest = Pick<JobDescription, "placement" | "resources" | "mpi">;
 
-export interface Conditions {
+export interface MatchConditions {
   readonly required: Expression[];
   readonly added: Expression[];
   readonly rank: Expression;
@@ -26,7 +26,7 @@ const TAGS = "other.GlueHostApplicationSoftwareRunTimeEnvironment";
 const LOAD_FIGURE = /^gluecestate(?!status$)/;
 
 function parse(text: string): Expression {
-  return parseExpression(new Source("Requirements", text), {}, DETACHED_NESTING);
+  return parseExpression(new SourceText("Requirements", text), {}, DETACHED_NESTING);
 }
 
 export const IN_PRODUCTION = parse('other.GlueCEStateStatus == "Production"');
@@ -36,7 +36,7 @@ function clausesOf(expression: Expression): Expression[] {
   return isConjunction ? expression.items.flatMap(clausesOf) : [expression];
 }
 
-function addedConditions({ placement, resources, mpi }: Request): string[] {
+function addedConditions({ placement, resources, mpi }: MatchRequest): string[] {
   const { cpus, hosts, leastCpusPerHost = 1, gpusPerHost, seconds } = resources;
   const perHost = Math.max(leastCpusPerHost, hosts ? Math.ceil(cpus / hosts) : 1);
   const conditions = [...placement.tags, ...mpi ? ["MPICH"] : []].map((tag) => `Member(${printScalar(tag)}, ${TAGS})`);
@@ -70,7 +70,7 @@ function noteUsage(expression: Expression, usage: Usage, otherIsSite = true): Us
   return usage;
 }
 
-export function conditionsOf(job: Request): Conditions {
+export function conditionsOf(job: MatchRequest): MatchConditions {
   const defaultRank = job.mpi ? "other.GlueCEStateFreeCPUs" : "-other.GlueCEStateEstimatedResponseTime";
   const [requirements, rank] = [parse(job.placement.requirements), parse(job.placement.rank ?? defaultRank)];
   const usage = noteUsage(requirements, { reads: new Map(), calls: new Set() });

@@ -12,12 +12,12 @@ import type { JobDescription } from "./job.ts";
 import { recordIn } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
-import { type Entry, Reader } from "./reader.ts";
+import { AttributeReader, type PlacedString } from "./reader.ts";
 import { type FindProducer, pathOrRefusal, readOutputPatterns } from "./sandbox.ts";
 import { warnOfSlips } from "./slips.ts";
 import { checkIsPlainNode } from "./types.ts";
 
-interface Node {
+interface DagNode {
   readonly name: string;
   readonly scope: Scope;
 }
@@ -38,7 +38,7 @@ export function inheritance(top: Scope, holder?: Scope): (key: string) => Attrib
   };
 }
 
-function loadFile(loading: Loading, holder: Reader): RecordExpression {
+function loadFile(loading: Loading, holder: AttributeReader): RecordExpression {
   const entry = holder.entry("file") ?? refuse(holder.placeOf("file"), "File is empty", "give the path of a JDL file");
   const folders = loading.foldersFor(entry.place);
   const [path, second] = loading.find(entry, pathOrRefusal(entry), folders);
@@ -48,7 +48,7 @@ function loadFile(loading: Loading, holder: Reader): RecordExpression {
 }
 
 /** A node of a DAG, from the record that holds its Description or File. */
-function dagNode(loading: Loading, top: Reader, attribute: Attribute, holder: Scope): Node {
+function dagNode(loading: Loading, top: AttributeReader, attribute: Attribute, holder: Scope): DagNode {
   const { attributes } = holder.record;
   const [description, file] = [attributes.get("description"), attributes.get("file")];
   // A description that has the place of its File was put there below, for another name of the same record.
@@ -73,11 +73,11 @@ function dagNode(loading: Loading, top: Reader, attribute: Attribute, holder: Sc
 /** The way to read each node. All are checked now, and made again when asked for. */
 function describeAll(
   loading: Loading,
-  nodes: Node[],
+  nodes: DagNode[],
   { findProducer, onJob }: { findProducer?: FindProducer; onJob?: (job: JobDescription, index: number) => void } = {},
 ): Pick<Expansion, "nodeCount" | "nodeName" | "node"> {
   const describer = new Describer(loading, { findProducer });
-  const readerOf = (index: number): Reader => new Reader(loading, nodes[index]!.scope, { index });
+  const readerOf = (index: number): AttributeReader => new AttributeReader(loading, nodes[index]!.scope, { index });
   for (const [index, { name, scope }] of nodes.entries()) {
     const reader = readerOf(index);
     checkIsPlainNode(reader, name);
@@ -94,7 +94,7 @@ function describeAll(
   };
 }
 
-function readDagNodes(loading: Loading, top: Reader): { nodes: Node[]; dependencies: Attribute[] } {
+function readDagNodes(loading: Loading, top: AttributeReader): { nodes: DagNode[]; dependencies: Attribute[] } {
   const written = top.attribute("nodes") ?? refuse(top.placeOf("type"), "a DAG needs Nodes");
   const [leaf, second] = top.leaves("nodes", { wantsRecords: true });
   if (second || (leaf?.nesting && ["executable", "file"].some((key) => recordIn(leaf).get(key)))) {
@@ -114,11 +114,11 @@ function readDagNodes(loading: Loading, top: Reader): { nodes: Node[]; dependenc
   return { nodes, dependencies: dependencies.filter((attribute) => attribute !== undefined) };
 }
 
-export function expandDag(loading: Loading, top: Reader): Expansion {
+export function expandDag(loading: Loading, top: AttributeReader): Expansion {
   const { nodes, dependencies } = readDagNodes(loading, top);
   const names = nodes.map(({ name }) => name);
   const indexes = new Map(names.map((name, index) => [name.toLowerCase(), index]));
-  const indexOf = ({ text, place }: Entry): number => {
+  const indexOf = ({ text, place }: PlacedString): number => {
     return indexes.get(text.toLowerCase()) ??
       refuse(place, `there is no node ${quoted(text)}`, suggestion(text, names));
   };
@@ -128,7 +128,7 @@ export function expandDag(loading: Loading, top: Reader): Expansion {
   const patterns: string[][] = [];
   const findProducer: FindProducer = (name) => {
     const node = indexOf(name);
-    patterns[node] ??= readOutputPatterns(new Reader(loading, nodes[node]!.scope, { index: node }));
+    patterns[node] ??= readOutputPatterns(new AttributeReader(loading, nodes[node]!.scope, { index: node }));
     return { node, nodeName: names[node]!, patterns: patterns[node] };
   };
   const implied: Edge[] = [];
@@ -151,9 +151,9 @@ export function expandDag(loading: Loading, top: Reader): Expansion {
 /** `holders` are the records that may give each job its NodeName, ahead of the job itself. */
 function collect(loading: Loading, scopes: Scope[], holders: Scope[]): Expansion {
   const taken = new Set<string>();
-  const nodes = scopes.map((scope, index): Node => {
-    const named = new Reader(loading, holders[index]!).entry("nodename") ??
-      new Reader(loading, scope).entry("nodename");
+  const nodes = scopes.map((scope, index): DagNode => {
+    const named = new AttributeReader(loading, holders[index]!).entry("nodename") ??
+      new AttributeReader(loading, scope).entry("nodename");
     const name = named?.text ?? `Node_${index}`;
     if (taken.has(name.toLowerCase())) {
       refuse(named?.place ?? holders[index]!.record, `two nodes are named ${quoted(name)}`);
@@ -169,7 +169,7 @@ function refuseDependencies(scope: Scope): void {
   if (dependencies) refuse(dependencies, "a collection cannot have Dependencies", 'use Type = "DAG"');
 }
 
-export function expandCollection(loading: Loading, top: Reader): Expansion {
+export function expandCollection(loading: Loading, top: AttributeReader): Expansion {
   refuseDependencies(top.scope);
   const written = top.attribute("nodes") ?? refuse(top.placeOf("type"), "a collection needs Nodes");
   const holders = top.leaves("nodes", { wantsRecords: true }).map(recordIn);

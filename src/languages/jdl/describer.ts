@@ -4,7 +4,7 @@ import * as read from "./fields.ts";
 import type { JobDescription } from "./job.ts";
 import { STEPS_PER_NODE } from "./limits.ts";
 import type { Loading } from "./loading.ts";
-import type { Reader, Trace } from "./reader.ts";
+import type { AttributeReader, Trace } from "./reader.ts";
 import { type FindProducer, readInputs, readOutputs } from "./sandbox.ts";
 import { readJobTypes } from "./types.ts";
 
@@ -13,15 +13,15 @@ export interface DescriberOptions {
   readonly defaultSteps?: number;
 }
 
-interface Field {
-  read(reader: Reader): Partial<JobDescription>;
+interface DescriptionField {
+  read(reader: AttributeReader): Partial<JobDescription>;
   /** Its strings must be more than text: a number, a type or a file that exists. */
   readonly picky?: boolean;
   last?: { readonly part: Partial<JobDescription>; readonly scope: Scope; readonly trace: Trace };
 }
 
-function fieldsOf(loading: Loading, { findProducer, defaultSteps }: DescriberOptions): Field[] {
-  const types = (reader: Reader): Partial<JobDescription> => {
+function fieldsOf(loading: Loading, { findProducer, defaultSteps }: DescriberOptions): DescriptionField[] {
+  const types = (reader: AttributeReader): Partial<JobDescription> => {
     const types = readJobTypes(reader);
     return { mpi: types.includes("MPICH"), interactive: types.includes("Interactive") };
   };
@@ -47,7 +47,7 @@ function fieldsOf(loading: Loading, { findProducer, defaultSteps }: DescriberOpt
   ];
 }
 
-function holdsIn(scope: Scope, last: NonNullable<Field["last"]>): boolean {
+function holdsIn(scope: Scope, last: NonNullable<DescriptionField["last"]>): boolean {
   if (last.scope === scope) return true;
   if (last.trace.lookedUp) return false;
   for (const [key, attribute] of last.trace.attributes) if (scope.get(key) !== attribute) return false;
@@ -57,13 +57,13 @@ function holdsIn(scope: Scope, last: NonNullable<Field["last"]>): boolean {
 export class Describer {
   /** Set once a node was seen whose validity says nothing about the same text with another number in it. */
   needsEveryNode = false;
-  private readonly fields: Field[];
+  private readonly fields: DescriptionField[];
 
   constructor(private readonly loading: Loading, options: DescriberOptions = {}) {
     this.fields = fieldsOf(loading, options);
   }
 
-  describe(reader: Reader, name: string): JobDescription {
+  describe(reader: AttributeReader, name: string): JobDescription {
     this.loading.allowance += STEPS_PER_NODE;
     const job = { name };
     for (const field of this.fields) {
@@ -73,7 +73,7 @@ export class Describer {
     return job as JobDescription;
   }
 
-  private readAfresh(field: Field, reader: Reader): Partial<JobDescription> {
+  private readAfresh(field: DescriptionField, reader: AttributeReader): Partial<JobDescription> {
     const trace: Trace = { attributes: new Map(), lookedUp: false, varies: false, computed: false };
     reader.trace = trace;
     const part = field.read(reader);

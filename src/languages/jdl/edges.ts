@@ -1,15 +1,15 @@
 // The edges of a DAG: those in Dependencies, and those that sandbox references imply.
 import { formatCount } from "../../base/units.ts";
-import { type Place, refuse } from "../classad/source.ts";
+import { refuse, type SourcePlace } from "../classad/source.ts";
 import { type Attribute, bareWord, type Expression } from "../classad/syntax.ts";
 import type { Edges } from "./job.ts";
 import { MAX_EDGES, MAX_NODES } from "./limits.ts";
-import type { Entry } from "./reader.ts";
+import type { PlacedString } from "./reader.ts";
 
 export interface Edge {
   readonly parent: number;
   readonly child: number;
-  readonly place: Place;
+  readonly place: SourcePlace;
 }
 
 /** Past this much searching, an implied edge is added unchecked and without a warning. One too many does no harm. */
@@ -17,13 +17,13 @@ const SEARCH_STEPS = 20_000_000;
 const LONGEST_CYCLE_SHOWN = 20;
 const ENTRY_HINT = "write { parents, children }, each a name or a list of names";
 
-function nameIn(place: Expression): Entry {
+function nameIn(place: Expression): PlacedString {
   const text = place.kind === "literal" && typeof place.value === "string" ? place.value : bareWord(place);
   return text === undefined ? refuse(place, "this is not a node's name", ENTRY_HINT) : { text, place };
 }
 
 /** Children by parent, and the nodes that no cycle blocks, parents first. */
-class Graph {
+class SortedEdges {
   readonly edges: Edges;
   readonly order: number[] = [];
   private readonly starts: Int32Array;
@@ -53,11 +53,11 @@ class Graph {
 export class EdgeList {
   /** Each edge as one number, which sorts by parent and then child. */
   private readonly keys: number[] = [];
-  private readonly places: Place[] = [];
+  private readonly places: SourcePlace[] = [];
 
   constructor(private readonly names: readonly string[]) {}
 
-  addDependencies({ name, expression }: Attribute, indexOf: (name: Entry) => number): void {
+  addDependencies({ name, expression }: Attribute, indexOf: (name: PlacedString) => number): void {
     if (expression.kind !== "list") refuse(expression, `${name} must be a list`, ENTRY_HINT);
     const isLonePair = expression.items.length === 2 && expression.items.every((item) => item.kind !== "list");
     for (const place of isLonePair ? [expression] : expression.items) {
@@ -70,7 +70,7 @@ export class EdgeList {
     }
   }
 
-  checkRoom(more: number, place: Place): void {
+  checkRoom(more: number, place: SourcePlace): void {
     if (this.keys.length + more <= MAX_EDGES) return;
     refuse(place, `this makes more than ${formatCount(MAX_EDGES)} edges`, "put a small node between the two groups");
   }
@@ -106,8 +106,8 @@ export class EdgeList {
     this.places.push(place);
   }
 
-  private acyclicGraph(): Graph {
-    const graph = new Graph(this.names.length, this.keys);
+  private acyclicGraph(): SortedEdges {
+    const graph = new SortedEdges(this.names.length, this.keys);
     if (graph.order.length === this.names.length) return graph;
     // Every blocked node has a blocked parent, so walking up from one must come round.
     const free = new Set(graph.order);

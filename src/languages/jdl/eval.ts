@@ -5,7 +5,7 @@ import { isFunction } from "../classad/functions.ts";
 import { LimitExceeded } from "../classad/limits.ts";
 import { parseExpression } from "../classad/parser.ts";
 import { printExpression } from "../classad/printer.ts";
-import { located, Source } from "../classad/source.ts";
+import { located, SourceText } from "../classad/source.ts";
 import { type Expression, literal } from "../classad/syntax.ts";
 import { ERROR, Scope, typeName } from "../classad/value.ts";
 import { unknownFunction } from "./loading.ts";
@@ -24,7 +24,7 @@ export interface Evaluated {
 /** Refuses bad syntax. With a site, `other.` and plain names read its attributes. */
 export function evaluateText(text: string, site?: Candidate): Evaluated {
   const warnings: string[] = [];
-  const expression = parseExpression(new Source("expression", text), {
+  const expression = parseExpression(new SourceText("expression", text), {
     called: (call) => isFunction(call.key) || warnings.push(located(call, unknownFunction(call))),
   });
   let value: Expression = literal(expression, ERROR);

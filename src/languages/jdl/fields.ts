@@ -3,16 +3,16 @@ import { scalarText } from "../classad/printer.ts";
 import { quoted, refuse } from "../classad/source.ts";
 import { suggestion } from "./attributes.ts";
 import { readSteps, stepCount } from "./checkpoint.ts";
-import type { CheckpointState, JobDescription, Labels, Placement, Program, Resources, Variable } from "./job.ts";
+import type { CheckpointState, JobDescription, JobProgram, Labels, Placement, Resources, Variable } from "./job.ts";
 import { labelOf } from "./leaf.ts";
 import type { Loading } from "./loading.ts";
-import type { Reader } from "./reader.ts";
+import type { AttributeReader } from "./reader.ts";
 import { readJobTypes } from "./types.ts";
 
 /** What `--ignore-requirements` drops. */
 const NAMES_SITES = ["requirements", "site", "tags", "submitto", "queuename", "batchsystem"];
 
-export function readExecutable(reader: Reader): string {
+export function readExecutable(reader: AttributeReader): string {
   const executable = reader.text("executable");
   if (executable) return executable;
   const { attributes } = reader.scope.record;
@@ -24,12 +24,12 @@ export function readExecutable(reader: Reader): string {
   return refuse(reader.placeOf("executable"), "Executable is required", hint);
 }
 
-export function readProgram(reader: Reader, key: "prologue" | "epilogue"): Program | undefined {
+export function readProgram(reader: AttributeReader, key: "prologue" | "epilogue"): JobProgram | undefined {
   const [executable, words = ""] = [reader.text(key), reader.text(`${key}arguments`)];
   return executable ? { executable, arguments: words } : undefined;
 }
 
-export function readStreams(reader: Reader, loading: Loading): Partial<JobDescription> {
+export function readStreams(reader: AttributeReader, loading: Loading): Partial<JobDescription> {
   let stdInput = reader.text("stdinput");
   if (stdInput && readJobTypes(reader).includes("Interactive")) {
     loading.notice(
@@ -42,7 +42,7 @@ export function readStreams(reader: Reader, loading: Loading): Partial<JobDescri
   return { stdInput, stdOutput: reader.text("stdoutput"), stdError: reader.text("stderror") };
 }
 
-export function readEnvironment(reader: Reader): Variable[] {
+export function readEnvironment(reader: AttributeReader): Variable[] {
   return reader.entries("environment").map(({ text, place }) => {
     const [start, name] = /^\s*([A-Za-z_]\w*)\s*=/.exec(text) ??
       refuse(
@@ -56,7 +56,7 @@ export function readEnvironment(reader: Reader): Variable[] {
   });
 }
 
-export function readResources(reader: Reader): Resources {
+export function readResources(reader: AttributeReader): Resources {
   let given: { key: string; cpus: number } | undefined;
   for (const key of ["nodenumber", "cpunumber", "numberofprocessors"]) {
     const cpus = reader.integer(key, 1);
@@ -86,7 +86,7 @@ export function readResources(reader: Reader): Resources {
   };
 }
 
-export function readPlacement(reader: Reader, loading: Loading): Placement {
+export function readPlacement(reader: AttributeReader, loading: Loading): Placement {
   const names = (key: string): string[] => reader.entries(key).map(({ text }) => text);
   const preferences = {
     rank: reader.detached("rank", "a number") ?? reader.detached("defaultrank", "a number"),
@@ -112,7 +112,7 @@ export function readPlacement(reader: Reader, loading: Loading): Placement {
   };
 }
 
-export function readLabels(reader: Reader): Labels {
+export function readLabels(reader: AttributeReader): Labels {
   const tags = reader.record("usertags");
   const tagText = (key: string): string => {
     const leaves = reader.within(tags!).leaves(key);
@@ -127,7 +127,7 @@ export function readLabels(reader: Reader): Labels {
 }
 
 /** With `defaultSteps` a job of any type has a state, and needs no JobSteps. */
-export function readCheckpoint(reader: Reader, defaultSteps?: number): CheckpointState | undefined {
+export function readCheckpoint(reader: AttributeReader, defaultSteps?: number): CheckpointState | undefined {
   const type = readJobTypes(reader).find((type) => type === "Checkpointable" || type === "Partitionable");
   if (!type && defaultSteps === undefined) return undefined;
   const jobSteps = readSteps(reader) ?? defaultSteps ??
@@ -136,7 +136,7 @@ export function readCheckpoint(reader: Reader, defaultSteps?: number): Checkpoin
   return { stateId: "", jobSteps, currentStep, userData: [] };
 }
 
-export function readRetries(reader: Reader): Pick<JobDescription, "retryCount" | "shallowRetryCount"> {
+export function readRetries(reader: AttributeReader): Pick<JobDescription, "retryCount" | "shallowRetryCount"> {
   return {
     retryCount: reader.integer("retrycount", 0) ?? 0,
     shallowRetryCount: reader.integer("shallowretrycount", -1) ?? 3,

@@ -11,17 +11,17 @@ export interface JobDescription {
   readonly executable: string;
   /** Shell text, to be read exactly once by /bin/sh on the site. */
   readonly arguments: string;
-  readonly prologue?: Program;
-  readonly epilogue?: Program;
+  readonly prologue?: JobProgram;
+  readonly epilogue?: JobProgram;
   /** File names. The last two may be equal. */
   readonly stdInput?: string;
   readonly stdOutput?: string;
   readonly stdError?: string;
   /** To be applied in order. A parametric node's begins with ParameterValue. */
   readonly environment: readonly Variable[];
-  readonly inputs: readonly Input[];
+  readonly inputs: readonly SandboxInput[];
   /** OutputSandbox, and after it the files that OutputData names. */
-  readonly outputs: readonly Output[];
+  readonly outputs: readonly SandboxOutput[];
   /** OutputSandboxBaseDestURI as an absolute local path: where outputs without a `destination` go. */
   readonly outputFolder?: string;
   readonly resources: Resources;
@@ -40,7 +40,7 @@ export interface JobDescription {
   readonly parts?: readonly number[];
 }
 
-export interface Program {
+export interface JobProgram {
   readonly executable: string;
   readonly arguments: string;
 }
@@ -54,7 +54,7 @@ export interface Variable {
   readonly expand: boolean;
 }
 
-export type Input = FileInput | NodeInput;
+export type SandboxInput = FileInput | NodeInput;
 
 /** A file on the submitting machine, which arrives in the working folder as `name`. */
 export interface FileInput {
@@ -73,7 +73,7 @@ export interface NodeInput {
   readonly pattern: string;
 }
 
-export interface Output {
+export interface SandboxOutput {
   /** A name or glob relative to the working folder; never absolute, and free of `..`. */
   readonly pattern: string;
   /** This entry's OutputSandboxDestURI as an absolute local path. It ends in `/` if it was written as a folder. */

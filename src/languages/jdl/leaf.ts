@@ -1,7 +1,7 @@
 // The values that an attribute holds, and the types that they can be taken as.
 import { formatCount, LARGEST_COUNT } from "../../base/units.ts";
 import { scalarText } from "../classad/printer.ts";
-import { type Place, quoted, refuse } from "../classad/source.ts";
+import { quoted, refuse, type SourcePlace } from "../classad/source.ts";
 import type { Attribute, Expression } from "../classad/syntax.ts";
 import { ERROR, isNumber, numberIn, Scope, typeName, type Value } from "../classad/value.ts";
 
@@ -62,7 +62,7 @@ export function isCount([first]: Leaf[]): boolean {
   return first?.nesting === 0 && isNumber(typeof first.value === "string" ? numberIn(first.value) : first.value);
 }
 
-export function outOfRange(place: Place, index: Value, length: number): never {
+export function outOfRange(place: SourcePlace, index: Value, length: number): never {
   const hint = length === 0 ? "the list is empty" : `the entries count from 0 to ${length - 1}`;
   return refuse(place, `index ${scalarText(index)} is out of range`, hint);
 }

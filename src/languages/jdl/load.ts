@@ -16,10 +16,10 @@ import { type Expansion, NO_EDGES } from "./expansion.ts";
 import { readLabels } from "./fields.ts";
 import { Files } from "./files.ts";
 import type { JobDescription, JobPlan, LoadOptions, PlanSnapshot } from "./job.ts";
-import { Loading, type Settings } from "./loading.ts";
+import { Loading, type LoadSettings } from "./loading.ts";
 import { expandParametric } from "./parametric.ts";
 import { expandPartitionable } from "./partition.ts";
-import { Reader } from "./reader.ts";
+import { AttributeReader } from "./reader.ts";
 import { warnOfSlips } from "./slips.ts";
 import { readJobTypes, readType } from "./types.ts";
 
@@ -62,7 +62,7 @@ export function planCommand(argv: readonly string[], attributes: Attributes = {}
   }
 }
 
-function newSettings(path: string, options: LoadOptions, command: boolean): Settings {
+function newSettings(path: string, options: LoadOptions, command: boolean): LoadSettings {
   const cwd = resolve(options.cwd ?? process.cwd());
   const [time, seed] = [Date.now() / 1000, Math.random() * 2 ** 32].map(Math.floor);
   return { path, options: { ...options, cwd }, time: time!, seed: seed!, command };
@@ -99,7 +99,7 @@ function expand(loading: Loading): Expansion & Controls {
   if (options.collection) {
     return { ...trying(`read ${path}`, () => expandFolder(loading, path), Refusal), labels: {}, collocate: false };
   }
-  const top = new Reader(loading, new Scope(loading.parse(path)));
+  const top = new AttributeReader(loading, new Scope(loading.parse(path)));
   const { record } = top.scope;
   const type = readType(top);
   const jobTypes = readJobTypes(top);
@@ -140,7 +140,7 @@ function asNode(top: Scope): Scope {
   return new Scope({ ...top.record, attributes });
 }
 
-function readControls(top: Reader): Controls {
+function readControls(top: AttributeReader): Controls {
   // Nodes may override these, but a bad value is refused all the same.
   top.integer("defaultnoderetrycount", 0);
   top.integer("defaultnodeshallowretrycount", -1);
@@ -151,7 +151,7 @@ function readControls(top: Reader): Controls {
   };
 }
 
-function describe(loading: Loading, reader: Reader): JobDescription {
+function describe(loading: Loading, reader: AttributeReader): JobDescription {
   const { path, command } = loading.settings;
   const name = command ? basename(reader.text("executable") ?? "") : parsePath(path).name;
   const job = new Describer(loading).describe(reader, name);
@@ -159,7 +159,7 @@ function describe(loading: Loading, reader: Reader): JobDescription {
   return job;
 }
 
-function resumed(loading: Loading, top: Reader, job: JobDescription): JobDescription {
+function resumed(loading: Loading, top: AttributeReader, job: JobDescription): JobDescription {
   const path = loading.settings.options.checkpoint;
   if (path === undefined) return job;
   if (!job.checkpoint) refuse(top.placeOf("jobtype"), "--chkpt needs a job whose JobType is Checkpointable");

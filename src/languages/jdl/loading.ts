@@ -3,15 +3,15 @@ import { dirname, relative, resolve } from "node:path";
 import { causeOf, Refusal, trying } from "../../base/errors.ts";
 import { FUNCTION_NAMES, isFunction } from "../classad/functions.ts";
 import { type ParseListener, parseRecord } from "../classad/parser.ts";
-import { located, type Place, quoted, refuse, Source } from "../classad/source.ts";
+import { located, quoted, refuse, type SourcePlace, SourceText } from "../classad/source.ts";
 import type { Attribute, Expression, RecordExpression } from "../classad/syntax.ts";
 import { KNOWN, suggestion, type Use, WHERE_IT_BELONGS } from "./attributes.ts";
 import type { Files } from "./files.ts";
 import type { PlanSnapshot } from "./job.ts";
 import { MAX_WARNINGS, STEPS_PER_FILE } from "./limits.ts";
-import type { Entry, ReadContext } from "./reader.ts";
+import type { PlacedString, ReadContext } from "./reader.ts";
 
-export type Settings = Pick<PlanSnapshot, "path" | "options" | "time" | "seed" | "command">;
+export type LoadSettings = Pick<PlanSnapshot, "path" | "options" | "time" | "seed" | "command">;
 
 const CONDOR_LINE = /^[ \t]*(?:universe[ \t]*=|queue(?:[ \t]*$|[ \t]+[\w$]))/im;
 
@@ -34,7 +34,7 @@ export class Loading implements ReadContext {
   readonly seed: number;
   allowance = STEPS_PER_FILE;
   private readonly parsed = new Map<string, RecordExpression>();
-  private readonly folders = new Map<Source, string[]>();
+  private readonly folders = new Map<SourceText, string[]>();
   private readonly referenced = new Set<string>();
   private readonly unknown: Attribute[] = [];
   private readonly surveyed = new Set<RecordExpression>();
@@ -45,17 +45,17 @@ export class Loading implements ReadContext {
     called: (call) => isFunction(call.key) || this.hasWarnedEnough || this.warn(call, unknownFunction(call)),
   };
 
-  constructor(readonly settings: Settings, readonly files: Files) {
+  constructor(readonly settings: LoadSettings, readonly files: Files) {
     ({ time: this.time, seed: this.seed, options: { cwd: this.cwd } } = settings);
   }
 
   /** `namedAt` is where another file asked for this one. */
-  read(name: string, namedAt?: Place): Source {
-    const read = (): Source => new Source(name, this.files.text(resolve(this.cwd, name)));
+  read(name: string, namedAt?: SourcePlace): SourceText {
+    const read = (): SourceText => new SourceText(name, this.files.text(resolve(this.cwd, name)));
     return namedAt ? this.onDisk(namedAt, name, read) : trying(`read ${name}`, read, Refusal);
   }
 
-  parse(name: string, namedAt?: Place): RecordExpression {
+  parse(name: string, namedAt?: SourcePlace): RecordExpression {
     let record = this.parsed.get(name);
     if (record) return record;
     const source = this.read(name, namedAt);
@@ -78,7 +78,7 @@ export class Loading implements ReadContext {
   }
 
   /** Where a relative path is tried: here, beside the file that holds it, and beside the submitted file. */
-  foldersFor({ source }: Place): string[] {
+  foldersFor({ source }: SourcePlace): string[] {
     let folders = this.folders.get(source);
     if (!folders) {
       const holders = this.settings.options.collection ? [source.name] : [source.name, this.settings.path];
@@ -89,7 +89,7 @@ export class Loading implements ReadContext {
   }
 
   /** The files that `path` names in the first of `folders` that has any. */
-  find({ place }: Entry, path: string, folders: string[]): readonly string[] {
+  find({ place }: PlacedString, path: string, folders: string[]): readonly string[] {
     for (const folder of folders) {
       const paths = this.onDisk(place, path, () => this.files.find(folder, path));
       if (paths.length > 0) return paths;
@@ -97,7 +97,7 @@ export class Loading implements ReadContext {
     return [];
   }
 
-  onDisk<T>(place: Place, name: string, action: () => T): T {
+  onDisk<T>(place: SourcePlace, name: string, action: () => T): T {
     try {
       return action();
     } catch (error) {
@@ -105,7 +105,7 @@ export class Loading implements ReadContext {
     }
   }
 
-  spend(steps: number, place: Place): void {
+  spend(steps: number, place: SourcePlace): void {
     this.allowance -= steps;
     if (this.allowance < 0) {
       refuse(place, "the file as a whole takes too many steps to evaluate", "simplify or split it");
@@ -113,7 +113,7 @@ export class Loading implements ReadContext {
   }
 
   /** One notice for each `topic`, however many nodes give cause. */
-  notice(topic: string, place: Place, message: string): void {
+  notice(topic: string, place: SourcePlace, message: string): void {
     if (!this.notices.has(topic)) this.notices.set(topic, located(place, message));
   }
 
@@ -121,7 +121,7 @@ export class Loading implements ReadContext {
     return this.warnings.size > MAX_WARNINGS;
   }
 
-  warn(place: Place, message: string): void {
+  warn(place: SourcePlace, message: string): void {
     if (this.hasWarnedEnough) return;
     const line = located(place, message);
     if (this.warnings.size < MAX_WARNINGS || this.warnings.has(line)) this.warnings.add(line);

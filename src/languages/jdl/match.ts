@@ -7,7 +7,7 @@ import { printExpression, printScalar } from "../classad/printer.ts";
 import { quoted } from "../classad/source.ts";
 import type { Expression } from "../classad/syntax.ts";
 import { ERROR, Scope, truthOf, typeName, type Value } from "../classad/value.ts";
-import { type Conditions, conditionsOf, IN_PRODUCTION, type Request } from "./conditions.ts";
+import { conditionsOf, IN_PRODUCTION, type MatchConditions, type MatchRequest } from "./conditions.ts";
 import type { Placement } from "./job.ts";
 import { siteScope } from "./site.ts";
 
@@ -22,7 +22,7 @@ export interface Candidate {
   readonly attributes: Attributes;
 }
 
-export type { Request };
+export type { MatchRequest };
 
 export interface MatchOptions<C> {
   /** A site's name or GlueCEUniqueID. Like SubmitTo, which it overrides, it bypasses Requirements. */
@@ -101,7 +101,11 @@ class Contender<C extends Candidate> {
   }
 
   /** What keeps the job from here, apart from the site's status. */
-  objection({ sites, bannedSites }: Placement, conditions: Conditions, allowUndefined = false): Failure | undefined {
+  objection(
+    { sites, bannedSites }: Placement,
+    conditions: MatchConditions,
+    allowUndefined = false,
+  ): Failure | undefined {
     const list = (names: readonly string[]): string => `{${names.map(printScalar).join(", ")}}`;
     const isListed = (names: readonly string[]): boolean => names.some((name) => this.isNamed(name));
     if (sites.length > 0 && !isListed(sites)) return { clause: `Site = ${list(sites)}`, value: "false" };
@@ -111,7 +115,7 @@ class Contender<C extends Candidate> {
   }
 
   /** Whether it might qualify once back in Production. A site that cannot be queried lacks most of its figures. */
-  isOnlyAway(placement: Placement, conditions: Conditions): boolean {
+  isOnlyAway(placement: Placement, conditions: MatchConditions): boolean {
     const back = new Contender(this.candidate, this.random, { gluecestatestatus: "Production" });
     return !back.objection(placement, conditions, same("Closed", this.attribute("gluecestatestatus")));
   }
@@ -167,7 +171,7 @@ function fuzzy<T extends { rank: number | null }>(bestFirst: T[], random: () => 
 }
 
 export function matchSites<C extends Candidate>(
-  job: Request,
+  job: MatchRequest,
   candidates: readonly C[],
   { site = job.placement.submitTo, tried, random = Math.random }: MatchOptions<C> = {},
 ): Match<C> {
@@ -208,11 +212,11 @@ export function matchSites<C extends Candidate>(
 
 /** For NodesCollocation: the candidates that suit every job, in the order of the first. */
 export function matchTogether<C extends Candidate>(
-  jobs: Iterable<Request>,
+  jobs: Iterable<MatchRequest>,
   candidates: readonly C[],
   options: MatchOptions<C> = {},
 ): Match<C> {
-  const distinct = new Map<string, Request>();
+  const distinct = new Map<string, MatchRequest>();
   for (const job of jobs) distinct.set(matchKey(job), job);
   const each = [...distinct.values()].map((job) => matchSites(job, candidates, options));
   const suitsAll = (candidate: C): boolean =>
@@ -241,6 +245,6 @@ function keyPart(part: object): string {
 }
 
 /** Jobs with equal keys match alike. */
-export function matchKey({ placement, resources, mpi }: Request): string {
+export function matchKey({ placement, resources, mpi }: MatchRequest): string {
   return `${mpi}${keyPart(resources)}${keyPart(placement)}`;
 }

@@ -9,11 +9,11 @@ import type { JobDescription } from "./job.ts";
 import { integerOf, isCount, labelOf, type Leaf, numberOf } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
-import { Reader } from "./reader.ts";
+import { AttributeReader } from "./reader.ts";
 import { warnOfSlips } from "./slips.ts";
 import { readJobTypes } from "./types.ts";
 
-interface Series {
+interface ParameterSeries {
   readonly count: number;
   value(index: number): string;
 }
@@ -26,11 +26,11 @@ function checkCount(count: number, parameters: Attribute): number {
   return count;
 }
 
-function listed(values: string[], parameters: Attribute): Series {
+function listed(values: string[], parameters: Attribute): ParameterSeries {
   return { count: checkCount(values.length, parameters), value: (index) => values[index]! };
 }
 
-function gliteSeries(reader: Reader, leaves: Leaf[], parameters: Attribute): Series {
+function gliteSeries(reader: AttributeReader, leaves: Leaf[], parameters: Attribute): ParameterSeries {
   const step = reader.integer("parameterstep", 1, LARGEST) ?? 1;
   const start = reader.integer("parameterstart", isCount(leaves) ? -LARGEST : 0, LARGEST) ?? 0;
   if (isCount(leaves)) {
@@ -47,7 +47,7 @@ function gliteSeries(reader: Reader, leaves: Leaf[], parameters: Attribute): Ser
   return listed([...values], parameters);
 }
 
-function diracSeries(reader: Reader, leaves: Leaf[], parameters: Attribute): Series {
+function diracSeries(reader: AttributeReader, leaves: Leaf[], parameters: Attribute): ParameterSeries {
   if (!isCount(leaves)) return listed(leaves.map(labelOf), parameters);
   const count = checkCount(integerOf(leaves[0]!, 0, LARGEST), parameters);
   const number = (key: string, otherwise: bigint): bigint | number => {
@@ -73,7 +73,7 @@ function diracSeries(reader: Reader, leaves: Leaf[], parameters: Attribute): Ser
 }
 
 /** `scope` is the job as its nodes see it. */
-export function expandParametric(loading: Loading, top: Reader, scope: Scope): Expansion {
+export function expandParametric(loading: Loading, top: AttributeReader, scope: Scope): Expansion {
   const types = readJobTypes(top);
   const isGlite = types.includes("Parametric");
   const parameters = top.attribute("parameters") ??
@@ -94,7 +94,7 @@ export function expandParametric(loading: Loading, top: Reader, scope: Scope): E
       return mark === "%n" ? String(index).padStart(width, "0") : mark === "%j" ? id ?? name : value;
     };
     const rewrite = (text: string): string => text.replace(isGlite ? /_PARAM_/g : /%[snj]/g, fill);
-    const job = describer.describe(new Reader(loading, scope, { index, rewrite }), name);
+    const job = describer.describe(new AttributeReader(loading, scope, { index, rewrite }), name);
     return Object.assign(job, { environment: [{ name: "ParameterValue", value, expand: false }, ...job.environment] });
   };
 

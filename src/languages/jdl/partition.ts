@@ -8,14 +8,14 @@ import type { CheckpointState, JobDescription } from "./job.ts";
 import { numberOf } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
-import { Reader } from "./reader.ts";
+import { AttributeReader } from "./reader.ts";
 import { warnOfSlips } from "./slips.ts";
 import { checkIsPlainNode } from "./types.ts";
 
 const DEFAULT_PARTS = 64;
 const INHERITED = new Set(["requirements", "rank", "defaultrank", "environment", "retrycount", "shallowretrycount"]);
 
-function readWeights(reader: Reader, steps: number): number[] | undefined {
+function readWeights(reader: AttributeReader, steps: number): number[] | undefined {
   const attribute = reader.attribute("stepweight");
   if (!attribute) return undefined;
   const weights = reader.leaves("stepweight").map((leaf) => {
@@ -29,7 +29,7 @@ function readWeights(reader: Reader, steps: number): number[] | undefined {
 }
 
 /** The step at which each part begins. A step goes to the part in which the middle of its weight falls. */
-function partStarts(reader: Reader, { jobSteps, currentStep }: CheckpointState): number[] {
+function partStarts(reader: AttributeReader, { jobSteps, currentStep }: CheckpointState): number[] {
   const taken = stepCount(jobSteps) - currentStep;
   const parts = Math.min(reader.integer("partitionnumber", 1) ?? DEFAULT_PARTS, taken);
   checkNodeCount(parts, reader.placeOf("partitionnumber"));
@@ -53,11 +53,16 @@ function partStarts(reader: Reader, { jobSteps, currentStep }: CheckpointState):
   return starts;
 }
 
-function sideJob(loading: Loading, top: Reader, name: string, defaultSteps: number): JobDescription | undefined {
+function sideJob(
+  loading: Loading,
+  top: AttributeReader,
+  name: string,
+  defaultSteps: number,
+): JobDescription | undefined {
   const written = top.record(name);
   if (!written) return undefined;
   const scope = new Scope(written.record, written.parent, (key) => INHERITED.has(key) ? top.scope.get(key) : undefined);
-  const reader = new Reader(loading, scope);
+  const reader = new AttributeReader(loading, scope);
   checkIsPlainNode(reader, name);
   loading.survey(scope.record, ["job", "steps"]);
   const job = new Describer(loading, { defaultSteps }).describe(reader, name);
@@ -66,7 +71,7 @@ function sideJob(loading: Loading, top: Reader, name: string, defaultSteps: numb
 }
 
 /** `whole` is the job as written, with all its steps. */
-export function expandPartitionable(loading: Loading, top: Reader, whole: JobDescription): Expansion {
+export function expandPartitionable(loading: Loading, top: AttributeReader, whole: JobDescription): Expansion {
   const state = whole.checkpoint!;
   const starts = partStarts(top, state);
   const prejob = sideJob(loading, top, "prejob", 1);

@@ -4,7 +4,7 @@ import { detach } from "../classad/detach.ts";
 import { Evaluator } from "../classad/evaluator.ts";
 import { LimitExceeded, MAX_DEPTH } from "../classad/limits.ts";
 import { printExpression, scalarText } from "../classad/printer.ts";
-import { type Place, refuse } from "../classad/source.ts";
+import { refuse, type SourcePlace } from "../classad/source.ts";
 import { type Attribute, bareWord, type Expression } from "../classad/syntax.ts";
 import { type Binding, List, numberIn, type Scope, type Value } from "../classad/value.ts";
 import { integerOf, type Leaf, outOfRange, recordIn, textOf, wrongType } from "./leaf.ts";
@@ -12,12 +12,12 @@ import { integerOf, type Leaf, outOfRange, recordIn, textOf, wrongType } from ".
 export interface ReadContext {
   readonly time: number;
   readonly seed: number;
-  spend(steps: number, place: Place): void;
+  spend(steps: number, place: SourcePlace): void;
 }
 
-export interface Entry {
+export interface PlacedString {
   readonly text: string;
-  readonly place: Place;
+  readonly place: SourcePlace;
 }
 
 /** What sets one node apart from others made of the same text. */
@@ -54,7 +54,7 @@ interface Walk {
   readonly wantsRecords: boolean;
 }
 
-export class Reader {
+export class AttributeReader {
   trace?: Trace;
   private lazyEvaluator?: Evaluator;
   private randomState = 0;
@@ -62,8 +62,8 @@ export class Reader {
   constructor(private readonly context: ReadContext, readonly scope: Scope, private readonly variant?: Variant) {}
 
   /** A reader for another record, whose reading counts as this one's. */
-  within(scope: Scope): Reader {
-    return Object.assign(new Reader(this.context, scope, this.variant), { trace: this.trace });
+  within(scope: Scope): AttributeReader {
+    return Object.assign(new AttributeReader(this.context, scope, this.variant), { trace: this.trace });
   }
 
   /** Keys are names in lower case. */
@@ -74,7 +74,7 @@ export class Reader {
   }
 
   /** The attribute if it is there, or else the record: somewhere for a message to point. */
-  placeOf(key: string): Place {
+  placeOf(key: string): SourcePlace {
     return this.scope.get(key) ?? this.scope.record;
   }
 
@@ -93,7 +93,7 @@ export class Reader {
   }
 
   /** An empty string counts as absent. */
-  entry(key: string): Entry | undefined {
+  entry(key: string): PlacedString | undefined {
     const leaf = this.single(key);
     return leaf && textOf(leaf) !== "" ? { text: textOf(leaf), place: leaf.place } : undefined;
   }
@@ -102,7 +102,7 @@ export class Reader {
     return this.entry(key)?.text;
   }
 
-  entries(key: string): Entry[] {
+  entries(key: string): PlacedString[] {
     return this.leaves(key).map((leaf) => ({ text: textOf(leaf), place: leaf.place })).filter(({ text }) =>
       text !== ""
     );

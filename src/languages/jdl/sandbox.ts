@@ -4,13 +4,13 @@ import { quoted, refuse } from "../classad/source.ts";
 import type { Expression } from "../classad/syntax.ts";
 import { Scope } from "../classad/value.ts";
 import { isGlob, statIfThere } from "./files.ts";
-import type { Input, JobDescription, NodeInput, Output } from "./job.ts";
+import type { JobDescription, NodeInput, SandboxInput, SandboxOutput } from "./job.ts";
 import { type Leaf, outOfRange, textOf } from "./leaf.ts";
 import type { Loading } from "./loading.ts";
-import type { Entry, Reader } from "./reader.ts";
+import type { AttributeReader, PlacedString } from "./reader.ts";
 
 /** The node of a DAG that has this name, and its OutputSandbox as written. */
-export type FindProducer = (name: Entry) => { node: number; nodeName: string; patterns: string[] };
+export type FindProducer = (name: PlacedString) => { node: number; nodeName: string; patterns: string[] };
 
 const REMOTE = /^(?:[a-z][a-z\d+.-]*:\/\/|(?:lfn|sb|srm|guid|gsiftp|https?|root|rfio):)/i;
 const KEEP_FOR_OUTPUT = /^gsiftp:\/\/localhost(?:[:/]|$)/i;
@@ -21,7 +21,7 @@ function localPath(text: string): string | undefined {
   return REMOTE.test(text) ? undefined : text;
 }
 
-export function pathOrRefusal({ text, place }: Entry): string {
+export function pathOrRefusal({ text, place }: PlacedString): string {
   return localPath(text) ??
     refuse(place, `${quoted(text)} is not on this machine`, "fetch it first, and give its path");
 }
@@ -44,7 +44,7 @@ function outputReference(expression: Expression): { name: string; index?: Expres
   return { name: name!, index: indexed?.index };
 }
 
-function producedInputs(reader: Reader, leaf: Leaf, findProducer: FindProducer): NodeInput[] {
+function producedInputs(reader: AttributeReader, leaf: Leaf, findProducer: FindProducer): NodeInput[] {
   const { name, index } = outputReference(leaf.place)!;
   const { node, nodeName, patterns } = findProducer({ text: name, place: leaf.place });
   const input = (pattern: string): NodeInput => ({ kind: "node", node, nodeName, pattern });
@@ -57,10 +57,10 @@ function producedInputs(reader: Reader, leaf: Leaf, findProducer: FindProducer):
   return [input(pattern ?? outOfRange(index, position, patterns.length))];
 }
 
-function localInputs(loading: Loading, entry: Entry, base: string | undefined): Input[] {
+function localInputs(loading: Loading, entry: PlacedString, base: string | undefined): SandboxInput[] {
   const path = pathOrRefusal(entry);
   const folders = loading.foldersFor(entry.place).map((folder) => base ? resolve(folder, base) : folder);
-  const input = (path: string): Input => ({ kind: "file", path, name: basename(path) });
+  const input = (path: string): SandboxInput => ({ kind: "file", path, name: basename(path) });
   if (loading.settings.options.requireFiles === false) return [input(resolve(folders[0]!, path))];
   const paths = loading.find(entry, path, folders);
   for (const found of paths) loading.onDisk(entry.place, path, () => loading.files.countAsInput(found));
@@ -76,16 +76,16 @@ function localInputs(loading: Loading, entry: Entry, base: string | undefined): 
   return refuse(entry.place, problem, path.startsWith("/") ? undefined : `looked in ${folders.join(" and ")}`);
 }
 
-export function arrivesAs(input: Input): string {
+export function arrivesAs(input: SandboxInput): string {
   return input.kind === "file" ? input.name : basename(input.pattern);
 }
 
-function origin(input: Input): string {
+function origin(input: SandboxInput): string {
   return input.kind === "file" ? input.path : `${input.pattern} of node ${input.nodeName}`;
 }
 
-export function readInputs(reader: Reader, loading: Loading, findProducer?: FindProducer): Input[] {
-  const baseOf = (holder: Reader): string | undefined => {
+export function readInputs(reader: AttributeReader, loading: Loading, findProducer?: FindProducer): SandboxInput[] {
+  const baseOf = (holder: AttributeReader): string | undefined => {
     const entry = holder.entry("inputsandboxbaseuri");
     return entry && pathOrRefusal(entry);
   };
@@ -93,7 +93,7 @@ export function readInputs(reader: Reader, loading: Loading, findProducer?: Find
   const { root } = reader.scope;
   const keep = findProducer && ((expression: Expression): boolean => outputReference(expression) !== undefined);
   const unresolved = loading.settings.options.requireFiles === false;
-  const inputs = new Map<string, Input>();
+  const inputs = new Map<string, SandboxInput>();
   for (const leaf of reader.leaves("inputsandbox", { keep })) {
     if (leaf.value === "") continue;
     // An entry of `root.InputSandbox` means the same file in every node.
@@ -119,7 +119,7 @@ function leavesWorkingFolder(pattern: string): boolean {
   return /^\/|(?:^|\/)\.\.(?:\/|$)/.test(pattern);
 }
 
-export function readOutputPatterns(reader: Reader): string[] {
+export function readOutputPatterns(reader: AttributeReader): string[] {
   return reader.entries("outputsandbox").map(({ text, place }) => {
     if (!leavesWorkingFolder(text)) return text;
     return refuse(
@@ -131,7 +131,7 @@ export function readOutputPatterns(reader: Reader): string[] {
 }
 
 /** OutputData is otherwise ignored, so nothing in it is refused. */
-function outputDataFiles(reader: Reader): string[] {
+function outputDataFiles(reader: AttributeReader): string[] {
   const records = reader.leaves("outputdata", { wantsRecords: true }).map(({ value }) => value);
   const named = records.flatMap((value) => value instanceof Scope ? reader.within(value).leaves("outputfile") : []);
   return [...reader.leaves("outputdata"), ...named]
@@ -140,8 +140,11 @@ function outputDataFiles(reader: Reader): string[] {
     .filter((name) => name !== "" && name !== "..");
 }
 
-export function readOutputs(reader: Reader, loading: Loading): Pick<JobDescription, "outputs" | "outputFolder"> {
-  const destination = (entry: Entry | undefined, name: string, folder: string): string | undefined => {
+export function readOutputs(
+  reader: AttributeReader,
+  loading: Loading,
+): Pick<JobDescription, "outputs" | "outputFolder"> {
+  const destination = (entry: PlacedString | undefined, name: string, folder: string): string | undefined => {
     if (!entry || KEEP_FOR_OUTPUT.test(entry.text)) return undefined;
     const path = localPath(entry.text);
     if (path !== undefined) return resolve(folder, path) + (/[^/]\/+$/.test(path) ? "/" : "");
@@ -159,7 +162,7 @@ export function readOutputs(reader: Reader, loading: Loading): Pick<JobDescripti
     const counts = `OutputSandbox has ${patterns.length} and OutputSandboxDestURI has ${targets.length}`;
     refuse(reader.placeOf("outputsandboxdesturi"), `each output needs one destination, but ${counts}`);
   }
-  const outputs = patterns.map((pattern, index): Output => {
+  const outputs = patterns.map((pattern, index): SandboxOutput => {
     const path = destination(targets[index], "OutputSandboxDestURI", outputFolder ?? loading.cwd);
     return path ? { pattern, destination: path } : { pattern };
   });

@@ -5,7 +5,7 @@ import { quoted } from "../classad/source.ts";
 import { isGlob } from "./files.ts";
 import type { JobDescription } from "./job.ts";
 import type { Loading } from "./loading.ts";
-import type { Reader } from "./reader.ts";
+import type { AttributeReader } from "./reader.ts";
 import { arrivesAs } from "./sandbox.ts";
 
 const LONGEST_CHECKED = 10_000;
@@ -18,7 +18,7 @@ function slipIn(words: string): string | undefined {
   if (/(?<![&<>])&(?!&)/.test(bare)) return "has a bare &, at which /bin/sh ends the command; put the word in ' '";
 }
 
-function warnOfShellSlips(job: JobDescription, reader: Reader, loading: Loading): void {
+function warnOfShellSlips(job: JobDescription, reader: AttributeReader, loading: Loading): void {
   const lines = {
     Arguments: job.arguments,
     PrologueArguments: job.prologue?.arguments,
@@ -39,7 +39,7 @@ function covers(pattern: string, file: string): boolean {
 }
 
 /** Warns of files that the job uses and its sandboxes leave out. */
-function warnOfUnlisted(job: JobDescription, reader: Reader, loading: Loading): void {
+function warnOfUnlisted(job: JobDescription, reader: AttributeReader, loading: Loading): void {
   for (const [name, file] of [["Executable", job.executable], ["StdInput", job.stdInput]] as const) {
     if (!file || file.startsWith("/") || job.inputs.some((input) => covers(arrivesAs(input), file))) continue;
     const outcome = normalize(file).includes("/")
@@ -56,7 +56,7 @@ function warnOfUnlisted(job: JobDescription, reader: Reader, loading: Loading): 
   }
 }
 
-export function warnOfSlips(job: JobDescription, reader: Reader, loading: Loading): void {
+export function warnOfSlips(job: JobDescription, reader: AttributeReader, loading: Loading): void {
   if (loading.settings.command || loading.hasWarnedEnough) return;
   warnOfUnlisted(job, reader, loading);
   warnOfShellSlips(job, reader, loading);

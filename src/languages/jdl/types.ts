@@ -1,7 +1,7 @@
 // Type and JobType.
 import { quoted, refuse } from "../classad/source.ts";
 import { suggestion } from "./attributes.ts";
-import type { Entry, Reader } from "./reader.ts";
+import type { AttributeReader, PlacedString } from "./reader.ts";
 
 const TYPES = ["Job", "DAG", "Collection"] as const;
 const JOB_TYPES = ["Normal", "MPICH", "Interactive", "Checkpointable", "Partitionable", "Parametric"] as const;
@@ -15,18 +15,18 @@ const MIXTURES = [
   "MPICH Parametric",
 ];
 
-function oneOf<T extends string>(names: readonly T[], { text, place }: Entry, attribute: string): T {
+function oneOf<T extends string>(names: readonly T[], { text, place }: PlacedString, attribute: string): T {
   return names.find((name) => name.toLowerCase() === text.toLowerCase()) ??
     refuse(place, `there is no ${attribute} ${quoted(text)}`, suggestion(text, names) ?? `use ${names.join(", ")}`);
 }
 
-export function readType(reader: Reader): typeof TYPES[number] {
+export function readType(reader: AttributeReader): typeof TYPES[number] {
   const entry = reader.entry("type");
   return entry ? oneOf(TYPES, entry, "Type") : "Job";
 }
 
 /** Without Normal, which adds nothing. */
-export function readJobTypes(reader: Reader): JobType[] {
+export function readJobTypes(reader: AttributeReader): JobType[] {
   const types: JobType[] = [];
   for (const entry of reader.entries("jobtype")) {
     const type = entry.text.toLowerCase() === "user" ? "Normal" : oneOf(JOB_TYPES, entry, "JobType");
@@ -39,7 +39,7 @@ export function readJobTypes(reader: Reader): JobType[] {
 }
 
 /** Refuses what only a whole job may be. */
-export function checkIsPlainNode(reader: Reader, name: string): void {
+export function checkIsPlainNode(reader: AttributeReader, name: string): void {
   const type = readType(reader);
   if (type !== "Job") refuse(reader.placeOf("type"), `node ${quoted(name)} cannot itself be a ${type}`);
   const barred = readJobTypes(reader).find((type) => type !== "MPICH" && type !== "Checkpointable");

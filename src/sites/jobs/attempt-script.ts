@@ -5,7 +5,7 @@
 import { shellJoin, shellQuote } from "../../base/shell.ts";
 import { COMMAND_FILE } from "./checkpoint-files.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";
-import type { Launch, Queue } from "../manager.ts";
+import type { LaunchLine, Queue } from "../../system/batch/manager.ts";
 import type { Resource } from "../resource.ts";
 import { managerOf } from "../site.ts";
 import { programLines } from "./program-script.ts";
@@ -45,7 +45,7 @@ function hooks(spec: JobSpec, { manager, application }: Resource): { before: str
   };
 }
 
-function launchOf(id: string, spec: JobSpec, resource: Resource): Launch | undefined {
+function launchOf(id: string, spec: JobSpec, resource: Resource): LaunchLine | undefined {
   const request = requestOf(id, spec), { description, workflow } = spec, manager = managerOf(resource);
   if (workflow) return (request.hosts ?? 1) > 1 ? manager.launch(request, "per-host", workflow.mpiType) : undefined;
   if (description.mpi) return manager.launch(request, "per-cpu");

@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { runtime } from "../../../ffi/runtime.ts";
-import { withoutLauncherVariables } from "../../system/launcher.ts";
+import { withoutLauncherVariables } from "../../system/mpi/launcher.ts";
 import { droverHome } from "../home.ts";
 import { withoutOuterJob } from "./create.ts";
 

@@ -1,18 +1,18 @@
 // The candidates for matchmaking: what the sites said within the last 30 seconds, plus drover's own jobs since.
 import { createHash } from "node:crypto";
 import type { JobPlan } from "../../languages/jdl/job.ts";
-import { type Match, matchKey, matchSites, type Request } from "../../languages/jdl/match.ts";
-import type { Queue } from "../manager.ts";
+import { type Match, matchKey, type MatchRequest, matchSites } from "../../languages/jdl/match.ts";
+import type { Queue } from "../../system/batch/manager.ts";
 import { type Resource, resourceKey, schedulerPeriod } from "../resource.ts";
-import type { Environment } from "../session.ts";
-import { candidatesOf, openSite, type QueueCandidate, type Survey, surveySite } from "../site.ts";
+import type { Environment } from "../../system/system.ts";
+import { candidatesOf, openSite, type QueueCandidate, type SiteSurvey, surveySite } from "../site.ts";
 import { isHandedOver, type JobRecord, now, STORE_VERSION } from "./record.ts";
 import { activeJobs, makePrivateFolder, readText, storePath, writeJson } from "./store.ts";
 
 interface DatedSurvey {
   readonly version: number;
   readonly time: number;
-  readonly survey: Survey;
+  readonly survey: SiteSurvey;
 }
 
 export interface SurveyOptions {
@@ -89,7 +89,7 @@ export function matchWarnings(candidates: readonly QueueCandidate[], match: Matc
 }
 
 /** The resources worth asking for a job: the one that it names, or else the active ones and those that it lists. */
-export function resourcesFor(resources: readonly Resource[], { placement }: Request, site?: string): Resource[] {
+export function resourcesFor(resources: readonly Resource[], { placement }: MatchRequest, site?: string): Resource[] {
   const isNamed = (resource: Resource, name: string): boolean => resource.name.toLowerCase() === name.toLowerCase();
   const wanted = site ?? placement.submitTo;
   if (wanted === undefined) {

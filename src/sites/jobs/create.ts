@@ -3,7 +3,7 @@ import { existsSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import process from "node:process";
 import { Refusal, trying } from "../../base/errors.ts";
-import type { Environment } from "../session.ts";
+import type { Environment } from "../../system/system.ts";
 import { isValidId, newJobId, randomName } from "./ids.ts";
 import { type JobRecord, type JobSpec, type JobState, moveTo, now, STORE_VERSION } from "./record.ts";
 import { copyTree, matchIn } from "./sandbox.ts";

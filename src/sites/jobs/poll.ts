@@ -4,7 +4,7 @@
 // without a word, so it is asked rarely, and all drover processes share one clock for that.
 import { statSync } from "node:fs";
 import { shellQuote } from "../../base/shell.ts";
-import type { Handle, Listing } from "../manager.ts";
+import type { Handle, Listing } from "../../system/batch/manager.ts";
 import { isLocalShell, pollPeriod, schedulerPeriod } from "../resource.ts";
 import { sections } from "../session.ts";
 import { type Notes, parseNotes } from "./attempt-script.ts";

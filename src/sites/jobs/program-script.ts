@@ -5,13 +5,13 @@
 // drover's own tools are started with `command -p`, because a job may set PATH to anything.
 import { posix } from "node:path";
 import { shellQuote } from "../../base/shell.ts";
-import type { JobDescription, Program, Variable } from "../../languages/jdl/job.ts";
-import type { Launch } from "../manager.ts";
+import type { JobDescription, JobProgram, Variable } from "../../languages/jdl/job.ts";
+import type { LaunchLine } from "../../system/batch/manager.ts";
 import { consoleLines } from "./console-script.ts";
 
 export interface ProgramOptions {
   readonly id: string;
-  readonly launch?: Launch;
+  readonly launch?: LaunchLine;
   /** Add to the files for the output streams. */
   readonly append?: boolean;
   /** The Executable gets the script's own three streams. */
@@ -53,20 +53,20 @@ function failure(reason: string): string {
   return shellQuote(reason.replace(/\p{Cc}/gu, " "));
 }
 
-function find(role: string, { executable }: Program): string {
+function find(role: string, { executable }: JobProgram): string {
   return `drover_find ${failure(`${role} ${executable}`)} ${shellQuote(executable)}`;
 }
 
-function blameLineEnds(role: string, { executable }: Program): string {
+function blameLineEnds(role: string, { executable }: JobProgram): string {
   return `drover_blame_line_ends ${failure(`${role} ${executable}`)}`;
 }
 
 /** The arguments reach /bin/sh as one quoted word, so it is the only shell that reads them. */
-function start(program: Program, launcher = ""): string {
+function start(program: JobProgram, launcher = ""): string {
   return `/bin/sh -c ${shellQuote(`${launcher} "$0" ${program.arguments}`.trimStart())} "$drover_program"`;
 }
 
-function helper(role: string, program: Program | undefined): string[] {
+function helper(role: string, program: JobProgram | undefined): string[] {
   if (!program) return [];
   const fail = `${blameLineEnds(role, program)}; drover_fail "the ${role} exited with code $drover_code"`;
   return [find(role, program), `${start(program)} </dev/null || { drover_code=$?; ${fail}; }`];

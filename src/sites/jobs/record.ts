@@ -1,6 +1,6 @@
 // What the store knows of a job. It is kept as JSON, so a change here is a change of format.
 import type { JobDescription, PlanKind } from "../../languages/jdl/job.ts";
-import type { Queue, Request } from "../manager.ts";
+import type { BatchRequest, Queue } from "../../system/batch/manager.ts";
 import { isRemote, type Resource } from "../resource.ts";
 
 export const STORE_VERSION = 1;
@@ -69,7 +69,7 @@ export interface JobSpec {
   /** Choose a scheduler's default queue when it fits, as sbatch would, whatever the load. */
   readonly preferDefaultQueue?: boolean;
   /** What JDL has no words for. */
-  readonly batch?: Pick<Request, "account" | "memory" | "schedulerOptions" | "cpusPerHost">;
+  readonly batch?: Pick<BatchRequest, "account" | "memory" | "schedulerOptions" | "cpusPerHost">;
   /** Shell lines that run before the program. */
   readonly setup?: readonly string[];
   readonly workflow?: Workflow;
@@ -176,7 +176,7 @@ export function folderInPlace(job: JobRecord): string | undefined {
   return attempt && job.spec.workflow && !isRemote(resourceOf(job)) ? attempt.workFolder : undefined;
 }
 
-export function requestOf(id: string, { description, batch, workflow }: JobSpec): Request {
+export function requestOf(id: string, { description, batch, workflow }: JobSpec): BatchRequest {
   const { cpus, ...rest } = description.resources;
   const name = description.labels.jobName ?? (workflow ? description.name : id);
   if (!workflow) return { ...rest, ...batch, name, cpus };

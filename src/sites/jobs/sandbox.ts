@@ -3,7 +3,7 @@ import { chmodSync, copyFileSync, existsSync, mkdirSync, readdirSync, renameSync
 import { basename, dirname, join, posix } from "node:path";
 import picomatch from "picomatch";
 import { trying } from "../../base/errors.ts";
-import type { JobDescription, Output } from "../../languages/jdl/job.ts";
+import type { JobDescription, SandboxOutput } from "../../languages/jdl/job.ts";
 import { randomName } from "./ids.ts";
 
 /** Copies a file or folder. Links are followed. A link at the destination is replaced, never written through. */
@@ -46,11 +46,14 @@ export interface Delivery {
   readonly from: string;
   /** The base name, or the whole relative path if two base names collide. */
   readonly name: string;
-  readonly output: Output;
+  readonly output: SandboxOutput;
 }
 
-export function findOutputs(folder: string, outputs: readonly Output[]): { found: Delivery[]; missing: string[] } {
-  const byPath = new Map<string, Output>(), missing: string[] = [];
+export function findOutputs(
+  folder: string,
+  outputs: readonly SandboxOutput[],
+): { found: Delivery[]; missing: string[] } {
+  const byPath = new Map<string, SandboxOutput>(), missing: string[] = [];
   for (const output of outputs) {
     const paths = matchIn(folder, output.pattern);
     if (paths.length === 0) missing.push(output.pattern);

@@ -27,7 +27,7 @@ import { dirname, join } from "node:path";
 import process from "node:process";
 import { causeOf, DroverError, errorCode, Refusal, trying } from "../../base/errors.ts";
 import { droverHome } from "../home.ts";
-import type { Environment } from "../session.ts";
+import type { Environment } from "../../system/system.ts";
 import { isValidId, nodeJobId, randomName, wholeJobId } from "./ids.ts";
 import { isFinished, type JobRecord, STORE_VERSION } from "./record.ts";
 

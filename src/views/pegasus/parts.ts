@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { printError } from "../../base/print.ts";
 import type { Listener } from "../../engine/coordinator/events.ts";
 import type { Display } from "../display/display.ts";
-import { detectLauncher } from "../../system/launcher.ts";
+import { detectLauncher } from "../../system/mpi/launcher.ts";
 import type { MergedOutputs, Outputs } from "../../engine/state/outputs.ts";
 import { versionBanner } from "./banner.ts";
 import { dagmanLog, jobstateLog } from "./job-events.ts";

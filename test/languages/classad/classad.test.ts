@@ -5,7 +5,7 @@ import { Refusal } from "../../../src/base/errors.ts";
 import { printScalar } from "../../../src/languages/classad/printer.ts";
 import { parseExpression } from "../../../src/languages/classad/parser.ts";
 import { printExpression } from "../../../src/languages/classad/printer.ts";
-import { Source } from "../../../src/languages/classad/source.ts";
+import { SourceText } from "../../../src/languages/classad/source.ts";
 import { evaluateText } from "../../../src/languages/jdl/eval.ts";
 import { ROOT } from "../../support/drover.ts";
 
@@ -99,7 +99,7 @@ test("any string reads back as it was printed", () => {
 
 test("a printed expression means what the original did", () => {
   for (const { expr } of vectors) {
-    expect(value(printExpression(parseExpression(new Source("vector", expr))))).toBe(value(expr));
+    expect(value(printExpression(parseExpression(new SourceText("vector", expr))))).toBe(value(expr));
   }
 });
 

@@ -1,12 +1,12 @@
 // Joins the other ranks, or says why that cannot work.
 import process from "node:process";
-import { loadMpiLibrary, type MpiLibrary, withNativeDefaults } from "../../ffi/mpi-library.ts";
-import { initializeMpi, type MpiWorld } from "../../ffi/mpi.ts";
-import { Refusal, trying } from "../base/errors.ts";
-import { counted } from "../base/units.ts";
+import { loadMpiLibrary, type MpiLibrary, withNativeDefaults } from "../../../ffi/mpi-library.ts";
+import { initializeMpi, type MpiWorld } from "../../../ffi/mpi.ts";
+import { Refusal, trying } from "../../base/errors.ts";
+import { counted } from "../../base/units.ts";
 import type { Launcher } from "./launcher.ts";
-import { findMpiLibrary, LIBRARY_NAMES } from "./mpi-search.ts";
-import type { Environment } from "./system.ts";
+import { findMpiLibrary, LIBRARY_NAMES } from "./search.ts";
+import type { Environment } from "../system.ts";
 
 const NAME_IT = "name its library with --mpi-lib or DROVER_MPI_LIB";
 const SRUN_LINES = "  srun --mpi=pmi2 ...   with MPICH, Intel MPI or MVAPICH\n" +

@@ -1,11 +1,11 @@
 // Finds an MPI library where sites put one.
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { loadMpiLibrary, type MpiLibrary } from "../../ffi/mpi-library.ts";
-import { causeOf } from "../base/errors.ts";
+import { loadMpiLibrary, type MpiLibrary } from "../../../ffi/mpi-library.ts";
+import { causeOf } from "../../base/errors.ts";
 import { findLauncherDaemon } from "./daemon.ts";
 import type { MpiFamily } from "./launcher.ts";
-import type { Environment } from "./system.ts";
+import type { Environment } from "../system.ts";
 
 /** Never the bare libmpi.so, which may be of either family. */
 export const LIBRARY_NAMES: Record<MpiFamily, string[]> = {

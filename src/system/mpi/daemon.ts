@@ -1,6 +1,6 @@
 import { readlinkSync } from "node:fs";
 import process from "node:process";
-import { readSystemFile } from "./system.ts";
+import { readSystemFile } from "../system.ts";
 
 const DAEMON = /\/(hydra_pmi_proxy|orted|orterun|prted|prterun|prte|mpispawn)$/;
 

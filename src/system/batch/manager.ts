@@ -1,9 +1,34 @@
 // A manager knows one kind of scheduler. It only writes shell text and reads replies, so it works over any session.
-import { Refusal } from "../base/errors.ts";
-import { shellQuote } from "../base/shell.ts";
+import { Refusal } from "../../base/errors.ts";
+import { shellQuote } from "../../base/shell.ts";
+
+/** The settings of a `<job_manager>` in resources.xml, in camel case. Times are in seconds. */
+export interface ManagerSettings {
+  /** The name of a batch system, or `bsh` for a shell. */
+  type: string;
+  /** 0 is unlimited. When absent, a shell site runs as many jobs as it has CPUs for. */
+  jobsLimit?: number;
+  waitDelay?: number;
+  waitTimeout?: number;
+  saveJobInfo?: boolean;
+  mpiEnabled?: boolean;
+  jobNamePrefix?: string;
+  pbsPath?: string;
+  slurmPath?: string;
+  /** The rest is shell text. */
+  preSubmCmd?: string;
+  initJobCmd?: string;
+  endJobCmd?: string;
+  qsubArgs?: string;
+  mpiRunCmd?: string;
+  mpiArgs?: string;
+  sbatchArgs?: string;
+  slurmCmdSerial?: string;
+  slurmCmdMpi?: string;
+}
 
 /** What a job asks of a scheduler. */
-export interface Request {
+export interface BatchRequest {
   readonly name: string;
   /** In all. When absent, whatever the hosts have. */
   readonly cpus?: number;
@@ -66,7 +91,7 @@ export interface Listing {
 /** An MPI program has a rank on each CPU, and `drover run` one unbound rank on each host. */
 export type Ranks = "per-cpu" | "per-host";
 
-export interface Launch {
+export interface LaunchLine {
   /** Lines that must run first. */
   readonly prepare: string;
   /** Shell text to put before the program, which is named by `$drover_program`. */
@@ -79,9 +104,9 @@ export interface Manager {
   readonly describe: string;
   parseQueues(found: Map<string, string>): Queue[];
   /** The comment lines that head a batch script. */
-  directives(request: Request, queue: Queue): string[];
+  directives(request: BatchRequest, queue: Queue): string[];
   /** Run in the attempt's folder, it hands over job.sh and prints the job's id last. Messages go to batch.log. */
-  submit(request: Request, queue: Queue): string;
+  submit(request: BatchRequest, queue: Queue): string;
   /** Whether a refusal means only that the queue has no room at present. */
   isFull(complaint: string): boolean;
   /** Asks about all the jobs in one call, and fails if the scheduler does not answer. */
@@ -91,9 +116,9 @@ export interface Manager {
   cancel(handles: readonly Handle[]): string;
   /** Inside a job: shell text for its id, and lines that print a host name for each CPU. */
   readonly ownId: string;
-  listHosts(request: Request): string;
+  listHosts(request: BatchRequest): string;
   /** Inside a job: starts the ranks. */
-  launch(request: Request, ranks: Ranks, mpiType?: string): Launch;
+  launch(request: BatchRequest, ranks: Ranks, mpiType?: string): LaunchLine;
 }
 
 export function toolIn(folder: string | undefined, name: string): string {
@@ -119,7 +144,7 @@ export function clockTime(seconds: number): string {
 }
 
 /** The number of hosts that a request fixes, if it does. */
-export function hostCount({ cpus, hosts, cpusPerHost, leastCpusPerHost }: Request): number | undefined {
+export function hostCount({ cpus, hosts, cpusPerHost, leastCpusPerHost }: BatchRequest): number | undefined {
   if (hosts || !cpus) return hosts;
   if (cpusPerHost) return Math.ceil(cpus / cpusPerHost);
   return leastCpusPerHost ? Math.max(1, Math.floor(cpus / leastCpusPerHost)) : undefined;
@@ -144,7 +169,7 @@ esac`;
 }
 
 /** The launcher where no scheduler brings its own. Debian installs each family's under a suffix. */
-export function mpiexecLaunch(runCommand: string | undefined, args: string, ranks: Ranks = "per-cpu"): Launch {
+export function mpiexecLaunch(runCommand: string | undefined, args: string, ranks: Ranks = "per-cpu"): LaunchLine {
   if (runCommand) return { prepare: "", command: `${runCommand} ${args}` };
   return {
     prepare: `${findMpiFamily(ranks)}

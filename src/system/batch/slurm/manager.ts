@@ -1,19 +1,19 @@
-import { shellJoin, shellQuote } from "../base/shell.ts";
+import { shellJoin, shellQuote } from "../../../base/shell.ts";
 import {
   batchName,
+  type BatchRequest,
   clockTime,
   directiveWord,
   findMpiFamily,
   hostCount,
-  type Launch,
+  type LaunchLine,
   type Listing,
   type Manager,
+  type ManagerSettings,
   type Queue,
   type Ranks,
-  type Request,
   toolIn,
-} from "./manager.ts";
-import type { ManagerSettings } from "./resource.ts";
+} from "../manager.ts";
 
 const STATUSES: Record<string, Queue["status"]> = { up: "Production", drain: "Draining" };
 const ENDINGS: Record<string, string | undefined> = {
@@ -81,7 +81,7 @@ function parseQueues(found: Map<string, string>, preferred: string | undefined):
   return preferred.split(",").flatMap((name) => queues.has(name) ? [{ ...queues.get(name)!, isDefault: true }] : []);
 }
 
-function options(settings: ManagerSettings, request: Request, queue: Queue): string[] {
+function options(settings: ManagerSettings, request: BatchRequest, queue: Queue): string[] {
   const { cpus, wholeHosts, memory } = request, hosts = hostCount(request);
   const values = {
     "job-name": batchName(settings.jobNamePrefix, request.name),
@@ -104,7 +104,12 @@ function options(settings: ManagerSettings, request: Request, queue: Queue): str
   ];
 }
 
-function launch(settings: ManagerSettings, request: Request, ranks: Ranks, mpiType: string | undefined): Launch {
+function launch(
+  settings: ManagerSettings,
+  request: BatchRequest,
+  ranks: Ranks,
+  mpiType: string | undefined,
+): LaunchLine {
   const tool = (name: string): string => toolIn(settings.slurmPath, name);
   const launcher = settings.slurmCmdMpi ?? "srun", perHost = ranks === "per-host";
   const prepare = perHost ? [] : ["export SLURM_STDINMODE=0 SLURM_KILL_BAD_EXIT=1"];

@@ -1,6 +1,6 @@
 // When the batch system will end this job.
 import process from "node:process";
-import { type Environment, tightest, wholeNumber } from "./system.ts";
+import { type Environment, tightest, wholeNumber } from "../system.ts";
 
 const QUERY_TIMEOUT_MS = 10_000;
 

@@ -1,9 +1,9 @@
 // An allocation is paid for whether it is used or not.
-import { counted, formatCount } from "../base/units.ts";
-import { type Environment, readSystemFile, wholeNumber } from "./system.ts";
-import { batchJobId } from "./time-limit.ts";
+import { counted, formatCount } from "../../base/units.ts";
+import { type Environment, readSystemFile, wholeNumber } from "../system.ts";
+import { batchJobId } from "../batch/allocation.ts";
 
-interface Host {
+interface GrantedHost {
   name: string;
   cpus: number;
   gpuCount: number;
@@ -18,7 +18,7 @@ function grantedNodes(env: Environment): number {
 }
 
 /** Warnings, mostly for a batch job. Where tasks take several CPUs, give as a host's slots the CPUs that they can fill. */
-export function unusedGrants(hosts: Host[], slotsPerHost: number[], env: Environment): string[] {
+export function unusedGrants(hosts: GrantedHost[], slotsPerHost: number[], env: Environment): string[] {
   const warnings: string[] = [];
   const short = hosts.findIndex((host) => host.isShortOfFiles);
   if (short >= 0) {
@@ -28,7 +28,7 @@ export function unusedGrants(hosts: Host[], slotsPerHost: number[], env: Environ
     );
   }
   if (batchJobId(env) === undefined) return warnings;
-  const total = (figure: (host: Host, slots: number) => number): number =>
+  const total = (figure: (host: GrantedHost, slots: number) => number): number =>
     hosts.reduce((sum, host, index) => sum + (slotsPerHost[index] ? figure(host, slotsPerHost[index]) : 0), 0);
 
   const [nodes, usedNodes] = [grantedNodes(env), total(() => 1)];

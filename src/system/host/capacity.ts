@@ -1,12 +1,12 @@
 // What a job was granted on a host: each rank reports what it sees, and the reports of one host are combined.
 import { hostname, totalmem } from "node:os";
 import process from "node:process";
-import { getAffinity } from "../../ffi/affinity.ts";
-import { descriptorLimit } from "../../ffi/process.ts";
+import { getAffinity } from "../../../ffi/affinity.ts";
+import { descriptorLimit } from "../../../ffi/process.ts";
 import { cgroupCpus, cgroupMemory } from "./cgroup.ts";
 import { combineGpus, type GpuFacts, type HostGpus, probeGpus } from "./gpus.ts";
 import { undoPinning } from "./pinning.ts";
-import { type Environment, range, readSystemFile, tightest, wholeNumber } from "./system.ts";
+import { type Environment, range, readSystemFile, tightest, wholeNumber } from "../system.ts";
 import { type CpuLayout, layOut, parseCpuList, readTopology, type Topology } from "./topology.ts";
 
 export { gpuEnvironment, parseHostGpus } from "./gpus.ts";

@@ -1,5 +1,5 @@
 // How CPUs group into cores and sockets.
-import { range, readSystemFile } from "./system.ts";
+import { range, readSystemFile } from "../system.ts";
 
 /** Groups of CPU numbers. A CPU that sysfs does not describe is in none. */
 export interface Topology {

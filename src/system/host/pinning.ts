@@ -1,7 +1,7 @@
 // Launchers pin a rank to one core, and its tasks would all inherit that.
-import { clearAffinity, clearMemoryPolicy, getAffinity, setAffinity } from "../../ffi/affinity.ts";
-import { findLauncherDaemon } from "./daemon.ts";
-import { type Environment, listSystemFolder, range, wholeNumber } from "./system.ts";
+import { clearAffinity, clearMemoryPolicy, getAffinity, setAffinity } from "../../../ffi/affinity.ts";
+import { findLauncherDaemon } from "../mpi/daemon.ts";
+import { type Environment, listSystemFolder, range, wholeNumber } from "../system.ts";
 
 /** The CPUs to which srun bound any of this host's ranks. */
 function cpusBoundBySlurm(env: Environment): number[] {

@@ -2,11 +2,11 @@
 import { closeSync, openSync, readSync, realpathSync } from "node:fs";
 import { Buffer } from "node:buffer";
 import { dirname } from "node:path";
-import { DroverError } from "../base/errors.ts";
-import { shellQuote } from "../base/shell.ts";
+import { DroverError } from "../../base/errors.ts";
+import { shellQuote } from "../../base/shell.ts";
 import { findLauncherDaemon } from "./daemon.ts";
 import type { Launcher, MpiFamily } from "./launcher.ts";
-import type { Environment } from "./system.ts";
+import type { Environment } from "../system.ts";
 
 export interface LaunchNeeds {
   /** Of the library that the program is linked with, if that can be told. */

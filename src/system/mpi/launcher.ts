@@ -1,6 +1,6 @@
 // Recognises the launcher from the variables that it sets, and keeps those from tasks.
 import process from "node:process";
-import { type Environment, wholeNumber } from "./system.ts";
+import { type Environment, wholeNumber } from "../system.ts";
 
 export type MpiFamily = "MPICH" | "Open MPI";
 

@@ -1,19 +1,19 @@
 // OpenPBS and PBS Professional on one side, Torque on the other. They share tools but not resource requests.
-import { shellJoin } from "../base/shell.ts";
+import { shellJoin } from "../../../base/shell.ts";
 import {
   batchName,
+  type BatchRequest,
   clockTime,
   directiveWord,
   hostCount,
   type Listing,
   type Manager,
+  type ManagerSettings,
   mpiexecLaunch,
   type Queue,
-  type Request,
   thisHostTimes,
   toolIn,
-} from "./manager.ts";
-import type { ManagerSettings } from "./resource.ts";
+} from "../manager.ts";
 
 /** Attributes by lower-case name. The heading is under the empty name. */
 type Block = Map<string, string>;
@@ -98,7 +98,7 @@ function parseQueues(found: Map<string, string>, preferred: string | undefined):
 }
 
 /** Groups of equal hosts, as [hosts, CPUs on each]. */
-function layout(request: Request, queue: Queue): [number, number][] {
+function layout(request: BatchRequest, queue: Queue): [number, number][] {
   const hosts = hostCount(request), { cpus, cpusPerHost } = request;
   if (!cpus) return [[hosts ?? 1, request.cpusPerRank ?? (queue.cpusPerHost || 1)]];
   if (!hosts) return [[cpus, 1]];
@@ -109,7 +109,7 @@ function layout(request: Request, queue: Queue): [number, number][] {
   return groups.filter(([count]) => count > 0);
 }
 
-function resourceLists(request: Request, queue: Queue): string[] {
+function resourceLists(request: BatchRequest, queue: Queue): string[] {
   const { gpusPerHost: gpus, memory, wholeHosts } = request, groups = layout(request, queue);
   if (queue.dialect === "openpbs") {
     const more = `${gpus ? `:ngpus=${gpus}` : ""}${memory ? `:mem=${memory}mb` : ""}`;
@@ -123,7 +123,7 @@ function resourceLists(request: Request, queue: Queue): string[] {
   return [`nodes=${nodes.join("+")}`, ...memory ? [`mem=${memory * (hostCount(request) ?? 1)}mb`] : []];
 }
 
-function options(settings: ManagerSettings, request: Request, queue: Queue): string[][] {
+function options(settings: ManagerSettings, request: BatchRequest, queue: Queue): string[][] {
   const lists = [
     ...resourceLists(request, queue),
     ...request.seconds ? [`walltime=${clockTime(request.seconds)}`] : [],

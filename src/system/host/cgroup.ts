@@ -1,5 +1,5 @@
 // The limits of this process's control groups, version 1 or 2. `root` is for tests.
-import { readSystemFile, tightest, wholeNumber } from "./system.ts";
+import { readSystemFile, tightest, wholeNumber } from "../system.ts";
 
 /** The folders of the process's group and of its ancestors, innermost first. */
 export function cgroupFolders(controller: "cpu" | "memory", root = ""): string[] {

@@ -1,7 +1,7 @@
 // Which GPUs a rank can use, and what it must call them.
 import { accessSync, constants, existsSync } from "node:fs";
-import { Refusal } from "../base/errors.ts";
-import { type Environment, listSystemFolder, range, readSystemFile, wholeNumber } from "./system.ts";
+import { Refusal } from "../../base/errors.ts";
+import { type Environment, listSystemFolder, range, readSystemFile, wholeNumber } from "../system.ts";
 
 export interface GpuFacts {
   vendor: "nvidia" | "amd";
