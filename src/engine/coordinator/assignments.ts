@@ -114,9 +114,9 @@ export class Assignments {
 
   private extrasFor(attempt: Attempt, worker: WorkerInfo, devices: number): Extras | undefined {
     const { task, slot, spec, request } = attempt;
-    const { cwd, env, timeout, inputs, pipeForwards, fileForwards, ranks } = spec.options;
+    const { cwd, env, timeout, inputs, files, pipeForwards, fileForwards, ranks } = spec.options;
     const isPlain = !spec.runner && !cwd && !env && timeout === undefined && !pipeForwards && !fileForwards && !ranks &&
-      !inputs && devices === 0 && request.cpus <= 1;
+      !inputs && !files && devices === 0 && request.cpus <= 1;
     if (isPlain) return undefined;
     const extras: Extras = {
       runner: spec.runner,
@@ -128,6 +128,7 @@ export class Assignments {
       fileForwards,
     };
     if (inputs) extras.inputs = inputs;
+    if (files) extras.files = files;
     if (fileForwards) extras.staleSince = this.ledger.staleSince(task);
     if (devices !== 0) extras.gpus = worker.gpuNames.filter((_, device) => devices & 1 << device) as string[];
     if (request.cpus > 1 || ranks) extras.cpuIds = this.cpus.cpuIdsOf(slot, worker.host);

@@ -1,9 +1,34 @@
 // What a task is, whichever kind of file it came from.
+import type { FileCopy } from "../../system/copy.ts";
 
 /** Data goes from `source` (a variable that names a pipe, or a file) to the end of the file `target`. */
 export interface Forward {
   readonly source: string;
   readonly target: string;
+}
+
+/** Files that a process gets in place of its usual streams. */
+export interface StreamFiles {
+  readonly stdin?: string;
+  readonly stdout?: string;
+  readonly stderr?: string;
+}
+
+/**
+ * What goes into a task's folder and what comes out. Relative paths outside that folder, those of the streams included,
+ * start at the task's `cwd`. Outputs are delivered whatever the exit code, unless the task was stopped or timed out.
+ */
+export interface TaskFiles extends StreamFiles {
+  /** Each attempt gets a new folder inside this one. Without it the task runs in its `cwd`, and nothing is copied. */
+  readonly scratch?: string;
+  /** Variables that are set to the folder in which the task runs. */
+  readonly folderVariables?: readonly string[];
+  readonly inputs?: readonly FileCopy[];
+  readonly outputs?: readonly FileCopy[];
+  /** The folder that gets each file which the task made or changed at the top of its own. */
+  readonly newFilesTo?: string;
+  /** Other destinations for outputs, by their path in the task's folder or by the path that they would have got. */
+  readonly remaps?: Readonly<Record<string, string>>;
 }
 
 /** Memory is in megabytes and times are in seconds. */
@@ -27,6 +52,7 @@ export interface TaskOptions {
   env?: Record<string, string>;
   /** The files and folders that a WASI module may read. */
   inputs?: string[];
+  files?: TaskFiles;
   pipeForwards?: Forward[];
   fileForwards?: Forward[];
 }
@@ -78,7 +104,8 @@ function mix(hash: number, text: string): number {
 
 /** FNV-1a over what decides a task's results. Requests and priorities do not. The journal stores this value. */
 export function commandHash({ argv, options }: TaskSpec): number {
-  const hash = argv.reduce(mix, 0x811c9dc5 | 0);
+  const words = argv.reduce(mix, 0x811c9dc5 | 0);
+  const hash = options.files ? mix(words, JSON.stringify({ ...options.files, scratch: undefined })) : words;
   const { cwd, env, ranks, pipeForwards, fileForwards } = options;
   if (!cwd && !env && !ranks && !pipeForwards && !fileForwards) return hash;
   return mix(hash, JSON.stringify([cwd, env, ranks, pipeForwards, fileForwards]));

@@ -1,5 +1,5 @@
 // Everything that the coordinator and its workers say to each other. Messages between one pair keep their order.
-import type { Forward } from "../graph/task.ts";
+import type { Forward, TaskFiles } from "../graph/task.ts";
 
 /** Output up to this size travels inside its result; more is pulled in chunks. */
 export const INLINE_BYTES = 64 * 1024;
@@ -33,6 +33,7 @@ export interface Extras {
   env?: Record<string, string>;
   timeout?: number;
   inputs?: string[];
+  files?: TaskFiles;
   pipeForwards?: Forward[];
   fileForwards?: Forward[];
   /** An earlier attempt began at this time and may have left forward sources behind. */

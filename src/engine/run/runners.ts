@@ -6,6 +6,8 @@ import type { Assignment } from "../protocol/messages.ts";
 import { isModule, WASI_RUNNER } from "../../runners/wasi/order.ts";
 import { type Completion, type Execution, HOST_SCRIPT_RUNNER, type Runner } from "../worker/runner.ts";
 
+const STAGING_RUNNER = "staging";
+
 const BUILT_IN: Record<string, RunnerFactory> = {
   [HOST_SCRIPT_RUNNER]: async (context) =>
     (await import("../../runners/process/host-script.ts")).hostScriptRunner(context),
@@ -14,6 +16,7 @@ const BUILT_IN: Record<string, RunnerFactory> = {
 };
 
 function runnerNameOf({ argv, extras }: Assignment): string | undefined {
+  if (extras?.files) return STAGING_RUNNER;
   return extras?.runner ?? (extras?.ranks ? "mpi" : isModule(argv[0]!) ? WASI_RUNNER : undefined);
 }
 
@@ -23,7 +26,9 @@ export class Runners implements Runner {
   private readonly loading = new Map<string, Promise<Runner>>();
 
   constructor(private readonly context: RunnerContext, extra: Readonly<Record<string, RunnerFactory>> = {}) {
-    this.factories = { ...BUILT_IN, ...extra };
+    const staging: RunnerFactory = async ({ reactor }) =>
+      (await import("../../runners/staging.ts")).stagingRunner(reactor, this);
+    this.factories = { ...BUILT_IN, [STAGING_RUNNER]: staging, ...extra };
   }
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
@@ -50,6 +55,11 @@ export class Runners implements Runner {
       reactor.asyncWork--;
       reactor.wake();
     });
-    return { signal: (signal, verdict) => execution ? execution.signal(signal, verdict) : void (isUnwanted = true) };
+    return {
+      get stagingSeconds(): number | undefined {
+        return execution?.stagingSeconds;
+      },
+      signal: (signal, verdict) => execution ? execution.signal(signal, verdict) : void (isUnwanted = true),
+    };
   }
 }

@@ -25,6 +25,8 @@ export class Slot {
   dueAt = Infinity;
   /** The last task to end here, if a child may follow it at once. */
   chainableTask = -1;
+  /** The time of staging by which the timeout has been put off. */
+  private creditedSeconds = 0;
 
   get queued(): number {
     return this.queue.length - this.next;
@@ -48,8 +50,18 @@ export class Slot {
   begin(assignment: Assignment, now: number, timeout: number): void {
     this.running = assignment;
     this.startedAt = now;
+    this.creditedSeconds = 0;
     this.execution = this.completion = this.verdict = undefined;
     this.dueAt = timeout > 0 ? now + timeout : Infinity;
+  }
+
+  /** Puts the timeout off by the time that went into copying files. Returns false if there was none. */
+  postponeTimeout(now: number): boolean {
+    const seconds = (this.execution?.stagingSeconds ?? 0) - this.creditedSeconds;
+    if (seconds <= 0) return false;
+    this.creditedSeconds += seconds;
+    this.dueAt = now + seconds;
+    return true;
   }
 
   /** Signals the running task now, and kills it after the grace. */

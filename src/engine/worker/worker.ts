@@ -170,7 +170,7 @@ export class Worker {
         slot.dueAt = Infinity;
         if (slot.completion) this.stirred.push(slot);
         else if (slot.verdict) slot.execution?.signal(Signal.kill);
-        else this.endTask(slot, "timeout");
+        else if (!slot.postponeTimeout(now)) this.endTask(slot, "timeout");
       }
       this.watchDeadlines(slot);
     }
