@@ -1,6 +1,6 @@
 // Pipes, polling and locks on raw file descriptors. Constants are Linux's, the same on x86-64 and arm64.
 import { lastErrno, SystemError } from "./errno.ts";
-import { runtime } from "./runtime.ts";
+import { cString, runtime } from "./runtime.ts";
 
 const libc = runtime.open("libc.so.6", {
   pipe2: { args: ["bytes", "int"], returns: "int" },
@@ -14,11 +14,13 @@ const libc = runtime.open("libc.so.6", {
 });
 
 const O_WRONLY = 1;
+const O_RDWR = 2;
 const O_NONBLOCK = 0x800;
 const O_ASYNC = 0x2000;
 const O_CLOEXEC = 0x80000;
 const Fcntl = { setFlags: 2, setStatus: 4, setOwner: 8, setSignal: 10, setOfdLock: 37, duplicate: 1030 } as const;
 const LOCK_EXCLUSIVE_NOW = 2 | 4;
+const EBADF = 9;
 const EAGAIN = 11;
 const EACCES = 13;
 const SIGKILL = 9;
@@ -99,20 +101,28 @@ export class Lifeline {
   }
 }
 
-export type LockResult = "locked" | "taken" | "unsupported";
-
-function lockResult(status: number): LockResult {
-  return status === 0 ? "locked" : [EAGAIN, EACCES].includes(lastErrno()) ? "taken" : "unsupported";
+function isTaken(status: number): boolean {
+  return status !== 0 && [EAGAIN, EACCES].includes(lastErrno());
 }
 
-/** A record lock on the whole file. It belongs to the open file, so closing another descriptor does not drop it. */
-export function lockRecords(fd: number, forWriting: boolean): LockResult {
-  const range = new Int16Array(new ArrayBuffer(32));
-  range[0] = forWriting ? 1 : 0;
-  return lockResult(libc.fcntl(fd, Fcntl.setOfdLock, runtime.addressOf(range)));
-}
-
-/** An exclusive lock that also works on a file opened only for reading. */
-export function lockWholeFile(fd: number): LockResult {
-  return lockResult(libc.flock(fd, LOCK_EXCLUSIVE_NOW));
+/**
+ * Takes both kinds of kernel lock on a file, where its file system has them, until the descriptor is closed.
+ * The file is opened for writing only if that is needed, since it may be read-only or about to be executed.
+ */
+export function lockFile(path: string): number | "taken" {
+  let fd = libc.open(cString(path), O_CLOEXEC);
+  let status = libc.flock(fd, LOCK_EXCLUSIVE_NOW);
+  if (status !== 0 && lastErrno() === EBADF) {
+    // NFS grants an exclusive lock only on a descriptor that can write.
+    const writable = libc.open(cString(path), O_CLOEXEC | O_RDWR);
+    if (writable >= 0) {
+      closeRaw(fd);
+      status = libc.flock(fd = writable, LOCK_EXCLUSIVE_NOW);
+    } else status = 0;
+  }
+  // All zeros ask for a read lock on the whole file. It belongs to this descriptor, so closing another keeps it.
+  const range = new Uint8Array(new ArrayBuffer(32));
+  if (!isTaken(status) && !isTaken(libc.fcntl(fd, Fcntl.setOfdLock, runtime.addressOf(range)))) return fd;
+  closeRaw(fd);
+  return "taken";
 }

@@ -1,11 +1,13 @@
 // Makes a run's files its own: no second run may use them, and none may stand for two things.
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { Refusal, trying } from "../../base/errors.ts";
-import { printMessage } from "../../base/print.ts";
+import { DroverError, Refusal, trying } from "../../base/errors.ts";
+import { currentTime } from "../../base/clock.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
-import { lockWorkflow } from "../state/lock.ts";
-import { describeOwner, Ownership } from "../state/owner.ts";
+import { describeHolder } from "../../system/lock/holder.ts";
+import type { Lock } from "../../system/lock/lock.ts";
+import type { Listener } from "../coordinator/events.ts";
+import { becomeOwner, lockWorkflowFile, OWNER_HEARTBEAT_SECONDS } from "../state/owner.ts";
 import type { StatePaths } from "../state/paths.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
@@ -38,27 +40,35 @@ function refuseClashes(input: string | undefined, paths: StatePaths, { stdout, s
 }
 
 /** Returns the owner record to keep fresh, and how to let go of everything. */
-export function claimRun({ name, source }: FrontEnd, paths: StatePaths, options: RunOptions): [Ownership, () => void] {
+export function claimRun({ name, source }: FrontEnd, paths: StatePaths, options: RunOptions): [Listener, () => void] {
   if (/^\/(dev\/stdin|dev\/fd\/|proc\/self\/fd\/)/.test(paths.rescue)) {
     throw new Refusal(`a run's state cannot be kept beside ${name}; give the run a name with --name`);
   }
   refuseClashes(source.path, paths, options);
   // Under another name, one file may be run several times at once.
   const isLockable = !options.nolock && source.path === name && statSync(name, { throwIfNoEntry: false })?.isFile();
-  const unlock = isLockable ? lockWorkflow(name, paths.owner) : undefined;
-  const ownership = new Ownership(paths.owner, batchJobId());
+  const unlock = isLockable ? lockWorkflowFile(name, paths.owner) : undefined;
   try {
-    ownership.claim(
-      name,
-      !options.nolock,
-      (owner) => printMessage(`checking whether ${describeOwner(owner)} is still running`),
-    );
+    const lock = becomeOwner(name, paths.owner, batchJobId(), !options.nolock);
+    return [lock ? heartbeatOf(lock) : {}, () => {
+      lock?.release();
+      unlock?.();
+    }];
   } catch (error) {
     unlock?.();
     throw error;
   }
-  return [ownership, () => {
-    ownership.release();
-    unlock?.();
-  }];
+}
+
+function heartbeatOf(lock: Lock): Listener {
+  let dueAt = currentTime() + OWNER_HEARTBEAT_SECONDS;
+  return {
+    nextTickAt: () => dueAt,
+    tick(now): void {
+      if (now < dueAt) return;
+      dueAt = now + OWNER_HEARTBEAT_SECONDS;
+      const successor = trying("renew the owner record", () => lock.renew());
+      if (successor) throw new DroverError(`another run has taken over (${describeHolder(successor)})`);
+    },
+  };
 }

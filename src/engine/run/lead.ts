@@ -4,14 +4,13 @@ import { descriptorLimit } from "../../../ffi/process.ts";
 import { currentTime } from "../../base/clock.ts";
 import { DroverError, Refusal } from "../../base/errors.ts";
 import { Coordinator } from "../coordinator/coordinator.ts";
-import type { Layout, Summary } from "../coordinator/events.ts";
+import type { Layout, Listener, Summary } from "../coordinator/events.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import { type RankFacts, unusedGrants } from "../../system/host/capacity.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
 import type { CoordinatorLink } from "../protocol/messages.ts";
 import { DiskLedger } from "../state/disk-ledger.ts";
 import { realDisk } from "../state/disk.ts";
-import type { Ownership } from "../state/owner.ts";
 import { statePaths } from "../state/paths.ts";
 import { recoverState } from "../state/recovery.ts";
 import { coordinatorLink } from "../transport/mpi-links.ts";
@@ -61,7 +60,7 @@ async function prepare(
   facts: readonly RankFacts[],
   workflow: Workflow,
   link: Switchboard,
-  ownership: Ownership,
+  ownership: Listener,
   meters: Meters,
 ): Promise<[Coordinator, Layout]> {
   const { frontEnd, options, reactor } = rank;

@@ -5,7 +5,7 @@ import { DroverError, ExitCode, Refusal, trying } from "../../base/errors.ts";
 import { describeStop } from "../../views/display/wording.ts";
 import { DEFAULT_OPTIONS, type RunOptions } from "../../engine/run/options.ts";
 import { exitCodeOf, runWorkflow } from "../../engine/run/run.ts";
-import { livenessOf, readOwner } from "../../engine/state/owner.ts";
+import { liveOwner } from "../../engine/state/owner.ts";
 import { statePaths } from "../../engine/state/paths.ts";
 import { FlowFrontEnd, type FlowOptions, flowPaths } from "./front-end.ts";
 import { shownCommand } from "./remarks.ts";
@@ -50,7 +50,7 @@ export async function planNodes(
 
 export async function clean(name: string): Promise<void> {
   const { rescue, journal, owner } = statePaths(name);
-  if (livenessOf(readOwner(owner)) !== "dead") throw new Refusal(`${name} is running, so it cannot be cleaned`);
+  if (liveOwner(owner)) throw new Refusal(`${name} is running, so it cannot be cleaned`);
   await (await import("./site-leftovers.ts")).clearLeftovers(storedKey(flowPaths(name).values));
   for (const path of [rescue, journal, owner, ...Object.values(flowPaths(name))]) {
     trying(`remove ${path}`, () => rmSync(path, { recursive: true, force: true }));

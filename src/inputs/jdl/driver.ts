@@ -10,7 +10,7 @@ import { findCandidates, resourcesFor } from "../../sites/jobs/candidates.ts";
 import { conclude, driverLock, storedPlan } from "../../sites/jobs/composite.ts";
 import { tidyUp } from "../../sites/jobs/ending.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
-import { tryLock } from "../../sites/jobs/lock.ts";
+import { tryLock } from "../../system/lock/lock.ts";
 import { placeTogether } from "../../sites/jobs/placement.ts";
 import { isFinished, type JobRecord, moveTo, outcomeOf } from "../../sites/jobs/record.ts";
 import { jobRunner } from "../../runners/site.ts";

@@ -2,13 +2,12 @@
 import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import process from "node:process";
-import { closeRaw, lockWholeFile, openRaw } from "../../../ffi/descriptors.ts";
-import { cString } from "../../../ffi/runtime.ts";
 import { DroverError, Refusal, trying } from "../../base/errors.ts";
 import { sleepSync } from "../../base/print.ts";
 import { currentLabel, printCheckpoint, stepCount } from "../../languages/jdl/checkpoint.ts";
 import type { CheckpointState } from "../../languages/jdl/job.ts";
-import { COMMAND_FILE, SAVED_FOLDER, STATE_FILE } from "../../sites/jobs/checkpoint-files.ts";
+import { type Release, tryLock } from "../../system/lock/lock.ts";
+import { SAVED_FOLDER, STATE_FILE } from "../../sites/jobs/checkpoint-files.ts";
 import { readState, savedState, saveState, STATES_KEPT } from "../../sites/jobs/saved-states.ts";
 
 const LOCK_POLL_SECONDS = 0.002;
@@ -36,12 +35,12 @@ function attemptPath(name: string): string {
   return join(dirname(command), name);
 }
 
-/** The job's processes take turns, where the file system has locks. */
+/** The job's processes take turns. */
 function change(edit: (state: CheckpointState) => CheckpointState): CheckpointState {
   const path = attemptPath(STATE_FILE);
-  const lock = openRaw(cString(attemptPath(COMMAND_FILE)), false);
+  let release: Release | undefined;
+  while (!(release = tryLock(`${path}.lock`))) sleepSync(LOCK_POLL_SECONDS);
   try {
-    while (lockWholeFile(lock) === "taken") sleepSync(LOCK_POLL_SECONDS);
     const state = edit(readState(path));
     trying(`write ${path}`, () => {
       writeFileSync(`${path}.${process.pid}`, printCheckpoint(state));
@@ -49,7 +48,7 @@ function change(edit: (state: CheckpointState) => CheckpointState): CheckpointSt
     });
     return state;
   } finally {
-    closeRaw(lock);
+    release();
   }
 }
 

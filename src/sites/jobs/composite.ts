@@ -6,7 +6,7 @@ import { counted, formatCount } from "../../base/units.ts";
 import type { JobPlan, PlanSnapshot } from "../../languages/jdl/job.ts";
 import { startInBackground } from "./background.ts";
 import type { CreateOptions } from "./create.ts";
-import { isLocked } from "./lock.ts";
+import { isLocked } from "../../system/lock/lock.ts";
 import { isFinished, type JobRecord, moveTo, now, outcomeOf } from "./record.ts";
 import { jobPath, NAMES_FILE, readText, saveJob } from "./store.ts";
 

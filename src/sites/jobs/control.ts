@@ -5,7 +5,7 @@ import { advanceJobs } from "./advance.ts";
 import { createEndedNode } from "./create.ts";
 import { removeFromSite } from "./ending.ts";
 import { randomName } from "./ids.ts";
-import { withLock } from "./lock.ts";
+import { withLock } from "../../system/lock/lock.ts";
 import { isFinished, type JobRecord, moveTo, now } from "./record.ts";
 import { rest, restingTime } from "./rest.ts";
 import { CANCELLED } from "./stop.ts";

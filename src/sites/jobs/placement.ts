@@ -7,7 +7,7 @@ import { type Match, matchSites, matchTogether } from "../../languages/jdl/match
 import { type Resource, supportsMpi } from "../resource.ts";
 import { jobsRoot, type QueueCandidate, sitePath } from "../site.ts";
 import { cpusTaken, findCandidates, resourcesFor, siteFile } from "./candidates.ts";
-import { withLock } from "./lock.ts";
+import { withLock } from "../../system/lock/lock.ts";
 import { type Attempt, isHandedOver, type JobRecord, type JobSpec, moveTo, now, resourceOf } from "./record.ts";
 import { activeJobs, environmentOf, namesIn, readJobs, saveJob, touch } from "./store.ts";
 

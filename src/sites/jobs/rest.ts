@@ -1,7 +1,7 @@
 // The pause between two passes of a loop around `advanceJobs`.
 import { setTimeout as delay } from "node:timers/promises";
 import { isLocalShell, pollPeriod } from "../resource.ts";
-import { isLocked } from "./lock.ts";
+import { isLocked } from "../../system/lock/lock.ts";
 import { localNotes } from "./poll.ts";
 import { isHandedOver, type JobRecord, now, resourceOf } from "./record.ts";
 import { jobPath, readJobs } from "./store.ts";

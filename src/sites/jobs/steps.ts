@@ -2,7 +2,7 @@
 import { causeOf } from "../../base/errors.ts";
 import { schedulerPeriod } from "../resource.ts";
 import { Unreachable } from "../session.ts";
-import { type Release, tryLock, waitForLock } from "./lock.ts";
+import { type Release, tryLock, waitForLock } from "../../system/lock/lock.ts";
 import { isFinished, type JobRecord, now, resourceOf } from "./record.ts";
 import { findJob, jobPath, saveJob } from "./store.ts";
 

@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { causeOf } from "../../base/errors.ts";
 import { advanceJobs } from "./advance.ts";
 import { startInBackground } from "./background.ts";
-import { isLocked, tryLock } from "./lock.ts";
+import { isLocked, tryLock } from "../../system/lock/lock.ts";
 import { rest, restingTime } from "./rest.ts";
 import { activeJobs, storePath } from "./store.ts";
 

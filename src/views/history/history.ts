@@ -8,7 +8,8 @@ import type { TaskRemarks, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import { realDisk } from "../../engine/state/disk.ts";
 import { attemptRecord, Frame, type StartRow, type TaskRow } from "../../engine/state/journal-records.ts";
-import { livenessOf, type OwnerRecord, readOwner } from "../../engine/state/owner.ts";
+import { liveOwner, readOwner } from "../../engine/state/owner.ts";
+import type { Holder } from "../../system/lock/holder.ts";
 import type { StatePaths } from "../../engine/state/paths.ts";
 import { readRescue } from "../../engine/state/rescue.ts";
 import { type PastAttempt, readRuns, type Run, type Runs, scanRuns } from "./runs.ts";
@@ -23,11 +24,6 @@ export interface Subject {
 }
 
 export type AttemptVisitor = (attempt: PastAttempt, task: number, run: Run) => void;
-
-function liveOwner(path: string): OwnerRecord | undefined {
-  const owner = readOwner(path);
-  return livenessOf(owner) === "dead" ? undefined : owner;
-}
 
 export class History {
   readonly now: number = currentTime();
@@ -48,7 +44,7 @@ export class History {
     private readonly journal: Runs,
     private readonly workflow: Workflow | undefined,
     /** Set while a run is alive. */
-    readonly owner: OwnerRecord | undefined,
+    readonly owner: Holder | undefined,
     /** What the reader should know to trust the rest. */
     readonly notes: string[],
   ) {

@@ -2,7 +2,7 @@
 import { counted, formatCount, formatDuration } from "../../base/units.ts";
 import { formatTime } from "../../base/time-of-day.ts";
 import { describeOutcome, describeStop } from "../display/wording.ts";
-import { describeOwner } from "../../engine/state/owner.ts";
+import { describeHolder } from "../../system/lock/holder.ts";
 import type { PastAttempt, Run } from "./runs.ts";
 import type { Counts, Standing } from "./standing.ts";
 
@@ -34,7 +34,7 @@ export function describeRunState({ runState, history }: Standing): string {
       ? "stopping"
       : `running for ${formatDuration(now - liveRun.start)}`;
     const heard = silence > SILENCE_WORTH_TELLING_SECONDS ? `, last heard of ${formatDuration(silence)} ago` : "";
-    return `alive, ${doing} (${describeOwner(owner)})${heard}`;
+    return `alive, ${doing} (${describeHolder(owner)})${heard}`;
   }
   if (!lastRun) return runState.replace("-", " ");
   const when = `at ${formatTime(lastRun.end)} after ${formatDuration(lastRun.end - lastRun.start)}`;
