@@ -1,4 +1,4 @@
-// What the coordinator needs from whatever makes results last. src/state has the real one.
+// What the coordinator needs from whatever makes results last. src/engine/state has the real one.
 import type { Result, ToWorker } from "../protocol/messages.ts";
 import type { EndedAttempt } from "./events.ts";
 

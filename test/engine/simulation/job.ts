@@ -1,4 +1,4 @@
-// One run of the scenario's workflow, wired as src/run/lead.ts wires a real one.
+// One run of the scenario's workflow, wired as src/engine/run/lead.ts wires a real one.
 import { DroverError } from "../../../src/base/errors.ts";
 import { Signal } from "../../../src/base/status.ts";
 import { Coordinator } from "../../../src/engine/coordinator/coordinator.ts";

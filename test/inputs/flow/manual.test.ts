@@ -25,11 +25,11 @@ test.each(["workflows", "library"])("the examples in %s.md print what it says, a
 
 test("the reference names every export, and every member of the graph's types", () => {
   const page = read("docs/library.md");
-  const sources = read("src/api/index.ts") + read("src/jobs/lazy-api.ts");
+  const sources = read("src/api/index.ts") + read("src/sites/jobs/lazy-api.ts");
   const exported = [...sources.matchAll(/^export (?:const (\w+)|(?:type )?\{([^}]*)\})/gm)]
     .flatMap(([, one, several]) => (one ?? several).match(/\w+/g)).filter((name) => name !== "type");
   const members = Array.from(
-    read("src/flow/types.ts").matchAll(/^ {2}(?:readonly )?(\w+)[?:(<]/gm),
+    read("src/inputs/flow/types.ts").matchAll(/^ {2}(?:readonly )?(\w+)[?:(<]/gm),
     (match) => match[1],
   );
   expect(Math.min(exported.length, members.length)).toBeGreaterThan(30);

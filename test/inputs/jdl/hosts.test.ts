@@ -54,7 +54,7 @@ async function mpiJob(compiler, more) {
     "job.jdl": `JobType = "MPICH"; Executable = "hello"; InputSandbox = "hello"; ${more}`,
     "each": '#!/bin/sh\necho "$(uname -n) $NOTE $1 $(./hello)"',
   });
-  await folder.run([compiler, `${ROOT}/test/machine/hello.c`, "-o", "hello"]);
+  await folder.run([compiler, `${ROOT}/test/system/hello.c`, "-o", "hello"]);
   return folder;
 }
 

@@ -12,4 +12,4 @@ export async function build(entry, readFile) {
 
 export const buildText = (text) => build("text.ts", (name) => name === "text.ts" ? text : null);
 
-export const PROBE = await build("test/wasi/probe.as.ts");
+export const PROBE = await build("test/runners/wasi/probe.as.ts");

@@ -83,7 +83,7 @@ for (const { name, compiler } of LAUNCHERS) {
         `JobType = "MPICH"; NodeNumber = ${ranks}; Executable = "hello"; InputSandbox = "hello";
       StdOutput = "o"; OutputSandbox = "o"`;
       const me = user({ "five.jdl": jdl(5), "two.jdl": jdl(2) }, { rig: await rig(), sites });
-      await me.run([compiler, join(ROOT, "test/machine/hello.c"), "-o", "hello"]);
+      await me.run([compiler, join(ROOT, "test/system/hello.c"), "-o", "hello"]);
       for (const [file, site, ranks] of [["five.jdl", "away", 5], ["two.jdl", "here", 2]]) {
         const job = await me.finish(file, "--site", site);
         expect(me.lines("out/o"), job.printed).toEqual(Array(ranks).fill(`world of ${ranks}`));

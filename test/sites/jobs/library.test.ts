@@ -6,7 +6,7 @@ import { expect, test } from "bun:test";
 import { ROOT, until } from "../../support/drover.ts";
 import { gate, resource, user } from "./support.ts";
 
-const API = JSON.stringify(join(ROOT, "src/jobs/lazy-api.ts"));
+const API = JSON.stringify(join(ROOT, "src/sites/jobs/lazy-api.ts"));
 
 /** Gives what `body` returns. */
 async function script(me, body) {
