@@ -5,10 +5,18 @@ export type NativeType = "int" | "word" | "bytes" | "void";
 export type Signature = { readonly args: readonly NativeType[]; readonly returns: "int" | "word" | "void" };
 export type NativeFunction = (...args: (number | ArrayBufferView | null)[]) => number;
 
+export interface CompiledC<Name extends string> {
+  readonly functions: Record<Name, NativeFunction>;
+  /** The address of libc's own function, and not of a preloaded one with its name. */
+  libcAddress(name: string): number;
+}
+
 export interface Runtime {
   readonly name: string;
   /** Binds the symbols of a library, and throws if the library or one of them is missing. */
   open<Name extends string>(library: string, symbols: Record<Name, Signature>): Record<Name, NativeFunction>;
+  /** Compiles C that needs no header or library. Undefined if this system does not allow it. */
+  compileC?<Name extends string>(source: string, symbols: Record<Name, Signature>): CompiledC<Name> | undefined;
   /** The view must stay referenced for as long as native code may use the address. */
   addressOf(view: ArrayBufferView): number;
   readInt(address: number): number;

@@ -1,7 +1,7 @@
 // Waiting for and signalling processes, and the settings of this one.
-import { lastErrno, SystemError } from "./errno.ts";
-import { cString, runtime } from "./runtime.ts";
-import { StringArray } from "./strings.ts";
+import { runtime } from "./runtime.ts";
+
+export { descriptorLimit } from "./limits.ts";
 
 const libc = runtime.open("libc.so.6", {
   wait4: { args: ["int", "bytes", "int", "bytes"], returns: "int" },
@@ -11,17 +11,12 @@ const libc = runtime.open("libc.so.6", {
   sigaction: { args: ["int", "word", "bytes"], returns: "int" },
   alarm: { args: ["int"], returns: "int" },
   getrusage: { args: ["int", "bytes"], returns: "int" },
-  getrlimit: { args: ["int", "bytes"], returns: "int" },
-  setrlimit: { args: ["int", "bytes"], returns: "int" },
-  execv: { args: ["bytes", "word"], returns: "int" },
-  fcntl: { args: ["int", "int", "word"], returns: "int" },
 });
 
 const PIDFD_OPEN = 434;
 const NO_HANG = 1;
 const SIGALRM = 14;
 const Disposition = { default: 0, ignore: 1 } as const;
-const Limit = { data: 2, stack: 3, residentSet: 5, descriptors: 7, addressSpace: 9 } as const;
 
 const status = new Int32Array(1);
 /** struct rusage in 32-bit halves; the lower ones are enough. */
@@ -78,28 +73,4 @@ function restoreSignal(signal: number): void {
 export function dieAfter(seconds: number): void {
   restoreSignal(SIGALRM);
   libc.alarm(seconds);
-}
-
-export function descriptorLimit(): number {
-  const limits = new BigUint64Array(2);
-  libc.getrlimit(Limit.descriptors, limits);
-  return Number(limits[0]!);
-}
-
-/** Becomes the program, with its memory limited and descriptors below `fdCount` kept. Returns only by throwing. */
-export function execWithMemoryLimit(path: string, argv: readonly string[], megabytes: number, fdCount: number): never {
-  // Nothing can be allocated once the limits are set, so everything is prepared first.
-  const [program, words] = [cString(path), new StringArray()];
-  const pointers = words.fill(argv);
-  const limits = [Limit.data, Limit.stack, Limit.residentSet, Limit.addressSpace].map((limit) => {
-    const values = new BigUint64Array(2);
-    libc.getrlimit(limit, values);
-    const wanted = BigInt(megabytes) << 20n;
-    return { limit, values: values.fill(wanted < values[1]! ? wanted : values[1]!) };
-  });
-  for (let fd = 3; fd < fdCount; fd++) libc.fcntl(fd, 2, 0);
-  for (let signal = 1; signal < 32; signal++) if (isSignalIgnored(signal)) restoreSignal(signal);
-  for (const { limit, values } of limits) libc.setrlimit(limit, values);
-  libc.execv(program, pointers);
-  throw new SystemError(lastErrno());
 }

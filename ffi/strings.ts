@@ -86,7 +86,7 @@ export class NativeString {
   readonly address: number;
   private readonly array = new StringArray();
 
-  constructor(text: string) {
+  constructor(readonly text: string) {
     this.array.fill([text]);
     this.address = this.array.firstAddress;
   }

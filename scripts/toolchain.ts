@@ -1,10 +1,12 @@
 // The two compilers: AssemblyScript for the core, Bun for the executable.
 import { spawnSync } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync, writeSync } from "node:fs";
 import { resolve } from "node:path";
 import process from "node:process";
 
 export const ROOT: string = resolve(import.meta.dirname, "..");
+/** The names that an executable imports stand near its start, before this offset. */
+const IMPORT_NAMES_END = 1 << 20;
 
 /** Runs a tool from node_modules with its output on stderr, and ends the script if it fails. */
 export function runTool(name: string, args: string[]): void {
@@ -47,6 +49,21 @@ export function compile(entry: string, output: string, extraFlags: string[] = []
 /** The programs that threads run; see `threadEntry` in ffi/layout.ts. */
 export const THREAD_ENTRIES: string[] = ["src/api/thread.ts", "src/runners/wasi-thread.ts"];
 
+/**
+ * Before any of our code runs, Bun raises its limit on open files and forgets the old one, which tasks must get back.
+ * No option turns that off, so its import of `setrlimit` from libc is renamed to `getrlimit`, which takes the same
+ * arguments and changes nothing. drover then raises the limit itself; see ffi/limits.ts.
+ */
+function keepUserLimits(executable: string): void {
+  const bytes = readFileSync(executable);
+  const at = bytes.subarray(0, IMPORT_NAMES_END).indexOf("\0setrlimit\0");
+  if (at < 0) throw new Error(`${executable} does not import setrlimit; check that tasks get the user's ulimit -n`);
+  const fd = openSync(executable, "r+");
+  writeSync(fd, "getrlimit", at + 1);
+  closeSync(fd);
+}
+
 export function compileDrover(output: string, extraFlags: string[] = []): void {
   compile("src/main.ts", output, [...THREAD_ENTRIES, ...extraFlags]);
+  keepUserLimits(resolve(ROOT, output));
 }

@@ -1,15 +1,16 @@
 import { basename } from "node:path";
 import process from "node:process";
+import { raiseOpenFileLimit } from "../ffi/limits.ts";
 import { causeOf, DroverError, ExitCode } from "./base/errors.ts";
-import { ending, LIMITED_COMMAND, UNIT_COMMAND } from "./base/internal.ts";
+import { ending, UNIT_COMMAND } from "./base/internal.ts";
 import { printError, printMessage, sleepSync } from "./base/print.ts";
 
 /** Long enough for rank 0 to speak first. Most launchers then end the others, and the message is not repeated. */
 const OTHER_RANKS_DELAY_SECONDS = 0.5;
 
 async function start(args: string[]): Promise<void> {
-  if (args[0] === LIMITED_COMMAND) (await import("./runners/process/limited.ts")).becomeLimited(args.slice(1));
-  else if (args[0] === UNIT_COMMAND) await (await import("./cli/unit.ts")).runUnit(args[1]!);
+  raiseOpenFileLimit();
+  if (args[0] === UNIT_COMMAND) await (await import("./cli/unit.ts")).runUnit(args[1]!);
   else if (basename(process.argv0) === "pegasus-mpi-cluster") {
     await (await import("./cli/pegasus-name.ts")).runAsPegasusMpiCluster(args);
   } else await (await import("./cli/dispatch.ts")).dispatch(args);

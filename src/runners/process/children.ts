@@ -1,15 +1,15 @@
 // The one way in which tasks and host scripts are started: in a process group that cannot outlive drover.
 import { Buffer } from "node:buffer";
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { closeRaw, Lifeline, openPipe, openRaw, readRaw, writeRaw } from "../../../ffi/descriptors.ts";
+import { isOldSystemFaked } from "../../../ffi/inheritance.ts";
 import { type Exit, openExitWatch, reap, signalGroup } from "../../../ffi/process.ts";
 import { cString } from "../../../ffi/runtime.ts";
-import { isOldSystemFaked, spawn } from "../../../ffi/spawn.ts";
+import { spawn } from "../../../ffi/spawn.ts";
 import { type Environment, NativeString } from "../../../ffi/strings.ts";
-import { causeOf, DroverError } from "../../base/errors.ts";
+import { DroverError } from "../../base/errors.ts";
 import { Signal } from "../../base/status.ts";
 import { findProgram } from "./lookup.ts";
+import { explainMissing } from "./start-failure.ts";
 import type { Reactor } from "../../system/reactor.ts";
 
 /** Groups with processes that outlived their task. Each takes two descriptors, so beyond this the oldest is killed. */
@@ -17,12 +17,6 @@ const MOST_LEFTOVER_GROUPS = 16;
 const PROGRAMS_CACHED = 1024;
 const POLL_SECONDS = { least: 0.0003, most: 0.02 } as const;
 const FIRST_TO_BE_KILLED = Buffer.from("1000");
-const ERRNO_HINTS: Record<number, string> = {
-  7: "the kernel limits one argument to 128 KiB, and all together to a quarter of the stack limit",
-  8: "a script needs a #! line",
-  11: "too many processes; see ulimit -u",
-  24: "raise ulimit -n or use fewer slots",
-};
 
 export interface Launch {
   readonly argv: readonly string[];
@@ -33,16 +27,13 @@ export interface Launch {
   /** Its stdout, its stderr and any further descriptors. */
   readonly outputs: readonly number[];
   readonly cwd?: string;
+  /** Megabytes that each of its processes may have. */
+  readonly memoryLimit?: number;
 }
 
 export interface Child {
   readonly group: number;
   readonly lifeline: Lifeline;
-}
-
-export function explainStartFailure(error: unknown): string {
-  const hint = ERRNO_HINTS[Math.abs((error as { errno?: number }).errno ?? 0)];
-  return hint ? `${causeOf(error)} (${hint})` : causeOf(error);
 }
 
 function openEmptyInput(): number {
@@ -69,18 +60,18 @@ export class Children {
 
   /** Throws if the program cannot be started. Call `forget` once its group need no longer be signalled. */
   start(launch: Launch, onExit: (exit: Exit) => void): Child {
-    const { argv, environment, addedVariables, input = this.emptyInput, outputs, cwd } = launch;
+    const { argv, environment, addedVariables, input = this.emptyInput, outputs, cwd, memoryLimit } = launch;
     const path = this.pathOf(argv[0]!, environment, cwd);
     const lifeline = this.spareLifelines.pop() ?? new Lifeline();
     let pid: number;
     // The child inherits the score, so it is the kernel's first choice from its first instruction on.
     writeRaw(this.oomScore, FIRST_TO_BE_KILLED);
     try {
-      pid = spawn({ path, argv, environment, addedVariables, cwd, fds: [input, ...outputs], lifeline });
+      pid = spawn({ path, argv, environment, addedVariables, cwd, memoryLimit, fds: [input, ...outputs], lifeline });
     } catch (error) {
       this.spareLifelines.push(lifeline);
       this.programs.delete(argv[0]!);
-      throw this.explainMissing(error, argv[0]!, cwd);
+      throw explainMissing(error, argv[0]!, cwd);
     } finally {
       writeRaw(this.oomScore, this.ownOomScore);
     }
@@ -111,14 +102,6 @@ export class Children {
     const path = new NativeString(found);
     if (isCacheable) this.programs.set(name, path);
     return path;
-  }
-
-  /** The kernel says "no such file" of a missing folder and a missing interpreter too. */
-  private explainMissing(error: unknown, program: string, cwd: string | undefined): unknown {
-    if (Math.abs((error as { errno?: number }).errno ?? 0) !== 2) return error;
-    if (cwd !== undefined && !existsSync(cwd)) return new DroverError(`its working folder ${cwd} does not exist`);
-    if (program.includes("/") && !existsSync(resolve(cwd ?? ".", program))) return error;
-    return new DroverError(`${causeOf(error)} (its interpreter is missing, or its #! line ends in CRLF)`);
   }
 
   private awaitExit(pid: number, onExit: (exit: Exit) => void): void {

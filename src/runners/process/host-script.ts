@@ -5,9 +5,9 @@ import { currentTime } from "../../base/clock.ts";
 import { sleepSync } from "../../base/print.ts";
 import { Signal, statusOfExit } from "../../base/status.ts";
 import type { Runner } from "../../engine/worker/runner.ts";
-import { explainStartFailure } from "./children.ts";
 import type { RunnerContext } from "./context.ts";
 import { isGroupAlive } from "./groups.ts";
+import { explainStartFailure } from "./start-failure.ts";
 
 const DAEMON_GRACE_SECONDS = 5;
 const STDERR = 2;

@@ -10,11 +10,11 @@ import type { Assignment, WorkerSettings } from "../../engine/protocol/messages.
 import { type Completion, type Execution, type Runner, streamOf } from "../../engine/worker/runner.ts";
 import { EXIT_DOUBT } from "../../engine/worker/slot.ts";
 import { Capture } from "./capture.ts";
-import { type Child, type Children, explainStartFailure } from "./children.ts";
+import type { Child, Children } from "./children.ts";
 import { type ForwardSource, removeSources, removeStaleSources, takeSources } from "./forward-sources.ts";
 import { isGroupAlive } from "./groups.ts";
-import { limitedCommand } from "./limited.ts";
 import type { Reactor } from "../../system/reactor.ts";
+import { explainStartFailure, isPermanentFailure } from "./start-failure.ts";
 import type { TaskEnvironment } from "./task-environment.ts";
 
 /** How long output is awaited from processes that a task left in the background. */
@@ -82,7 +82,8 @@ class RunningProcess implements Execution {
       for (const capture of this.captures) capture.letGo();
       const [cause, program] = [explainStartFailure(error), assignment.argv[0]];
       const stderr = streamOf(`Unable to exec command ${program} for task ${assignment.id}: ${cause}\n`);
-      complete({ status: statusOfExit(1), reason: `cannot run ${program}: ${cause}`, stderr });
+      const isPermanent = isPermanentFailure(error);
+      complete({ status: statusOfExit(1), reason: `cannot run ${program}: ${cause}`, stderr, isPermanent });
     }
   }
 
@@ -106,9 +107,7 @@ class RunningProcess implements Execution {
       captures.push(new Capture(runner.reactor, captures.length >= 2, settle));
     }
     const { environment, addedVariables } = runner.environment.encode(assignment);
-    const argv = this.isLimited
-      ? limitedCommand(assignment.argv, assignment.memory, 1 + captures.length, environment.variables.PATH, extras?.cwd)
-      : assignment.argv;
+    const memoryLimit = this.isLimited ? assignment.memory : undefined;
     const outputs = captures.map((capture) => capture.writeEnd);
     const { stdin: input, stdout, stderr } = extras?.streams ?? {};
     if (stdout !== undefined) outputs[0] = stdout;
@@ -117,7 +116,15 @@ class RunningProcess implements Execution {
     const ownCpus = runner.settings.bindsCpus && extras?.cpuIds ? getAffinity() : undefined;
     if (ownCpus) setAffinity(extras!.cpuIds!);
     try {
-      const launch = { argv, environment, addedVariables, input, outputs, cwd: extras?.cwd };
+      const launch = {
+        argv: assignment.argv,
+        environment,
+        addedVariables,
+        input,
+        outputs,
+        cwd: extras?.cwd,
+        memoryLimit,
+      };
       this.child = runner.children.start(launch, (exit) => {
         for (const capture of captures) capture.letGo();
         this.exit = exit;
