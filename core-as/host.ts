@@ -10,3 +10,5 @@ export const BAD_EDGE = 4;
 export const UNKNOWN_TASK = 5;
 export const REPEATED_DONE = 6;
 export const CUT_OFF = 7;
+export const SHELL_OPERATOR = 8;
+export const DROPPED_BACKSLASH = 9;

@@ -1,7 +1,17 @@
 // Turns DAG lines into tasks and edges. Command text is split into words here, then handed back to the host.
 import { List, NONE } from "./column";
 import { addEdge, reserveEdges } from "./edges";
-import { BAD_EDGE, DUPLICATE_TASK, OPEN_QUOTE, report, TASK_WITHOUT_ID, UNKNOWN_RECORD, UNKNOWN_TASK } from "./host";
+import {
+  BAD_EDGE,
+  DROPPED_BACKSLASH,
+  DUPLICATE_TASK,
+  OPEN_QUOTE,
+  report,
+  SHELL_OPERATOR,
+  TASK_WITHOUT_ID,
+  UNKNOWN_RECORD,
+  UNKNOWN_TASK,
+} from "./host";
 import { isBlank, line } from "./lines";
 import { outbox } from "./mailbox";
 import { NameTable } from "./names";
@@ -13,6 +23,11 @@ const RECORD_MARK: u16 = 0x4023; // "#@"
 const BACKSLASH: u8 = 92;
 const DASH: u8 = 45;
 const EQUALS: u8 = 61;
+const SINGLE_QUOTE: u8 = 39;
+const DOUBLE_QUOTE: u8 = 34;
+const AMPERSAND: u8 = 38;
+/** One more than the host prints, so that it can say that there are more. */
+const MOST_WARNINGS = 11;
 /** The only task option that takes no value. */
 const RESTARTABLE_OPTION = String.UTF8.encode("--restartable", true);
 
@@ -26,6 +41,13 @@ const earlyNames = new NameTable();
 const earlyEdges = new List<i32>();
 let lastParent = 0;
 let lastChild = 0;
+let warningCount = 0;
+let lastWarnedLine = 0;
+
+/** 1 for the bytes that `copyWord` must look at. One lookup lets all others pass. */
+const SPECIAL_BYTES = memory.data(256);
+const SPECIAL_TEXT = " \t\r\\'\"<>|&";
+for (let at = 0; at < SPECIAL_TEXT.length; at++) store<u8>(SPECIAL_BYTES + SPECIAL_TEXT.charCodeAt(at), 1);
 
 function append(list: List<u8>, start: usize, length: i32): void {
   list.reserve(list.length + length);
@@ -37,6 +59,22 @@ function reportLine(kind: i32): void {
   report(kind, line.number, line.start, <i32> (line.end - line.start), 0);
 }
 
+/** Reports the first likely slip of a line, with the text from the start of its word. */
+function warn(kind: i32, byte: u8): void {
+  if (warningCount == MOST_WARNINGS || lastWarnedLine == line.number) return;
+  warningCount++;
+  lastWarnedLine = line.number;
+  report(kind, line.number, line.at, <i32> (line.end - line.at), byte);
+}
+
+/** Whether a backslash before this byte was probably meant to reach the program, as in `\t` or `'\.'`. */
+function isNeedlessEscape(byte: u8, quote: u8): bool {
+  if (quote == 0) return <u32> ((byte | 32) - 97) < 26 || <u32> (byte - 48) < 10;
+  if (byte == BACKSLASH || byte == SINGLE_QUOTE || byte == DOUBLE_QUOTE) return false;
+  // Between double quotes a shell would drop the backslash of \$ and \` too.
+  return quote == SINGLE_QUOTE || (byte != 36 && byte != 96);
+}
+
 /** Appends the next word to the text, which has room for it. */
 function copyWord(): void {
   let at = line.at;
@@ -45,11 +83,19 @@ function copyWord(): void {
   let quote: u8 = 0;
   for (; at < end; at++) {
     const byte = load<u8>(at);
-    if (byte == BACKSLASH && at + 1 < end) store<u8>(out++, load<u8>(++at));
-    else if (quote != 0 && byte == quote) quote = 0;
-    else if (quote == 0 && (byte == 34 || byte == 39)) quote = byte;
-    else if (quote == 0 && isBlank(byte)) break;
-    else store<u8>(out++, byte);
+    if (load<u8>(SPECIAL_BYTES + byte) == 0) store<u8>(out++, byte);
+    else if (byte == BACKSLASH) {
+      if (at + 1 < end && isNeedlessEscape(load<u8>(++at), quote)) warn(DROPPED_BACKSLASH, load<u8>(at));
+      store<u8>(out++, load<u8>(at));
+    } else if (byte == quote) quote = 0;
+    else if (quote != 0) store<u8>(out++, byte);
+    else if (byte == DOUBLE_QUOTE || byte == SINGLE_QUOTE) quote = byte;
+    else if (isBlank(byte)) break;
+    else {
+      // A single & is common in URLs.
+      if (byte != AMPERSAND || load<u8>(at + 1) == AMPERSAND) warn(SHELL_OPERATOR, byte);
+      store<u8>(out++, byte);
+    }
   }
   if (quote != 0) report(OPEN_QUOTE, line.number, line.at, <i32> (end - line.at), quote);
   store<u8>(out++, 0);

@@ -5,6 +5,7 @@ import { loadDag } from "../inputs/dag/dag.ts";
 import type { DefaultRequest } from "../engine/graph/graph.ts";
 import type { Workflow } from "../engine/graph/workflow.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
+import type { InputFormat } from "../inputs/sweep/front-end.ts";
 
 export function dagFrontEnd(path: string, name: string = path): FrontEnd {
   return { name, source: { kind: "dag", path }, load: (defaults) => loadDag(path, defaults) };
@@ -12,18 +13,19 @@ export function dagFrontEnd(path: string, name: string = path): FrontEnd {
 
 export interface InputOptions {
   readonly name?: string;
+  readonly format?: InputFormat;
   /** Where a JDL job leaves its output sandboxes. */
   readonly dir?: string;
   /** A JDL job may run on any host. */
   readonly ignoreRequirements?: boolean;
 }
 
-export function isFlowFile(path: string): boolean {
-  return /\.(ts|mts|js|mjs)$/i.test(path);
+export function isFlowFile(path: string, format?: InputFormat): boolean {
+  return format === undefined && /\.(ts|mts|js|mjs)$/i.test(path);
 }
 
-export function isJdlFile(path: string): boolean {
-  return /\.jdl$/i.test(path);
+export function isJdlFile(path: string, format?: InputFormat): boolean {
+  return format === undefined ? /\.jdl$/i.test(path) : format === "jdl";
 }
 
 /** For a file named without `run`: a slip there must never run a text file as shell commands. */
@@ -44,8 +46,8 @@ export function dagOnlyFrontEnd(path: string, name: string | undefined): FrontEn
 
 /** `args` are for a TypeScript workflow. */
 export async function frontEndFor(path: string, options: InputOptions, args: string[] = []): Promise<FrontEnd> {
-  if (isFlowFile(path)) return (await import("./flow.ts")).flowFrontEnd(path, args, options);
-  if (isJdlFile(path)) return (await import("../inputs/jdl/front-end.ts")).jdlFrontEnd(path, options);
+  if (isFlowFile(path, options.format)) return (await import("./flow.ts")).flowFrontEnd(path, args, options);
+  if (isJdlFile(path, options.format)) return (await import("../inputs/jdl/front-end.ts")).jdlFrontEnd(path, options);
   return (await import("../inputs/sweep/front-end.ts")).commandListFrontEnd(path, options) ??
     dagFrontEnd(path, options.name);
 }

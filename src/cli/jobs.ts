@@ -2,7 +2,7 @@ import type { Command, Option } from "commander";
 import process from "node:process";
 import type { RunFlag, SubmitOptions } from "../sites/jobs/submit-options.ts";
 import { duration, integer, repeated, size } from "./arguments.ts";
-import { runOptions } from "./run-options.ts";
+import { formatOption, runOptions } from "./run-options.ts";
 
 export const RESOURCES_OPTION = ["--resources <file>", "the sites (default: $DROVER_HOME/resources.xml)"] as const;
 
@@ -63,7 +63,7 @@ function addSubmitCommand(program: Command): void {
       runFlags.push({ flag: option.long!, value });
     });
   };
-  runOptions({ longOnly: true }).forEach(passOn);
+  [...runOptions({ longOnly: true }), formatOption()].forEach(passOn);
   command.action(async (words: string[], options: SubmitOptions) => {
     const dashes = process.argv.indexOf("--");
     const isCommand = dashes >= 0 && process.argv.length - dashes - 1 === words.length;

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { formatOption } from "./run-options.ts";
 import { addSubjectOptions } from "./status.ts";
 import type { GraphFlags, ReportFlags } from "./write-report.ts";
 
@@ -37,7 +38,8 @@ function addGraphCommand(program: Command): void {
     .argument("[file|name]")
     .option("--output <file>", "where to write it (default: stdout)")
     .option("--fold", "draw a node for each program (the default for large graphs)")
-    .option("--no-fold", "draw a node for each task");
+    .option("--no-fold", "draw a node for each task")
+    .addOption(formatOption());
   addSubjectOptions(command)
     .addHelpText("after", "\nExample:\n  drover graph work.dag | dot -Tsvg > work.svg")
     .action(async (file: string | undefined, flags: GraphFlags) =>

@@ -30,6 +30,12 @@ function counter(flags: string, description: string): Option {
   return new Option(flags, description).argParser((_, count: number = 0) => count + 1);
 }
 
+/** For every command that reads an input file. */
+export function formatOption(): Option {
+  return new Option("--format <format>", "what the file is (default: guessed from its name and content)")
+    .choices(["dag", "list", "jdl"]);
+}
+
 /** The requests of tasks that state none, which `check` and `plan` take too. */
 export function taskRequestOptions(): Option[] {
   return [

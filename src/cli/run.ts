@@ -1,11 +1,11 @@
 import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
-import { printJson, printLine } from "../base/print.ts";
+import { printJson, printLine, printWarning } from "../base/print.ts";
 import { counted } from "../base/units.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
 import type { FlowFlags } from "./flow.ts";
 import type { InputOptions } from "./inputs.ts";
-import { addRunOptions, resolveRunOptions, taskRequestOptions } from "./run-options.ts";
+import { addRunOptions, formatOption, resolveRunOptions, taskRequestOptions } from "./run-options.ts";
 
 /** `isDagOnly` is for a file named without `run`. */
 export function addRunCommand(program: Command, isDagOnly: boolean): void {
@@ -17,7 +17,7 @@ export function addRunCommand(program: Command, isDagOnly: boolean): void {
     )
     .argument("<file>")
     .argument("[args...]", "for a TypeScript workflow, after --");
-  addRunOptions(command)
+  addRunOptions(command.addOption(formatOption()))
     .option("--dir <folder>", "where a JDL job leaves its output sandboxes (default: FILE.output)")
     .option("--ignore-requirements", "run a JDL job whose Requirements name other sites")
     .addOption(
@@ -38,8 +38,12 @@ Examples:
       const options = resolveRunOptions(flags);
       const { execute } = await import("./execute.ts");
       const { dagOnlyFrontEnd, frontEndFor, isFlowFile } = await import("./inputs.ts");
-      if (isFlowFile(file) && !isDagOnly) return (await import("./flow.ts")).runFlowFile(file, args, flags, options);
-      const frontEnd = isDagOnly ? dagOnlyFrontEnd(file, flags.name) : await frontEndFor(file, flags, args);
+      if (isFlowFile(file, flags.format) && !isDagOnly) {
+        return (await import("./flow.ts")).runFlowFile(file, args, flags, options);
+      }
+      const frontEnd = isDagOnly && !flags.format
+        ? dagOnlyFrontEnd(file, flags.name)
+        : await frontEndFor(file, flags, args);
       if (flags.mode ?? flags.resources) throw new Refusal("--mode and --resources are for `drover run FILE.ts`");
       if (args.length > 0) throw new Refusal(`Invalid argument '${args[0]}': run takes one file`);
       await execute(frontEnd, options);
@@ -48,20 +52,21 @@ Examples:
 
 async function check(
   file: string,
-  flags: Partial<RunOptions>,
-): Promise<{ kind: string; tasks: number; edges: number }> {
+  flags: Partial<RunOptions> & InputOptions,
+): Promise<{ kind: string; tasks: number; edges: number; warnings: readonly string[] }> {
   const { frontEndFor, isJdlFile } = await import("./inputs.ts");
-  if (isJdlFile(file)) return (await import("./check-jdl.ts")).checkJdlFile(file);
-  const frontEnd = await frontEndFor(file, {});
-  const { graph } = await (frontEnd.inspect ?? frontEnd.load)(defaultRequest(flags));
-  return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount };
+  if (isJdlFile(file, flags.format)) return (await import("./check-jdl.ts")).checkJdlFile(file);
+  const frontEnd = await frontEndFor(file, flags);
+  const { graph, warnings = [] } = await (frontEnd.inspect ?? frontEnd.load)(defaultRequest(flags));
+  for (const warning of warnings) printWarning(warning);
+  return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount, warnings };
 }
 
 export function addCheckCommand(program: Command): void {
   const command = program.command("check").description("validate a workflow and count it; runs nothing").argument(
     "<file>",
   );
-  taskRequestOptions().forEach((option) => command.addOption(option));
+  [formatOption(), ...taskRequestOptions()].forEach((option) => command.addOption(option));
   command.addHelpText("after", "\nExamples:\n  drover check work.dag\n  drover check job.jdl --json");
   command.option("--json", "print the counts as JSON").action(
     async (file: string, flags: Partial<RunOptions> & { json?: boolean }) => {

@@ -6,6 +6,7 @@ import type { Workflow } from "../engine/graph/workflow.ts";
 import type { Subject } from "../views/history/history.ts";
 import type { Run } from "../views/history/runs.ts";
 import { statePaths } from "../engine/state/paths.ts";
+import type { InputFormat } from "../inputs/sweep/front-end.ts";
 import { commandId } from "../inputs/sweep/ids.ts";
 import { STDIN_SUFFIX, SWEEP_SUFFIX } from "../inputs/sweep/kept-copy.ts";
 import { dagFrontEnd, frontEndFor, isFlowFile } from "./inputs.ts";
@@ -13,7 +14,11 @@ import { dagFrontEnd, frontEndFor, isFlowFile } from "./inputs.ts";
 export interface SubjectOptions {
   readonly name?: string;
   readonly rescue?: string;
+  /** What the file is, if it has not been run. */
+  readonly inputFormat?: InputFormat;
 }
+
+const FORMAT_OF_KIND: Record<string, InputFormat> = { commands: "list", jdl: "jdl" };
 
 function isFile(path: string | undefined): path is string {
   return path !== undefined && existsSync(path) && statSync(path).isFile();
@@ -37,9 +42,16 @@ function sourceOf(file: string | undefined, journal: string, run: Run | undefine
 }
 
 /** Reading a TypeScript workflow means running the user's script, which `runsScripts` allows until there is a run. */
-async function load(path: string, run: Run | undefined, runsScripts: boolean): Promise<Workflow | undefined> {
-  if (isFlowFile(path) && run?.source.kind !== "dag" && (run || !runsScripts)) return undefined;
-  const frontEnd = run?.source.kind === "dag" ? dagFrontEnd(path) : await frontEndFor(path, {});
+async function load(
+  path: string,
+  run: Run | undefined,
+  runsScripts: boolean,
+  given?: InputFormat,
+): Promise<Workflow | undefined> {
+  // A run has settled what its file is, so nothing is guessed again.
+  const format = FORMAT_OF_KIND[run?.source.kind ?? ""] ?? given;
+  if (isFlowFile(path, format) && run?.source.kind !== "dag" && (run || !runsScripts)) return undefined;
+  const frontEnd = run?.source.kind === "dag" ? dagFrontEnd(path) : await frontEndFor(path, { format });
   const { cpus, memory, gpus } = run?.defaults ?? {};
   const defaults = { cpus: cpus ?? undefined, memory: memory ?? undefined, gpus: gpus ?? undefined };
   return await (frontEnd.inspect ?? frontEnd.load)(defaults);
@@ -63,7 +75,7 @@ export function subjectOf(given: string | undefined, options: SubjectOptions, ru
     commandId,
     async load(run) {
       const path = sourceOf(file, paths.journal, run);
-      return path === undefined ? undefined : await load(path, run, runsScripts);
+      return path === undefined ? undefined : await load(path, run, runsScripts, options.inputFormat);
     },
   };
 }

@@ -1,15 +1,16 @@
 // Tells apart what `drover submit` was given.
-import { Buffer } from "node:buffer";
-import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { statSync } from "node:fs";
 import { isatty } from "node:tty";
 import { Refusal, trying } from "../base/errors.ts";
-import { printMessage } from "../base/print.ts";
+import { printMessage, printWarning } from "../base/print.ts";
+import { withInputFile } from "../base/read-file.ts";
+import { JDL_SIGN, readHead } from "../inputs/other-formats.ts";
+import { WORKFLOW_LIMIT } from "../inputs/text-file.ts";
 import { planCommandJob, planJdlJob } from "../sites/jobs/submit.ts";
 import type { SubmitOptions } from "../sites/jobs/submit-options.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
 import { submitJob } from "./jobs/submit-job.ts";
-
-const HEAD_BYTES = 64 * 1024;
+import { frontEndFor, type InputOptions, isFlowFile, isJdlFile } from "./inputs.ts";
 
 function requireFile(file: string): void {
   const found = file === "-"
@@ -21,25 +22,20 @@ function requireFile(file: string): void {
   throw new Refusal(`there is no file ${file}; a command goes after --, as in: drover submit -- ${file}`);
 }
 
-/** Any other text would be run line by line, which must not happen to JDL under another name, or to a script. */
-function isJdl(file: string): boolean {
-  if (/\.(jdl|dag|ts|mts|js|mjs)$/i.test(file)) return /\.jdl$/i.test(file);
-  const fd = trying(`read ${file}`, () => openSync(file, "r"), Refusal), bytes = Buffer.alloc(HEAD_BYTES);
-  const head = bytes.toString("utf8", 0, readSync(fd, bytes));
-  closeSync(fd);
-  if (head.startsWith("#!") || head.startsWith("\x7fELF")) {
-    const command = `drover submit -- ${file.includes("/") ? "" : "./"}${file}`;
-    throw new Refusal(`${file} is a program, not a list of independent commands; to run it, write: ${command}`);
-  }
-  return /(^|[[;])[ \t\ufeff]*Executable\s*=\s*"[^"\n]*"\s*[;\]]/im.test(head);
+/** JDL is often kept under another name, such as job.txt. */
+function isJdl(file: string, format: InputOptions["format"]): boolean {
+  if (format !== undefined || /\.(jdl|dag)$/i.test(file) || isFlowFile(file)) return isJdlFile(file, format);
+  const head = withInputFile(file, WORKFLOW_LIMIT, readHead);
+  return !head.startsWith("#!") && JDL_SIGN.test(head);
 }
 
 /** A faulty workflow is refused now, not after hours in the queue. */
-async function checkWorkflow(file: string, flags: Partial<RunOptions>, args: string[]): Promise<void> {
-  const frontEnd = await (await import("./inputs.ts")).frontEndFor(file, { name: flags.name }, args);
+async function checkWorkflow(file: string, flags: Partial<RunOptions> & InputOptions, args: string[]): Promise<void> {
+  const frontEnd = await frontEndFor(file, { name: flags.name, format: flags.format }, args);
   if (frontEnd.source.kind === "flow") return;
   if (args.length > 0) throw new Refusal(`submit takes one file; write a command after --, as in: submit -- ${file} …`);
-  await frontEnd.load(defaultRequest(flags));
+  const { warnings = [] } = await frontEnd.load(defaultRequest(flags));
+  for (const warning of warnings) printWarning(warning);
 }
 
 async function submitJdlFile(file: string, options: SubmitOptions): Promise<void> {
@@ -54,9 +50,12 @@ export async function submitCommand(words: string[], isCommand: boolean, options
   if (file === undefined) throw new Refusal("give a JDL file, a workflow, or a command after --");
   if (isCommand) return void await submitJob(await planCommandJob(words, options), options);
   if (!options.collection) requireFile(file);
-  if (options.collection || isJdl(file)) {
+  if (options.collection || isJdl(file, (options as InputOptions).format)) {
     if (args.length > 0) throw new Refusal(`Invalid argument '${args[0]}': submit takes one file`);
-    return await submitJdlFile(file, options);
+    return await submitJdlFile(file, {
+      ...options,
+      runFlags: options.runFlags?.filter(({ flag }) => flag !== "--format"),
+    });
   }
   await checkWorkflow(file, options as Partial<RunOptions>, args);
   await (await import("./jobs/submit-workflow.ts")).submitWorkflow(file, args, options);

@@ -14,7 +14,7 @@ import { analysisJson, type Write, writeCsv, writeTrace } from "../views/report/
 import { subjectOf, type SubjectOptions } from "./subject.ts";
 
 export type ReportFlags = SubjectOptions & { output?: string; format?: "html" | "trace" | "csv"; json?: boolean };
-export type GraphFlags = SubjectOptions & { output?: string; fold?: boolean };
+export type GraphFlags = SubjectOptions & { output?: string; fold?: boolean; format?: SubjectOptions["inputFormat"] };
 
 const BUFFER_CHARACTERS = 1 << 16;
 
@@ -63,7 +63,7 @@ export async function writeReport(file: string | undefined, flags: ReportFlags):
 }
 
 export async function writeGraph(file: string | undefined, flags: GraphFlags): Promise<void> {
-  const history = await History.read(subjectOf(file, flags, true));
+  const history = await History.read(subjectOf(file, { ...flags, inputFormat: flags.format }, true));
   const standing = new Standing(history);
   writeTo(flags.output, history, (write) => writeDot(standing, flags.fold, write));
 }

@@ -7,9 +7,14 @@ const LONGEST_MESSAGE = 1000;
 /** Control characters, and what looks like a space or like nothing. */
 const INVISIBLE = /[^\P{Cc}\t]|[^\P{Z} ]|\p{Cf}/gu;
 
+/** As in U+00A0. */
+export function codePointName(char: string): string {
+  return `U+${char.codePointAt(0)!.toString(16).toUpperCase().padStart(4, "0")}`;
+}
+
 function revealed(text: string, longest: number): string {
   const short = text.length > longest ? `${text.slice(0, longest)}...` : text;
-  return short.replace(INVISIBLE, (char) => `<U+${char.codePointAt(0)!.toString(16).toUpperCase().padStart(4, "0")}>`);
+  return short.replace(INVISIBLE, (char) => `<${codePointName(char)}>`);
 }
 
 /** A user's text, shortened and made harmless for a terminal. */
@@ -18,6 +23,8 @@ export function quoted(text: string): string {
 }
 
 export class Problems {
+  /** Printed after the problems. */
+  advice?: string;
   private readonly found: { line: number; text: string }[] = [];
 
   constructor(private readonly file: string) {}
@@ -41,6 +48,6 @@ export class Problems {
   private refusal(...closing: string[]): Refusal {
     const lines = this.found.sort((left, right) => left.line - right.line)
       .map(({ line, text }) => `${this.file}:${line}: ${revealed(text, LONGEST_MESSAGE)}`);
-    return new Refusal([...lines, ...closing].join("\n"));
+    return new Refusal([...lines, ...closing, ...this.advice ? [this.advice] : []].join("\n"));
   }
 }

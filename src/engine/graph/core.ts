@@ -16,6 +16,8 @@ export const Finding = {
   unknownTask: 5,
   repeatedDone: 6,
   cutOff: 7,
+  shellOperator: 8,
+  droppedBackslash: 9,
 } as const;
 
 export type FindingHandler = (kind: number, line: number, text: string, detail: number) => void;

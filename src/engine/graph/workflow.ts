@@ -27,6 +27,8 @@ export interface Workflow {
   readonly digest?: number;
   /** The file that `Graph.lineOf` refers to. */
   readonly sourceFile?: string;
+  /** Likely slips in the input, each with its file and line. `run`, `check` and `submit` print them. */
+  readonly warnings?: readonly string[];
   readonly hasPegasusRecords?: boolean;
   /** The indexes of the hosts that may run the tasks of a pool, best first. */
   eligibleHosts?(pool: string, hosts: readonly Host[]): number[];

@@ -64,6 +64,7 @@ export async function present(
     begin(isResumed) {
       if (!isResumed) merged?.clear();
       pegasus?.begin();
+      if (!options.pegasus) workflow.warnings?.forEach((text) => display.warn(text));
     },
   };
 }

@@ -11,6 +11,7 @@ import type { Workflow } from "../../engine/graph/workflow.ts";
 import { type CommandPiece, DagCommands } from "./dag-commands.ts";
 import { Problems, quoted } from "../problems.ts";
 import { checkText, WORKFLOW_LIMIT } from "../text-file.ts";
+import { Warnings } from "../warnings.ts";
 
 /** "TASK a b" and its line feed. */
 const SHORTEST_RECORD_BYTES = 9;
@@ -36,17 +37,34 @@ function wordFinding(kind: number, text: string, detail: number): string {
   }
 }
 
+/** `text` runs from the start of the word to the end of the line, and `byte` is the character in question. */
+function wordWarning(kind: number, text: string, byte: number): string | undefined {
+  const char = String.fromCharCode(byte);
+  if (kind === Finding.shellOperator) {
+    const operator = char === "&" ? "&&" : char;
+    return `no shell reads a TASK line, so the program gets ${quoted(operator)} as text; ` +
+      "write sh -c '...' around the command, or put the word in quotes if you mean the text";
+  }
+  if (kind !== Finding.droppedBackslash) return undefined;
+  const shown = /\\./u.exec(text.slice(Math.max(0, text.indexOf(`\\${char}`))))![0];
+  return `the backslash of ${quoted(shown)} is dropped, even between single quotes; write two to keep one`;
+}
+
 /** The refused file has `#@` lines, so it comes from Pegasus. */
 export class PegasusDagRefusal extends Refusal {}
 
 class DagReader {
   private readonly commands = new DagCommands();
   private readonly problems: Problems;
+  private readonly warnings: Warnings;
   hasPegasusRecords = false;
 
   constructor(private readonly input: Input, private readonly graph: Graph) {
     this.problems = new Problems(input.name);
+    this.warnings = new Warnings(input.name);
     graph.core.onFinding = (kind, line, text, detail) => {
+      const warning = wordWarning(kind, text, detail);
+      if (warning) return this.warnings.add(line, warning);
       if (kind === Finding.unknownRecord && DAGMAN_RECORD.test(text)) {
         throw this.problems.fatal(line, "this is an HTCondor DAGMan file; drover reads DAGs of TASK and EDGE lines");
       }
@@ -64,6 +82,7 @@ class DagReader {
     for (const piece of wholeLinePieces(input.read)) {
       const [firstLine, firstTask] = [wasm.linesScanned() + 1, graph.size];
       checkText(piece, firstLine, this.problems);
+      this.warnings.findPasted(piece, firstLine);
       digest = crc32(piece, digest);
       const offsets = graph.core.listedArray(wasm.scanDag(graph.core.post(piece), firstLine));
       this.applyOptions({ firstTask, offsets, text: graph.core.copyOf(wasm.textAddress(), offsets.at(-1)!) });
@@ -73,7 +92,8 @@ class DagReader {
     this.checkForCycle();
     this.problems.throwIfAny();
     const { hasPegasusRecords } = this;
-    return { graph, digest, hasPegasusRecords, sourceFile: input.name, spec: (task) => commands.spec(task) };
+    const warnings = this.warnings.list();
+    return { graph, digest, hasPegasusRecords, warnings, sourceFile: input.name, spec: (task) => commands.spec(task) };
   }
 
   private applyOptions(piece: CommandPiece): void {

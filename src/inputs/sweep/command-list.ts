@@ -2,6 +2,7 @@
 import { distance } from "fastest-levenshtein";
 import process from "node:process";
 import { crc32 } from "node:zlib";
+import { shellQuote } from "../../base/shell.ts";
 import { formatCount } from "../../base/units.ts";
 import { Problems, quoted } from "../problems.ts";
 import type { Input } from "../../base/read-file.ts";
@@ -9,26 +10,23 @@ import { type DefaultRequest, MOST_TASKS } from "../../engine/graph/graph.ts";
 import type { TaskOptions, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import { findProgram } from "../../runners/process/lookup.ts";
+import { whyIncomplete } from "../shell-line.ts";
+import { Warnings } from "../warnings.ts";
 import { commandId, graphOf } from "./ids.ts";
 import { checkArgument, filledLines } from "./input.ts";
 import { MODULE_LINE_PROBLEM, moduleSpec, runsModule } from "./module-line.ts";
 import { TextColumn } from "./text-column.ts";
 
+export const FORMAT_LIST_ADVICE = "If every line is a command that can run by itself, add --format list";
+
 const NO_OPTIONS: TaskOptions = {};
 const DAG_RECORD = /^(TASK|EDGE)(\s|$)|^#@\s+\d+\s+\S+\s+\S/i;
-const DAGMAN_RECORD = /^(JOB|PARENT|SUBDAG|SPLICE)\s/;
 const SHORT_WORD = /^([a-z:]{3,5}|(TASK|EDGE)[^\s=]*)(?=\s)/i;
 /** The first word that is not an assignment, after any `cd DIR &&`. */
 const PROGRAM = /^[({\s]*(?:cd\s+\S+\s*(?:&&|;)\s*)?(?:\w+=\S*\s+)*([^\s;&|<>()]+)/;
-const SCRIPT_PROBLEM = "this is a script; if its lines are independent and may run at once, remove the #! line";
-const BLOCK_END = /^(done|fi|esac|\})\s*($|[;<>|&#])/;
-const BLOCK_PROBLEM = "this ends a block that began on another line, but each command must be one line";
 /** A line that does nothing but change its own shell. */
-const SETS_UP_SHELL = /^((cd|export|source|\.|module\s+(load|add)|conda\s+activate)\s[^;&|<>]*|\w+=[^\s;&|<>]*)$/;
-
-export interface CommandList extends Workflow {
-  readonly warning?: string;
-}
+const SETS_UP_SHELL =
+  /^((cd|export|source|set|ulimit|\.|module\s+(load|add)|conda\s+activate)\s[^;&|<>]*|\w+=[^\s;&|<>]*)$/;
 
 function sortedLetters(word: string): string {
   return [...word].sort().join("");
@@ -52,28 +50,36 @@ function* idsOf(commands: TextColumn): Generator<string> {
   for (let at = 0; at < commands.size; at++) yield commandId(commands.at(at));
 }
 
-/** Undefined if the input has a DAG's records. */
-export function readCommandList(input: Input, defaults: DefaultRequest): CommandList | undefined {
-  const problems = new Problems(input.name);
+/** `firstWords` holds those that have been looked up already. */
+function whyNoCommand(text: string, firstWords: Set<string>): string | undefined {
+  const incomplete = whyIncomplete(text);
+  if (incomplete) return `${incomplete}, but each command must be one line`;
+  const word = SHORT_WORD.exec(text)?.[0];
+  if (!word || firstWords.has(word)) return undefined;
+  firstWords.add(word);
+  const keyword = mistypedKeyword(word);
+  return keyword && `${quoted(word)} is not a program on PATH, and looks like a mistyped ${keyword}`;
+}
+
+/** Undefined if the input has a DAG's records. With `isSurelyList`, nothing is refused for how it looks. */
+export function readCommandList(input: Input, defaults: DefaultRequest, isSurelyList: boolean): Workflow | undefined {
+  const [problems, warnings] = [new Problems(input.name), new Warnings(input.name)];
   const commands = new TextColumn();
   const firstWords = new Set<string>();
-  let digest = 0;
-  let warning: string | undefined;
-  for (const [text, line] of filledLines(input, problems)) {
-    if (DAG_RECORD.test(text) || DAGMAN_RECORD.test(text)) return undefined;
-    if (line === 1 && text.startsWith("#!")) problems.add(line, SCRIPT_PROBLEM);
+  let [digest, hasWarnedOfSetUp] = [0, false];
+  for (const [text, line] of filledLines(input, problems, warnings)) {
+    if (!isSurelyList && DAG_RECORD.test(text)) return undefined;
     if (text.startsWith("#")) continue;
-    const word = SHORT_WORD.exec(text)?.[0];
-    if (word && !firstWords.has(word)) {
-      firstWords.add(word);
-      const keyword = mistypedKeyword(word);
-      if (keyword) problems.add(line, `${quoted(word)} is not a program on PATH, and looks like a mistyped ${keyword}`);
+    const problem = isSurelyList ? undefined : whyNoCommand(text, firstWords);
+    if (problem) {
+      const script = `If this is a script, run it as one: bash ${shellQuote(input.name)}`;
+      problems.advice = `${script}\n${FORMAT_LIST_ADVICE}`;
+      problems.add(line, problem);
     }
-    if (/(?<!\\)\\$/.test(text)) problems.add(line, "the line ends in a backslash, but each command must be one line");
-    if (BLOCK_END.test(text)) problems.add(line, BLOCK_PROBLEM);
-    if (!warning && SETS_UP_SHELL.test(text)) {
-      warning = `${input.name}:${line}: ${quoted(text)} does nothing for the other lines, as each has its own shell; ` +
-        "join lines with &&, or do this before you start drover";
+    if (!hasWarnedOfSetUp && SETS_UP_SHELL.test(text)) {
+      hasWarnedOfSetUp = true;
+      const fix = "join lines with &&, or do this before you start drover";
+      warnings.add(line, `${quoted(text)} does nothing for the other lines, as each has its own shell; ${fix}`);
     }
     if (runsModule(text) && !moduleSpec(text)) problems.add(line, MODULE_LINE_PROBLEM);
     checkArgument(text, line, problems);
@@ -85,5 +91,5 @@ export function readCommandList(input: Input, defaults: DefaultRequest): Command
   }
   problems.throwIfAny();
   const graph = graphOf(idsOf(commands), commands.size, defaults);
-  return { graph, digest, warning, spec: (task) => commandSpec(commands.at(task)) };
+  return { graph, digest, warnings: warnings.list(), spec: (task) => commandSpec(commands.at(task)) };
 }

@@ -7,6 +7,7 @@ import { sleepSync } from "../../base/print.ts";
 import { type Input, limited, sizeLimit, withInputFile } from "../../base/read-file.ts";
 import type { Problems } from "../problems.ts";
 import { checkText, WORKFLOW_LIMIT } from "../text-file.ts";
+import type { Warnings } from "../warnings.ts";
 import { detectLauncher } from "../../system/mpi/launcher.ts";
 
 export const STDIN = "-";
@@ -48,10 +49,15 @@ export function withInput<T>(path: string, use: (input: Input) => T, limit = WOR
 }
 
 /** The lines that are not blank, trimmed, each with its number. */
-export function* filledLines(input: Input, problems: Problems): Generator<[text: string, line: number]> {
+export function* filledLines(
+  input: Input,
+  problems: Problems,
+  warnings?: Warnings,
+): Generator<[text: string, line: number]> {
   let line = 1;
   for (const piece of wholeLinePieces(input.read)) {
     checkText(piece, line, problems);
+    warnings?.findPasted(piece, line);
     for (const text of piece.toString().split("\n")) {
       const trimmed = text.trim();
       if (trimmed !== "") yield [trimmed, line];
