@@ -2,8 +2,17 @@
 import { NONE } from "./column";
 import { gang, gatherAnyHosts, gatherIdleHosts } from "./gangs";
 import { groupHost, settleGroup } from "./groups";
-import { dropHold, heldFor, heldHosts, heldRoomReadyAt, holdRoom, holdWholeHosts, slotInHeldRoom } from "./hold";
-import { freeCpus, isOpen, slotHost } from "./hosts";
+import {
+  dropHold,
+  dropHopelessHold,
+  heldFor,
+  heldHosts,
+  heldRoomReadyAt,
+  holdRoom,
+  holdWholeHosts,
+  slotInHeldRoom,
+} from "./hold";
+import { freeCpus, slotHost } from "./hosts";
 import { leaseAhead, noteStarted } from "./leases";
 import { outbox } from "./mailbox";
 import { beginPass, cannotFinishInTime, decide, now } from "./pass";
@@ -120,7 +129,7 @@ function fillAround(queue: i32): void {
 }
 
 function fillFreeSlots(): void {
-  for (let at = 0; at < heldHosts.length; at++) if (!isOpen[heldHosts[at]]) dropHold();
+  dropHopelessHold();
   while (hasFreeSlot()) {
     const queue = topQueue();
     if (queue != heldFor) dropHold();

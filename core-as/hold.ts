@@ -8,6 +8,7 @@ import {
   freeMemory,
   hostCpus,
   hostMemory,
+  isOpen,
   poolHost,
   poolSize,
   slotCount,
@@ -32,6 +33,13 @@ export function dropHold(): void {
     refreshRoom(host);
   }
   heldFor = NONE;
+}
+
+/** A host that was lost or quarantined will never have the room, so another must be chosen. */
+export function dropHopelessHold(): void {
+  for (let at = 0; at < heldHosts.length; at++) {
+    if (isWholeHosts ? !isOpen[heldHosts[at]] : !canHold(heldHosts[at], heldRequest)) dropHold();
+  }
 }
 
 function shareAvailable(free: i32, wanted: i32): f64 {

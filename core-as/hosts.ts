@@ -27,7 +27,7 @@ const gpuUse = new Column<i16>();
 export const slotHost = new List<i32>();
 export const nextFreeSlot = new List<i32>();
 /** One bit for each device that the slot's rank can address. */
-const slotGpuReach = new List<u32>();
+export const slotGpuReach = new List<u32>();
 
 /** Pool p is the hosts from poolStart[p] up to poolStart[p + 1], best first. Pool 0 is not listed. */
 const poolStart = new List<i32>();

@@ -7,11 +7,16 @@ import {
   createHost,
   createSlot,
   firstFreeSlot,
+  firstSlot,
   freeCpus,
   freeMemory,
+  hostGpuReach,
+  hostGpus,
   isOpen,
   removeFreeSlot,
   returnFreeSlot,
+  slotCount,
+  slotGpuReach,
   slotHost,
 } from "./hosts";
 import { outbox } from "./mailbox";
@@ -29,6 +34,8 @@ export const takesLeases = new List<bool>();
 const nextWholeHost = new List<i32>();
 const isSpanning = new List<bool>();
 const isRetired = new List<bool>();
+/** For each host, the slots that are not retired. */
+const liveSlots = new List<i32>();
 
 export let busySlotTotal: i32 = 0;
 export let lastVacatedHost: i32 = 0;
@@ -36,6 +43,7 @@ export let lastVacatedHost: i32 = 0;
 export function addHost(cpus: i32, memory: i32, gpus: i32, hidden: bool): i32 {
   const host = createHost(cpus, memory, gpus, hidden);
   nextWholeHost.push(NONE);
+  liveSlots.push(0);
   addRoomForHost();
   return host;
 }
@@ -44,7 +52,8 @@ export function addHost(cpus: i32, memory: i32, gpus: i32, hidden: bool): i32 {
 export function addSlots(count: i32, gpuReach: u32, leases: bool): i32 {
   const first = slotHost.length;
   for (let added = 0; added < count; added++) {
-    createSlot(gpuReach);
+    const host = slotHost[createSlot(gpuReach)];
+    liveSlots[host] += 1;
     slotRequest.push(NONE);
     slotDevices.push(0);
     slotLoad.push(0);
@@ -125,10 +134,17 @@ export function retireSlot(slot: i32): void {
   isRetired[slot] = true;
   takesLeases[slot] = false;
   if (slotLoad[slot] == 0) removeFreeSlot(slot);
-  refreshRoom(slotHost[slot]);
+  const host = slotHost[slot];
+  liveSlots[host] -= 1;
+  // With the rank goes the way to its GPUs, and with the last rank the host. No task may go on waiting for either.
+  hostGpuReach[host] = 0;
+  for (let other = firstSlot[host]; other < firstSlot[host] + slotCount[host] && hostGpus[host] > 0; other++) {
+    if (!isRetired[other]) hostGpuReach[host] = max(hostGpuReach[host], <i32> popcnt(slotGpuReach[other]));
+  }
+  setHostOpen(host, isOpen[host]);
 }
 
 export function setHostOpen(host: i32, open: bool): void {
-  isOpen[host] = open;
+  isOpen[host] = open && liveSlots[host] > 0;
   refreshRoom(host);
 }

@@ -72,6 +72,7 @@ function groupedOptions(): Record<string, Option[]> {
         "start nothing more once this many tasks have failed (default: no limit)",
         integer(0),
       ),
+      option("--no-quarantine", "keep using a host on which task after task fails"),
       option("--timeout <duration>", "time limit for tasks that state none, as in 90s, 5m or 1:30:00", duration),
       option("--max-wall-time <minutes>", "stop the run after this many minutes", argument(parseNumber)),
       option("--stop-signal <signal>", "what tasks get when they must end (default: TERM)", argument(parseSignal)),

@@ -46,6 +46,8 @@ export interface CoordinatorOptions {
   /** When to stop, on the clock that `step` is given. */
   readonly deadline?: number;
   readonly queuesRootsById?: boolean;
+  /** Default: true. */
+  readonly usesQuarantine?: boolean;
 }
 
 export class Coordinator {
@@ -77,7 +79,14 @@ export class Coordinator {
     this.scheduler = new Scheduler(workflow);
     this.roster = new Roster(layout, this.scheduler, link);
     this.assignments = new Assignments(workflow, this.scheduler, this.roster, ledger, this.events);
-    this.verdicts = new Verdicts(this.graph, this.scheduler, this.timers, this.events, options.tries, layout.hosts);
+    this.verdicts = new Verdicts(
+      this.graph,
+      this.scheduler,
+      this.timers,
+      this.events,
+      options.tries,
+      options.usesQuarantine ?? true,
+    );
     this.beats = new BeatTimer(settings.silenceLimit, now);
     this.unreadyWorkers = layout.workers.length;
     if (this.events.wantsQueued) this.scheduler.noteQueuedTasks();
@@ -167,8 +176,9 @@ export class Coordinator {
     if (this.summary) return false;
     this.now = now;
     this.hasMoreToDo = false;
-    const hasHeard = this.receive();
+    let hasHeard = true;
     try {
+      hasHeard = this.receive();
       this.timers.runDue(now);
       if (this.beats.isDue(now)) { for (const member of this.roster.beat()) this.loseSilent(member); }
       this.options.ledger.step(now, this.stopReason !== undefined || this.assignments.count === 0);
@@ -291,7 +301,7 @@ export class Coordinator {
         }
       }
       const wereInstant = decisions[1] === NONE;
-      if (!wereInstant && (this.assignments.count > 0 || !this.verdicts.relent())) return;
+      if (!wereInstant && (this.assignments.count > 0 || !this.verdicts.unblock())) return;
     }
   }
 

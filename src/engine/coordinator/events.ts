@@ -100,8 +100,8 @@ export interface Listener {
   exited?(attempt: EndedAttempt): void;
   /** The outcome is final and the output is written. */
   ended?(attempt: EndedAttempt): void;
-  /** Tasks that had failed get another go, because their host was at fault. */
-  pardoned?(tasks: readonly number[]): void;
+  /** Tasks that had failed for good are ready again, because their host has been quarantined. */
+  requeued?(tasks: readonly number[]): void;
   warned?(text: string): void;
   stopping?(reason: StopReason): void;
   /** After each step, before new tasks are sent out. Must be cheap. */
@@ -139,7 +139,7 @@ export function broadcastTo(listeners: readonly Listener[]): Events {
     cpusFragmented: all("cpusFragmented"),
     exited: all("exited"),
     ended: all("ended"),
-    pardoned: all("pardoned"),
+    requeued: all("requeued"),
     warned: all("warned"),
     stopping: all("stopping"),
     tick: all("tick"),

@@ -1,28 +1,27 @@
 // What becomes of a task once an attempt has ended: done, tried again or failed for good.
-import { counted, formatSize } from "../../base/units.ts";
+import { formatSize } from "../../base/units.ts";
 import { NONE } from "../graph/core.ts";
 import { type Graph, State } from "../graph/graph.ts";
 import type { Scheduler } from "../graph/scheduler.ts";
-import type { Host } from "../graph/workflow.ts";
 import type { EndedAttempt, Events } from "./events.ts";
-import { HostHealth } from "./host-health.ts";
+import { Quarantine } from "./quarantine.ts";
 import type { Timers } from "../../base/timers.ts";
 
 const FIRST_BACKOFF_SECONDS = 0.05;
 const LONGEST_BACKOFF_SECONDS = 1;
-/** How long a retry holds out for another host while the one it failed on is free. */
+/** How long a retry waits for another host before it may run on the one where it failed. */
 const AVOIDANCE_SECONDS = 5;
-/** A task that takes its rank down with it must not work its way through all of them. */
+/** A task that crashes its rank is failed after this many lost attempts, so that it cannot crash every rank. */
 const MOST_LOSSES = 3;
 const LEAST_RAISED_MEMORY = 256;
 
 export class Verdicts {
-  /** Tasks that are pausing before a retry. */
+  /** How many tasks are waiting out the delay before a retry. */
   backingOff = 0;
   private readonly history = new Map<number, { attempts: number; failures: number; losses: number }>();
-  /** Whatever becomes of an attempt of these that is still out, none follows it. */
+  /** These tasks get no further attempt, however the one that is still running ends. */
   readonly cancelled = new Set<number>();
-  private readonly health: HostHealth;
+  private readonly quarantine: Quarantine | undefined;
   private avoidsUntil = 0;
 
   constructor(
@@ -31,10 +30,10 @@ export class Verdicts {
     private readonly timers: Timers,
     private readonly events: Events,
     private readonly defaultTries: number,
-    hosts: readonly Host[],
+    usesQuarantine: boolean,
   ) {
-    const onCleared = ({ name }: Host, reason: string): void => events.warned(`host ${name} is back in use: ${reason}`);
-    this.health = new HostHealth(hosts.filter((host) => !host.isPrivate).length, scheduler, timers, onCleared);
+    const client = { requeue: (tasks: readonly number[]): void => this.requeue(tasks), warn: events.warned };
+    this.quarantine = usesQuarantine ? new Quarantine(scheduler, client) : undefined;
   }
 
   nextAttemptNumber(task: number): number {
@@ -48,7 +47,7 @@ export class Verdicts {
     if (outcome === "done") {
       this.graph.markDone(task);
       if (this.history.size > 0) this.history.delete(task);
-      if (worker) this.health.noteSuccess(worker.host);
+      if (worker) this.quarantine?.noteSuccess(worker.host);
       return;
     }
     const record = this.history.get(task) ?? { attempts: 0, failures: 0, losses: 0 };
@@ -58,7 +57,7 @@ export class Verdicts {
     if (outcome === "interrupted") return this.scheduler.giveBack(task);
     if (attempt.result.details?.isPermanent) return this.failForGood(attempt);
     if (outcome === "lost" && ++record.losses < MOST_LOSSES) return void this.scheduler.retry(task, NONE);
-    if (outcome === "failed" && !attempt.result.details?.isForwardingFailure && this.blamesHost(attempt, now)) return;
+    if (this.isHostToBlame(attempt)) return this.scheduler.giveBack(task);
     if (++record.failures >= (attempt.spec.options.tries ?? this.defaultTries)) return this.failForGood(attempt);
     if (outcome === "out-of-memory") this.raiseMemory(attempt);
     this.retryLater(
@@ -74,15 +73,15 @@ export class Verdicts {
     else this.scheduler.giveBack(task);
   }
 
-  /** Nothing is running, so preferences give way. Returns whether that may let a task start. */
-  relent(): boolean {
-    const wasAvoiding = this.avoidsUntil > 0;
-    if (wasAvoiding) this.stopAvoiding();
-    if (this.health.resumeAll(false) || wasAvoiding) return true;
-    if (this.graph.countIn(State.ready) > 0) return this.health.clearAll();
-    const unproven = this.backingOff === 0 && this.health.setAsideUnproven();
-    if (unproven) this.pardon(...unproven, true);
-    return Boolean(unproven);
+  /** For when nothing is running: lets retries and quarantined hosts wait no longer. Returns whether a task may start. */
+  unblock(): boolean {
+    if (this.avoidsUntil > 0) {
+      this.stopAvoiding();
+      return true;
+    }
+    if (!this.quarantine) return false;
+    if (this.graph.countIn(State.ready) > 0) return this.quarantine.endAll();
+    return this.backingOff === 0 && this.quarantine.beginOverdue();
   }
 
   private failForGood(attempt: EndedAttempt): void {
@@ -108,29 +107,22 @@ export class Verdicts {
     this.scheduler.stopAvoidingHosts();
   }
 
-  private blamesHost({ task, worker, spec }: EndedAttempt, now: number): boolean {
-    // A task tied to its hosts says nothing about them that another could be compared with.
-    if (!worker || spec.options.group !== undefined || spec.options.pool !== undefined) return false;
-    const wasAside = this.health.isAside(worker.host);
-    const victims = this.health.noteFailure(worker.host, task, now);
-    if (!victims) return false;
-    this.pardon(worker.host, victims, !wasAside);
-    this.scheduler.retry(task, NONE);
-    return true;
+  private isHostToBlame({ task, worker, spec: { options }, result }: EndedAttempt): boolean {
+    if (!worker || result.outcome !== "failed" || result.details?.isForwardingFailure) return false;
+    // A task that is tied to its hosts cannot be tried elsewhere, so its failure says nothing about them.
+    if (options.group !== undefined || options.pool !== undefined) return false;
+    return this.quarantine?.noteFailure(worker.host, task) ?? false;
   }
 
-  private pardon(host: Host, victims: readonly number[], isNews: boolean): void {
-    if (isNews) {
-      this.events.warned(
-        `host ${host.name} is set aside: ${counted(victims.length, "task")} in a row failed there while ` +
-          "tasks pass on other hosts; they will be run elsewhere",
-      );
+  private requeue(tasks: readonly number[]): void {
+    for (const task of tasks) {
+      const record = this.history.get(task);
+      if (record && record.failures > 0) record.failures--;
     }
-    const failed = victims.filter((victim) =>
-      this.graph.stateOf(victim) === State.failed && !this.cancelled.has(victim)
-    );
-    for (const victim of failed) this.graph.reset(victim);
-    if (failed.length > 0) this.events.pardoned(failed);
+    const failed = tasks.filter((task) => this.graph.stateOf(task) === State.failed && !this.cancelled.has(task));
+    // They keep their place at the front, so that it soon shows whether they fail on other hosts too.
+    for (const task of failed) this.scheduler.giveBack(task);
+    if (failed.length > 0) this.events.requeued(failed);
   }
 
   private raiseMemory({ task, id, spec, worker, request, result }: EndedAttempt): void {

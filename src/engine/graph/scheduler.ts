@@ -82,6 +82,10 @@ export class Scheduler {
     return hasChoice;
   }
 
+  fitsAnotherHost(task: number, host: Host): boolean {
+    return this.wasm.canEverRun(this.wasm.requestOf(task), host.index) !== 0;
+  }
+
   stopAvoidingHosts(): void {
     this.wasm.stopAvoidingHosts();
   }

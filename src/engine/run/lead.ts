@@ -93,6 +93,7 @@ async function prepare(
     workerSettings: workerSettings(options),
     tries: options.tries,
     maxFailures: options.maxFailures,
+    usesQuarantine: options.quarantine,
     deadline: deadlineOf(options, clock()),
     queuesRootsById: options.pegasus,
   }, clock());

@@ -20,6 +20,7 @@ export interface RunOptions {
 
   tries: number;
   maxFailures: number;
+  quarantine: boolean;
   timeout: number;
   /** In minutes, as in pegasus-mpi-cluster. */
   maxWallTime?: number;
@@ -55,6 +56,7 @@ export const DEFAULT_OPTIONS: RunOptions = {
   sleepOnRecv: true,
   tries: 1,
   maxFailures: 0,
+  quarantine: true,
   timeout: 0,
   stopSignal: Signal.terminate,
   grace: 10,

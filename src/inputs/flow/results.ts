@@ -163,7 +163,7 @@ export class Results implements Listener {
     }
   }
 
-  pardoned(tasks: readonly number[]): void {
+  requeued(tasks: readonly number[]): void {
     const { list, states } = this.options;
     for (const task of tasks) states.reopen(states.familyOf(list.nodes[task]!));
   }

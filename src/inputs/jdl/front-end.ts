@@ -26,7 +26,7 @@ export function jdlFrontEnd(path: string, { name = path, dir, ignoreRequirements
   const listener: Listener = {
     exited: (attempt) => reports.exited(attempt),
     ended: (attempt) => throttle?.ended(attempt),
-    pardoned: (tasks) => throttle?.pardoned(tasks),
+    requeued: (tasks) => throttle?.requeued(tasks),
     closed() {
       if (folders.close() && dir === undefined && !quiet) printMessage(`the outputs are in ${folders.shown}`);
     },

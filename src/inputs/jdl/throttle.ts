@@ -30,7 +30,7 @@ export class Throttle implements Listener {
     this.fill();
   }
 
-  pardoned(tasks: readonly number[]): void {
+  requeued(tasks: readonly number[]): void {
     for (const task of tasks) {
       this.graph.hold(task);
       this.eachDescendant(task, State.waiting, (node) => this.graph.hold(node));

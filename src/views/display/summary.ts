@@ -30,7 +30,7 @@ export class FailureList implements Listener {
     this.lines.set(task, [heading, ...stderr.map((line) => `    | ${line}`)]);
   }
 
-  pardoned(tasks: readonly number[]): void {
+  requeued(tasks: readonly number[]): void {
     for (const task of tasks) this.lines.delete(task);
   }
 

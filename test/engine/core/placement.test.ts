@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { threadSeconds } from "../../../ffi/thread-time.ts";
 import { State } from "../../../src/engine/graph/graph.ts";
 import { Random } from "../simulation/random.ts";
 import { Floor, run, times } from "./floor.ts";
@@ -138,4 +139,31 @@ test("under random requests, room that a ready task fits stays free only on the 
       expect(withRoom.length, `seed ${seed}`).toBeLessThanOrEqual(1);
     });
   }
+});
+
+test("a pass costs no more when a hundred times as many tasks wait for memory", () => {
+  const cpuSecondsFor = (waiting) => {
+    const floor = new Floor(times(waiting, (at) => `TASK t${at} -m 600 -p ${at % 7} x 1`), [{ cpus: 4 }]);
+    floor.fill();
+    floor.finishNext();
+    floor.fill();
+    const start = threadSeconds();
+    for (let task = 0; task < 900; task++) floor.finishNext(), floor.fill();
+    expect(floor.running).toHaveLength(1);
+    return threadSeconds() - start;
+  };
+  // Looking at every waiting task in each pass would make this ratio about 100.
+  const few = cpuSecondsFor(1000);
+  expect(cpuSecondsFor(100_000) / few).toBeLessThan(10);
+});
+
+test.each(["-c 4", "--ranks 8"])("room for a task with %s is not held on a host that was lost", (ask) => {
+  const narrow = times(400, (at) => `TASK t${at} x ${1 + at % 7 / 7}`);
+  const floor = new Floor(narrow, [{ cpus: 4 }, { cpus: 4 }, { cpus: 4 }]);
+  floor.fill();
+  floor.add("wide", 1, [], { priority: 9, ...ask === "-c 4" ? { cpus: 4 } : { ranks: 8 } });
+  floor.graph.analyse();
+  floor.admit();
+  for (const slot of [0, 1, 2, 3]) floor.scheduler.retireSlot(slot);
+  expect(floor.run().of("wide").start).toBeLessThan(5);
 });

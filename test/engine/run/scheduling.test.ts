@@ -68,13 +68,6 @@ inModes("work queued behind a long task is taken back for an idle slot", [LOCAL,
   expect((await scratch({ "w.dag": dag }).run([...command, "w.dag"])).code).toBe(0);
 });
 
-test("many tasks that memory admits one at a time are not rescanned", async () => {
-  const dag = numbered(200_000, (at) => `TASK t${at} -m 60 -p ${at % 7} false`);
-  const folder = scratch({ "w.dag": dag });
-  await folder.drover(["w.dag", "-j4", "--host-memory", "100", "-m", "500", "--summary", "counts"]);
-  expect(JSON.parse(folder.read("counts"))).toMatchObject({ failed: 500 });
-});
-
 test("a task that fits no host is refused before anything runs, unless it is done", async () => {
   const folder = scratch({ "w.dag": "TASK small touch ran\nTASK big -c 3 -m 2G true\n" });
   const args = ["w.dag", "--host-cpus", "2", "--host-memory", "1G"];

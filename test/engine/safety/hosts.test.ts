@@ -16,7 +16,7 @@ hostsTest("a retry goes to another host", async () => {
 });
 
 hostsTest.each([[40, 1], [8, 1], [12, 4]])(
-  "a bad host is set aside: %d tasks, %d slots a host",
+  "a bad host is quarantined: %d tasks, %d slots a host",
   async (tasks, slots) => {
     const folder = scratch({
       "work":
@@ -25,10 +25,21 @@ hostsTest.each([[40, 1], [8, 1], [12, 4]])(
       "w.dag": dag(tasks, (at) => `TASK t${at} ./work`),
     });
     const { code, stderr } = await folder.run([...TWO_HOSTS, `-j${slots}`, `--host-cpus=${slots}`]);
-    expect([code, stderr]).toEqual([0, expect.stringContaining("host node1 is set aside")]);
+    expect([code, stderr]).toEqual([0, expect.stringContaining("host node1 is quarantined")]);
     expect(doneIds(folder)).toHaveLength(tasks);
   },
 );
+
+hostsTest("--no-quarantine leaves a bad host in use, and its tasks failed", async () => {
+  const folder = scratch({
+    "work":
+      "#!/bin/sh\n[ $(hostname) = node0 ] || { echo >>eaten; exit 1; }\nuntil [ $(wc -l <eaten) -ge 7 ]; do sleep 0.01; done\n",
+    "eaten": "",
+    "w.dag": dag(8, (at) => `TASK t${at} ./work`),
+  });
+  const { code, stderr } = await folder.run([...TWO_HOSTS, "--no-quarantine"]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("1 done, 7 failed")]);
+});
 
 hostsTest("a host whose failed tasks fail elsewhere too is cleared", async () => {
   const folder = scratch({
@@ -37,7 +48,7 @@ hostsTest("a host whose failed tasks fail elsewhere too is cleared", async () =>
     "w.dag": `TASK good -p 1 ./good\n${dag(3, (at) => `TASK t${at} sh -c "echo >>failures; false"`)}`,
   });
   const { code, stderr } = await folder.run(TWO_HOSTS);
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/is set aside[^]*is back in use[^]*1 done, 3 failed/)]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/is quarantined[^]*is back in use[^]*1 done, 3 failed/)]);
 });
 
 hostsTest("two bad hosts do not clear each other", async () => {
@@ -60,11 +71,11 @@ hostsTest("broken tasks that fit one host only fail as themselves", async () => 
   expect([code, stderr]).toEqual([1, expect.stringContaining("1 done, 3 failed")]);
 });
 
-hostsTest("tasks that fail everywhere set no host aside", async () => {
+hostsTest("tasks that fail everywhere quarantine no host", async () => {
   const folder = scratch({ "w.dag": dag(30, (at) => `TASK t${at} false`) });
   const { code, stderr } = await folder.run(TWO_HOSTS);
   expect([code, stderr]).toEqual([1, expect.stringContaining("0 done, 30 failed")]);
-  expect(stderr).not.toContain("set aside");
+  expect(stderr).not.toContain("quarantined");
 });
 
 test("tasks are the kernel's first choice when memory runs out, and drover is not", async () => {
