@@ -14,6 +14,7 @@ import {
 } from "./hold";
 import { freeCpus, slotHost } from "./hosts";
 import { leaseAhead, noteStarted } from "./leases";
+import { parkOnLimit, waitsForLimit } from "./limits";
 import { outbox } from "./mailbox";
 import { beginPass, cannotFinishInTime, decide, now } from "./pass";
 import {
@@ -40,6 +41,8 @@ import { DEFERRED, enter, outranks, READY, request, runtime, state } from "./tas
 const WHOLE_HOSTS: i32 = -2;
 /** Stands for a slot when the head does not belong in its queue any more. */
 const MISPLACED: i32 = -3;
+/** Stands for a slot when the head must wait for a counted limit. */
+const PARKED: i32 = -4;
 /** The host makes objects for each decision, and a step of many passes keeps some of them to its end. */
 const INSTANT_TASKS_PER_PASS = 4;
 
@@ -59,6 +62,7 @@ function placeHead(queue: i32): i32 {
   const task = queueHead[queue];
   const rule = queueRule[queue];
   if (state[task] != READY || cannotFinishInTime(task) || (rule <= 0 && groupHost(task) != NONE)) return MISPLACED;
+  if (waitsForLimit(task)) return PARKED;
   if (needsWholeHosts(request[task])) return gatherIdleHosts(request[task], queue != heldFor) ? WHOLE_HOSTS : NONE;
   const slot = findSlot(request[task], rule);
   const isBrief = runtime[task] > 0 && runtime[task] <= backfillSeconds && requestPool[request[task]] == 0;
@@ -66,6 +70,7 @@ function placeHead(queue: i32): i32 {
 }
 
 function takeHead(queue: i32, place: i32): void {
+  if (place == PARKED) return parkOnLimit(queue);
   const task = popReady(queue);
   if (place == MISPLACED) {
     if (state[task] != READY) return;

@@ -1,7 +1,18 @@
 // Each task's outgoing edges form a circular list in the order they were added. Edge 0 means none.
 import { Column } from "./column";
 import { outbox } from "./mailbox";
-import { DONE, enter, lastEdge, READY, releasedCount, state, unfinishedParents, WAITING } from "./tasks";
+import {
+  DONE,
+  enter,
+  ids,
+  lastEdge,
+  parentsHash,
+  READY,
+  releasedCount,
+  state,
+  unfinishedParents,
+  WAITING,
+} from "./tasks";
 
 export const edgeChild = new Column<i32>();
 const edgeLine = new Column<i32>();
@@ -19,6 +30,16 @@ export function edgeCount(): i32 {
   return added - removed;
 }
 
+/** FNV-1a, with a last round of mixing so that sums over similar ids differ. It is part of the journal's format. */
+function hashOfId(task: i32): i32 {
+  let hash: u32 = 0x811c9dc5;
+  for (let at = ids.offsets[task], end = ids.offsets[task + 1]; at < end; at++) {
+    hash = (hash ^ ids.bytes[at]) * 16777619;
+  }
+  hash = (hash ^ (hash >> 16)) * 0x85ebca6b;
+  return <i32> (hash ^ (hash >> 13));
+}
+
 export function addEdge(parent: i32, child: i32, line: i32): void {
   const edge = ++added;
   if (edge >= edgeChild.capacity) reserveEdges(edge);
@@ -28,6 +49,7 @@ export function addEdge(parent: i32, child: i32, line: i32): void {
   edgeLink[edge] = last == 0 ? edge : edgeLink[last];
   if (last != 0) edgeLink[last] = edge;
   lastEdge[parent] = edge;
+  parentsHash[child] += hashOfId(parent);
   if (parent < releasedCount && state[parent] == DONE) return;
   unfinishedParents[child] += 1;
   if (child < releasedCount && state[child] == READY) enter(child, WAITING);
@@ -48,6 +70,7 @@ export function removeEdgeAfter(task: i32, edge: i32): void {
   edgeLink[edge] = edgeLink[gone];
   if (lastEdge[task] == gone) lastEdge[task] = edge;
   unfinishedParents[edgeChild[gone]] -= 1;
+  parentsHash[edgeChild[gone]] -= hashOfId(task);
   removed++;
 }
 

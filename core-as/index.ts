@@ -5,6 +5,7 @@ export { addEdge, edgeCount, lineOfEdge, listChildren } from "./edges";
 export { joinGroup } from "./groups";
 export { addPoolHost, closePool } from "./hosts";
 export { typicalSecondsIn, vacate, withdraw } from "./leases";
+export { addLimit } from "./limits";
 export { inboxAddress, outboxAddress } from "./mailbox";
 export { stopAvoidingHosts } from "./queues";
 export {
@@ -20,7 +21,7 @@ export {
   takeQueued,
   unhold,
 } from "./readiness";
-export { addRequest, setPool } from "./requests";
+export { addRequest, addUse, setPool } from "./requests";
 export { earlyEdgeCount, expectDag, finishDag, linesScanned, scanDag, textAddress } from "./scan-dag";
 export { scanRescue } from "./scan-rescue";
 export { addHost, addSlots, listSpannedHosts, retireSlot, setHostOpen } from "./slots";
@@ -31,6 +32,7 @@ export {
   idBytesAddress,
   idOffset,
   lineOf,
+  parentsHashOf,
   requestOf,
   runtimeOf,
   setOrdering,

@@ -11,6 +11,8 @@ export const ANY_HOST: i32 = 0;
 
 export const queueHead = new List<i32>();
 export const queueRule = new List<i32>();
+/** Tasks that are out of their queue while they wait for a counted limit. */
+const parkedHead = new List<i32>();
 const queueRequest = new List<i32>();
 const queueBand = new List<i32>();
 const leafOf = new List<i32>();
@@ -96,6 +98,7 @@ function queueFor(taskRequest: i32, band: i32, rule: i32): i32 {
   cachedQueue = queueHead.length;
   queueByKey.set(key, cachedQueue);
   queueHead.push(NONE);
+  parkedHead.push(NONE);
   queueRule.push(rule);
   queueRequest.push(taskRequest);
   queueBand.push(band);
@@ -133,6 +136,17 @@ export function popReady(queue: i32): i32 {
   return task;
 }
 
+export function parkQueue(queue: i32): void {
+  const head = queueHead[queue];
+  setHead(queue, NONE);
+  parkedHead[queue] = meld(parkedHead[queue], head);
+}
+
+export function unparkQueue(queue: i32): void {
+  setHead(queue, meld(queueHead[queue], parkedHead[queue]));
+  parkedHead[queue] = NONE;
+}
+
 /** The queue whose head goes first of all, or NONE. */
 export function topQueue(): i32 {
   while (busyQueues > 0 && state[queueHead[bestQueue[1]]] != READY) popReady(bestQueue[1]);
@@ -142,8 +156,10 @@ export function topQueue(): i32 {
 /** Lets the retries that wait for another host run on any. */
 export function stopAvoidingHosts(): void {
   for (let queue = 0; queue < queueHead.length; queue++) {
+    if (queueRule[queue] >= 0) continue;
+    unparkQueue(queue);
     const head = queueHead[queue];
-    if (queueRule[queue] >= 0 || head == NONE) continue;
+    if (head == NONE) continue;
     setHead(queue, NONE);
     const open = queueFor(queueRequest[queue], queueBand[queue], ANY_HOST);
     setHead(open, meld(queueHead[open], head));

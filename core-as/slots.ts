@@ -19,6 +19,7 @@ import {
   slotGpuReach,
   slotHost,
 } from "./hosts";
+import { chargeLimits } from "./limits";
 import { outbox } from "./mailbox";
 import { requestCpus, requestGpus, requestMemory, WHOLE_GPU } from "./requests";
 import { addRoomForHost, refreshRoom } from "./room";
@@ -71,6 +72,7 @@ function charge(slot: i32, sign: i32): void {
   const request = slotRequest[slot];
   busySlotTotal += sign;
   busySlots[host] += sign;
+  chargeLimits(request, sign);
   if (!isSpanning[slot]) {
     freeCpus[host] -= sign * requestCpus[request];
     freeMemory[host] -= sign * requestMemory[request];

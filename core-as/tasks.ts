@@ -26,6 +26,8 @@ export const flags = new Column<u8>();
 export const request = new Column<i32>();
 export const priority = new Column<i32>();
 export const unfinishedParents = new Column<i32>();
+/** The sum of the hashes of the parents' ids, so their order does not matter. The journal stores this value. */
+export const parentsHash = new Column<i32>();
 /** Expected seconds; 0 is unknown. */
 export const runtime = new Column<f32>();
 /** Expected seconds from the task's start to the end of its last descendant. */
@@ -58,6 +60,7 @@ export function reserveTasks(count: i32): void {
   request.reserve(capacity);
   priority.reserve(capacity);
   unfinishedParents.reserve(capacity);
+  parentsHash.reserve(capacity);
   runtime.reserve(capacity);
   pathLength.reserve(capacity);
   sequence.reserve(capacity);
@@ -140,6 +143,10 @@ export function runtimeOf(task: i32): f32 {
 
 export function unfinishedParentsOf(task: i32): i32 {
   return unfinishedParents[task];
+}
+
+export function parentsHashOf(task: i32): i32 {
+  return parentsHash[task];
 }
 
 export function setRequest(task: i32, value: i32): void {

@@ -40,11 +40,14 @@ export interface CoreExports {
   runtimeOf(task: number): number;
   pathLengthOf(task: number): number;
   unfinishedParentsOf(task: number): number;
+  parentsHashOf(task: number): number;
   setRequest(task: number, request: number): void;
   setRuntime(task: number, seconds: number): void;
   setOrdering(task: number, priority: number, flags: number): void;
   joinGroup(task: number, group: number): void;
   addRequest(cpus: number, memory: number, milliGpus: number, kind: number): number;
+  addLimit(size: number): number;
+  addUse(request: number, limit: number, amount: number): void;
 
   addEdge(parent: number, child: number, line: number): void;
   edgeCount(): number;

@@ -12,14 +12,16 @@ const RequestKind = { plain: 0, instant: 1, spansHosts: 2 } as const;
 export const MOST_TASKS = 20_000_000;
 export const MOST_EDGES = 60_000_000;
 
-/** Requests for the tasks that state none. */
-export type DefaultRequest = Pick<TaskOptions, "cpus" | "memory" | "gpus">;
+/** Requests for the tasks that state none. `uses` is added to every task's own. */
+export type DefaultRequest = Pick<TaskOptions, "cpus" | "memory" | "gpus" | "uses">;
 
 export class Graph {
   readonly core: Core = new Core();
   readonly requests: Request[] = [];
   /** The members of each group. */
   readonly groups: Map<string, { number: number; tasks: number[] }> = new Map();
+  /** The size of each counted limit. Set it before a task that uses it is scheduled; a name with no size limits nothing. */
+  readonly limits: Map<string, number> = new Map();
   private readonly wasm: CoreExports = this.core.exports;
   private readonly requestNumbers = new Map<string, number>();
   private lastDescribed: { options: TaskOptions; isInstant: boolean; request: number } | undefined;
@@ -123,6 +125,11 @@ export class Graph {
     return this.wasm.lineOf(task);
   }
 
+  /** Differs if the task has gained or lost a parent. It is 0 for a task with none. */
+  parentsHashOf(task: number): number {
+    return this.wasm.parentsHashOf(task);
+  }
+
   requestOf(task: number): Request {
     return this.requests[this.wasm.requestOf(task)]!;
   }
@@ -191,7 +198,8 @@ export class Graph {
 
   requestNumber(request: Request): number {
     const kind = request.isInstant ? RequestKind.instant : request.maySpanHosts ? RequestKind.spansHosts : 0;
-    const key = `${request.cpus} ${request.memory} ${request.gpus} ${kind} ${request.pool ?? ""}`;
+    const key = `${request.cpus} ${request.memory} ${request.gpus} ${kind} ${request.pool ?? ""}` +
+      (request.uses ? JSON.stringify(request.uses) : "");
     let number = this.requestNumbers.get(key);
     if (number === undefined) {
       const milliGpus = Math.min(request.gpus > 0 ? Math.max(1, Math.floor(request.gpus * 1000)) : 0, LARGEST_COUNT);
@@ -211,6 +219,7 @@ export class Graph {
       maySpanHosts: options.ranks !== undefined,
       isInstant,
       pool: options.pool,
+      uses: (options.uses ?? this.defaults.uses) && { ...this.defaults.uses, ...options.uses },
     };
   }
 

@@ -18,6 +18,7 @@ export class Scheduler {
   private readonly wasm: CoreExports;
   private readonly hosts: Host[] = [];
   private readonly pools = new Map<string, number>();
+  private readonly limitNumbers = new Map<string, number>();
   private boundRequests = 0;
   private checkedTasks = 0;
 
@@ -38,7 +39,7 @@ export class Scheduler {
 
   /** Refuses the tasks added since the last call if one that has yet to run fits no host. */
   checkNewTasks(): void {
-    this.bindPools();
+    this.bindRequests();
     this.confineGroups();
     const first = this.checkedTasks;
     this.checkedTasks = this.graph.size;
@@ -46,7 +47,8 @@ export class Scheduler {
     const misfits: number[] = [];
     for (let task = first; task < this.checkedTasks; task++) {
       const request = this.wasm.requestOf(task);
-      fits[request] ??= this.wasm.canEverRun(request, NONE) !== 0;
+      fits[request] ??= this.wasm.canEverRun(request, NONE) !== 0 &&
+        this.limitBelow(this.graph.requests[request]!) === undefined;
       if (!fits[request] && this.graph.stateOf(task) !== State.done) misfits.push(task);
     }
     if (misfits.length === 0) return;
@@ -96,7 +98,7 @@ export class Scheduler {
     const sizes = new Set(this.hosts.map((host) => Math.min(wanted, host.memory)));
     for (const memory of [...sizes].filter((size) => size > request.memory).sort((left, right) => right - left)) {
       const raised = this.graph.requestNumber({ ...request, memory });
-      this.bindPools();
+      this.bindRequests();
       if (!this.wasm.canEverRun(raised, NONE)) continue;
       this.wasm.setRequest(task, raised);
       return memory;
@@ -134,9 +136,23 @@ export class Scheduler {
     this.pools.set(name, this.wasm.closePool());
   }
 
-  private bindPools(): void {
+  private bindUse(request: number, name: string, amount: number): void {
+    const size = this.graph.limits.get(name);
+    if (size === undefined) return;
+    if (!this.limitNumbers.has(name)) this.limitNumbers.set(name, this.wasm.addLimit(size));
+    this.wasm.addUse(request, this.limitNumbers.get(name)!, amount);
+  }
+
+  /** The name of a limit that is too small for the request. */
+  private limitBelow({ uses = {} }: Request): string | undefined {
+    return Object.keys(uses).find((name) => uses[name]! > (this.graph.limits.get(name) ?? Infinity));
+  }
+
+  /** Tells the core the pools and limits of the requests that are new to it. */
+  private bindRequests(): void {
     for (; this.boundRequests < this.graph.requests.length; this.boundRequests++) {
-      const { pool } = this.graph.requests[this.boundRequests]!;
+      const { pool, uses = {} } = this.graph.requests[this.boundRequests]!;
+      for (const [name, amount] of Object.entries(uses)) this.bindUse(this.boundRequests, name, amount);
       if (pool === undefined) continue;
       if (!this.pools.has(pool)) this.makePool(pool, this.workflow.eligibleHosts?.(pool, this.hosts) ?? []);
       this.wasm.setPool(this.boundRequests, this.pools.get(pool)!);
@@ -161,7 +177,7 @@ export class Scheduler {
       }
       if (!holdsAll.get(pool)) tasks.forEach((task, at) => this.graph.setRequest(task, { ...requests[at]!, pool }));
     }
-    this.bindPools();
+    this.bindRequests();
   }
 
   private explainMisfit(task: number): string {
@@ -172,6 +188,11 @@ export class Scheduler {
     const [cpus, memory, gpus] = [combine((h) => h.cpus), combine((h) => h.memory), combine((h) => h.gpuCount)];
     const { sourceFile } = this.workflow;
     const line = this.graph.lineOf(task);
+    const subject = `${sourceFile && line ? `${sourceFile}:${line}: ` : ""}task ${this.graph.id(task)}`;
+    const name = this.limitBelow(request);
+    if (name !== undefined) {
+      return `${subject} uses ${request.uses![name]} of ${name}, but the limit is ${this.graph.limits.get(name)}`;
+    }
     const isTooLarge = request.cpus > cpus || request.memory > memory || request.gpus > gpus;
     const limit = request.maySpanHosts ? "all hosts together have" : "the most that any host has is";
     const group = this.workflow.spec(task).options.group;
@@ -180,7 +201,7 @@ export class Scheduler {
       : group === undefined
       ? "no host that it may use has all of that"
       : `no host holds every task of its group, ${group}`;
-    return `${sourceFile && line ? `${sourceFile}:${line}: ` : ""}task ${this.graph.id(task)} fits no host: ` +
+    return `${subject} fits no host: ` +
       `it asks for ${describeAmounts(request.cpus, request.memory, request.gpus, request)}, and ${cause}`;
   }
 }

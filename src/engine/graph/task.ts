@@ -31,6 +31,9 @@ export interface TaskFiles extends StreamFiles {
   readonly remaps?: Readonly<Record<string, string>>;
 }
 
+/** Whole numbers, by the name of a counted limit. */
+export type Amounts = Readonly<Record<string, number>>;
+
 /** Memory is in megabytes and times are in seconds. */
 export interface TaskOptions {
   /** For each rank, if there are ranks. */
@@ -48,6 +51,8 @@ export interface TaskOptions {
   group?: string;
   /** Names a set of eligible hosts; see `Workflow.eligibleHosts`. */
   pool?: string;
+  /** How much it takes of each counted limit while it runs; see `Graph.limits`. */
+  uses?: Amounts;
   cwd?: string;
   env?: Record<string, string>;
   /** The files and folders that a WASI module may read. */
@@ -95,6 +100,7 @@ export interface Request {
   readonly maySpanHosts: boolean;
   readonly isInstant: boolean;
   readonly pool: string | undefined;
+  readonly uses?: Amounts;
 }
 
 function mix(hash: number, text: string): number {

@@ -1,7 +1,7 @@
 // The options of a TASK line.
 import { Refusal } from "../../base/errors.ts";
 import { parseDuration, parseInteger, parseNumber, parseSize } from "../../base/units.ts";
-import type { Forward, TaskOptions } from "../../engine/graph/task.ts";
+import type { Amounts, Forward, TaskOptions } from "../../engine/graph/task.ts";
 import { quoted } from "../problems.ts";
 
 interface OptionRule {
@@ -49,6 +49,13 @@ export function parseInput(text: string): string {
   return text;
 }
 
+/** Adds `NAME=N` to `amounts`. N may be left out if there is a `usual` one. */
+export function withAmount(amounts: Amounts | undefined, text: string, usual?: number): Amounts {
+  const [name, amount] = text.includes("=") || usual === undefined ? splitAtEquals(text, "NAME=N") : [text, `${usual}`];
+  if (name === "") throw new Refusal("the name is empty");
+  return { ...amounts, [name]: parseInteger(amount, 1) };
+}
+
 const RULES: readonly OptionRule[] = [
   { names: ["-m", "--request-memory"], value: "SIZE", apply: (task, text) => task.memory = parseSize(text) },
   { names: ["-c", "--request-cpus"], value: "N", apply: (task, text) => task.cpus = parseCpus(text) },
@@ -70,6 +77,7 @@ const RULES: readonly OptionRule[] = [
   { names: ["--restartable"], apply: (task) => task.restartable = true },
   { names: ["--ranks"], value: "N", apply: (task, text) => task.ranks = parseInteger(text, 1) },
   { names: ["--group"], value: "NAME", apply: (task, text) => task.group = text },
+  { names: ["--uses"], value: "NAME[=N]", apply: (task, text) => task.uses = withAmount(task.uses, text, 1) },
   { names: ["--cwd"], value: "DIR", apply: (task, text) => task.cwd = text },
   { names: ["--input"], value: "PATH", apply: (task, text) => (task.inputs ??= []).push(parseInput(text)) },
   {

@@ -17,9 +17,10 @@ export class Floor {
   addedSeconds = new Map();
   hostOfSlot = [];
 
-  constructor(lines, hosts, { leases = false } = {}) {
+  constructor(lines, hosts, { leases = false, limits = {} } = {}) {
     this.workflow = parseDag(Buffer.from([lines].flat(Infinity).join("\n")), "test.dag");
     this.graph = this.workflow.graph;
+    for (const [name, size] of Object.entries(limits)) this.graph.limits.set(name, size);
     this.scheduler = new Scheduler(this.workflow);
     this.hosts = hosts.map(({ cpus, memory = 1000, gpus = 0, slots = cpus }, index) => {
       const host = { index, name: `host${index}`, cpus, memory, gpuCount: gpus, slots };
