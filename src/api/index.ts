@@ -17,5 +17,5 @@ export type {
   Workflow,
   WorkflowOptions,
 } from "../inputs/flow/types.ts";
-export { workflow } from "../inputs/flow/workflow.ts";
+export { workflow } from "./workflow.ts";
 export * from "../sites/jobs/lazy-api.ts";

@@ -12,7 +12,7 @@ import { FlowFrontEnd, type FlowOptions } from "../inputs/flow/front-end.ts";
 import { FlowNode } from "../inputs/flow/node.ts";
 import { explainBodyError } from "../inputs/flow/session.ts";
 import type { Body } from "../inputs/flow/types.ts";
-import { bodies, usage } from "../inputs/flow/workflow.ts";
+import { bodies, usage } from "../api/workflow.ts";
 import { detectLauncher } from "../system/mpi/launcher.ts";
 import type { RunOptions } from "../engine/run/options.ts";
 import { someOf } from "../engine/state/rescue.ts";
@@ -55,7 +55,7 @@ export async function flowFrontEnd(path: string, args: readonly string[], flags:
 
 async function printPlan(body: Body<unknown>, name: string, args: readonly string[]): Promise<void> {
   const [{ planNodes }, { printable }] = [
-    await import("../inputs/flow/run-in-program.ts"),
+    await import("../api/run-in-program.ts"),
     await import("../base/table.ts"),
   ];
   const { nodes, awaited } = await planNodes(body, { name, args });

@@ -22,7 +22,7 @@ import { layOut } from "./layout.ts";
 import { defaultRequest, type RunOptions, workerSettings } from "./options.ts";
 import { Pacer } from "./pacer.ts";
 import type { Meters } from "../../views/pegasus/report.ts";
-import { present } from "./presentation.ts";
+import { present } from "../../views/presentation.ts";
 import { type Rank, STARTUP_PATIENCE } from "./rank.ts";
 import { summaryFile } from "./summary-file.ts";
 

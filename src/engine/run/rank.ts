@@ -11,7 +11,7 @@ import type { Welcome, WorkerLink } from "../protocol/messages.ts";
 import { Worker } from "../worker/worker.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
-import { Runners } from "./runners.ts";
+import { Runners } from "../../runners/registry.ts";
 import type { StopSignals } from "./signals.ts";
 
 export interface Rank {

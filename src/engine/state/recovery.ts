@@ -7,7 +7,7 @@ import type { AppendFile, Disk } from "./disk.ts";
 import { scanJournal } from "./journal-frames.ts";
 import { Frame, type RunRecord } from "./journal-records.ts";
 import { Journal } from "./journal.ts";
-import { Memory } from "./memory.ts";
+import { Memory } from "./past-attempts.ts";
 import type { StatePaths } from "./paths.ts";
 import { keepDamagedRescue, readRescue, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
 import { OpenBlocks, StandingBlocks } from "./take-back.ts";

@@ -1,6 +1,6 @@
 // How a node is shown in plans, drawings and reports.
 import { shellJoin } from "../../base/shell.ts";
-import { shorten } from "../../views/display/wording.ts";
+import { shorten } from "../../engine/coordinator/wording.ts";
 import { decode } from "../../runners/function/values.ts";
 import type { TaskRemarks } from "../../engine/graph/task.ts";
 import type { Definition, FlowNode } from "./node.ts";

@@ -9,7 +9,7 @@ import type { Thrown } from "../../runners/function/stack.ts";
 import type { RunnerContext } from "../../runners/process/context.ts";
 import { Spool } from "../../runners/process/spool.ts";
 import { type Assignment, CHUNK_BYTES } from "../../engine/protocol/messages.ts";
-import { Runners } from "../../engine/run/runners.ts";
+import { Runners } from "../../runners/registry.ts";
 import type { Completion, Execution, Runner, Stream } from "../../engine/worker/runner.ts";
 import { FileTrouble } from "./files.ts";
 import { callOf, closeFolder, openFolder, runSteps, type StepRunner } from "./steps.ts";

@@ -6,7 +6,7 @@ import { signalOf, statusOfExit } from "../../base/status.ts";
 import type { RunnerContext } from "../../runners/process/context.ts";
 import { hostsOfRanks, MpiTaskRunner } from "../../runners/process/mpi-task.ts";
 import type { Assignment } from "../../engine/protocol/messages.ts";
-import { Runners } from "../../engine/run/runners.ts";
+import { Runners } from "../../runners/registry.ts";
 import type { LaunchLine } from "../../system/batch/manager.ts";
 import type { Completion, Execution, Runner } from "../../engine/worker/runner.ts";
 import { isModule } from "../../runners/wasi/order.ts";

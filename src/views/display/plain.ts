@@ -6,7 +6,7 @@ import type { Display } from "./display.ts";
 import { Progress } from "./progress.ts";
 import type { Screen } from "./screen.ts";
 import { describeAttempt, describeCounts, describeEnd, FailureList } from "./summary.ts";
-import { describeStop } from "./wording.ts";
+import { describeStop } from "../../engine/coordinator/wording.ts";
 
 /** A sweep in which everything fails must not bury the summary. */
 const FAILURE_NOTICES = 20;

@@ -3,7 +3,7 @@ import { counted, formatCount, formatDuration } from "../../base/units.ts";
 import type { EndedAttempt, Listener, Summary } from "../../engine/coordinator/events.ts";
 import { State } from "../../engine/graph/graph.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
-import { describeOutcome, describeStop, lastLines } from "./wording.ts";
+import { describeOutcome, describeStop, lastLines } from "../../engine/coordinator/wording.ts";
 
 const FAILURES_SHOWN = 10;
 const STDERR_LINES_SHOWN = 5;

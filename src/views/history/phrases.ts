@@ -1,7 +1,7 @@
 // A run's past in words, the same in a terminal and on a page.
 import { counted, formatCount, formatDuration } from "../../base/units.ts";
 import { formatTime } from "../../base/time-of-day.ts";
-import { describeOutcome, describeStop } from "../display/wording.ts";
+import { describeOutcome, describeStop } from "../../engine/coordinator/wording.ts";
 import { describeHolder } from "../../system/lock/holder.ts";
 import type { PastAttempt, Run } from "./runs.ts";
 import type { Counts, Standing } from "./standing.ts";

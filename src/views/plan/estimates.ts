@@ -2,7 +2,7 @@
 import { type Graph, State } from "../../engine/graph/graph.ts";
 import type { TaskOptions } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
-import type { Memory } from "../../engine/state/memory.ts";
+import type { Memory } from "../../engine/state/past-attempts.ts";
 
 /** With no estimate at all, the forecast shows only the shape of the graph. */
 const LAST_RESORT_SECONDS = 1;

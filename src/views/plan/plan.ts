@@ -8,7 +8,7 @@ import type { FrontEnd } from "../../engine/run/front-end.ts";
 import { defaultRequest, type RunOptions } from "../../engine/run/options.ts";
 import { equalNodes, type NodeSize } from "../../engine/simulation/machine.ts";
 import { realDisk } from "../../engine/state/disk.ts";
-import { Memory } from "../../engine/state/memory.ts";
+import { Memory } from "../../engine/state/past-attempts.ts";
 import { statePaths } from "../../engine/state/paths.ts";
 import { readRescue } from "../../engine/state/rescue.ts";
 import { estimate, type EstimatedWorkflow } from "./estimates.ts";

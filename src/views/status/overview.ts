@@ -2,7 +2,7 @@
 import { formatTable, printable } from "../../base/table.ts";
 import { counted, formatCount, formatDuration } from "../../base/units.ts";
 import { describeRate, describeTimeLeft, Pace } from "../display/pace.ts";
-import { describeStop, lastLines, shorten } from "../display/wording.ts";
+import { describeStop, lastLines, shorten } from "../../engine/coordinator/wording.ts";
 import { describeHosts, type Failures, readFailures } from "../history/failures.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";

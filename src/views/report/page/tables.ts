@@ -1,7 +1,7 @@
 // The page's tables: the critical path, the programs, the failures and the runs.
 import { formatTime } from "../../../base/time-of-day.ts";
 import { counted, formatCount, formatDuration, formatSize } from "../../../base/units.ts";
-import { lastLines, shorten } from "../../display/wording.ts";
+import { lastLines, shorten } from "../../../engine/coordinator/wording.ts";
 import { describeHosts } from "../../history/failures.ts";
 import { describeAttempt, describeEnding } from "../../history/phrases.ts";
 import { allocatedHosts, hostNameOf, programName } from "../../history/runs.ts";

@@ -1,15 +1,15 @@
 // Chooses the listeners and output files that show a run.
 import { existsSync, fstatSync } from "node:fs";
-import type { Listener } from "../coordinator/events.ts";
-import { LogScreen } from "../../views/display/log-screen.ts";
-import { plainDisplay } from "../../views/display/plain.ts";
-import type { Screen } from "../../views/display/screen.ts";
-import type { Workflow } from "../graph/workflow.ts";
-import type { Meters } from "../../views/pegasus/report.ts";
-import { realDisk } from "../state/disk.ts";
-import { MergedOutputs, type Outputs } from "../state/outputs.ts";
-import type { FrontEnd } from "./front-end.ts";
-import type { RunOptions } from "./options.ts";
+import type { Listener } from "../engine/coordinator/events.ts";
+import { LogScreen } from "./display/log-screen.ts";
+import { plainDisplay } from "./display/plain.ts";
+import type { Screen } from "./display/screen.ts";
+import type { Workflow } from "../engine/graph/workflow.ts";
+import type { Meters } from "./pegasus/report.ts";
+import { realDisk } from "../engine/state/disk.ts";
+import { MergedOutputs, type Outputs } from "../engine/state/outputs.ts";
+import type { FrontEnd } from "../engine/run/front-end.ts";
+import type { RunOptions } from "../engine/run/options.ts";
 
 export interface Presentation {
   readonly listeners: Listener[];
@@ -22,7 +22,7 @@ export interface Presentation {
 async function openScreen(runsScript: boolean): Promise<Screen> {
   // The terminal's modules are slow to load, and a batch job has no use for them.
   const mayBeTerminal = fstatSync(2).isCharacterDevice();
-  return (mayBeTerminal && (await import("../../views/display/terminal.ts")).openTerminal(runsScript)) ||
+  return (mayBeTerminal && (await import("./display/terminal.ts")).openTerminal(runsScript)) ||
     new LogScreen();
 }
 
@@ -39,7 +39,7 @@ export async function present(
   const hasLeftovers = merged && existsSync(`${name}.out.1`);
   const needsPegasus = options.pegasus || isPerTask || options.jobstateLog || options.resourceLog || hasLeftovers;
   const pegasus = needsPegasus
-    ? (await import("../../views/pegasus/parts.ts")).pegasusParts({
+    ? (await import("./pegasus/parts.ts")).pegasusParts({
       ...options,
       name,
       verbosity,

@@ -1,16 +1,16 @@
 // `run`, `plan` and `clean`, for a program that goes on afterwards.
 import { rmSync } from "node:fs";
 import process from "node:process";
-import { DroverError, ExitCode, Refusal, trying } from "../../base/errors.ts";
-import { describeStop } from "../../views/display/wording.ts";
-import { DEFAULT_OPTIONS, type RunOptions } from "../../engine/run/options.ts";
-import { exitCodeOf, runWorkflow } from "../../engine/run/run.ts";
-import { liveOwner } from "../../engine/state/owner.ts";
-import { statePaths } from "../../engine/state/paths.ts";
-import { FlowFrontEnd, type FlowOptions, flowPaths } from "./front-end.ts";
-import { shownCommand } from "./remarks.ts";
-import { storedKey } from "./store.ts";
-import type { Body, PlannedNode, WorkflowOptions } from "./types.ts";
+import { DroverError, ExitCode, Refusal, trying } from "../base/errors.ts";
+import { describeStop } from "../engine/coordinator/wording.ts";
+import { DEFAULT_OPTIONS, type RunOptions } from "../engine/run/options.ts";
+import { exitCodeOf, runWorkflow } from "../engine/run/run.ts";
+import { liveOwner } from "../engine/state/owner.ts";
+import { statePaths } from "../engine/state/paths.ts";
+import { FlowFrontEnd, type FlowOptions, flowPaths } from "../inputs/flow/front-end.ts";
+import { shownCommand } from "../inputs/flow/remarks.ts";
+import { storedKey } from "../inputs/flow/store.ts";
+import type { Body, PlannedNode, WorkflowOptions } from "../inputs/flow/types.ts";
 
 export async function runInProgram<R>(body: Body<R>, options: WorkflowOptions & { name: string }): Promise<R> {
   const { slots, skipRescue, quiet } = options;
@@ -51,7 +51,7 @@ export async function planNodes(
 export async function clean(name: string): Promise<void> {
   const { rescue, journal, owner } = statePaths(name);
   if (liveOwner(owner)) throw new Refusal(`${name} is running, so it cannot be cleaned`);
-  await (await import("./site-leftovers.ts")).clearLeftovers(storedKey(flowPaths(name).values));
+  await (await import("../inputs/flow/site-leftovers.ts")).clearLeftovers(storedKey(flowPaths(name).values));
   for (const path of [rescue, journal, owner, ...Object.values(flowPaths(name))]) {
     trying(`remove ${path}`, () => rmSync(path, { recursive: true, force: true }));
   }

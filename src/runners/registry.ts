@@ -1,18 +1,17 @@
 // Picks the runner for each task. All but the one for processes are loaded when they are first needed.
-import { causeOf } from "../../base/errors.ts";
-import { statusOfExit } from "../../base/status.ts";
-import type { RunnerContext, RunnerFactory } from "../../runners/process/context.ts";
-import type { Assignment } from "../protocol/messages.ts";
-import { isModule, WASI_RUNNER } from "../../runners/wasi/order.ts";
-import { type Completion, type Execution, HOST_SCRIPT_RUNNER, type Runner } from "../worker/runner.ts";
+import { causeOf } from "../base/errors.ts";
+import { statusOfExit } from "../base/status.ts";
+import type { RunnerContext, RunnerFactory } from "./process/context.ts";
+import type { Assignment } from "../engine/protocol/messages.ts";
+import { isModule, WASI_RUNNER } from "./wasi/order.ts";
+import { type Completion, type Execution, HOST_SCRIPT_RUNNER, type Runner } from "../engine/worker/runner.ts";
 
 const STAGING_RUNNER = "staging";
 
 const BUILT_IN: Record<string, RunnerFactory> = {
-  [HOST_SCRIPT_RUNNER]: async (context) =>
-    (await import("../../runners/process/host-script.ts")).hostScriptRunner(context),
-  mpi: async (context) => (await import("../../runners/process/mpi-task.ts")).mpiTaskRunner(context),
-  [WASI_RUNNER]: async (context) => (await import("../../runners/wasi/runner.ts")).wasiRunner(context),
+  [HOST_SCRIPT_RUNNER]: async (context) => (await import("./process/host-script.ts")).hostScriptRunner(context),
+  mpi: async (context) => (await import("./process/mpi-task.ts")).mpiTaskRunner(context),
+  [WASI_RUNNER]: async (context) => (await import("./wasi/runner.ts")).wasiRunner(context),
 };
 
 function runnerNameOf({ argv, extras }: Assignment): string | undefined {
@@ -26,8 +25,7 @@ export class Runners implements Runner {
   private readonly loading = new Map<string, Promise<Runner>>();
 
   constructor(private readonly context: RunnerContext, extra: Readonly<Record<string, RunnerFactory>> = {}) {
-    const staging: RunnerFactory = async ({ reactor }) =>
-      (await import("../../runners/staging.ts")).stagingRunner(reactor, this);
+    const staging: RunnerFactory = async ({ reactor }) => (await import("./staging.ts")).stagingRunner(reactor, this);
     this.factories = { ...BUILT_IN, [STAGING_RUNNER]: staging, ...extra };
   }
 

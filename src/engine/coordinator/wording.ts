@@ -1,8 +1,8 @@
 // Outcomes in words, for a live run and for the journal alike.
 import { Buffer } from "node:buffer";
 import { describeStatus, signalName, statusOfExit } from "../../base/status.ts";
-import type { StopReason } from "../../engine/coordinator/events.ts";
-import type { Outcome } from "../../engine/protocol/messages.ts";
+import type { StopReason } from "./events.ts";
+import type { Outcome } from "../protocol/messages.ts";
 
 const LONGEST_TAIL_LINE = 200;
 

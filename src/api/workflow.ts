@@ -1,7 +1,7 @@
 // A workflow as a value. Every thread imports this with the user's module, so the engine is loaded only for a run.
 import { isMainThread } from "node:worker_threads";
-import { Refusal } from "../../base/errors.ts";
-import type { Body, Workflow } from "./types.ts";
+import { Refusal } from "../base/errors.ts";
+import type { Body, Workflow } from "../inputs/flow/types.ts";
 
 export const bodies: WeakMap<object, Body<unknown>> = new WeakMap();
 /** To tell a forgotten `export default` from a program that runs its workflows itself. */
