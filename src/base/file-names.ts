@@ -1,38 +1,48 @@
-// File names are bytes, and need not be UTF-8. A byte that is not is kept in a string as the lone surrogate
-// U+DC00 + byte. No valid text holds one, and it survives JSON.
+// File names are bytes, and need not be UTF-8. In a string, a byte that is not becomes the private-use character
+// U+10FE00 + byte, which survives `node:path`, JSON and messages between ranks.
 import { Buffer, isUtf8 } from "node:buffer";
 import { existsSync, readdirSync, type Stats, statSync } from "node:fs";
 import { join, posix } from "node:path";
 import picomatch from "picomatch";
 import { errorCode } from "./errors.ts";
 
-const ESCAPE = 0xdc00;
+const ESCAPE = 0x10fe00;
+const ESCAPED = /([\u{10fe80}-\u{10feff}])/u;
 
-export function nameOf(bytes: Buffer): string {
-  if (isUtf8(bytes)) return bytes.toString();
+function nameOf(bytes: Buffer): string {
+  // A name that really holds such a character has its four bytes escaped, so that it too comes back unchanged.
+  const isText = (part: Buffer): boolean => isUtf8(part) && !ESCAPED.test(part.toString());
   let name = "";
   for (let at = 0; at < bytes.length;) {
-    const length = [1, 2, 3, 4].find((count) => isUtf8(bytes.subarray(at, at + count)));
-    name += length ? bytes.toString("utf8", at, at + length) : String.fromCharCode(ESCAPE + bytes[at]!);
+    const length = [1, 2, 3, 4].find((count) => isText(bytes.subarray(at, at + count)));
+    name += length ? bytes.toString("utf8", at, at + length) : String.fromCodePoint(ESCAPE + bytes[at]!);
     at += length ?? 1;
   }
   return name;
 }
 
+/** UTF-8, with the bytes of any names restored. */
 export function bytesOf(text: string): Buffer {
-  const parts = text.split(/([\udc80-\udcff])/u);
-  return Buffer.concat(parts.map((part, at) => at % 2 ? Buffer.of(part.charCodeAt(0) - ESCAPE) : Buffer.from(part)));
+  const parts = text.split(ESCAPED);
+  return Buffer.concat(parts.map((part, at) => at % 2 ? Buffer.of(part.codePointAt(0)! - ESCAPE) : Buffer.from(part)));
 }
 
 /** Give this to `node:fs` in place of any path that may have come from `listFolder` or `matchIn`. */
 export function onDisk(path: string): string | Buffer {
-  return path.isWellFormed() ? path : bytesOf(path);
+  return ESCAPED.test(path) ? bytesOf(path) : path;
+}
+
+/** For people and JSON: a byte that is not UTF-8 is written as `ls` does, such as `caf\351`. */
+export function shownName(text: string): string {
+  return text.split(ESCAPED).map((part, at) => at % 2 ? `\\${(part.codePointAt(0)! - ESCAPE).toString(8)}` : part).join(
+    "",
+  );
 }
 
 /** In order of name. */
 export function listFolder(folder: string): string[] {
   const names = readdirSync(onDisk(folder));
-  if (!names.some((name) => name.includes("\ufffd"))) return names.sort();
+  if (!names.some((name) => name.includes("\ufffd") || ESCAPED.test(name))) return names.sort();
   return readdirSync(onDisk(folder), "buffer").map(nameOf).sort();
 }
 

@@ -63,7 +63,7 @@ class JobRunner implements Runner {
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
     const id = this.tasks.idOf(assignment);
-    let isOpen = true;
+    let isOpen = true, isCancelled = false;
     const task: Watched = {
       assignment,
       complete: (completion) => {
@@ -77,13 +77,16 @@ class JobRunner implements Runner {
     };
     this.reactor.asyncWork++;
     this.findOrCreate(id, assignment, () => isOpen).then(() => {
-      if (!isOpen) return;
+      // The task ended while its inputs were being copied, before there was a job to cancel.
+      if (isCancelled) requestCancel(id);
+      if (!isOpen) return ensureWatcher();
       this.watched.set(id, task);
       this.stir();
     }).catch((error) => task.complete(failure(error)));
     return {
       signal: (_signal: number, verdict?: Outcome) => {
-        if (verdict === "cancelled" || verdict === "timeout") requestCancel(id);
+        isCancelled ||= verdict === "cancelled" || verdict === "timeout";
+        if (isCancelled) requestCancel(id);
         ensureWatcher();
         task.complete({ status: statusOfExit(1) });
       },
@@ -97,7 +100,7 @@ class JobRunner implements Runner {
     if (found && !(isFinished(found) && this.tasks.isSpent?.(found, assignment))) return;
     if (found) await removeJob(id, { force: true });
     const { spec, ...options } = await this.tasks.describe(assignment, id);
-    if (isOpen()) createJob(spec, { ...options, id });
+    if (isOpen()) await createJob(spec, { ...options, id });
   }
 
   private stir(): void {

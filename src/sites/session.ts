@@ -5,6 +5,7 @@ import { once } from "node:events";
 import process from "node:process";
 import type { Readable, Writable } from "node:stream";
 import { causeOf, DroverError } from "../base/errors.ts";
+import { bytesOf } from "../base/file-names.ts";
 import { printMessage } from "../base/print.ts";
 import type { Environment } from "../system/system.ts";
 import type { SessionSettings } from "./resource.ts";
@@ -103,7 +104,7 @@ export function openSession(settings: SessionSettings, env: Environment = proces
       if (settings.dumpCommands) printMessage(`on ${settings.host ?? "this machine"}:\n${script}`);
       // The script travels on stdin, out of reach of the login shell's quoting rules. In its brackets, one that
       // arrives in part is a syntax error and does nothing.
-      const framed = Buffer.from(`printf '${BEGIN}'; (\n${script}\n); echo "drover-end $?" >&2`);
+      const framed = bytesOf(`printf '${BEGIN}'; (\n${script}\n); echo "drover-end $?" >&2`);
       const reader = `eval "$(dd bs=1 count=${framed.length} 2>/dev/null)"`;
       if (settings.type === "unix") return await converse(["/bin/sh", "-c", reader], env, framed, streams);
       return await converse([...sshCommand(settings), `/bin/sh -c '${reader}'`], process.env, framed, streams);

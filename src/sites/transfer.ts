@@ -1,9 +1,10 @@
 // Files cross a session as one tar stream, so any name survives and any number of files costs one round trip.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { causeOf, DroverError } from "../base/errors.ts";
+import { bytesOf, listFolder, onDisk } from "../base/file-names.ts";
 import { shellQuote } from "../base/shell.ts";
 import { runOrThrow, type ScriptStreams, type Session } from "./session.ts";
 
@@ -21,11 +22,11 @@ function startTar(args: string[]): { streams: Required<ScriptStreams>; complaint
 
 /** Copies what is in a local folder into a folder on the site. Links are followed. */
 export async function upload(session: Session, from: string, to: string): Promise<void> {
-  const names = readdirSync(from).map((name) => `./${name}`);
+  const names = listFolder(from).map((name) => `./${name}`);
   const enter = `umask 077 && mkdir -p ${shellQuote(to)} && cd ${shellQuote(to)}`;
   if (names.length === 0) return void await runOrThrow(session, `make ${to}`, enter);
   const tar = startTar(["-C", from, "-chf", "-", "--null", "-T", "-"]);
-  tar.streams.output.end(names.join("\0"));
+  tar.streams.output.end(bytesOf(names.join("\0")));
   await runOrThrow(session, `copy files to ${to}`, `${enter} && tar -xopf -`, { input: tar.streams.input });
   const complaint = await tar.complaint;
   if (complaint) throw new DroverError(`cannot copy files to ${to}: ${complaint}`);
@@ -40,10 +41,11 @@ export function globWords(pattern: string): string {
 
 /** Leaves only plain files and folders, so that nothing a site sends can point elsewhere. */
 function dropSpecialFiles(folder: string): void {
-  chmodSync(folder, 0o700);
-  for (const entry of readdirSync(folder, { withFileTypes: true })) {
-    if (entry.isDirectory()) dropSpecialFiles(join(folder, entry.name));
-    else if (!entry.isFile()) rmSync(join(folder, entry.name));
+  chmodSync(onDisk(folder), 0o700);
+  for (const path of listFolder(folder).map((name) => join(folder, name))) {
+    const found = lstatSync(onDisk(path));
+    if (found.isDirectory()) dropSpecialFiles(path);
+    else if (!found.isFile()) rmSync(onDisk(path));
   }
 }
 

@@ -5,7 +5,7 @@ import { chmodSync, constants, lstatSync, mkdirSync, renameSync, rmdirSync, rmSy
 import { copyFile, rename, rm } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { causeOf, DroverError, errorCode } from "../base/errors.ts";
-import { isFolder, listFolder, matchIn, onDisk, statIfThere } from "../base/file-names.ts";
+import { isFolder, listFolder, matchIn, onDisk, shownName, statIfThere } from "../base/file-names.ts";
 
 /** What to copy, as plain data. */
 export interface FileCopy {
@@ -88,7 +88,8 @@ export async function copyTree(whole: FilePair, options: CopyOptions = {}): Prom
       destination ??= identityOf(to);
       for (const name of names) await copy(join(from, name), join(to, name), [...above, identity]);
     } catch (error) {
-      throw error instanceof DroverError ? error : new DroverError(`cannot copy ${from} to ${to}: ${causeOf(error)}`);
+      if (error instanceof DroverError) throw error;
+      throw new DroverError(shownName(`cannot copy ${from} to ${to}: ${causeOf(error)}`));
     }
   };
   if (whole.to !== DISCARD && resolve(whole.from) !== resolve(whole.to)) await copy(whole.from, whole.to, []);
@@ -121,5 +122,13 @@ export async function removeTree(folder: string): Promise<void> {
     rmdirSync(folder);
   } catch (error) {
     if (errorCode(error) !== "ENOENT") await rm(folder, { recursive: true, force: true });
+  }
+}
+
+export function removeIfEmpty(folder: string): void {
+  try {
+    rmdirSync(folder);
+  } catch {
+    // It holds something, or was never made.
   }
 }

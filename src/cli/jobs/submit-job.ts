@@ -32,7 +32,7 @@ export async function submitJob(planned: PlannedJob, { idFile, dryRun }: SubmitO
     if (idFile !== undefined) trying(`write ${idFile}`, () => appendFileSync(idFile, text), Refusal);
   };
   record("");
-  const { id } = createJob(spec, planned);
+  const { id } = await createJob(spec, planned);
   printLine(id);
   record(`${id}\n`);
   const { state, reason, trouble, history } = (await startJobs([id]))[0]!;

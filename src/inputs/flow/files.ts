@@ -1,9 +1,9 @@
-// Files on their way between working folders.
-import { constants, existsSync, statSync } from "node:fs";
-import { cp, mkdir } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+// What the file links and declared outputs of a TypeScript workflow mean, as copies for the copier.
+import { existsSync, mkdirSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { causeOf, DroverError } from "../../base/errors.ts";
-import { matchIn } from "../../sites/jobs/sandbox.ts";
+import { onDisk } from "../../base/file-names.ts";
+import { copyAll, type CopyOptions, type FilePair, findPairs } from "../../system/copy.ts";
 import type { FileLink, Output, Trouble } from "./unit.ts";
 
 export class FileTrouble extends DroverError implements Trouble {
@@ -18,40 +18,37 @@ export function isPattern(path: string): boolean {
   return /[*?]/.test(path);
 }
 
+/** A pattern's matches go into the folder `to`. A trailing slash on `path` means nothing. */
+function pairsOf(folder: string, path: string, to: string, toFolder: string): FilePair[] | undefined {
+  const isGlob = isPattern(path), from = `./${path}`.replace(/\/+$/, "");
+  return findPairs({ from, to: isGlob ? `${to || "."}/` : to, isGlob }, folder, toFolder);
+}
+
 /** Absolute paths. */
 export function matchesOf(folder: string, path: string): string[] {
-  if (isPattern(path)) return matchIn(folder, path).map((match) => join(folder, match));
-  return existsSync(join(folder, path)) ? [join(folder, path)] : [];
+  return pairsOf(folder, path, ".", folder)?.map(({ from }) => from) ?? [];
 }
 
 export function missingOutput(folder: string, outputs: readonly Output[] = []): string | undefined {
   return outputs.find(({ path, isOptional }) => !isOptional && !existsSync(join(folder, path)))?.path;
 }
 
-export async function copy(from: string, to: string): Promise<void> {
-  try {
-    await mkdir(dirname(to), { recursive: true });
-    if (from !== to) await cp(from, to, { recursive: true, dereference: true, mode: constants.COPYFILE_FICLONE });
-  } catch (error) {
-    throw new FileTrouble(`cannot copy ${from} to ${to}: ${causeOf(error)}`);
-  }
+/** What a link brings to `toFolder`. */
+export function arrivals({ folder, path, isOptional, to, producer }: FileLink, toFolder: string): FilePair[] {
+  const pairs = pairsOf(folder, path, to, toFolder);
+  if (!pairs && !isOptional) throw new FileTrouble(`${join(folder, path)} does not exist`, producer);
+  return pairs ?? [];
 }
 
-/** What a link brings, and the name of each on arrival. */
-export function arrivals({ folder, path, isOptional, to, producer }: FileLink): { path: string; name: string }[] {
-  const matches = matchesOf(folder, path);
-  if (matches.length === 0 && !isOptional) throw new FileTrouble(`${join(folder, path)} does not exist`, producer);
-  const isIntoFolder = isPattern(path) || to.endsWith("/");
-  return matches.map((match) => ({ path: match, name: isIntoFolder ? join(to, basename(match)) : to }));
-}
-
-export async function deliver(link: FileLink, folder: string): Promise<void> {
-  if (isPattern(link.path)) await mkdir(resolve(folder, link.to), { recursive: true });
-  for (const { path, name } of arrivals(link)) await copy(path, resolve(folder, name));
+export async function deliver(link: FileLink, folder: string, options?: CopyOptions): Promise<void> {
+  if (isPattern(link.path)) mkdirSync(resolve(folder, link.to), { recursive: true });
+  await copyAll(arrivals(link, folder), options).catch((error) => Promise.reject(new FileTrouble(causeOf(error))));
 }
 
 /** Changes when one of the files does. */
 export function stampOf(folder: string, path: string): string {
-  return matchesOf(folder, path).map((match) => statSync(match)).map(({ size, mtimeMs }) => `${size} ${mtimeMs}`)
+  return matchesOf(folder, path).map((match) => statSync(onDisk(match))).map(({ size, mtimeMs }) =>
+    `${size} ${mtimeMs}`
+  )
     .join();
 }

@@ -17,7 +17,7 @@ import type { Assignment } from "../../engine/protocol/messages.ts";
 import { findResource, loadResources } from "../../sites/catalog.ts";
 import { type Resource, supportsMpi } from "../../sites/resource.ts";
 import type { Completion } from "../../engine/worker/runner.ts";
-import { arrivals, copy, matchesOf, missingOutput } from "./files.ts";
+import { arrivals, matchesOf, missingOutput } from "./files.ts";
 import { Fingerprint, shortForm } from "./fingerprint.ts";
 import type { FlowNode } from "./node.ts";
 import type { Session } from "./session.ts";
@@ -27,6 +27,7 @@ import { type Program, SitePrograms } from "./site-program.ts";
 import { type OrderResult, Parcel } from "./site-unit.ts";
 import { NO_VALUE, openFolder } from "./steps.ts";
 import type { Trouble, Unit } from "./unit.ts";
+import { copyAll } from "../../system/copy.ts";
 
 export interface SiteOptions {
   readonly path?: string;
@@ -78,7 +79,7 @@ export class SiteJobs implements JobTasks {
     const settings = specs.settingsOf(list.nodes[task]!);
     const resource = this.siteFor(settings);
     const program = await this.programs.of(unit.steps, resource, parcelOf(id), settings.cpus ?? this.options.cpus ?? 1);
-    const linked = unit.steps.flatMap(({ files = [] }) => files.flatMap(arrivals));
+    const linked = unit.steps.flatMap(({ files = [] }) => files.flatMap((link) => arrivals(link, "/")));
     return {
       spec: this.specOf(program, unit, settings, resource, id),
       inputs: [...linked, ...program.inputs],
@@ -89,7 +90,6 @@ export class SiteJobs implements JobTasks {
   async finish(job: JobRecord, { extras }: Assignment): Promise<Completion> {
     const unit = extras!.payload as Unit;
     const [work, completion] = [join(fetchedFolder(job), "work"), completionOf(job)];
-    this.used.add(job.id);
     const packed = readBytes(join(work, parcelOf(job.id), Parcel.result));
     const result: OrderResult | undefined = packed && unpack(packed);
     const failure = (reason: string, kind: Trouble["kind"]): Completion => (
@@ -97,12 +97,13 @@ export class SiteJobs implements JobTasks {
     );
     try {
       if (unit.outputs) await openFolder(unit);
-      for (const { path } of unit.outputs ?? []) {
-        for (const match of matchesOf(work, path)) await copy(match, join(unit.folder, match.slice(work.length)));
-      }
+      const made = (unit.outputs ?? []).flatMap(({ path }) => matchesOf(work, path));
+      await copyAll(made.map((from) => ({ from, to: join(unit.folder, from.slice(work.length)) })));
     } catch (error) {
+      // The job is not marked as used, so it keeps its outputs and the next try delivers them again.
       return failure(causeOf(error), "file");
     }
+    this.used.add(job.id);
     if (typeof result === "string") return failure(result, "execution");
     if (completion.reason !== undefined) return failure(completion.reason, "site");
     if (completion.status !== 0) return completion;

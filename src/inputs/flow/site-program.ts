@@ -6,7 +6,6 @@ import { relativeImports } from "../../../ffi/threads.ts";
 import { DroverError } from "../../base/errors.ts";
 import { UNIT_COMMAND } from "../../base/internal.ts";
 import { shellJoin } from "../../base/shell.ts";
-import type { InputFile } from "../../sites/jobs/create.ts";
 import { ownCommand } from "../../sites/jobs/background.ts";
 import { installDrover } from "../../sites/install.ts";
 import { isRemote, type Resource } from "../../sites/resource.ts";
@@ -14,12 +13,13 @@ import { homeOf, openSite, sitePath } from "../../sites/site.ts";
 import { type Order, Parcel } from "./site-unit.ts";
 import { argvOf, runsModule } from "./steps.ts";
 import type { Step } from "./unit.ts";
+import type { FilePair } from "../../system/copy.ts";
 
 export interface Program {
   readonly argv: string[];
   /** Shell lines that run first. */
   readonly setup: string[];
-  readonly inputs: InputFile[];
+  readonly inputs: FilePair[];
   readonly outputs: string[];
   prepareInputs?(folder: string): void;
 }
@@ -66,7 +66,7 @@ export class SitePrograms {
     return {
       argv: [...drover, UNIT_COMMAND, parcel],
       setup: [],
-      inputs: [...sent].map((path) => ({ path, name: join(parcel, Parcel.code, path) })),
+      inputs: [...sent].map((path) => ({ from: path, to: join(parcel, Parcel.code, path) })),
       outputs: [join(parcel, Parcel.result)],
       prepareInputs(folder): void {
         mkdirSync(join(folder, parcel), { recursive: true });

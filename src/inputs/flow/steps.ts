@@ -1,6 +1,6 @@
 // Runs the steps of a unit in order, on a rank or inside a job on a site.
 import { mkdirSync } from "node:fs";
-import { readFile, rm } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { DroverError } from "../../base/errors.ts";
 import type { Call } from "../../runners/function/call.ts";
 import type { TaskName } from "../../runners/function/tasks.ts";
@@ -8,9 +8,12 @@ import { decode, encodeValue } from "../../runners/function/values.ts";
 import { isModule } from "../../runners/wasi/order.ts";
 import { arrivals, deliver, FileTrouble, missingOutput } from "./files.ts";
 import type { Step, Unit } from "./unit.ts";
+import { onDisk } from "../../base/file-names.ts";
+import { type CopyOptions, removeTree } from "../../system/copy.ts";
 
 /** Both reject if the step fails. */
 export interface StepRunner {
+  readonly copyOptions?: CopyOptions;
   call(step: Step, earlier: readonly Uint8Array[]): Promise<Uint8Array>;
   command(step: Step, argv: string[]): Promise<void>;
 }
@@ -44,10 +47,10 @@ async function runStep(step: Step, folder: string, runner: StepRunner, earlier: 
   if (action === "text") {
     return encodeValue(
       "the text",
-      (await Promise.all(arrivals(files[0]!).map(({ path }) => readFile(path, "utf8")))).join(""),
+      (await Promise.all(arrivals(files[0]!, folder).map(({ from }) => readFile(onDisk(from), "utf8")))).join(""),
     );
   }
-  for (const link of files) await deliver(link, folder);
+  for (const link of files) await deliver(link, folder, runner.copyOptions);
   if (action === "save") return encodeValue("the text", files[0]!.to);
   if (action !== "command") return await runner.call(step, earlier);
   await runner.command(step, argvOf(step, earlier));
@@ -61,14 +64,10 @@ export async function runSteps({ steps, folder }: Unit, runner: StepRunner): Pro
   return values.at(-1)!;
 }
 
-export function removeFolder(folder: string): Promise<void> {
-  return rm(folder, { recursive: true, force: true });
-}
-
 /** What an earlier attempt left must not pass for this one's output. */
 export async function openFolder({ folder, isShared }: Unit): Promise<void> {
   if (mkdirSync(folder, { recursive: true }) !== undefined || isShared) return;
-  await removeFolder(folder);
+  await removeTree(folder);
   mkdirSync(folder);
 }
 
@@ -76,5 +75,5 @@ export async function openFolder({ folder, isShared }: Unit): Promise<void> {
 export async function closeFolder({ folder, isShared, outputs }: Unit): Promise<void> {
   const missing = missingOutput(folder, outputs);
   if (missing !== undefined) throw new FileTrouble(`it did not make its declared output ${missing}`);
-  if (!outputs && !isShared) await removeFolder(folder);
+  if (!outputs && !isShared) await removeTree(folder);
 }

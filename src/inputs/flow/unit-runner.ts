@@ -1,6 +1,5 @@
 // Runs units on a rank: functions on its threads, and commands in the way that any task is run.
 import { Buffer } from "node:buffer";
-import { rmSync } from "node:fs";
 import { causeOf, DroverError } from "../../base/errors.ts";
 import { Signal, statusOfExit } from "../../base/status.ts";
 import type { Printed } from "../../runners/function/call.ts";
@@ -12,8 +11,10 @@ import { type Assignment, CHUNK_BYTES } from "../../engine/protocol/messages.ts"
 import { Runners } from "../../runners/registry.ts";
 import type { Completion, Execution, Runner, Stream } from "../../engine/worker/runner.ts";
 import { FileTrouble } from "./files.ts";
-import { callOf, closeFolder, openFolder, runSteps, type StepRunner } from "./steps.ts";
+import { callOf, closeFolder, openFolder, runSteps } from "./steps.ts";
 import type { Step, Trouble, Unit } from "./unit.ts";
+import { AsyncAttempt } from "../../runners/async-attempt.ts";
+import { removeScratch } from "../../runners/staging.ts";
 
 class StepFailed extends Error {}
 
@@ -27,7 +28,11 @@ export class UnitRunner implements Runner {
   }
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
-    return new RunningUnit(this, assignment, assignment.extras!.payload as Unit, complete);
+    const unit = assignment.extras!.payload as Unit, running = new RunningUnit(this, assignment, unit);
+    const [step] = unit.steps;
+    const isLoneCall = unit.steps.length === 1 && typeof step!.action !== "string" && !step!.files && !unit.outputs;
+    if (isLoneCall) return running.callAlone(step!, complete);
+    return new AsyncAttempt(this.context.reactor, (attempt) => running.run(attempt), complete);
   }
 
   async close(): Promise<void> {
@@ -36,34 +41,54 @@ export class UnitRunner implements Runner {
   }
 }
 
-class RunningUnit implements Execution, StepRunner {
+class RunningUnit {
   private readonly completion: Completion = { status: 0 };
   private thread: ReturnType<FunctionThreads["take"]> | undefined;
-  private endStep: Execution["signal"] | undefined;
-  private isEnding = false;
 
   constructor(
     private readonly runner: UnitRunner,
     private readonly assignment: Assignment,
     private readonly unit: Unit,
-    private readonly complete: (completion: Completion) => void,
-  ) {
-    const [step] = unit.steps;
-    const isLoneCall = unit.steps.length === 1 && typeof step!.action !== "string" && !step!.files && !unit.outputs;
-    if (isLoneCall) this.callAlone(step!);
-    else void this.run();
+  ) {}
+
+  /** The commonest unit needs no folder and no promise. */
+  callAlone(step: Step, complete: (completion: Completion) => void): Execution {
+    return this.ask(step, [], (hasMadeFolder) => {
+      const { unit, completion } = this;
+      this.thread!.release();
+      if (!hasMadeFolder || unit.isShared || completion.status !== 0) return complete(completion);
+      new AsyncAttempt(this.runner.context.reactor, () => removeScratch(unit.folder).then(() => completion), complete);
+    });
   }
 
-  signal(...args: Parameters<Execution["signal"]>): void {
-    this.isEnding = true;
-    this.endStep?.(...args);
+  async run(attempt: AsyncAttempt): Promise<Completion> {
+    const { unit, completion } = this;
+    const runStep = async (start: (done: () => void) => Execution): Promise<void> => {
+      const { status } = await attempt.run((complete) => start(() => complete(completion)));
+      if (status !== 0) throw new StepFailed();
+    };
+    try {
+      if (unit.problem !== undefined) throw new DroverError(unit.problem);
+      await openFolder(unit);
+      completion.value = await runSteps(unit, {
+        copyOptions: attempt.copyOptions,
+        call: (step, earlier) =>
+          runStep((done) => this.ask(step, earlier, done)).then(() => completion.value as Uint8Array),
+        command: (step, argv) => runStep((done) => this.startCommand(step, argv, done)),
+      });
+      await closeFolder(unit);
+    } catch (error) {
+      completion.status ||= statusOfExit(1);
+      if (!(error instanceof StepFailed)) completion.reason = causeOf(error);
+      completion.value = error instanceof FileTrouble
+        ? { kind: error.kind, producer: error.producer } satisfies Trouble
+        : undefined;
+    }
+    this.thread?.release();
+    return completion;
   }
 
-  call(step: Step, earlier: readonly Uint8Array[]): Promise<Uint8Array> {
-    return this.awaitStep((done) => this.ask(step, earlier, () => done(this.completion.value as Uint8Array)));
-  }
-
-  command({ env, isMpi }: Step, argv: string[]): Promise<void> {
+  private startCommand({ env, isMpi }: Step, argv: string[], done: () => void): Execution {
     const { assignment, completion } = this;
     const ranks = isMpi ? assignment.extras!.ranks : undefined;
     const extras = {
@@ -75,83 +100,25 @@ class RunningUnit implements Execution, StepRunner {
       env,
       inputs: ["."],
     };
-    return this.awaitStep((done) => {
-      const execution = this.runner.commands.start({ ...assignment, argv, extras }, ({ stdout, stderr, ...rest }) => {
-        const cpuSeconds = (completion.cpuSeconds ?? 0) + (rest.cpuSeconds ?? 0);
-        Object.assign(completion, rest, { cpuSeconds });
-        if (stdout) this.addStream("stdout", stdout);
-        if (stderr) this.addStream("stderr", stderr);
-        done();
-      });
-      this.endStep = (...args) => execution.signal(...args);
+    return this.runner.commands.start({ ...assignment, argv, extras }, ({ stdout, stderr, ...rest }) => {
+      const cpuSeconds = (completion.cpuSeconds ?? 0) + (rest.cpuSeconds ?? 0);
+      Object.assign(completion, rest, { cpuSeconds });
+      if (stdout) this.addStream("stdout", stdout);
+      if (stderr) this.addStream("stderr", stderr);
+      done();
     });
   }
 
-  /** The commonest unit needs no folder and no promise. */
-  private callAlone(step: Step): void {
-    this.ask(step, [], (hasMadeFolder) => {
-      const { unit, completion } = this;
-      if (hasMadeFolder && !unit.isShared && completion.status === 0) {
-        rmSync(unit.folder, { recursive: true, force: true });
-      }
-      this.thread!.release();
-      this.complete(completion);
-    });
-  }
-
-  private async run(): Promise<void> {
-    const { unit, completion, runner: { context: { reactor } } } = this;
-    reactor.asyncWork++;
-    try {
-      if (unit.problem !== undefined) throw new DroverError(unit.problem);
-      await openFolder(unit);
-      completion.value = await runSteps(unit, this);
-      await closeFolder(unit);
-    } catch (error) {
-      completion.status ||= statusOfExit(1);
-      if (!(error instanceof StepFailed)) completion.reason = causeOf(error);
-      completion.value = error instanceof FileTrouble
-        ? { kind: error.kind, producer: error.producer } satisfies Trouble
-        : undefined;
-    }
-    this.thread?.release();
-    reactor.asyncWork--;
-    this.complete(completion);
-    reactor.wake();
-  }
-
-  /** While a step runs, the rank has no promise to look after and can sleep soundly. */
-  private async awaitStep<T>(start: (done: (value: T) => void) => void): Promise<T> {
-    const { reactor } = this.runner.context;
-    if (this.isEnding) throw new StepFailed();
-    const value = await new Promise<T>((resolve) => {
-      reactor.asyncWork--;
-      start((result) => {
-        reactor.asyncWork++;
-        reactor.wake();
-        resolve(result);
-      });
-    });
-    this.endStep = undefined;
-    if (this.completion.status !== 0) throw new StepFailed();
-    return value;
-  }
-
-  private ask(step: Step, earlier: readonly Uint8Array[], done: (hasMadeFolder?: boolean) => void): void {
+  private ask(step: Step, earlier: readonly Uint8Array[], done: (hasMadeFolder?: boolean) => void): Execution {
     const { assignment, completion, runner, unit } = this;
     const variables = assignment.extras!.gpus
       ? { ...runner.context.environment.variablesOf(assignment), ...step.env }
       : step.env;
     const thread = this.thread ??= runner.threads.take();
+    let isOver = false;
     const finish = (hasMadeFolder?: boolean): void => {
-      this.endStep = undefined;
+      isOver = true;
       done(hasMadeFolder);
-    };
-    // A function cannot be asked to end, so it gets no grace.
-    this.endStep = () => {
-      thread.end();
-      completion.status = Signal.kill;
-      finish();
     };
     thread.ask(callOf(step, earlier, unit.folder, assignment.cpus, variables), {
       noted: (printed) => this.print(printed),
@@ -162,6 +129,15 @@ class RunningUnit implements Execution, StepRunner {
         finish(hasMadeFolder);
       },
     });
+    return {
+      // A function cannot be asked to end, so it gets no grace.
+      signal: () => {
+        if (isOver) return;
+        thread.end();
+        completion.status = Signal.kill;
+        finish();
+      },
+    };
   }
 
   private fail({ summary, text }: Thrown): void {

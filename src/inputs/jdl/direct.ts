@@ -1,15 +1,10 @@
 // Starts a simple job's program without the script, whose shells cost more than a short program does.
 // Whatever is out of the ordinary gives undefined here, and is for the script to mend or explain.
-import { closeSync, existsSync, openSync } from "node:fs";
-import { resolve } from "node:path";
-import { closeRaw, openRaw } from "../../../ffi/descriptors.ts";
-import { cString } from "../../../ffi/runtime.ts";
+import { existsSync } from "node:fs";
 import { plainWords } from "../../base/shell.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";
 import { isExecutableFile } from "../../runners/process/lookup.ts";
-import type { Extras } from "../../engine/protocol/messages.ts";
 
-export type Streams = NonNullable<Extras["streams"]>;
 type Variables = Readonly<Record<string, string | undefined>>;
 
 const PLAIN_FILE = /^(?:[^/]+|\/dev\/null)$/;
@@ -48,26 +43,4 @@ export function directCommand(job: JobDescription, work: string, searchPath: str
   const words = plainWords(text);
   if (words) return [program, ...words];
   return isExecutableFile(program) ? ["/bin/sh", "-c", `"$0" ${text}`, program] : undefined;
-}
-
-/** The caller closes them. */
-export function openStreams({ stdInput, stdOutput, stdError }: JobDescription, work: string): Streams | undefined {
-  const streams: Streams = {};
-  const create = (name: string): number => {
-    closeSync(openSync(resolve(work, name), "w"));
-    return openRaw(cString(resolve(work, name)), true);
-  };
-  try {
-    if (stdInput) streams.stdin = openRaw(cString(resolve(work, stdInput)), false);
-    if (stdOutput) streams.stdout = create(stdOutput);
-    if (stdError) streams.stderr = stdError === stdOutput ? streams.stdout : create(stdError);
-    if (!Object.values(streams).includes(-1)) return streams;
-  } catch {
-    // The script will say why.
-  }
-  return void closeStreams(streams);
-}
-
-export function closeStreams(streams: Streams): void {
-  for (const fd of new Set(Object.values(streams))) closeRaw(fd);
 }

@@ -3,18 +3,14 @@
 //   DIR/NODE/                   a node's output sandbox; for a job without nodes, DIR itself
 //   DIR/.NAME.drover/work/      the folders of running attempts
 //   DIR/.NAME.drover/nodes/     what a node leaves for its next attempt or for other nodes
-import { mkdirSync, rmdirSync, rmSync } from "node:fs";
+//   DIR/.NAME.drover/undelivered-X/   an attempt whose outputs could not be delivered; only the user removes it
+import { mkdirSync, renameSync, rmSync } from "node:fs";
 import { basename, resolve } from "node:path";
-import { Refusal, trying } from "../../base/errors.ts";
+import { causeOf, Refusal, trying } from "../../base/errors.ts";
+import { printWarning } from "../../base/print.ts";
+import { randomName } from "../../sites/jobs/ids.ts";
+import { removeIfEmpty } from "../../system/copy.ts";
 import { listSystemFolder } from "../../system/system.ts";
-
-function removeIfEmpty(folder: string): void {
-  try {
-    rmdirSync(folder);
-  } catch {
-    // It holds something.
-  }
-}
 
 export class RunFolders {
   readonly outputs: string;
@@ -32,6 +28,13 @@ export class RunFolders {
     return `${this.outputs}/${id}`;
   }
 
+  /** Moves an attempt's folder out of `work`, which every run clears. Gives its new path. */
+  keepUndelivered(folder: string): string {
+    const kept = `${this.own}/undelivered-${randomName(6)}`;
+    renameSync(folder, kept);
+    return kept;
+  }
+
   keptFor(id: string): string {
     return `${this.own}/nodes/${id}`;
   }
@@ -41,25 +44,24 @@ export class RunFolders {
     trying(`write to ${this.shown}`, () => {
       this.madeOutputs = mkdirSync(this.outputs, { recursive: true }) !== undefined;
       if (!isResumed) rmSync(`${this.own}/nodes`, { recursive: true, force: true });
-      removeTree(this.work);
+      this.removeWork();
       mkdirSync(this.work, { recursive: true });
     }, Refusal);
   }
 
   /** Returns whether the folder holds anything for the user. */
   close(): boolean {
-    removeTree(this.work);
+    this.removeWork();
     removeIfEmpty(this.own);
     if (this.madeOutputs) removeIfEmpty(this.outputs);
     return listSystemFolder(this.outputs).some((name) => name !== basename(this.own));
   }
-}
 
-/** Never throws: a folder that stays behind is no reason to fail a job. */
-export function removeTree(folder: string): void {
-  try {
-    rmSync(folder, { recursive: true, force: true });
-  } catch {
-    // The next run tries again.
+  private removeWork(): void {
+    try {
+      rmSync(this.work, { recursive: true, force: true });
+    } catch (error) {
+      printWarning(`cannot remove ${this.work}: ${causeOf(error)}`);
+    }
   }
 }

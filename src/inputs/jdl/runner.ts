@@ -1,5 +1,5 @@
 // Runs one attempt of a JDL node on this host: stages it, starts it as a process and delivers its outputs.
-import { mkdirSync, mkdtempSync, rmdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { causeOf, trying } from "../../base/errors.ts";
 import { shellJoin } from "../../base/shell.ts";
 import { signalOf, statusOfExit } from "../../base/status.ts";
@@ -11,20 +11,15 @@ import type { LaunchLine } from "../../system/batch/manager.ts";
 import type { Completion, Execution, Runner } from "../../engine/worker/runner.ts";
 import { isModule } from "../../runners/wasi/order.ts";
 import { type Hosts, hostsToUse } from "./cpus.ts";
-import {
-  closeStreams,
-  directCommand,
-  findExecutable,
-  isSimple,
-  openStreams,
-  type Streams,
-  withEnvironment,
-} from "./direct.ts";
-import { removeTree, type RunFolders } from "./folders.ts";
+import { AsyncAttempt, failedWith } from "../../runners/async-attempt.ts";
+import { closeStreams, type Descriptors, openStreams, removeScratch } from "../../runners/staging.ts";
+import { copyAll } from "../../system/copy.ts";
+import { directCommand, findExecutable, isSimple, withEnvironment } from "./direct.ts";
+import type { RunFolders } from "./folders.ts";
 import { moduleTask } from "./module.ts";
 import type { Break, Order, Report } from "./order.ts";
 import { scriptCommand, scriptFailure } from "./script.ts";
-import { deliverOutputs, NotProduced, stageInputs } from "./staging.ts";
+import { deliverOutputs, inputsOf, NotProduced } from "./staging.ts";
 import { NodeStates } from "./states.ts";
 import { Terminal } from "./terminal.ts";
 
@@ -46,7 +41,12 @@ export class JobRunner implements Runner {
   }
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
-    return new JobAttempt(this, assignment, `${this.folder}/${++this.count}`, complete);
+    const folder = `${this.folder}/${++this.count}`;
+    return new AsyncAttempt(
+      this.context.reactor,
+      (attempt) => new NodeAttempt(this, assignment, folder, attempt).run(),
+      complete,
+    );
   }
 
   close(): Promise<void> {
@@ -68,37 +68,39 @@ export class JobRunner implements Runner {
   }
 }
 
-class JobAttempt implements Execution {
+class NodeAttempt {
   private readonly order: Order;
   private readonly work: string;
-  private process: Execution | undefined;
   private states: NodeStates | undefined;
   private terminal: Terminal | undefined;
   /** Why the program could not be started without the script. */
   private startFailure: string | undefined;
   private usesScript = false;
-  private wasSignalled = false;
 
   constructor(
     private readonly runner: JobRunner,
     private readonly assignment: Assignment,
     private readonly folder: string,
-    private readonly complete: (completion: Completion) => void,
+    private readonly attempt: AsyncAttempt,
   ) {
     this.order = assignment.extras!.payload as Order;
     this.work = this.order.job.checkpoint ? `${folder}/work` : folder;
-    try {
-      this.launch();
-    } catch (error) {
-      const report: Report = { broke: error instanceof NotProduced ? "final" : "shallow" };
-      removeTree(folder);
-      complete({ status: statusOfExit(1), reason: causeOf(error), value: report });
-    }
   }
 
-  signal(signal: number): void {
-    this.wasSignalled = true;
-    this.process?.signal(signal);
+  async run(): Promise<Completion> {
+    let completion: Completion;
+    try {
+      completion = await this.launch();
+    } catch (error) {
+      await removeScratch(this.folder);
+      return {
+        ...failedWith(error),
+        value: { broke: error instanceof NotProduced ? "final" : "shallow" } satisfies Report,
+      };
+    } finally {
+      this.terminal?.close();
+    }
+    return await this.finish(completion);
   }
 
   private get failureFile(): string {
@@ -123,26 +125,26 @@ class JobAttempt implements Execution {
     return env.PATH ?? this.runner.context.environment.inherited.PATH ?? "";
   }
 
-  private launch(): void {
-    const { runner, order, order: { job }, folder, work, assignment: { id, extras } } = this;
+  private async launch(): Promise<Completion> {
+    const { runner, attempt, order: { job }, folder, work, assignment: { id, extras } } = this;
     trying(
       `make a folder in ${runner.folders.shown}`,
       () => new Set([folder, work]).forEach((path) => mkdirSync(path)),
     );
-    stageInputs(order, work, runner.folders);
+    if (job.checkpoint) this.states = new NodeStates(job, id, runner.folders);
+    const inputs = [...inputsOf(job, work, runner.folders), ...this.states?.partsInto(work) ?? []];
+    if (inputs.length > 0) await copyAll(inputs, attempt.copyOptions);
     const hosts = hostsToUse(job.resources, extras!.hosts);
     const env: Record<string, string> = { DROVER_NODEFILE: runner.nodeFile(hosts, job.resources.cpus) };
-    if (isModule(job.executable)) return this.startModule(env);
-    if (isSimple(job) && this.startDirectly(env)) return;
-    if (job.checkpoint) {
-      env.DROVER_CHKPT = (this.states = new NodeStates(job, id, runner.folders)).prepare(folder, work);
-    }
+    if (isModule(job.executable)) return await this.runModule(env);
+    const direct = isSimple(job) ? await this.runDirectly(env) : undefined;
+    if (direct) return direct;
+    if (this.states) env.DROVER_CHKPT = this.states.prepare(folder);
     if (job.interactive) this.terminal = new Terminal(runner.context.reactor, job, work);
     const launch = job.mpi ? this.mpiLaunch(hosts, env) : undefined;
     this.usesScript = true;
-    const command = scriptCommand(job, id, this.failureFile, launch);
-    const task = this.asProcess(command, env, this.terminal?.streams);
-    this.process = runner.context.processes.start(task, (completion) => this.finish(completion));
+    const task = this.asProcess(scriptCommand(job, id, this.failureFile, launch), env, this.terminal?.streams);
+    return await attempt.run((complete) => runner.context.processes.start(task, complete));
   }
 
   /** The launcher that any MPI task gets, for the script to put before the program. */
@@ -160,30 +162,33 @@ class JobAttempt implements Execution {
     };
   }
 
-  /** Returns whether it started. If not, the script gets its turn: it also runs a file that has no `#!` line. */
-  private startDirectly(given: Record<string, string>): boolean {
-    const { order: { job }, work } = this;
+  /** Undefined if it did not start. Then the script gets its turn, which also runs a file that has no `#!` line. */
+  private async runDirectly(given: Record<string, string>): Promise<Completion | undefined> {
+    const { order: { job }, work, runner: { context: { processes } } } = this;
     const env = this.variables(given);
     const command = directCommand(job, work, this.searchPath(env));
-    const streams = command && openStreams(job, work);
-    if (!command || !streams) return false;
-    let isStarting = true;
-    this.process = this.runner.context.processes.start(this.asProcess(command, env, streams), (completion) => {
-      if (isStarting) this.startFailure = completion.reason;
-      else this.finish(completion);
-    });
-    isStarting = false;
+    if (!command) return undefined;
+    let streams: Descriptors;
+    try {
+      streams = openStreams({ stdin: job.stdInput, stdout: job.stdOutput, stderr: job.stdError }, work);
+    } catch {
+      // The script meets the same fault, and words it as a site would.
+      return undefined;
+    }
+    const ending = this.attempt.run((complete) => processes.start(this.asProcess(command, env, streams), complete));
     closeStreams(streams);
-    return this.startFailure === undefined;
+    const completion = await ending;
+    if (!completion.reason?.startsWith("cannot run")) return completion;
+    this.startFailure = completion.reason;
   }
 
-  private startModule(given: Record<string, string>): void {
+  private runModule(given: Record<string, string>): Promise<Completion> {
     const env = this.variables(given);
     const task = moduleTask(this.order.job, this.asProcess([], env, undefined), this.searchPath(env));
-    this.process = this.runner.modules.start(task, (completion) => this.finish(completion));
+    return this.attempt.run((complete) => this.runner.modules.start(task, complete));
   }
 
-  private asProcess(argv: string[], env: Record<string, string>, streams: Streams | undefined): Assignment {
+  private asProcess(argv: string[], env: Record<string, string>, streams: Descriptors | undefined): Assignment {
     const { assignment, order: { job } } = this;
     // This sets the thread count: a job that starts once, on one host, may use all its CPUs as threads.
     const isSpread = (assignment.extras!.hosts?.length ?? 1) > 1;
@@ -200,33 +205,26 @@ class JobAttempt implements Execution {
     return isNotFound ? { broke: "shallow", reason: this.startFailure } : scriptFailure(this.failureFile);
   }
 
-  private finish(completion: Completion): void {
-    const { order, work, states } = this;
+  private async finish(completion: Completion): Promise<Completion> {
+    const { order, work, states, attempt: { isSignalled, copyOptions }, runner: { folders } } = this;
     let failure = this.breakOf(completion);
     let warnings = states?.warnings ?? [];
-    this.terminal?.close();
     try {
       if (failure?.broke !== "shallow" && order.job.outputs.length > 0) {
-        const missing = deliverOutputs(order, this.assignment.id, work, this.runner.folders);
-        if (!this.wasSignalled) warnings = [...warnings, ...missing];
+        const missing = await deliverOutputs(order, { id: this.assignment.id, work, folders }, copyOptions);
+        if (!isSignalled) warnings = [...warnings, ...missing];
       }
-      if (completion.status === 0 && !this.wasSignalled) states?.finish();
+      if (completion.status === 0 && !isSignalled) states?.finish();
+      await removeScratch(this.folder);
     } catch (error) {
-      failure = { broke: "deep", reason: causeOf(error) };
+      failure = {
+        broke: "deep",
+        reason: `${causeOf(error)}; its folder is kept: ${folders.keepUndelivered(this.folder)}`,
+      };
       completion.status ||= statusOfExit(1);
     }
-    this.removeFolder();
     if (failure?.reason) completion.reason = failure.reason;
     if (failure || warnings.length > 0) completion.value = { broke: failure?.broke, warnings } satisfies Report;
-    this.complete(completion);
-  }
-
-  private removeFolder(): void {
-    if (this.usesScript || this.order.job.inputs.length > 0) return removeTree(this.folder);
-    try {
-      rmdirSync(this.folder);
-    } catch {
-      removeTree(this.folder);
-    }
+    return completion;
   }
 }

@@ -6,28 +6,27 @@ import { savedState, writeState } from "../../sites/jobs/saved-states.ts";
 import type { CheckpointState, JobDescription, JobPlan } from "../../languages/jdl/job.ts";
 import { storedStates } from "../../sites/jobs/checkpoints.ts";
 import { storedInput } from "../../sites/jobs/composite.ts";
-import { createEndedNode, type InputFile, outputsAsInputs } from "../../sites/jobs/create.ts";
+import { createEndedNode, outputsAsInputs } from "../../sites/jobs/create.ts";
 import { fetchedFolder } from "../../sites/jobs/ending.ts";
 import { nodeJobId } from "../../sites/jobs/ids.ts";
 import { type JobRecord, outcomeOf } from "../../sites/jobs/record.ts";
 import type { JobTasks, NewJob } from "../../runners/site.ts";
-import { copyTree, findOutputs } from "../../sites/jobs/sandbox.ts";
+import { findOutputs, pairsInto } from "../../sites/jobs/sandbox.ts";
 import { environmentOf, isCancelWanted, readJob } from "../../sites/jobs/store.ts";
 import { nodeSpec } from "../../sites/jobs/submit-composite.ts";
 import type { Assignment } from "../../engine/protocol/messages.ts";
 import type { Completion } from "../../engine/worker/runner.ts";
+import { copyAll, type FilePair } from "../../system/copy.ts";
 
 function lastState(job: JobRecord): CheckpointState {
   const folder = storedStates(job);
   return (folder && savedState(folder)) || job.spec.description.checkpoint!;
 }
 
-function copyPart(part: JobRecord, folder: string): void {
+async function copyPart(part: JobRecord, folder: string): Promise<void> {
   const { name, outputs } = part.spec.description, target = join(folder, "parts", name);
   mkdirSync(target, { recursive: true });
-  for (const output of findOutputs(join(fetchedFolder(part), "work"), outputs).found) {
-    copyTree(output.from, join(target, output.name), 0o700);
-  }
+  await copyAll(pairsInto(target, findOutputs(join(fetchedFolder(part), "work"), outputs).found), { modeMask: 0o700 });
   writeState(`${target}.state`, lastState(part));
 }
 
@@ -50,10 +49,10 @@ export class SiteNodes implements JobTasks {
   describe({ extras }: Assignment, id: string): NewJob {
     const { whole } = this, description = this.withInheritedValues(this.plan.node(extras!.payload as number, id));
     const spec = { ...nodeSpec(whole.spec, description, whole.id), site: whole.commonSite ?? whole.spec.site };
-    const inputs: InputFile[] = [];
+    const inputs: FilePair[] = [];
     for (const input of description.inputs) {
       if (input.kind === "file") {
-        inputs.push({ path: storedInput(whole.id, input.path), name: input.name });
+        inputs.push({ from: storedInput(whole.id, input.path), to: input.name });
         continue;
       }
       const produced = outputsAsInputs(this.idOfNode(input.node), input.pattern);
@@ -68,14 +67,16 @@ export class SiteNodes implements JobTasks {
       inputs,
       submittedAt: whole.history[0]!.time,
       environment: environmentOf(whole.id),
-      prepareInputs: (folder) => description.parts?.forEach((part) => copyPart(readJob(this.idOfNode(part)), folder)),
+      prepareInputs: async (folder) => {
+        for (const part of description.parts ?? []) await copyPart(readJob(this.idOfNode(part)), folder);
+      },
     };
   }
 
-  finish(job: JobRecord, { extras }: Assignment): Completion {
+  async finish(job: JobRecord, { extras }: Assignment): Promise<Completion> {
     const outcome = outcomeOf(job);
     if (outcome === "Done (Success)") return { status: 0 };
-    this.abortDescendants(extras!.payload as number, `it depends on node ${job.spec.node}, which is ${outcome}`);
+    await this.abortDescendants(extras!.payload as number, `it depends on node ${job.spec.node}, which is ${outcome}`);
     return { status: statusOfExit(job.exitCode ?? 1) };
   }
 
@@ -89,14 +90,14 @@ export class SiteNodes implements JobTasks {
     return { ...node, checkpoint: { ...node.checkpoint!, userData } };
   }
 
-  private abortDescendants(node: number, reason: string): void {
+  private async abortDescendants(node: number, reason: string): Promise<void> {
     // They are cancelled with the whole, whichever of the two is seen first.
     if (isCancelWanted(this.whole.id)) return;
     const pending = [node];
     for (const parent of pending) {
       for (const child of this.children.get(parent) ?? []) {
         if (this.aborted.has(child)) continue;
-        createEndedNode(this.idOfNode(child), { state: "Aborted", reason });
+        await createEndedNode(this.idOfNode(child), { state: "Aborted", reason });
         this.aborted.add(child);
         pending.push(child);
       }

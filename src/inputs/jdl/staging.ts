@@ -1,19 +1,12 @@
-// Fills an attempt's working folder, and delivers what the attempt leaves in it.
-import {
-  chmodSync,
-  copyFileSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  writeFileSync,
-} from "node:fs";
+// Which files go into a JDL node's working folder, and where its outputs go.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { causeOf, DroverError, trying } from "../../base/errors.ts";
-import type { NodeInput } from "../../languages/jdl/job.ts";
+import { DroverError, trying } from "../../base/errors.ts";
+import { matchIn } from "../../base/file-names.ts";
+import type { JobDescription, NodeInput } from "../../languages/jdl/job.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
-import { copyTree, type Delivery, destinationOf, findOutputs, matchIn } from "../../sites/jobs/sandbox.ts";
+import { copyToDestinations, findOutputs, pairsInto } from "../../sites/jobs/sandbox.ts";
+import { type CopyOptions, type FilePair, moveAllOut } from "../../system/copy.ts";
 import type { RunFolders } from "./folders.ts";
 import type { Order } from "./order.ts";
 
@@ -22,67 +15,44 @@ const LIST_FILE = "outputs.json";
 
 export class NotProduced extends DroverError {}
 
-function takeFromNode({ nodeName, pattern }: NodeInput, work: string, folders: RunFolders): void {
+function producedFiles({ nodeName, pattern }: NodeInput, folders: RunFolders): string[] {
   const id = nodeFolderName(nodeName);
   const list = join(folders.keptFor(id), LIST_FILE);
   const names = existsSync(list) ? new Map<string, string[]>(JSON.parse(readFileSync(list, "utf8"))).get(pattern) : [];
   if (!names?.length) throw new NotProduced(`node ${nodeName} did not produce ${pattern}`);
-  for (const name of names) copyTree(join(folders.outputsOf(id), name), join(work, basename(name)));
+  return names.map((name) => join(folders.outputsOf(id), name));
 }
 
-export function stageInputs({ job }: Order, work: string, folders: RunFolders): void {
-  for (const input of job.inputs) {
-    if (input.kind === "node") takeFromNode(input, work, folders);
-    else trying(`copy ${input.path}`, () => copyFileSync(input.path, `${work}/${input.name}`));
-    if (input.kind === "file" && input.name === basename(job.executable)) chmodSync(`${work}/${input.name}`, 0o700);
-  }
-}
-
-/** Only a plain file at the top is surely the attempt's own. Anything else may be reached through a link. */
-function moveOrCopy({ from, name }: Delivery, work: string, folder: string): void {
-  const to = `${folder}/${name}`;
-  if (from === `${work}/${basename(from)}` && lstatSync(from).isFile()) {
-    try {
-      return renameSync(from, to);
-    } catch {
-      // Copying works across file systems, or else gives the message.
+export function inputsOf(job: JobDescription, work: string, folders: RunFolders): FilePair[] {
+  return job.inputs.flatMap((input): FilePair[] => {
+    if (input.kind === "node") {
+      return producedFiles(input, folders).map((from) => ({ from, to: join(work, basename(from)) }));
     }
-  }
-  copyTree(from, to);
+    // `*` also matches the folder that this run writes to.
+    if (input.path === folders.outputs) return [];
+    return [{ from: input.path, to: join(work, input.name), isExecutable: input.name === basename(job.executable) }];
+  });
 }
 
-/** Returns warnings. Throws if an output is there and cannot be kept. */
-export function deliverOutputs(
+/** Gives warnings. Rejects if an output is there and cannot be kept. */
+export async function deliverOutputs(
   { job, isAlone, isProducer }: Order,
-  id: string,
-  work: string,
-  folders: RunFolders,
-): string[] {
+  { id, work, folders }: { id: string; work: string; folders: RunFolders },
+  options: CopyOptions,
+): Promise<string[]> {
   const { found, missing } = findOutputs(work, job.outputs);
   const warnings = missing.map((pattern) => `the output ${pattern} is missing`);
   if (isProducer) {
     const names = new Map(found.map(({ from, name }) => [from, name]));
-    const list = job.outputs.map((
-      { pattern },
-    ) => [pattern, matchIn(work, pattern).map((path) => names.get(join(work, path)))]);
+    const namesOf = (pattern: string): unknown[] => matchIn(work, pattern).map((path) => names.get(join(work, path)));
+    const list = job.outputs.map(({ pattern }) => [pattern, namesOf(pattern)]);
     mkdirSync(folders.keptFor(id), { recursive: true });
     writeFileSync(join(folders.keptFor(id), LIST_FILE), JSON.stringify(list));
   }
   if (found.length === 0) return warnings;
   const folder = isAlone ? folders.outputs : folders.outputsOf(id);
   trying(`make ${folder}`, () => mkdirSync(folder, { recursive: true }));
-  // A link among the outputs may point at a file that is about to be moved.
-  const linksFirst = found.length === 1
-    ? found
-    : found.toSorted((a, b) => Number(lstatSync(a.from).isFile()) - Number(lstatSync(b.from).isFile()));
-  for (const delivery of linksFirst) {
-    try {
-      const destination = destinationOf(job, delivery);
-      if (destination) copyTree(delivery.from, destination);
-    } catch (error) {
-      warnings.push(`${causeOf(error)}; it is kept in ${folder}`);
-    }
-    moveOrCopy(delivery, work, folder);
-  }
+  for (const cause of await copyToDestinations(job, found, options)) warnings.push(`${cause}; it is kept in ${folder}`);
+  await moveAllOut(work, pairsInto(folder, found), options);
   return warnings;
 }

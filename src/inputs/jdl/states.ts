@@ -1,12 +1,12 @@
 // The checkpoint states of a node: what an attempt starts from, and what a finished node leaves for others.
-import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runtime } from "../../../ffi/runtime.ts";
 import { checkpointFiles, COMMAND_FILE, SAVED_FOLDER } from "../../sites/jobs/checkpoint-files.ts";
 import { readState, savedState, writeState } from "../../sites/jobs/saved-states.ts";
 import type { CheckpointState, JobDescription } from "../../languages/jdl/job.ts";
-import { copyTree } from "../../sites/jobs/sandbox.ts";
-import { removeTree, type RunFolders } from "./folders.ts";
+import type { FilePair } from "../../system/copy.ts";
+import type { RunFolders } from "./folders.ts";
 
 const LAST_STATE = "last.state";
 
@@ -20,7 +20,7 @@ export class NodeStates {
     let saved = savedState(this.saved);
     if (saved && JSON.stringify(saved.jobSteps) !== JSON.stringify(job.checkpoint!.jobSteps)) {
       this.warnings.push("JobSteps differed from that of the saved state, so the job began anew");
-      removeTree(this.saved);
+      rmSync(this.saved, { recursive: true, force: true });
       saved = undefined;
     }
     const inherited = job.valuesFrom === undefined ? {} : { userData: readState(this.lastOf("prejob")).userData };
@@ -28,26 +28,28 @@ export class NodeStates {
   }
 
   /** Returns the path for `$DROVER_CHKPT`. */
-  prepare(folder: string, work: string): string {
+  prepare(folder: string): string {
     mkdirSync(this.saved, { recursive: true });
     symlinkSync(this.saved, join(folder, SAVED_FOLDER));
     for (const [name, text] of checkpointFiles(folder, this.start, runtime.selfCommand())) {
       writeFileSync(join(folder, name), text, { mode: name === COMMAND_FILE ? 0o755 : 0o644 });
     }
-    this.job.parts?.forEach((_, part) => {
-      const id = `part_${part}`;
-      const target = join(work, "parts", id);
-      mkdirSync(target, { recursive: true });
-      if (existsSync(this.folders.outputsOf(id))) copyTree(this.folders.outputsOf(id), target);
-      copyTree(this.lastOf(id), `${target}.state`);
-    });
     return join(folder, COMMAND_FILE);
+  }
+
+  /** For a PostJob: the outputs and the last state of each part. Makes their folders. */
+  partsInto(work: string): FilePair[] {
+    return (this.job.parts ?? []).flatMap((_, part) => {
+      const id = `part_${part}`, from = this.folders.outputsOf(id), to = join(work, "parts", id);
+      mkdirSync(to, { recursive: true });
+      return [...existsSync(from) ? [{ from, to }] : [], { from: this.lastOf(id), to: `${to}.state` }];
+    });
   }
 
   /** The node succeeded. Should it ever run again, it begins anew and not at its end. */
   finish(): void {
     writeState(this.lastOf(this.id), savedState(this.saved) ?? this.start);
-    removeTree(this.saved);
+    rmSync(this.saved, { recursive: true, force: true });
   }
 
   private lastOf(id: string): string {

@@ -8,7 +8,7 @@ import { closeRaw, makeNonBlocking, openPipe, readRaw, writeRaw } from "../../..
 import { writeAll } from "../../base/print.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";
 import type { Reactor } from "../../system/reactor.ts";
-import type { Streams } from "./direct.ts";
+import type { Descriptors } from "../../runners/staging.ts";
 
 /** At the end, enough to empty a pipe, however fast a process left in the background fills it. */
 const LAST_READS = 16;
@@ -16,7 +16,7 @@ const FULL_PIPE_SECONDS = 0.02;
 const buffer = Buffer.allocUnsafe(64 * 1024);
 
 export class Terminal {
-  readonly streams: Streams;
+  readonly streams: Descriptors;
   private readonly endings: (() => void)[] = [];
 
   constructor(private readonly reactor: Reactor, { stdOutput, stdError }: JobDescription, work: string) {

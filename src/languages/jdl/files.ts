@@ -1,11 +1,10 @@
 // Everything that loading reads from the disk, remembered so that a snapshot can stand in for it later.
-import { type Stats, statSync } from "node:fs";
-import { resolve } from "node:path";
-import { globSync } from "tinyglobby";
-import { errorCode } from "../../base/errors.ts";
+import { lstatSync, statSync } from "node:fs";
+import { isAbsolute, join, resolve } from "node:path";
 import { readUserFile, sizeLimit, Unreadable } from "../../base/read-file.ts";
 import { MAX_TEXT_BYTES } from "../classad/limits.ts";
 import type { PlanSnapshot } from "./job.ts";
+import { isFolder, listFolder, matchIn, onDisk, statIfThere } from "../../base/file-names.ts";
 
 export type Recorded = Pick<PlanSnapshot, "sources" | "found" | "inputBytes">;
 
@@ -15,13 +14,10 @@ export function isGlob(entry: string): boolean {
   return /[*?[]/.test(entry);
 }
 
-export function statIfThere(path: string): Stats | undefined {
-  try {
-    return statSync(path, { throwIfNoEntry: false });
-  } catch (error) {
-    if (errorCode(error) === "ENOTDIR") return undefined;
-    throw error;
-  }
+/** A link to a folder adds nothing, so that a loop of links ends. */
+function bytesIn(path: string): number {
+  if (!lstatSync(onDisk(path)).isDirectory()) return isFolder(path) ? 0 : statSync(onDisk(path)).size;
+  return listFolder(path).reduce((sum, name) => sum + bytesIn(join(path, name)), 0);
 }
 
 /** Throws the cause alone, since the caller names the file as the user wrote it. */
@@ -59,14 +55,17 @@ export class Files {
   }
 
   /** The file called `entry`, or else those that it matches as a glob, in order of name. */
-  find(folder: string, entry: string): readonly string[] {
+  find(folder: string, entry: string, { withFolders = false } = {}): readonly string[] {
     const key = `${folder}\0${entry}`;
     let paths = this.found.get(key);
     if (paths || this.sealed) return paths ?? [];
     const path = resolve(folder, entry);
-    const shellLike = { cwd: folder, absolute: true, expandDirectories: false, braceExpansion: false, extglob: false };
-    if (statIfThere(path)?.isFile()) paths = [path];
-    else if (isGlob(entry)) paths = globSync(entry, shellLike).sort();
+    const base = isAbsolute(entry) ? "/" : folder;
+    const isWanted = (found: string): boolean => statIfThere(found)?.isFile() || (withFolders && isFolder(found));
+    if (isWanted(path)) paths = [path];
+    else if (isGlob(entry)) {
+      paths = matchIn(base, entry, { isExtended: true }).map((match) => join(base, match)).filter(isWanted).sort();
+    }
     if (paths) this.found.set(key, paths);
     return paths ?? [];
   }
@@ -74,7 +73,7 @@ export class Files {
   countAsInput(path: string): void {
     if (this.sealed || this.measured.has(path)) return;
     this.measured.add(path);
-    this.inputBytes += statSync(path).size;
+    this.inputBytes += bytesIn(isFolder(path) ? `${path}/` : path);
   }
 
   get recorded(): Recorded {

@@ -56,7 +56,7 @@ export interface Variable {
 
 export type SandboxInput = FileInput | NodeInput;
 
-/** A file on the submitting machine, which arrives in the working folder as `name`. */
+/** A file or folder on the submitting machine, which arrives in the working folder as `name`. */
 export interface FileInput {
   readonly kind: "file";
   /** Absolute. With `requireFiles: false` it may not exist, or still be a glob. */

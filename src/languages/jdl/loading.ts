@@ -89,9 +89,9 @@ export class Loading implements ReadContext {
   }
 
   /** The files that `path` names in the first of `folders` that has any. */
-  find({ place }: PlacedString, path: string, folders: string[]): readonly string[] {
+  find({ place }: PlacedString, path: string, folders: string[], { withFolders = false } = {}): readonly string[] {
     for (const folder of folders) {
-      const paths = this.onDisk(place, path, () => this.files.find(folder, path));
+      const paths = this.onDisk(place, path, () => this.files.find(folder, path, { withFolders }));
       if (paths.length > 0) return paths;
     }
     return [];

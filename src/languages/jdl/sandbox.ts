@@ -1,9 +1,9 @@
 // The files that go with a job and come back from it.
-import { basename, join, resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { quoted, refuse } from "../classad/source.ts";
 import type { Expression } from "../classad/syntax.ts";
 import { Scope } from "../classad/value.ts";
-import { isGlob, statIfThere } from "./files.ts";
+import { isGlob } from "./files.ts";
 import type { JobDescription, NodeInput, SandboxInput, SandboxOutput } from "./job.ts";
 import { type Leaf, outOfRange, textOf } from "./leaf.ts";
 import type { Loading } from "./loading.ts";
@@ -62,16 +62,9 @@ function localInputs(loading: Loading, entry: PlacedString, base: string | undef
   const folders = loading.foldersFor(entry.place).map((folder) => base ? resolve(folder, base) : folder);
   const input = (path: string): SandboxInput => ({ kind: "file", path, name: basename(path) });
   if (loading.settings.options.requireFiles === false) return [input(resolve(folders[0]!, path))];
-  const paths = loading.find(entry, path, folders);
+  const paths = loading.find(entry, path, folders, { withFolders: true });
   for (const found of paths) loading.onDisk(entry.place, path, () => loading.files.countAsInput(found));
   if (paths.length > 0) return paths.map(input);
-  if (folders.some((folder) => statIfThere(resolve(folder, path))?.isDirectory())) {
-    refuse(
-      entry.place,
-      `the input ${quoted(path)} is a folder`,
-      `send its files as ${quoted(join(path, "*"))}, or an archive`,
-    );
-  }
   const problem = isGlob(path) ? `no file matches the input ${quoted(path)}` : `the input ${quoted(path)} is missing`;
   return refuse(entry.place, problem, path.startsWith("/") ? undefined : `looked in ${folders.join(" and ")}`);
 }

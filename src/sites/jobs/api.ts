@@ -122,8 +122,8 @@ async function submit(site: Site, options: JobOptions): Promise<Job> {
   if (findJob(id)) throw new Refusal(`there is a job '${id}' already; restore it, or clear it first`);
   const home = inputs.some(({ remote }) => remote) ? await homeOf(site) : "";
   const spec = { ...specOf(site.resource, options), siteStaging: remoteInputScript(inputs, { site, home }) };
-  const moved: string[] = [];
-  createJob(spec, { id, prepareInputs: (folder) => void moved.push(...gatherInputs(inputs, folder)) });
+  let moved: string[] = [];
+  await createJob(spec, { id, prepareInputs: async (folder) => void (moved = await gatherInputs(inputs, folder)) });
   const [job] = await startJobs([id]);
   if (job!.attempts.at(-1)?.staged) finishMoves(site, moved);
   return attachJob(id);
@@ -195,7 +195,7 @@ export async function submitJdl(
 ): Promise<Job> {
   const planned = await planJdlJob(file, options);
   for (const line of planned.warnings) printError(`${line}\n`);
-  const { id } = createJob(planned.spec, planned);
+  const { id } = await createJob(planned.spec, planned);
   await startJobs([id]);
   return attachJob(id);
 }

@@ -27,7 +27,7 @@ export function storedInput(id: string, path: string): string {
 
 export function compositeFiles(plan: JobPlan): Pick<CreateOptions, "inputs" | "documents"> {
   return {
-    inputs: plan.inputFiles().map((path) => ({ path, name: storedName(path) })),
+    inputs: plan.inputFiles().map((path) => ({ from: path, to: storedName(path) })),
     documents: {
       [PLAN_FILE]: plan.snapshot(),
       [NAMES_FILE]: Array.from({ length: plan.nodeCount }, (_, index) => plan.nodeName(index)),

@@ -11,6 +11,7 @@ import { rest, restingTime } from "./rest.ts";
 import { CANCELLED } from "./stop.ts";
 import { findJob, jobPath, makePrivateFolder, readJob, readNodes, saveJob, storePath, touch } from "./store.ts";
 import { ensureWatcher } from "./watcher.ts";
+import { removeTree } from "../../system/copy.ts";
 
 /** Takes new jobs as far as their sites, and leaves the rest to the watcher. */
 export async function startJobs(ids: readonly string[]): Promise<JobRecord[]> {
@@ -55,7 +56,7 @@ export function requestCancel(id: string): void {
 /** A job that is still unfinished afterwards has `trouble`. The request stands, and the watcher keeps trying. */
 export async function cancelJobs(ids: readonly string[]): Promise<JobRecord[]> {
   for (const job of ids.map(readJob)) {
-    if (job.state === "Submitted" && job.spec.node !== undefined) createEndedNode(job.id, CANCELLED);
+    if (job.state === "Submitted" && job.spec.node !== undefined) await createEndedNode(job.id, CANCELLED);
     requestCancel(job.id);
   }
   return await refreshJobs(ids);
@@ -86,5 +87,5 @@ export async function removeJob(id: string, { force = false }: { force?: boolean
     rmSync(storePath("active", id), { force: true });
     renameSync(jobPath(id), trash);
   });
-  rmSync(trash, { recursive: true, force: true });
+  await removeTree(trash);
 }

@@ -6,14 +6,9 @@ import { Refusal, trying } from "../../base/errors.ts";
 import type { Environment } from "../../system/system.ts";
 import { isValidId, newJobId, randomName } from "./ids.ts";
 import { type JobRecord, type JobSpec, type JobState, moveTo, now, STORE_VERSION } from "./record.ts";
-import { copyTree, matchIn } from "./sandbox.ts";
+import { matchIn } from "../../base/file-names.ts";
+import { copyAll, type FilePair, removeTree } from "../../system/copy.ts";
 import { findJob, jobPath, makePrivateFolder, namesIn, readJob, storePath, touch, writeJson } from "./store.ts";
-
-export interface InputFile {
-  readonly path: string;
-  /** Its path in the working folder. */
-  readonly name: string;
-}
 
 export interface Ending {
   readonly state: Extract<JobState, "Aborted" | "Cancelled">;
@@ -23,10 +18,10 @@ export interface Ending {
 export interface CreateOptions {
   /** If the store has this job already, that job is the result and nothing changes. */
   readonly id?: string;
-  /** In place of the description's file inputs. Inputs from other nodes must be given here: see `outputsAsInputs`. */
-  readonly inputs?: readonly InputFile[];
+  /** In place of the description's inputs. Each `to` is a path in the working folder. */
+  readonly inputs?: readonly FilePair[];
   /** Called last with the folder of inputs, to change or add to them. */
-  readonly prepareInputs?: (folder: string) => void;
+  readonly prepareInputs?: (folder: string) => void | Promise<void>;
   readonly environment?: Environment;
   /** Warnings to keep for `output`. */
   readonly warnings?: readonly string[];
@@ -46,9 +41,9 @@ export function withoutOuterJob(environment: Environment): Environment {
 }
 
 /** What a finished job produced under one entry of its OutputSandbox. Empty if it produced nothing there. */
-export function outputsAsInputs(id: string, pattern: string): InputFile[] {
+export function outputsAsInputs(id: string, pattern: string): FilePair[] {
   const folder = jobPath(id, `attempt-${readJob(id).attempts.length}`, "work");
-  return matchIn(folder, pattern).map((path) => ({ path: join(folder, path), name: basename(path) }));
+  return matchIn(folder, pattern).map((path) => ({ from: join(folder, path), to: basename(path) }));
 }
 
 function removeAbandonedDrafts(folder: string): void {
@@ -75,17 +70,18 @@ export function newRecord(id: string, spec: JobSpec, options: CreateOptions = {}
   return job;
 }
 
-function gatherFiles(draft: string, spec: JobSpec, options: CreateOptions): void {
+async function gatherFiles(draft: string, spec: JobSpec, options: CreateOptions): Promise<void> {
   const folder = makePrivateFolder(join(draft, "input"));
-  const inputs = options.inputs ?? spec.description.inputs.filter((input) => input.kind === "file");
-  for (const { path, name } of inputs) copyTree(path, join(folder, name), 0o700);
-  options.prepareInputs?.(folder);
+  const inputs = options.inputs ??
+    spec.description.inputs.flatMap((input) => input.kind === "file" ? { from: input.path, to: input.name } : []);
+  await copyAll(inputs.map(({ from, to }) => ({ from, to: join(folder, to) })), { modeMask: 0o700 });
+  await options.prepareInputs?.(folder);
   writeJson(join(draft, "environment.json"), withoutOuterJob(options.environment ?? process.env));
   for (const [name, value] of Object.entries(options.documents ?? {})) writeJson(join(draft, name), value);
 }
 
 /** The job is Submitted. Nothing more happens until `advanceJobs` or the watcher takes it up. */
-export function createJob(spec: JobSpec, options: CreateOptions = {}): JobRecord {
+export async function createJob(spec: JobSpec, options: CreateOptions = {}): Promise<JobRecord> {
   const id = options.id ?? newJobId();
   if (!isValidId(id)) throw new Refusal(`'${id}' cannot be a job id: use up to 200 letters, digits and _ . + = @ -`);
   const existing = findJob(id);
@@ -94,7 +90,7 @@ export function createJob(spec: JobSpec, options: CreateOptions = {}): JobRecord
   const draft = storePath("drafts", randomName(12));
   try {
     makePrivateFolder(draft);
-    if (!options.ending) gatherFiles(draft, spec, options);
+    if (!options.ending) await gatherFiles(draft, spec, options);
     writeJson(join(draft, "job.json"), newRecord(id, spec, options));
     makePrivateFolder(storePath("jobs"));
     // The mark comes first, so that there is never a job that no watcher knows of.
@@ -108,12 +104,12 @@ export function createJob(spec: JobSpec, options: CreateOptions = {}): JobRecord
     });
     return readJob(id);
   } finally {
-    rmSync(draft, { recursive: true, force: true });
+    await removeTree(draft);
   }
 }
 
 /** Ends a node before its turn. If it has a record already, that is the result and nothing changes. */
-export function createEndedNode(id: string, ending: Ending): JobRecord {
+export function createEndedNode(id: string, ending: Ending): Promise<JobRecord> {
   const { spec, history } = readJob(id);
   return createJob(spec, { id, ending, submittedAt: history[0]!.time });
 }

@@ -1,7 +1,6 @@
 // The end of an attempt: fetches what it left, then finishes the job, retries it or gives up.
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { join, posix } from "node:path";
-import { causeOf } from "../../base/errors.ts";
 import { shellQuote } from "../../base/shell.ts";
 import { formatCount } from "../../base/units.ts";
 import { SAVED_FOLDER } from "./checkpoint-files.ts";
@@ -12,8 +11,9 @@ import { openSite, removeOnSite, type Site } from "../site.ts";
 import { download } from "../transfer.ts";
 import { type Notes, parseNotes } from "./attempt-script.ts";
 import { type Diagnostic, folderInPlace, type JobRecord, moveTo, now, outcomeOf, resourceOf } from "./record.ts";
-import { copyTree, destinationOf, findOutputs } from "./sandbox.ts";
+import { copyToDestinations, findOutputs } from "./sandbox.ts";
 import { environmentOf, jobPath, readText, storePath } from "./store.ts";
+import { removeTree } from "../../system/copy.ts";
 
 const TIME_LIMIT = /time limit|walltime .*exceeded/i;
 
@@ -51,26 +51,21 @@ export function fetchAttempt(job: JobRecord, to: string): Promise<string[]> {
 /** Moves what the attempt left into the store. */
 export async function collect(job: JobRecord): Promise<{ notes: Notes; complaints: string[] }> {
   const folder = fetchedFolder(job), draft = `${folder}.part`;
-  rmSync(draft, { recursive: true, force: true });
+  await removeTree(draft);
   const complaints = await fetchAttempt(job, draft);
-  rmSync(folder, { recursive: true, force: true });
+  await removeTree(folder);
   renameSync(draft, folder);
   return { notes: parseNotes(readText(join(folder, "status")) ?? ""), complaints };
 }
 
-function deliverOutputs(job: JobRecord, complaints: readonly string[]): void {
+async function deliverOutputs(job: JobRecord, complaints: readonly string[]): Promise<void> {
   const { description } = job.spec, attempt = job.attempts.at(-1)!;
   const { found, missing } = findOutputs(folderInPlace(job) ?? join(fetchedFolder(job), "work"), description.outputs);
   const warnings = [...complaints, ...missing.map((pattern) => `the output ${pattern} is missing`)];
   attempt.complete = warnings.every((warning) => /brokerinfo/i.test(warning));
   if (!attempt.complete) warnings.push(`the working folder is kept on ${attempt.site}: ${attempt.workFolder}`);
-  for (const delivery of found) {
-    try {
-      const destination = destinationOf(description, delivery);
-      if (destination) copyTree(delivery.from, destination);
-    } catch (error) {
-      warnings.push(`${causeOf(error)}; it is kept for \`drover output\``);
-    }
+  for (const cause of await copyToDestinations(description, found)) {
+    warnings.push(`${cause}; it is kept for \`drover output\``);
   }
   job.diagnostics.push(...warnings.map((text) => ({ stage: "output" as const, text: `warning: ${text}` })));
 }
@@ -135,7 +130,7 @@ export async function endAttempt(job: JobRecord, listed?: string): Promise<void>
     const reason = progress ? `${failure}, with ${progress}` : failure;
     failAttempt(job, reason, { stage: "execution", deep: notes.running === true, time });
   }
-  if (job.state !== "Waiting" && notes.running) deliverOutputs(job, complaints);
+  if (job.state !== "Waiting" && notes.running) await deliverOutputs(job, complaints);
 }
 
 export function removeFromSite(job: JobRecord): Promise<unknown> {
@@ -150,6 +145,7 @@ export async function tidyUp(job: JobRecord): Promise<void> {
     // A folder left behind harms nothing, so it is not worth waiting for a site that is away.
     await removeFromSite(job).catch(() => {});
   }
-  for (const name of ["input", "environment.json"]) rmSync(jobPath(job.id, name), { recursive: true, force: true });
+  await removeTree(jobPath(job.id, "input"));
+  rmSync(jobPath(job.id, "environment.json"), { force: true });
   rmSync(storePath("active", job.id), { force: true });
 }

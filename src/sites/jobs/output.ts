@@ -1,14 +1,16 @@
 // Hands the user a job's output sandbox and diagnostics.
 import { Buffer } from "node:buffer";
 import { closeSync, existsSync, fstatSync, mkdirSync, openSync, readSync, rmSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { trying } from "../../base/errors.ts";
 import { markCleared } from "./control.ts";
 import { fetchAttempt, fetchedFolder } from "./ending.ts";
 import { nodeFolderName, randomName } from "./ids.ts";
 import { type Diagnostic, folderInPlace, isFinished, isHandedOver, type JobRecord } from "./record.ts";
-import { copyTree, findOutputs } from "./sandbox.ts";
+import { findOutputs, pairsInto } from "./sandbox.ts";
 import { jobPath, readNodes } from "./store.ts";
+import { shownName } from "../../base/file-names.ts";
+import { copyAll } from "../../system/copy.ts";
 
 export interface FetchedOutput {
   id: string;
@@ -68,14 +70,14 @@ export async function fetchOutput(job: JobRecord, dir: string): Promise<FetchedO
       ...findOutputs(work, job.spec.description.outputs).found,
     ];
     trying(`make ${dir}`, () => mkdirSync(dir, { recursive: true }));
-    for (const { from, name } of found) if (from !== resolve(dir, name)) copyTree(from, join(dir, name));
+    await copyAll(pairsInto(dir, found));
     if (isFinished(job)) await markCleared(job.id);
     const diagnostics = [
       ...job.diagnostics.filter(({ stage }) => stage !== "output"),
       ...streamDiagnostics(job, folder, work),
       ...job.diagnostics.filter(({ stage }) => stage === "output"),
     ];
-    return { id: job.id, dir, files: found.map(({ name }) => name), diagnostics };
+    return { id: job.id, dir, files: found.map(({ name }) => shownName(name)), diagnostics };
   } finally {
     if (!isFinished(job)) rmSync(folder, { recursive: true, force: true });
   }

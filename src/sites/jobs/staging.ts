@@ -1,6 +1,6 @@
 // The library's copies into and out of a folder on a site. Folders are copied whole, and missing ones are made.
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { basename, isAbsolute, join, posix, resolve } from "node:path";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { isAbsolute, join, posix } from "node:path";
 import process from "node:process";
 import { DroverError, Refusal } from "../../base/errors.ts";
 import { shellQuote } from "../../base/shell.ts";
@@ -9,7 +9,8 @@ import { type Site, sitePath } from "../site.ts";
 import { download, globWords, upload } from "../transfer.ts";
 import { randomName } from "./ids.ts";
 import type { Transfer } from "./record.ts";
-import { copyTree, matchIn } from "./sandbox.ts";
+import { isFolder, listFolder, onDisk } from "../../base/file-names.ts";
+import { copyAll, findPairs, removeTree } from "../../system/copy.ts";
 import { makePrivateFolder, storePath } from "./store.ts";
 
 /** A folder on a site, and the home there. */
@@ -35,33 +36,36 @@ function goesIntoFolder({ from, to }: Transfer): boolean {
 }
 
 function toUnixLines(path: string): void {
-  if (statSync(path).isDirectory()) readdirSync(path).forEach((name) => toUnixLines(join(path, name)));
-  else writeFileSync(path, readFileSync(path, "latin1").replaceAll("\r\n", "\n"), "latin1");
+  if (isFolder(path)) listFolder(path).forEach((name) => toUnixLines(join(path, name)));
+  else writeFileSync(onDisk(path), readFileSync(onDisk(path), "latin1").replaceAll("\r\n", "\n"), "latin1");
 }
 
 /** Both folders are on this machine. Gives the sources. */
-function copyHere(transfer: Transfer, fromFolder: string, toFolder: string): string[] {
-  const { from, to = ".", text, optional } = transfer, base = isAbsolute(from) ? "/" : fromFolder;
-  const sources = matchIn(base, from.replace(/^\/+/, "")).map((path) => join(base, path));
-  if (sources.length === 0 && !optional) throw new DroverError(`cannot copy ${from}: there is no such file`);
-  for (const source of sources) {
-    const target = resolve(toFolder, to, goesIntoFolder(transfer) ? basename(source) : "");
-    copyTree(source, target);
-    if (text) toUnixLines(target);
-  }
-  return sources;
+async function copyHere(transfer: Transfer, fromFolder: string, toFolder: string): Promise<string[]> {
+  const { from, to = ".", text, optional } = transfer;
+  const pairs = findPairs(
+    { from, to: goesIntoFolder(transfer) ? `${to || "."}/` : to, isGlob: true },
+    fromFolder,
+    toFolder,
+  );
+  if (!pairs && !optional) throw new DroverError(`cannot copy ${from}: there is no such file`);
+  await copyAll(pairs ?? []);
+  if (text) pairs?.forEach((pair) => toUnixLines(pair.to));
+  return pairs?.map((pair) => pair.from) ?? [];
 }
 
 /** Copies the local inputs into `folder`. Gives the files that are to be deleted once the copies are safe. */
-export function gatherInputs(inputs: readonly Transfer[], folder: string): string[] {
-  return inputs.filter(({ remote }) => !remote).flatMap((input) => {
-    const sources = copyHere({ ...input, to: input.to && withinFolder(input.to) }, process.cwd(), folder);
-    return input.move ? sources : [];
-  });
+export async function gatherInputs(inputs: readonly Transfer[], folder: string): Promise<string[]> {
+  let moved: string[] = [];
+  for (const input of inputs.filter(({ remote }) => !remote)) {
+    const sources = await copyHere({ ...input, to: input.to && withinFolder(input.to) }, process.cwd(), folder);
+    if (input.move) moved = moved.concat(sources);
+  }
+  return moved;
 }
 
 export function finishMoves({ resource }: Site, sources: readonly string[]): void {
-  if (resource.session.localRemove) sources.forEach((path) => rmSync(path, { recursive: true, force: true }));
+  if (resource.session.localRemove) sources.forEach((path) => rmSync(onDisk(path), { recursive: true, force: true }));
 }
 
 /** Shell text for a copy that stays on the site. It may be run twice: a move that was made already is no fault. */
@@ -90,13 +94,13 @@ export function remoteInputScript(inputs: readonly Transfer[], { site, home }: O
 
 async function withSpareFolder(action: (folder: string) => Promise<void>): Promise<void> {
   const folder = makePrivateFolder(storePath("drafts", randomName(12)));
-  await action(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
+  await action(folder).finally(() => removeTree(folder));
 }
 
 export function putFiles(inputs: readonly Transfer[], place: Place): Promise<void> {
   const { site, folder } = place, script = remoteInputScript(inputs, place);
   return withSpareFolder(async (spare) => {
-    const moved = gatherInputs(inputs, spare);
+    const moved = await gatherInputs(inputs, spare);
     await upload(site.session, spare, folder);
     finishMoves(site, moved);
     if (script) await runOrThrow(site.session, "copy on the site", `cd ${shellQuote(folder)} || exit\n${script}`);
@@ -123,7 +127,7 @@ export async function getFiles(
         if (complaint && (output.move || !output.optional)) {
           throw new DroverError(`cannot copy ${entry.from}: ${complaint}`);
         }
-        const sources = copyHere(output, spare, into).map((path) => shellQuote(`.${path.slice(spare.length)}`));
+        const sources = (await copyHere(output, spare, into)).map((path) => shellQuote(`.${path.slice(spare.length)}`));
         if (output.move && sources.length > 0) await onSite(`rm -rf ${sources.join(" ")}`);
       });
     }

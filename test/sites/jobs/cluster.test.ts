@@ -8,6 +8,7 @@ import { needs } from "../../support/needs.ts";
 import { sharedRig, SLURM, SSH } from "../../support/rig.ts";
 import {
   expectAwkwardTextToSurvive,
+  expectFoldersAndBytesToSurvive,
   gate,
   resource,
   resourcesFile,
@@ -202,4 +203,8 @@ needs(...SLURM, ...SSH, "mpiexec")("a workflow runs on a remote Slurm, which get
   const again = await me.finish("two.dag", "--cpus", "1", "--max-wall-time", "0.03", "--until-done");
   expect(again).toMatchObject({ outcome: "Done (Success)", attempts: 2 });
   expect([first.length, copies()]).toEqual([1, first]);
+});
+
+test("folders and names that are not UTF-8 cross SSH in both directions", async () => {
+  await expectFoldersAndBytesToSurvive(await userOf(away("bsh")), "submit");
 });

@@ -119,3 +119,25 @@ export function stepsJdl(dir, mishap, more = "") {
   return `JobType = "Checkpointable"; JobSteps = {"a", "b", "c"}; Executable = "steps.sh"; InputSandbox = "steps.sh";
     Arguments = "${dir} '${mishap}'"; OutputSandbox = "finished"; ${more}`;
 }
+
+/** By name and by glob. `command` is `run` or `submit`. */
+export async function expectFoldersAndBytesToSurvive(me, command) {
+  const odd = `"$(printf 'caf\\351')"`;
+  await me.run([
+    "sh",
+    "-c",
+    `mkdir -p whole/sub parts/sub; echo 1 >whole/sub/${odd}; echo 2 >parts/sub/b; echo 3 >parts/${odd}`,
+  ]);
+  me.write("go.sh", `#!/bin/sh\nmkdir made; cat whole/sub/${odd} sub/b ${odd} | tee made/${odd} >${odd}.txt`);
+  me.write(
+    "job.jdl",
+    `Executable = "go.sh"; InputSandbox = {"go.sh", "whole", "parts/*"}; OutputSandbox = {"*.txt", "made"}`,
+  );
+  if (command === "run") expect((await me.drover(["run", "job.jdl", "--dir", "out"])).code).toBe(0);
+  else {
+    const words = ["--input=whole/", "--input=parts/*", "--output=*.txt", "--output=made", "--", "./go.sh"];
+    const job = await me.finish(...words);
+    expect([job.outcome, job.workFolder], job.printed).toEqual(["Done (Success)", null]);
+  }
+  expect((await me.run(["sh", "-c", `cat out/${odd}.txt out/made/${odd}`])).stdout).toBe("1\n2\n3\n1\n2\n3\n");
+}
