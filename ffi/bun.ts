@@ -3,6 +3,7 @@ import type * as BunJsc from "bun:jsc";
 import { Buffer } from "node:buffer";
 import { closeSync, writeFileSync } from "node:fs";
 import process from "node:process";
+import { fitAddressSpace } from "./address-space.ts";
 import type { CompiledC, NativeFunction, Runtime, Signature } from "./native.ts";
 
 const TYPES = { int: "i32", word: "i64_fast", bytes: "ptr", void: "void" } as const;
@@ -58,6 +59,7 @@ function compileC<Name extends string>(source: string, symbols: Record<Name, Sig
 }
 
 export function bunRuntime(): Runtime {
+  if (Bun.isMainThread) fitAddressSpace();
   const ffi = loadFfi();
   return {
     name: `Bun ${Bun.version}`,

@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 
 const COMPILED_ROOT = "/$bunfs/root";
 
-const isCompiled = import.meta.url.includes(COMPILED_ROOT);
+export const isCompiled: boolean = import.meta.url.includes(COMPILED_ROOT);
 /** Every file of the packaged library is one folder below dist/lib; see scripts/package.ts. */
 const isPackaged = !isCompiled && import.meta.url.endsWith(".js");
 

@@ -65,7 +65,7 @@ export function ignoreSignal(signal: number): void {
   libc.signal(signal, Disposition.ignore);
 }
 
-function restoreSignal(signal: number): void {
+export function restoreSignal(signal: number): void {
   libc.signal(signal, Disposition.default);
 }
 

@@ -1,7 +1,8 @@
 // Arrays of C strings, as exec takes them.
 import { Buffer } from "node:buffer";
 import process from "node:process";
-import { cString, runtime } from "./runtime.ts";
+import { REPLACEMENT_CHARACTER, variablesNotUtf8 } from "./received.ts";
+import { runtime } from "./runtime.ts";
 
 const HALF = 2 ** 32;
 
@@ -52,25 +53,26 @@ export class StringArray {
   }
 }
 
-/** The runtime's copy of a value that is not UTF-8 is damaged, so this finds NAME=VALUE as the process received it. */
-function receivedEntry(name: string): number | undefined {
-  const libc = runtime.open("libc.so.6", { getenv: { args: ["bytes"], returns: "word" } });
-  const value = libc.getenv(cString(name));
-  return value === 0 ? undefined : value - Buffer.byteLength(`${name}=`);
-}
-
 /** Variables that every task shares, encoded once. */
 export class Environment {
   private readonly shared = new StringArray();
   private readonly combined: StringArray;
+  /** Inherited variables that are not UTF-8, as drover received them. */
+  private readonly received: Uint8Array[] = [];
 
   constructor(readonly variables: Readonly<Record<string, string>>) {
     const entries = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
     this.shared.fill(entries);
     const pointers = this.shared.lastPointers(entries.length);
     Object.entries(variables).forEach(([name, value], at) => {
-      const address = value.includes("\ufffd") && value === process.env[name] && receivedEntry(name);
-      if (address) pointers.set([address >>> 0, address / HALF], 2 * at);
+      const isInherited = entries[at]!.includes(REPLACEMENT_CHARACTER) && value === process.env[name];
+      const bytes = isInherited ? variablesNotUtf8().get(name) : undefined;
+      if (!bytes) return;
+      const copy = new Uint8Array(new ArrayBuffer(bytes.length + 1));
+      copy.set(bytes);
+      this.received.push(copy);
+      const address = runtime.addressOf(copy);
+      pointers.set([address >>> 0, address / HALF], 2 * at);
     });
     this.combined = new StringArray(pointers);
   }

@@ -4,12 +4,15 @@ import { raiseOpenFileLimit } from "../ffi/limits.ts";
 import { causeOf, DroverError, ExitCode } from "./base/errors.ts";
 import { ending, UNIT_COMMAND } from "./base/internal.ts";
 import { printError, printMessage, sleepSync } from "./base/print.ts";
+import { refuseOtherEncodings } from "./cli/encoding.ts";
 
 /** Long enough for rank 0 to speak first. Most launchers then end the others, and the message is not repeated. */
 const OTHER_RANKS_DELAY_SECONDS = 0.5;
+const ABOUT_DROVER = ["-h", "--help", "-V", "--version"];
 
 async function start(args: string[]): Promise<void> {
   raiseOpenFileLimit();
+  if (!(args.length === 1 && ABOUT_DROVER.includes(args[0]!))) refuseOtherEncodings(args);
   if (args[0] === UNIT_COMMAND) await (await import("./cli/unit.ts")).runUnit(args[1]!);
   else if (basename(process.argv0) === "pegasus-mpi-cluster") {
     await (await import("./cli/pegasus-name.ts")).runAsPegasusMpiCluster(args);

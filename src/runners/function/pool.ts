@@ -2,6 +2,7 @@
 import { spawn } from "node:child_process";
 import { availableParallelism, constants } from "node:os";
 import process from "node:process";
+import { withUserLimits } from "../../../ffi/limits.ts";
 import { signalGroup } from "../../../ffi/process.ts";
 import { causeOf, DroverError, Refusal } from "../../base/errors.ts";
 import { writeAll } from "../../base/print.ts";
@@ -69,7 +70,9 @@ function errorOf(name: string, { summary, text }: Thrown): Error {
 
 function command(argv: readonly string[]): Start<number> {
   return (done, fail) => {
-    const child = spawn(argv[0]!, argv.slice(1), { stdio: ["ignore", "inherit", "inherit"], detached: true });
+    const child = withUserLimits(() =>
+      spawn(argv[0]!, argv.slice(1), { stdio: ["ignore", "inherit", "inherit"], detached: true })
+    );
     child.on("error", (error) => fail(new DroverError(`cannot run ${argv[0]}: ${causeOf(error)}`)));
     child.on("exit", (code, signal) => done(code ?? 128 + constants.signals[signal!]));
     return () => child.pid !== undefined && signalGroup(child.pid, Signal.kill);

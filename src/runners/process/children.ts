@@ -2,19 +2,20 @@
 import { Buffer } from "node:buffer";
 import { closeRaw, Lifeline, openPipe, openRaw, readRaw, writeRaw } from "../../../ffi/descriptors.ts";
 import { isOldSystemFaked } from "../../../ffi/inheritance.ts";
-import { type Exit, openExitWatch, reap, signalGroup } from "../../../ffi/process.ts";
+import { type Exit, isSignalIgnored, openExitWatch, reap, restoreSignal, signalGroup } from "../../../ffi/process.ts";
 import { cString } from "../../../ffi/runtime.ts";
 import { spawn } from "../../../ffi/spawn.ts";
-import { type Environment, NativeString } from "../../../ffi/strings.ts";
-import { DroverError } from "../../base/errors.ts";
+import type { Environment } from "../../../ffi/strings.ts";
 import { Signal } from "../../base/status.ts";
-import { findProgram } from "./lookup.ts";
+import { findOnPath, findProgram } from "./lookup.ts";
+import { Programs } from "./programs.ts";
+import { isShellLine, ShellLines } from "./shell-line.ts";
 import { explainMissing } from "./start-failure.ts";
 import type { Reactor } from "../../system/reactor.ts";
 
 /** Groups with processes that outlived their task. Each takes two descriptors, so beyond this the oldest is killed. */
 const MOST_LEFTOVER_GROUPS = 16;
-const PROGRAMS_CACHED = 1024;
+const SIGCHLD = 17;
 const POLL_SECONDS = { least: 0.0003, most: 0.02 } as const;
 const FIRST_TO_BE_KILLED = Buffer.from("1000");
 
@@ -48,11 +49,18 @@ export class Children {
   private readonly emptyInput = openEmptyInput();
   private readonly spareLifelines: Lifeline[] = [];
   private leftovers: Child[] = [];
-  private readonly programs = new Map<string, NativeString>();
+  private readonly programs: Programs;
+  private readonly shellPrograms: Programs;
+  private readonly shellLines: ShellLines;
   private readonly oomScore = openRaw(cString("/proc/self/oom_score_adj"), true);
   private readonly ownOomScore = Buffer.alloc(8);
 
-  constructor(private readonly reactor: Reactor, private readonly environment: Environment) {
+  constructor(private readonly reactor: Reactor, { variables }: Environment) {
+    this.programs = new Programs(findProgram, variables.PATH);
+    this.shellPrograms = new Programs(findOnPath, variables.PATH);
+    this.shellLines = new ShellLines(variables);
+    // If drover inherits this signal as ignored, the kernel discards the exit status of every child.
+    if (isSignalIgnored(SIGCHLD)) restoreSignal(SIGCHLD);
     const fd = openRaw(cString("/proc/self/oom_score_adj"), false);
     readRaw(fd, this.ownOomScore);
     closeRaw(fd);
@@ -60,23 +68,15 @@ export class Children {
 
   /** Throws if the program cannot be started. Call `forget` once its group need no longer be signalled. */
   start(launch: Launch, onExit: (exit: Exit) => void): Child {
-    const { argv, environment, addedVariables, input = this.emptyInput, outputs, cwd, memoryLimit } = launch;
-    const path = this.pathOf(argv[0]!, environment, cwd);
-    const lifeline = this.spareLifelines.pop() ?? new Lifeline();
-    let pid: number;
-    // The child inherits the score, so it is the kernel's first choice from its first instruction on.
-    writeRaw(this.oomScore, FIRST_TO_BE_KILLED);
+    if (!isShellLine(launch.argv)) return this.startProgram(launch, launch.argv, this.programs, onExit);
+    const line = launch.argv[2]!;
+    const words = this.shellLines.withoutShell(line);
     try {
-      pid = spawn({ path, argv, environment, addedVariables, cwd, memoryLimit, fds: [input, ...outputs], lifeline });
-    } catch (error) {
-      this.spareLifelines.push(lifeline);
-      this.programs.delete(argv[0]!);
-      throw explainMissing(error, argv[0]!, cwd);
-    } finally {
-      writeRaw(this.oomScore, this.ownOomScore);
+      if (words) return this.startProgram(launch, words, this.shellPrograms, onExit);
+    } catch {
+      // Nothing has run. The shell has its own answer, be it to run a script that has no #! line, or to exit with 127.
     }
-    this.awaitExit(pid, onExit);
-    return { group: pid, lifeline };
+    return this.startProgram(launch, this.shellLines.withShell(line), this.programs, onExit);
   }
 
   /** What is left of the group may run on, until drover ends. */
@@ -92,16 +92,29 @@ export class Children {
     this.spareLifelines.push(...over.map(({ lifeline }) => lifeline));
   }
 
-  private pathOf(name: string, environment: Environment, cwd: string | undefined): NativeString {
-    const isCacheable = environment === this.environment && cwd === undefined;
-    const cached = isCacheable ? this.programs.get(name) : undefined;
-    if (cached) return cached;
-    const found = findProgram(name, environment.variables.PATH, cwd);
-    if (found === undefined) throw new DroverError("No such file or directory (not on PATH or in the working folder)");
-    if (this.programs.size === PROGRAMS_CACHED) this.programs.clear();
-    const path = new NativeString(found);
-    if (isCacheable) this.programs.set(name, path);
-    return path;
+  private startProgram(
+    launch: Launch,
+    argv: readonly string[],
+    programs: Programs,
+    onExit: (exit: Exit) => void,
+  ): Child {
+    const { environment, addedVariables, input = this.emptyInput, outputs, cwd, memoryLimit } = launch;
+    const path = programs.find(argv[0]!, environment.variables.PATH, cwd);
+    const lifeline = this.spareLifelines.pop() ?? new Lifeline();
+    let pid: number;
+    // The child inherits the score, so it is the kernel's first choice from its first instruction on.
+    writeRaw(this.oomScore, FIRST_TO_BE_KILLED);
+    try {
+      pid = spawn({ path, argv, environment, addedVariables, cwd, memoryLimit, fds: [input, ...outputs], lifeline });
+    } catch (error) {
+      this.spareLifelines.push(lifeline);
+      programs.forget(argv[0]!);
+      throw explainMissing(error, argv[0]!, cwd);
+    } finally {
+      writeRaw(this.oomScore, this.ownOomScore);
+    }
+    this.awaitExit(pid, onExit);
+    return { group: pid, lifeline };
   }
 
   private awaitExit(pid: number, onExit: (exit: Exit) => void): void {

@@ -13,6 +13,13 @@ export function isExecutableFile(path: string): boolean {
   }
 }
 
+/** Where a shell finds a program. An empty entry of PATH means the working folder. */
+export function findOnPath(name: string, searchPath: string | undefined, cwd: string = "."): string | undefined {
+  if (name.includes("/")) return name;
+  return searchPath?.split(":").map((folder) => `${folder || "."}/${name}`)
+    .find((path) => isExecutableFile(resolve(cwd, path)));
+}
+
 /** A name with a slash stands as it is. Others are sought along PATH, and in the working folder last. */
 export function findProgram(name: string, searchPath: string = DEFAULT_PATH, cwd: string = "."): string | undefined {
   if (name.includes("/")) return name;

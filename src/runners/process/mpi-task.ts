@@ -1,6 +1,5 @@
 // Runs a task that is an MPI program: through a launcher, on the hosts and CPUs that were set aside for it.
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import process from "node:process";
 import { getAffinity } from "../../../ffi/affinity.ts";
@@ -9,6 +8,7 @@ import { shellQuote } from "../../base/shell.ts";
 import { statusOfExit } from "../../base/status.ts";
 import { detectLauncher } from "../../system/mpi/launcher.ts";
 import { linkedFamily, TaskLaunchers } from "../../system/mpi/task-launchers.ts";
+import { temporaryFolder } from "../../system/temporary-folder.ts";
 import type { Assignment, Extras } from "../../engine/protocol/messages.ts";
 import type { Completion, Execution, Runner } from "../../engine/worker/runner.ts";
 import type { RunnerContext } from "./context.ts";
@@ -71,7 +71,7 @@ export class MpiTaskRunner implements Runner {
     };
     let argv: string[];
     try {
-      folder = trying("write a node file", () => mkdtempSync(join(resolve(tmpdir()), "drover-nodes-")));
+      folder = trying("write a node file", () => mkdtempSync(join(temporaryFolder(), "drover-nodes-")));
       argv = this.launchCommand(assignment, join(folder, "nodes"));
     } catch (error) {
       finish({ status: statusOfExit(1), reason: causeOf(error) });
@@ -109,11 +109,15 @@ export class MpiTaskRunner implements Runner {
     // srun shows a step all of the job's GPUs.
     const gpus = Object.entries(variables).filter(([name]) => GPU_VARIABLE.test(name))
       .map((pair) => `export ${shellQuote(pair.join("="))}; `).join("");
+    // Open MPI's launcher keeps files of its own in TMPDIR, and gives up if it cannot.
+    const temporary = (variables.TMPDIR ?? environment.inherited.TMPDIR)
+      ? `[ -w "$TMPDIR" ] || TMPDIR=${shellQuote(temporaryFolder())}; `
+      : "";
     const wrapper = isOneHost ? ["/bin/sh", "-c", `${gpus}${bindingScript(cpuIds, ranks)}exec "$@"`, "sh"] : [];
     return [
       "/bin/sh",
       "-c",
-      `${isInSlurm ? SLURM_PRELUDE : ""}${filled} "$@"`,
+      `${temporary}${isInSlurm ? SLURM_PRELUDE : ""}${filled} "$@"`,
       "sh",
       ...wrapper,
       program,

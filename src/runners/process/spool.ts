@@ -1,20 +1,16 @@
 // Holds a stream in memory while it is small, and in an unlinked local file once it is not.
 import { Buffer } from "node:buffer";
-import { closeSync, existsSync, openSync, readSync, unlinkSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { closeSync, openSync, readSync, unlinkSync } from "node:fs";
 import process from "node:process";
 import { crc32 } from "node:zlib";
 import { causeOf } from "../../base/errors.ts";
 import { writeAll } from "../../base/print.ts";
 import { INLINE_BYTES } from "../../engine/protocol/messages.ts";
 import type { Stream } from "../../engine/worker/runner.ts";
-
-function spoolFolder(): string {
-  return existsSync(tmpdir()) ? tmpdir() : ".";
-}
+import { temporaryFolder } from "../../system/temporary-folder.ts";
 
 function openUnlinkedFile(): number {
-  const path = `${spoolFolder()}/.drover-${process.pid}-${Math.random().toString(36).slice(2)}`;
+  const path = `${temporaryFolder()}/.drover-${process.pid}-${Math.random().toString(36).slice(2)}`;
   const fd = openSync(path, "wx+", 0o600);
   unlinkSync(path);
   return fd;
@@ -42,7 +38,9 @@ export class Spool implements Stream {
       if (this.size + bytes.length <= INLINE_BYTES) this.pieces.push(Buffer.from(bytes));
       else writeAll(this.fd ?? this.spill(), bytes);
     } catch (error) {
-      this.problem = `cannot keep its output in ${spoolFolder()}: ${causeOf(error)}; set TMPDIR to a folder with room`;
+      this.problem = `cannot keep its output in ${temporaryFolder()}: ${
+        causeOf(error)
+      }; set TMPDIR to a folder with room`;
       return;
     }
     this.size += bytes.length;

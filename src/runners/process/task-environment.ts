@@ -1,11 +1,19 @@
 // The variables that a task sees.
-import { resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { isAbsolute, resolve } from "node:path";
+import process from "node:process";
 import { Environment } from "../../../ffi/strings.ts";
 import type { Assignment, Welcome } from "../../engine/protocol/messages.ts";
 
 /** Forwarding pipes follow stdin, stdout and stderr. */
 const FIRST_PIPE_FD = 3;
 const PER_TASK_VARIABLES = ["PMC_TASK", "PMC_CPUS", "PMC_MEMORY", "PMC_AFFINITY"];
+
+/** PWD as a shell sets it: the inherited name, which may lead through links, unless that is of another folder. */
+function workingFolder(inherited = ""): string {
+  const isRight = isAbsolute(inherited) && existsSync(inherited) && realpathSync(inherited) === process.cwd();
+  return isRight ? inherited : process.cwd();
+}
 
 export class TaskEnvironment {
   /** What a host script sees: nothing is added. */
@@ -22,7 +30,8 @@ export class TaskEnvironment {
   ) {
     this.inherited = inherited;
     const kept = Object.entries(inherited).filter(([name]) => !PER_TASK_VARIABLES.includes(name));
-    this.shared = new Environment({ ...Object.fromEntries(kept), PMC_RANK: `${rank}`, PMC_HOST_RANK: `${hostRank}` });
+    const own = { PWD: workingFolder(inherited.PWD), PMC_RANK: `${rank}`, PMC_HOST_RANK: `${hostRank}` };
+    this.shared = new Environment({ ...Object.fromEntries(kept), ...own });
     this.setsThreadCount = settings.setsThreadCount && inherited.OMP_NUM_THREADS === undefined;
   }
 

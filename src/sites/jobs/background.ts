@@ -3,6 +3,7 @@ import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
+import { withUserLimits } from "../../../ffi/limits.ts";
 import { runtime } from "../../../ffi/runtime.ts";
 import { withoutLauncherVariables } from "../../system/mpi/launcher.ts";
 import { droverHome } from "../home.ts";
@@ -21,5 +22,8 @@ export function startInBackground(...words: string[]): void {
   if (!program) return;
   // A driver is a run, and would take itself for a rank of the launcher that started its submitter.
   const env = { ...withoutOuterJob(withoutLauncherVariables(process.env)), DROVER_HOME: droverHome() };
-  spawn(program, [...args, ...words], { cwd: "/", env, detached: true, stdio: "ignore" }).on("error", () => {}).unref();
+  withUserLimits(() => spawn(program, [...args, ...words], { cwd: "/", env, detached: true, stdio: "ignore" })).on(
+    "error",
+    () => {},
+  ).unref();
 }

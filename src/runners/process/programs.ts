@@ -1,0 +1,30 @@
+// Remembers where programs were found, since a search of PATH on a shared file system costs more than a start.
+import { NativeString } from "../../../ffi/strings.ts";
+import { DroverError } from "../../base/errors.ts";
+
+const MOST_REMEMBERED = 1024;
+
+type Search = (name: string, searchPath: string | undefined, cwd?: string) => string | undefined;
+
+export class Programs {
+  private readonly found = new Map<string, NativeString>();
+
+  /** Only searches of `usualPath` from drover's own folder are remembered. */
+  constructor(private readonly search: Search, private readonly usualPath: string | undefined) {}
+
+  find(name: string, searchPath: string | undefined, cwd: string | undefined): NativeString {
+    const isUsual = searchPath === this.usualPath && cwd === undefined;
+    const known = isUsual ? this.found.get(name) : undefined;
+    if (known) return known;
+    const text = this.search(name, searchPath, cwd);
+    if (text === undefined) throw new DroverError("No such file or directory (not on PATH or in the working folder)");
+    if (this.found.size === MOST_REMEMBERED) this.found.clear();
+    const path = new NativeString(text);
+    if (isUsual) this.found.set(name, path);
+    return path;
+  }
+
+  forget(name: string): void {
+    this.found.delete(name);
+  }
+}
