@@ -1,6 +1,7 @@
 // Results go to stdout and messages to stderr. Writes are synchronous, so nothing is lost at exit.
 import { Buffer } from "node:buffer";
 import { writeSync } from "node:fs";
+import process from "node:process";
 import { errorCode, trying } from "./errors.ts";
 
 const pause = new Int32Array(new SharedArrayBuffer(4));
@@ -22,21 +23,38 @@ export function writeAll(fd: number, data: string | Uint8Array): void {
   }
 }
 
+/** Spells out the control characters that would steer a terminal, as in `\u001b`. Lines and tabs stay. */
+export function escapeControls(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+/** A file or a pipe gets the text exactly, since it may be a script or a value. */
+export function forStdout(text: string): string {
+  const escaped = escapeControls(text);
+  // The module is slow to load, and seldom needed.
+  return escaped !== text && process.getBuiltinModule("node:tty").isatty(1) ? escaped : text;
+}
+
 export function printLine(text: string): void {
-  trying("write to stdout", () => writeAll(1, `${text}\n`));
+  trying("write to stdout", () => writeAll(1, `${forStdout(text)}\n`));
 }
 
 export function printJson(value: unknown): void {
   printLine(JSON.stringify(value, null, 2));
 }
 
-/** Writes to stderr as it is. */
-export function printError(text: string): void {
+/** Writes to stderr as it is. Only for drover's own escape codes, such as those of the progress bar. */
+export function printControls(text: string): void {
   try {
     writeAll(2, text);
   } catch {
     // With stderr gone there is nowhere left to complain.
   }
+}
+
+/** Messages quote ids, names and commands, so every one is escaped, also on its way to a log that is read later. */
+export function printError(text: string): void {
+  printControls(escapeControls(text));
 }
 
 export function printMessage(text: string): void {

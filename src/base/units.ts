@@ -23,8 +23,9 @@ export function parseNumber(text: string, least = -Infinity): number {
   return withinRange(Number(text), text);
 }
 
-export function parseInteger(text: string, least = -Infinity): number {
+export function parseInteger(text: string, least = -Infinity, most = LARGEST_COUNT): number {
   const value = parseNumber(text, least);
+  if (value > most) throw new Refusal(`'${text}' is more than the limit of ${most}`);
   if (!Number.isInteger(value)) throw new Refusal(`'${text}' is not a whole number`);
   return value;
 }
@@ -69,5 +70,5 @@ export function counted(count: number, noun: string): string {
 
 /** Groups digits by hand because loading Intl would add milliseconds to every run. */
 export function formatCount(count: number): string {
-  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+  return String(count).replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
 }

@@ -16,8 +16,8 @@ export function argument<T>(parse: (text: string) => T): (text: string) => T {
 export const duration: (text: string) => number = argument(parseDuration);
 export const size: (text: string) => number = argument(parseSize);
 
-export function integer(least: number): (text: string) => number {
-  return argument((text) => parseInteger(text, least));
+export function integer(least: number, most?: number): (text: string) => number {
+  return argument((text) => parseInteger(text, least, most));
 }
 
 /** For options that may be given many times. */

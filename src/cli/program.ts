@@ -1,12 +1,13 @@
 // The command definitions. Each command imports its work when it runs, so that the others cost nothing at start-up.
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { printError } from "../base/print.ts";
+import { printError, printLine } from "../base/print.ts";
 import { detectLauncher } from "../system/mpi/launcher.ts";
 import { addCheckpointCommand } from "./checkpoint.ts";
 import { addDoctorCommands } from "./doctor.ts";
 import { addInitCommand } from "./init.ts";
 import { addPlanCommand } from "./plan.ts";
+import { isExtraRank, leavePrintingToFirstRank } from "./print-once.ts";
 import { addReportCommands } from "./report.ts";
 import { addCheckCommand, addRunCommand } from "./run.ts";
 import { addStatusCommands } from "./status.ts";
@@ -26,7 +27,11 @@ Examples:
 export function createProgram(isDagOnly = false): Command {
   const program = new Command("drover").description(manifest.description).version(manifest.version).exitOverride();
   // Every rank reads the same words, and one complaint is enough.
-  program.configureOutput({ writeErr: (text) => detectLauncher()?.rank || printError(text) });
+  program.configureOutput({
+    writeOut: (text) => isExtraRank() || printLine(text.trimEnd()),
+    writeErr: (text) => detectLauncher()?.rank || printError(text),
+  });
+  program.hook("preAction", (_, command) => leavePrintingToFirstRank(command));
   program.commandsGroup("Workflows:");
   addRunCommand(program, isDagOnly);
   addSweepCommand(program);

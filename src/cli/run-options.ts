@@ -9,11 +9,11 @@ import { DEFAULT_OPTIONS, type RunOptions } from "../engine/run/options.ts";
 import { argument, duration, integer, size } from "./arguments.ts";
 
 const MOST_SLOTS = 65536;
+/** A host keeps a list of its CPUs, so a slip of a few zeros would fill the memory. */
+const MOST_HOST_CPUS = 2 ** 20;
 
 function parseSlots(text: string): number | "auto" {
-  if (text.toLowerCase() === "auto") return "auto";
-  if (parseInteger(text, 1) > MOST_SLOTS) throw new Refusal(`'${text}' is more than the limit of ${MOST_SLOTS}`);
-  return Number(text);
+  return text.toLowerCase() === "auto" ? "auto" : parseInteger(text, 1, MOST_SLOTS);
 }
 
 function parseHostMemory(text: string): number {
@@ -53,7 +53,7 @@ function groupedOptions(): Record<string, Option[]> {
         "tasks at a time on each rank; under a launcher, rank 0 then works too",
         argument(parseSlots),
       ),
-      option("--host-cpus <n>", "CPUs of each host (default: what the job was granted)", integer(0)),
+      option("--host-cpus <n>", "CPUs of each host (default: what the job was granted)", integer(0, MOST_HOST_CPUS)),
       option(
         "--host-memory <size>",
         "memory of each host (default: what the job was granted)",
@@ -113,7 +113,7 @@ function groupedOptions(): Record<string, Option[]> {
   };
 }
 
-/** New objects each time. With `longOnly` there are no short flags, which mean other things in other commands. */
+/** New objects each time. With `longOnly` there are no short flags, which gLite users of `submit` would mean otherwise. */
 export function runOptions({ longOnly = false } = {}): Option[] {
   return Object.entries(groupedOptions()).flatMap(([heading, options]) =>
     options.map((each) => {
@@ -123,8 +123,8 @@ export function runOptions({ longOnly = false } = {}): Option[] {
   );
 }
 
-export function addRunOptions(command: Command, choice?: { longOnly: boolean }): Command {
-  return runOptions(choice).reduce((result, each) => result.addOption(each), command);
+export function addRunOptions(command: Command): Command {
+  return runOptions().reduce((result, each) => result.addOption(each), command);
 }
 
 function fromVariable<T>(name: string, parse: (text: string) => T): T | undefined {
@@ -142,7 +142,7 @@ export function resolveRunOptions(flags: Partial<RunOptions>): RunOptions {
     ...DEFAULT_OPTIONS,
     hostScript: process.env.PMC_HOST_SCRIPT,
     hostMemory: fromVariable("PMC_HOST_MEMORY", parseSize),
-    hostCpus: fromVariable("PMC_HOST_CPUS", (text) => parseInteger(text, 0)),
+    hostCpus: fromVariable("PMC_HOST_CPUS", (text) => parseInteger(text, 0, MOST_HOST_CPUS)),
     maxWallTime: fromVariable("PMC_MAX_WALL_TIME", parseNumber),
     ...flags,
   };

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import process from "node:process";
 import { errorCode, Refusal, trying } from "../base/errors.ts";
-import { writeAll } from "../base/print.ts";
+import { forStdout, writeAll } from "../base/print.ts";
 import { quoted } from "../inputs/problems.ts";
 import { parseInput, parseVariable } from "../inputs/dag/task-options.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
@@ -29,7 +29,7 @@ Examples:
 function printPieces(pieces: Iterable<string>): void {
   trying("write to stdout", () => {
     try {
-      for (const piece of pieces) writeAll(1, piece);
+      for (const piece of pieces) writeAll(1, forStdout(piece));
     } catch (error) {
       // `| head` has seen enough.
       if (errorCode(error) !== "EPIPE") throw error;
@@ -89,7 +89,7 @@ export function addSweepCommand(program: Command): void {
   command.optionsGroup("Instead of running:")
     .option("--dry-run", "print the commands")
     .addOption(new Option("--emit-dag", "print the sweep as a DAG").conflicts("dryRun"));
-  addRunOptions(command, { longOnly: true })
+  addRunOptions(command)
     .addHelpText("after", EXAMPLES)
     .action((words: string[], flags: Flags) => sweep(words, sources, flags));
 }

@@ -2,7 +2,7 @@
 import { closeSync, openSync, statSync } from "node:fs";
 import { isatty } from "node:tty";
 import { Refusal, trying } from "../base/errors.ts";
-import { printMessage, printWarning, writeAll } from "../base/print.ts";
+import { forStdout, printMessage, printWarning, writeAll } from "../base/print.ts";
 import { isSameFile } from "../views/display/screen.ts";
 import { show } from "../views/display/view.ts";
 import { History } from "../views/history/history.ts";
@@ -42,7 +42,7 @@ function writeTo(output: string | undefined, history: History, produce: (write: 
   let pending = "";
   const flush = (): void => {
     if (isFile) trying(what, () => writeAll(fd, pending));
-    else show(pending);
+    else show(forStdout(pending));
     pending = "";
   };
   produce((text) => void ((pending += text).length >= BUFFER_CHARACTERS && flush()));

@@ -29,6 +29,7 @@ test.each([
   ["t.csv", "sweep --table t.csv -- true"],
   ["values", "sweep --lines v=values -- true"],
   ["j.jdl", "check j.jdl"],
+  ["ids", "status --id-file ids"],
 ])("a terabyte in %s is refused unread", async (name, line) => {
   const folder = scratch({ [name]: "" });
   truncateSync(folder.path(name), 2 ** 40);

@@ -1,6 +1,6 @@
 // `drover status` for jobs.
-import { readFileSync } from "node:fs";
-import { Refusal, trying } from "../../base/errors.ts";
+import { Refusal } from "../../base/errors.ts";
+import { readUserFile, sizeLimit } from "../../base/read-file.ts";
 import { printJson, printLine, printMessage, printWarning } from "../../base/print.ts";
 import { formatTable } from "../../base/table.ts";
 import { formatTime } from "../../base/time-of-day.ts";
@@ -13,7 +13,7 @@ import { type JobStatus, ownStatus, statusOf } from "../../sites/jobs/status.ts"
 
 /** The ids on the command line and then those in a list file, once each. */
 export function gatherIds(ids: readonly string[], idFile: string | undefined): string[] {
-  const text = idFile === undefined ? "" : trying(`read ${idFile}`, () => readFileSync(idFile, "utf8"), Refusal);
+  const text = idFile === undefined ? "" : readUserFile(idFile, sizeLimit(64, "a list of jobs")).toString();
   const listed = text.split(/[\r\n]/).map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
   if (idFile !== undefined && listed.length + ids.length === 0) throw new Refusal(`${idFile} lists no job`);
   return [...new Set([...ids, ...listed])];

@@ -53,10 +53,11 @@ export function* filledLines(
   input: Input,
   problems: Problems,
   warnings?: Warnings,
+  hasComments = true,
 ): Generator<[text: string, line: number]> {
   let line = 1;
   for (const piece of wholeLinePieces(input.read)) {
-    checkText(piece, line, problems);
+    checkText(piece, line, problems, hasComments);
     warnings?.findPasted(piece, line);
     for (const text of piece.toString().split("\n")) {
       const trimmed = text.trim();

@@ -11,6 +11,7 @@ import { inPieces } from "./print.ts";
 import { globSource, linesSource, listedSource, rangeSource, type Source } from "./sources.ts";
 import { sweepFileLines } from "./sweep-file.ts";
 import { type Pattern, Sweep } from "./sweep.ts";
+import { placeholderNames } from "./template.ts";
 
 export interface SourceOption {
   readonly flag: "range" | "values" | "each" | "lines" | "table";
@@ -34,8 +35,19 @@ function readsStdin({ flag, text }: SourceOption): boolean {
   return flag === "table" ? text === STDIN : flag === "lines" && text.endsWith(`=${STDIN}`);
 }
 
-async function readSource({ flag, text }: SourceOption, ownFiles: readonly string[]): Promise<Source> {
-  if (flag === "table") return (await import("./table.ts")).tableSource(text);
+/** The names in placeholders that no source but a table can fill. */
+function columnsUsed({ pattern: { command, cwd = "", env = {}, inputs = [] }, sources }: SweepRequest): string[] {
+  const others = sources.filter(({ flag }) => flag !== "table").map(({ text }) => text.split("=")[0]);
+  return [...command, cwd, ...Object.values(env), ...inputs].flatMap(placeholderNames)
+    .filter((name) => !others.includes(name));
+}
+
+async function readSource(
+  { flag, text }: SourceOption,
+  ownFiles: readonly string[],
+  request: SweepRequest,
+): Promise<Source> {
+  if (flag === "table") return (await import("./table.ts")).tableSource(text, columnsUsed(request));
   const [, name, value = ""] = /^([\p{L}_][\p{L}\d_-]*)=(.+)$/su.exec(text) ?? [];
   if (!name) throw new Refusal(`--${flag} needs a name for the command to use, as in x=..., but got ${quoted(text)}`);
   if (flag === "values") return listedSource(name, value.split(",").map((each) => each.trim()));
@@ -66,7 +78,7 @@ export async function readSweep(request: SweepRequest): Promise<Sweep> {
     resolve(path)
   );
   const sources: Source[] = [];
-  for (const option of request.sources) sources.push(await readSource(option, ownFiles));
+  for (const option of request.sources) sources.push(await readSource(option, ownFiles, request));
   for (const stream of ["stdout", "stderr"] as const) {
     const path = request[stream] ?? "";
     if (!sources.some(({ names }) => names.some((each) => path.includes(`{${each}}`) || path.includes(`{${each}:`)))) {

@@ -1,4 +1,5 @@
 // Where a sweep's values come from.
+import { type Dirent, existsSync, readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { isAbsolute } from "node:path";
 import { Refusal } from "../../base/errors.ts";
@@ -17,6 +18,8 @@ export interface Source {
   row(index: number): string[];
 }
 
+/** What a byte that is not UTF-8 becomes in a name. */
+const REPLACEMENT = "\ufffd";
 const NUMBER = String.raw`(-?\d+(?:\.\d+)?)`;
 const RANGE = new RegExp(String.raw`^${NUMBER}\.\.${NUMBER}(?:\.\.${NUMBER})?$`);
 
@@ -66,7 +69,13 @@ export function rangeSource(name: string, range: string): Source {
     const text = decimals === 0 ? digits : `${digits.slice(0, -decimals)}.${digits.slice(-decimals)}`;
     return [value < 0n ? `-${text}` : text];
   };
-  return { names: [name], range, size: Number((last - first) / step) + 1, row };
+  const size = Number((last - first) / step) + 1;
+  if (size > MOST_TASKS) {
+    throw new Refusal(
+      `a sweep may have at most ${formatCount(MOST_TASKS)} tasks, and ${quoted(range)} has more values`,
+    );
+  }
+  return { names: [name], range, size, row };
 }
 
 /** `isOwnFile` keeps the files of the run from becoming tasks when it is resumed. */
@@ -74,8 +83,24 @@ export async function globSource(name: string, pattern: string, isOwnFile: (path
   const { globSync } = await import("tinyglobby");
   // The quotes that keep the pattern from the shell keep its tilde too.
   const expanded = pattern.replace(/^~(?=\/)/, homedir);
-  const paths = globSync(expanded, { onlyFiles: false, expandDirectories: false, absolute: isAbsolute(expanded) })
-    .filter((path) => !isOwnFile(path));
+  // The library skips a folder that it cannot open, which is what happens to one whose name is not UTF-8.
+  const searched: string[] = [];
+  const listFolder = (folder: string, options: { withFileTypes: true }): Dirent[] => {
+    if (folder.includes(REPLACEMENT)) searched.push(folder);
+    return readdirSync(folder, options);
+  };
+  const paths = globSync(expanded, {
+    onlyFiles: false,
+    expandDirectories: false,
+    absolute: isAbsolute(expanded),
+    fs: { readdirSync: listFolder as typeof readdirSync },
+  }).filter((path) => !isOwnFile(path));
+  const garbled = [...paths, ...searched].find((path) => path.includes(REPLACEMENT) && !existsSync(path));
+  if (garbled) {
+    throw new Refusal(
+      `the name ${quoted(garbled)} is not valid UTF-8; rename it, as \`convmv -f latin1 -t utf8\` does`,
+    );
+  }
   if (paths.length === 0) throw new Refusal(`nothing matches ${quoted(pattern)}`);
   // A program would take a name that starts with a dash for an option.
   return listedSource(name, paths.map((path) => path.replace(/(?<=.)\/$/, "").replace(/^-/, "./-")).sort());
@@ -84,7 +109,7 @@ export async function globSource(name: string, pattern: string, isOwnFile: (path
 export function linesSource(name: string, path: string): Source {
   return withInput(path, (input) => {
     const [rows, problems] = [new Rows([name]), new Problems(input.name)];
-    for (const [text, line] of filledLines(input, problems)) {
+    for (const [text, line] of filledLines(input, problems, undefined, false)) {
       checkArgument(text, line, problems);
       rows.push([text]);
     }

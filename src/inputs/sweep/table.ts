@@ -7,9 +7,9 @@ import { counted } from "../../base/units.ts";
 import { Problems, quoted } from "../problems.ts";
 import { checkArgument, withInput } from "./input.ts";
 import { Rows, type Source } from "./sources.ts";
+import { CSV_OPTIONS, findHeader } from "./table-header.ts";
 
 const TABLE_LIMIT = sizeLimit(1024, "a table");
-const DELIMITERS = [",", ";", "\t"];
 const DELIMITER_LINE = /^\s*"?sep=(.)"?[\r\n]/i;
 
 function decode(bytes: Buffer, problems: Problems): string {
@@ -22,26 +22,22 @@ function decode(bytes: Buffer, problems: Problems): string {
   throw problems.fatal(line, "the line is not valid UTF-8; save the table as CSV in UTF-8");
 }
 
-/** The one that the header has most of. */
-function delimiterOf(text: string): string {
-  const header = /\S[^\r\n]*/.exec(text.slice(0, 1 << 16).replace(/"[^"]*"/g, "x"))?.[0] ?? "";
-  return DELIMITERS.reduce((best, each) => header.split(each).length > header.split(best).length ? each : best);
-}
-
 class TableReader {
   rows: Rows | undefined;
   /** Where the named columns are. Others, such as a data frame's index, are left out. */
   private columns: number[] = [];
   private width = 0;
 
-  constructor(private readonly problems: Problems) {}
+  constructor(private readonly problems: Problems, private titleRows: number) {}
 
   take(cells: string[], line: number): void {
     const filled = cells.findLastIndex((cell) => cell !== "") + 1;
-    if (filled === 0) return;
+    if (filled === 0 || this.titleRows-- > 0) return;
     if (!this.rows) return this.takeHeader(cells, line);
     if (filled > this.width || cells.length <= this.columns.at(-1)!) {
       const header = `the header (${quoted(this.rows.names.join(", "))})`;
+      this.problems.advice =
+        "Put a cell that holds the separator in quotes. A first line such as sep=; sets the separator";
       return this.problems.add(line, `the row has ${counted(cells.length, "cell")}, but ${header} has ${this.width}`);
     }
     const values = this.columns.map((column) => cells[column]!);
@@ -60,19 +56,19 @@ class TableReader {
   }
 }
 
-export function tableSource(path: string): Source {
+/** `columnsUsed` are the names in the command's placeholders, which show where the header is. */
+export function tableSource(path: string, columnsUsed: readonly string[] = []): Source {
   const [name, bytes] = withInput(path, (input) => [input.name, readToEnd(input)] as const, TABLE_LIMIT);
   const problems = new Problems(name);
   const text = decode(bytes, problems);
   const declared = DELIMITER_LINE.exec(text);
-  const reader = new TableReader(problems);
+  const body = declared ? text.slice(declared[0].length - 1) : text;
+  const { delimiter, titleRows } = findHeader(body, columnsUsed, declared?.[1]);
+  const reader = new TableReader(problems, titleRows);
   try {
-    parse(declared ? text.slice(declared[0].length - 1) : text, {
-      delimiter: declared?.[1] ?? delimiterOf(text),
-      record_delimiter: ["\r\n", "\n", "\r"],
-      relax_column_count: true,
-      relax_quotes: true,
-      trim: true,
+    parse(body, {
+      ...CSV_OPTIONS,
+      delimiter,
       on_record: (cells, { lines }) => void reader.take(cells, lines),
     });
   } catch (error) {

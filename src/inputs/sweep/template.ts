@@ -31,6 +31,12 @@ function fieldFor(word: string, names: readonly string[]): Field | undefined {
   return colon > 0 && index >= 0 && part ? { index, part } : undefined;
 }
 
+/** The names that placeholders in this text may stand for. */
+export function placeholderNames(text: string): string[] {
+  const words = Array.from(text.matchAll(BRACES), (match) => match[3]).filter((word) => word !== undefined);
+  return words.flatMap((word) => [word, word.replace(/:\w+$/, "")]);
+}
+
 export class Template {
   private readonly pieces: (string | Field)[] = [];
 

@@ -3,6 +3,7 @@ import { getAffinity, setAffinity } from "../../../ffi/affinity.ts";
 import { type Exit, ownPeakMemory, signalGroup } from "../../../ffi/process.ts";
 import { currentTime } from "../../base/clock.ts";
 import { causeOf } from "../../base/errors.ts";
+import { escapeControls } from "../../base/print.ts";
 import { exitCodeOf, Signal, statusOfExit } from "../../base/status.ts";
 import { formatSize } from "../../base/units.ts";
 import { oomKillCount } from "../../system/oom.ts";
@@ -81,7 +82,9 @@ class RunningProcess implements Execution {
       this.isOver = true;
       for (const capture of this.captures) capture.letGo();
       const [cause, program] = [explainStartFailure(error), assignment.argv[0]];
-      const stderr = streamOf(`Unable to exec command ${program} for task ${assignment.id}: ${cause}\n`);
+      const stderr = streamOf(
+        escapeControls(`Unable to exec command ${program} for task ${assignment.id}: ${cause}\n`),
+      );
       const isPermanent = isPermanentFailure(error);
       complete({ status: statusOfExit(1), reason: `cannot run ${program}: ${cause}`, stderr, isPermanent });
     }

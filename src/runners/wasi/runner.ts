@@ -1,6 +1,7 @@
 // Runs a WASI module on one of the rank's threads. No process is started.
 import { resolve } from "node:path";
 import { causeOf } from "../../base/errors.ts";
+import { escapeControls } from "../../base/print.ts";
 import { Signal, statusOfExit } from "../../base/status.ts";
 import type { RunnerContext } from "../process/context.ts";
 import { findProgram } from "../process/lookup.ts";
@@ -96,7 +97,7 @@ export function wasiRunner(context: RunnerContext): Runner {
         module = modules.get(order.modulePath);
       } catch (error) {
         const reason = `cannot run ${assignment.argv[0]}: ${causeOf(error)}`;
-        complete({ status: statusOfExit(1), reason, stderr: streamOf(`${reason}\n`) });
+        complete({ status: statusOfExit(1), reason, stderr: streamOf(escapeControls(`${reason}\n`)) });
         return { signal: () => {} };
       }
       return new RunningModule(threads.take(), assignment, complete).start(order, module);

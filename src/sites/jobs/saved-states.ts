@@ -6,13 +6,13 @@ import {
   mkdirSync,
   openSync,
   readdirSync,
-  readFileSync,
   renameSync,
   rmSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { errorCode, trying } from "../../base/errors.ts";
+import { readUserFile, sizeLimit } from "../../base/read-file.ts";
 import { parseCheckpoint, printCheckpoint } from "../../languages/jdl/checkpoint.ts";
 import type { CheckpointState } from "../../languages/jdl/job.ts";
 
@@ -20,7 +20,7 @@ import type { CheckpointState } from "../../languages/jdl/job.ts";
 export const STATES_KEPT = 100;
 
 export function readState(path: string): CheckpointState {
-  return parseCheckpoint(trying(`read ${path}`, () => readFileSync(path, "utf8")), path);
+  return parseCheckpoint(readUserFile(path, sizeLimit(256, "a checkpoint")).toString(), path);
 }
 
 /** Survives a crash of the machine. */

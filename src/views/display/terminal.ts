@@ -3,7 +3,7 @@ import { fstatSync, readFileSync } from "node:fs";
 import process from "node:process";
 import { isatty } from "node:tty";
 import { currentTime } from "../../base/clock.ts";
-import { printError } from "../../base/print.ts";
+import { escapeControls, printControls } from "../../base/print.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
 import { type BarStyle, drawBar } from "./bar.ts";
 import type { Reading } from "./progress.ts";
@@ -34,7 +34,7 @@ class Terminal implements Screen {
   constructor(private readonly style: BarStyle) {}
 
   print(line: string): void {
-    printError(`${this.freshLine()}${line}\n`);
+    printControls(`${this.freshLine()}${escapeControls(line)}\n`);
   }
 
   beforeOutput({ path }: AppendFile, bytes: Uint8Array): void {
@@ -56,13 +56,13 @@ class Terminal implements Screen {
   showProgress(reading: Reading): void {
     if (isInBackground()) this.isDrawn = false;
     else if (!this.isWriting && currentTime() >= this.hiddenUntil) {
-      printError(this.freshLine() + drawBar(reading, process.stderr.columns || USUAL_COLUMNS, this.style));
+      printControls(this.freshLine() + drawBar(reading, process.stderr.columns || USUAL_COLUMNS, this.style));
       this.isDrawn = true;
     }
   }
 
   hideProgress(): void {
-    if (this.isDrawn) printError(this.freshLine());
+    if (this.isDrawn) printControls(this.freshLine());
   }
 
   /** A workflow script prints from this process too. */

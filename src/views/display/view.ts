@@ -1,7 +1,7 @@
 // Stdout of the commands that only look at a run.
 import process from "node:process";
 import { errorCode, ExitCode, trying } from "../../base/errors.ts";
-import { writeAll } from "../../base/print.ts";
+import { forStdout, writeAll } from "../../base/print.ts";
 
 /** A reader such as `head` that has seen enough ends the command, which has nothing else to do. */
 export function show(data: string | Uint8Array): void {
@@ -20,5 +20,5 @@ export function showLine(text: string): void {
 }
 
 export function showJson(value: unknown): void {
-  showLine(JSON.stringify(value, null, 2));
+  showLine(forStdout(JSON.stringify(value, null, 2)));
 }

@@ -1,7 +1,7 @@
 // The [cluster-task] and [cluster-summary] records that pegasus-exitcode and pegasus-monitord read.
 import process from "node:process";
 import { currentTime } from "../../base/clock.ts";
-import { printLine } from "../../base/print.ts";
+import { escapeControls, printLine } from "../../base/print.ts";
 import type { EndedAttempt, Listener, Summary } from "../../engine/coordinator/events.ts";
 import { isoLocalTime } from "./times.ts";
 
@@ -18,7 +18,7 @@ export function taskRecord({ id, spec, request, worker, result }: EndedAttempt):
     `cpus=${request.cpus}`,
     `memory=${request.memory}`,
   ];
-  return `[cluster-task ${fields.join(", ")}]`;
+  return escapeControls(`[cluster-task ${fields.join(", ")}]`);
 }
 
 export function hasSucceeded({ done, total, stopReason }: Summary): boolean {
