@@ -41,7 +41,10 @@ export function clearAffinity(): boolean {
   return libc.sched_setaffinity(0, mask.length, mask) === 0;
 }
 
-/** Lets the calling thread take memory from any NUMA node. libc has no wrapper for this call. */
+/**
+ * Lets the calling thread take memory from any NUMA node. libc has no wrapper for this call. It fails only in a kernel
+ * or container without NUMA policies, where there is none to clear.
+ */
 export function clearMemoryPolicy(): void {
   const call = SET_MEMPOLICY[process.arch];
   if (call !== undefined) libc.syscall(call, MPOL_DEFAULT, 0, 0);

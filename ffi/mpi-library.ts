@@ -1,5 +1,6 @@
 // Loads an MPI library and works out which of the three binary interfaces it has.
 import { Buffer } from "node:buffer";
+import { lastErrno, SystemError } from "./errno.ts";
 import type { NativeFunction } from "./native.ts";
 import { cString, runtime } from "./runtime.ts";
 
@@ -15,6 +16,7 @@ const libc = runtime.open("libc.so.6", {
   unsetenv: { args: ["bytes"], returns: "int" },
 });
 
+export const MPI_SUCCESS = 0;
 const RTLD_LAZY = 1;
 const RTLD_GLOBAL = 0x100;
 const MAX_LIBRARY_VERSION_STRING = 8192;
@@ -31,6 +33,7 @@ const SIGNATURES = {
   MPI_Iprobe: { args: ["int", "int", "word", "bytes", "bytes"], returns: "int" },
   MPI_Get_count: { args: ["bytes", "word", "bytes"], returns: "int" },
   MPI_Test: { args: ["bytes", "bytes", "bytes"], returns: "int" },
+  MPI_Error_string: { args: ["int", "bytes", "bytes"], returns: "int" },
   MPI_Get_library_version: { args: ["bytes", "bytes"], returns: "int" },
 } as const;
 
@@ -72,16 +75,19 @@ const STANDARD_ABI: MpiAbi = {
   sourceIndex: 0,
 };
 
-function standardAbiVersion(path: string): number {
+/** These share MPICH's binary interface. Not all of them name MPICH in their version. */
+const MPICH_FAMILY = /MPICH|MVAPICH|Intel\(R\) MPI|HMPT/;
+
+function hasStandardAbi(path: string): boolean {
   const signature = { args: ["bytes", "bytes"], returns: "int" } as const;
   const major = new Int32Array(1);
-  runtime.open(path, { MPI_Abi_get_version: signature }).MPI_Abi_get_version(major, new Int32Array(1));
-  return major[0]!;
+  const result = runtime.open(path, { MPI_Abi_get_version: signature }).MPI_Abi_get_version(major, new Int32Array(1));
+  return result === MPI_SUCCESS && major[0] === 1;
 }
 
 function abiOf(path: string, version: string, symbol: (name: string) => number): MpiAbi {
   // An MPI 5 library with an interface of its own has this function too, and answers -1.
-  if (symbol("MPI_Abi_get_version") && standardAbiVersion(path) === 1) return STANDARD_ABI;
+  if (symbol("MPI_Abi_get_version") && hasStandardAbi(path)) return STANDARD_ABI;
   if (symbol("ompi_mpi_comm_world")) {
     return {
       name: "Open MPI",
@@ -93,7 +99,7 @@ function abiOf(path: string, version: string, symbol: (name: string) => number):
       sourceIndex: 0,
     };
   }
-  if (/MPICH|Intel\(R\) MPI|HMPT/.test(version) && !path.includes("libmpi_abi")) return MPICH_ABI;
+  if (MPICH_FAMILY.test(version) && !path.includes("libmpi_abi")) return MPICH_ABI;
   throw new Error(`${path}: ${version} has a binary interface that drover does not know`);
 }
 
@@ -107,23 +113,34 @@ export function loadMpiLibrary(path: string): MpiLibrary {
 
   const calls = runtime.open(path, SIGNATURES);
   const text = Buffer.alloc(MAX_LIBRARY_VERSION_STRING);
-  calls.MPI_Get_library_version(text, new Int32Array(1));
-  const version = text.toString().split(/[\0\n,]/, 1)[0]!.replace(/\s+/g, " ").replace(" Version:", "").trim();
+  const result = calls.MPI_Get_library_version(text, new Int32Array(1));
+  if (result !== MPI_SUCCESS) throw new Error(`${path}: MPI_Get_library_version returned ${result}`);
+  const version = text.toString().split(/[\0\n,]/, 1)[0]!.replace(/\s+/g, " ").replace(/ Version ?:/, "").trim();
   return { path, version, abi: abiOf(path, version, symbol), calls };
 }
 
 /** Open MPI's plug-ins expect to find the library's symbols without naming it. */
 export function exposeSymbols(library: MpiLibrary): void {
-  dl.dlopen(cString(library.path), RTLD_LAZY | RTLD_GLOBAL);
+  if (dl.dlopen(cString(library.path), RTLD_LAZY | RTLD_GLOBAL) === 0) {
+    throw new Error(runtime.readString(dl.dlerror()));
+  }
 }
 
-/** Shows native code these variables while `action` runs, except those that are set already. */
-export function withNativeDefaults<T>(defaults: Record<string, string>, action: () => T): T {
-  const names = Object.keys(defaults).filter((name) => libc.getenv(cString(name)) === 0);
-  for (const name of names) libc.setenv(cString(name), cString(defaults[name]!), 0);
+function setNativeVariable(name: string, value: string | undefined): void {
+  const result = value === undefined ? libc.unsetenv(cString(name)) : libc.setenv(cString(name), cString(value), 1);
+  if (result !== 0) throw new SystemError(lastErrno());
+}
+
+/** Native code sees these variables while `action` runs, and the earlier values afterwards. */
+export function withNativeVariables<T>(variables: Record<string, string>, action: () => T): T {
+  const earlier = Object.keys(variables).map((name) => {
+    const address = libc.getenv(cString(name));
+    return [name, address === 0 ? undefined : runtime.readString(address)] as const;
+  });
   try {
+    for (const [name, value] of Object.entries(variables)) setNativeVariable(name, value);
     return action();
   } finally {
-    for (const name of names) libc.unsetenv(cString(name));
+    for (const [name, value] of earlier) setNativeVariable(name, value);
   }
 }

@@ -1,10 +1,11 @@
 // A resource is one way of reaching a machine plus one job manager on it. Settings bear their names in
 // resources.xml, in camel case. Times are in seconds here and in milliseconds there.
 import type { ManagerSettings } from "../system/batch/manager.ts";
+import { BATCH_SYSTEMS } from "../system/batch/systems.ts";
 
 const SSH_TYPES = ["ssh", "libssh", "libssh2", "plink"] as const;
 export const SESSION_TYPES = ["unix", ...SSH_TYPES, "mingw", "cmd"] as const;
-export const MANAGER_TYPES = ["bsh", "pbs", "slurm", "wsh", "win"] as const;
+export const MANAGER_TYPES: readonly string[] = ["bsh", ...BATCH_SYSTEMS.map(({ name }) => name).sort(), "wsh", "win"];
 
 export interface SessionSettings {
   type: typeof SESSION_TYPES[number];
@@ -63,7 +64,7 @@ export function isRemote(resource: Resource): boolean {
   return resource.session.type !== "unix";
 }
 
-/** Its jobs are processes of this machine, so looking at them troubles no scheduler and no network. */
+/** Its jobs are processes of this machine, so polling them loads no scheduler and no network. */
 export function isLocalShell(resource: Resource): boolean {
   return !isRemote(resource) && resource.manager.type === "bsh";
 }
@@ -77,7 +78,7 @@ export function pollPeriod(resource: Resource): number {
   return resource.manager.waitDelay ?? (isRemote(resource) ? 3 : 0.5);
 }
 
-/** How often the scheduler is asked. It only has to tell of jobs that died without a word, so that can be rare. */
+/** How often the scheduler is asked. It only has to tell of jobs that died without recording their end, so that can be rare. */
 export function schedulerPeriod({ manager }: Resource): number {
   return 10 * (manager.waitDelay ?? 3);
 }

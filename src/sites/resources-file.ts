@@ -3,6 +3,7 @@ import { XMLBuilder, XMLParser, XMLValidator } from "fast-xml-parser";
 import { DroverError, Refusal } from "../base/errors.ts";
 import { parseInteger } from "../base/units.ts";
 import { expressionData } from "../languages/classad/data.ts";
+import { BATCH_SYSTEMS } from "../system/batch/systems.ts";
 import { MANAGER_TYPES, type Resource, SESSION_TYPES, type SiteAttribute } from "./resource.ts";
 
 interface Element {
@@ -33,8 +34,10 @@ const SESSION = kinds({
   ignored: "type timing home_dir_win bash_path",
 });
 const MANAGER = kinds({
-  text: `pre_subm_cmd init_job_cmd end_job_cmd pbs_path qsub_args job_name_prefix mpi_run_cmd mpi_args slurm_path
-    sbatch_args slurm_cmd_serial slurm_cmd_mpi`,
+  text: [
+    "pre_subm_cmd init_job_cmd end_job_cmd job_name_prefix mpi_run_cmd mpi_args",
+    ...BATCH_SYSTEMS.flatMap(({ settings }) => settings),
+  ].join(" "),
   count: "jobs_limit",
   boolean: "save_job_info mpi_enabled",
   milliseconds: "wait_delay wait_timeout",
@@ -42,7 +45,6 @@ const MANAGER = kinds({
 });
 const APPLICATION = kinds({ text: "name progdir prefix postfix" });
 
-const LARGEST_FILE = 4 * 1024 * 1024;
 const METADATA = XMLParser.getMetaDataSymbol() as unknown as symbol;
 const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
 
@@ -64,7 +66,6 @@ function toElements(nodes: any[]): Element[] {
 }
 
 function parseXml(text: string, file: string): Element[] {
-  if (text.length > LARGEST_FILE) throw new Refusal(`${file}: a resources file may hold 4 MB at most`);
   const verdict = XMLValidator.validate(text);
   if (verdict !== true) throw new Refusal(`${file}:${verdict.err.line}:${verdict.err.col ?? 1}: ${verdict.err.msg}`);
   const parser = new XMLParser({

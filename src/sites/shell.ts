@@ -22,7 +22,7 @@ const END_PROCESSES = `end_processes() {
 
 /**
  * Runs beside a job, in place of a scheduler. It enforces the time limit and ends what the job leaves behind. For
- * commands on other login nodes, which cannot see the processes, it shows a sign of life and obeys a request to stop.
+ * commands on other login nodes, which cannot see the processes, it touches `alive` as a heartbeat and watches for `cancel`.
  */
 function supervisor(seconds: number | undefined): string {
   const isLate = `[ $(($(date +%s) - began)) -gt ${
@@ -78,7 +78,7 @@ DROVER_ATTEMPT=$mark setsid $(sed -n '1s/^#!//p' job.sh) ./job.sh </dev/null >>b
 job=$!
 setsid /bin/sh -c ${shellQuote(supervisor(seconds))} drover-supervisor "$mark" $job </dev/null >/dev/null 2>&1 &
 echo "$job@$(uname -n)"`,
-    isFull: () => false,
+    diagnose: () => ({ isTemporary: false }),
     query: (handles) =>
       `here=$(uname -n)
 check() {

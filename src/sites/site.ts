@@ -5,12 +5,11 @@ import { shellQuote } from "../base/shell.ts";
 import { type Attributes, type Data, expressionData } from "../languages/classad/data.ts";
 import type { Candidate } from "../languages/jdl/match.ts";
 import type { Manager, Queue } from "../system/batch/manager.ts";
-import { pbsManager } from "../system/batch/pbs/manager.ts";
+import { BATCH_SYSTEMS } from "../system/batch/systems.ts";
 import { type Resource, supportsMpi } from "./resource.ts";
 import type { Environment } from "../system/system.ts";
 import { lastLine, openSession, runOrThrow, sections, type Session } from "./session.ts";
 import { shellManager } from "./shell.ts";
-import { slurmManager } from "../system/batch/slurm/manager.ts";
 
 export interface Site {
   readonly resource: Resource;
@@ -40,16 +39,9 @@ export interface QueueCandidate extends Candidate {
 
 const UNLIMITED_MINUTES = 999_999_999;
 const TAGS = "GlueHostApplicationSoftwareRunTimeEnvironment";
-const MANAGERS: Record<string, typeof shellManager> = {
-  bsh: shellManager,
-  slurm: slurmManager,
-  pbs: pbsManager,
-  wsh: shellManager,
-  win: shellManager,
-};
 
 export function managerOf({ manager }: Resource): Manager {
-  return MANAGERS[manager.type]!(manager);
+  return BATCH_SYSTEMS.find(({ name }) => name === manager.type)?.manager(manager) ?? shellManager(manager);
 }
 
 export function openSite(resource: Resource, env?: Environment): Site {
@@ -159,6 +151,6 @@ export function candidatesOf(resource: Resource, survey: SiteSurvey): QueueCandi
       ...queue && queueAttributes(resource, queue),
       ...ownAttributes(resource, queue),
     };
-    return { name: resource.name, id, attributes, resource, survey, queue };
+    return { name: resource.name, id, attributes, resource, survey, queue, isHidden: queue?.isHidden };
   });
 }

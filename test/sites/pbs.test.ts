@@ -114,6 +114,21 @@ describe.each(Object.entries(DIALECTS))("%s", (_, dialect) => {
     expect((await me.drover(["output", id])).stdout).toContain("c1\n    c2");
   });
 
+  test("a job that was queued although qsub lost the answer is found, and not submitted again", async () => {
+    const me = pbsUser(dialect);
+    me.write("bin/qselect", "#!/bin/sh\necho 6.head; echo 7.head");
+    me.write(
+      "bin/qsub",
+      `#!/bin/sh
+echo tried >>~/submitted
+printf 'Job Id: 6.head\\n    Output_Path = head:/other/batch.log\\n' >~/reply
+printf 'Job Id: 7.head\\n    job_state = Q\\n    Output_Path = head:%s/bat\\n\\tch.log\\n' "$PWD" >>~/reply
+echo "qsub: End of File" >&2; exit 1`,
+    );
+    expect(await me.status(await me.submit("--", "true"))).toMatchObject({ state: "Scheduled", batchId: "7.head" });
+    expect(me.lines("submitted")).toHaveLength(1);
+  });
+
   test("a silent server is no verdict, and a finished job with no result is a failure", async () => {
     const me = pbsUser(dialect);
     me.write("down", "");

@@ -73,3 +73,12 @@ test("a file with a BOM is read, and a Windows site fails only when it is chosen
   ]);
   expect((await me.finish("--resources", "r.xml", "--", "true")).site).toBe("new");
 });
+
+test("a file above the limit is refused before it is read", async () => {
+  const me = user({}, { sites: null });
+  await me.run(["truncate", "-s", "100G", "huge.xml"]);
+  for (const file of ["huge.xml", "/dev/zero"]) {
+    const { code, stderr } = await me.drover(["sites", "--resources", file]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining("larger than 4 MiB, the limit for a resources file")]);
+  }
+});

@@ -37,3 +37,15 @@ test("a line break cannot add a command to a batch script", () => {
   expect(slurm.directives(request, { name: "main" })).toContain("#SBATCH --job-name=a_reboot");
   expect(() => slurm.directives({ ...request, account: "a\nreboot" }, { name: "main" })).toThrow("line break");
 });
+
+test("whole nodes come with all their memory, unless the user or the site has settled that", () => {
+  const request = { name: "a", wholeHosts: true, gpusPerHost: 0 }, queue = { name: "main", memory: 64000 };
+  expect(slurm.directives(request, queue)).toContain("#SBATCH --mem=0");
+  for (
+    const lines of [
+      slurm.directives(request, { ...queue, memory: 1 }),
+      slurm.directives({ ...request, schedulerOptions: ["--mem-per-cpu=2G"] }, queue),
+      slurmManager({ type: "slurm", sbatchArgs: "--mem 8G" }).directives(request, queue),
+    ]
+  ) expect(lines).not.toContain("#SBATCH --mem=0");
+});

@@ -147,3 +147,33 @@ test("what a job was granted and does not use is pointed out", () => {
   const pbs = { PBS_JOBID: "7", PBS_NODEFILE: scratch({ nodes: "a\na\nb\nc\n" }).path("nodes") };
   expect(warnings([host], [8], pbs)).toContain("3 nodes");
 });
+
+test("Intel GPUs are counted by tile, without the graphics built into the CPU", () => {
+  const files = {};
+  for (const [number, slot] of [[128, "00:02.0"], [129, "18:00.0"], [130, "42:00.0"]]) {
+    const device = `sys/class/drm/renderD${number}/device`;
+    files[`dev/dri/renderD${number}`] = "";
+    files[`${device}/vendor`] = "0x8086";
+    files[`${device}/uevent`] = `PCI_SLOT_NAME=0000:${slot}`;
+    for (const tile of [0, 1]) files[`${device}/${number === 129 ? "tile" : "drm/card2/gt/gt"}${tile}/id`] = "";
+  }
+  const { dir } = scratch(files);
+  const names = (env) => combineRanks([gpuRank(env, dir)], {}).gpuNames[0];
+  expect(names({})).toEqual(["0", "1", "2", "3"]);
+  expect(names({ ZE_AFFINITY_MASK: "" })).toEqual(["0", "1", "2", "3"]);
+  expect(names({ ZE_FLAT_DEVICE_HIERARCHY: "COMPOSITE" })).toEqual(["0", "1"]);
+  expect(names({ ZE_AFFINITY_MASK: "0.1,1.0", CUDA_VISIBLE_DEVICES: "0" })).toEqual(["0.1", "1.0"]);
+  expect(names(gpuEnvironment(gpuRank({}, dir), []))).toEqual([]);
+});
+
+test("tasks get a tile each, and none with --task-gpus 0", async () => {
+  const show = `sh -c 'echo "$PMC_TASK $ZE_AFFINITY_MASK"'`;
+  const folder = scratch({ "w.dag": `TASK one -g 1 ${show}\nTASK both -g 2 ${show}\nTASK unsaid ${show}` });
+  const run = async (env, ...flags) =>
+    (await folder.drover(["-s", "-j1", ...flags, "w.dag"], { env })).stdout.trim().split("\n").sort();
+  const env = { ZE_AFFINITY_MASK: "0.1,1.0" };
+  expect(await run(env)).toEqual(["both 0.1,1.0", "one 0.1", "unsaid 0.1,1.0"]);
+  expect(await run(env, "--task-gpus", "0")).toEqual(["both 0.1,1.0", "one 0.1", "unsaid 9999"]);
+  expect(await run({}, "--host-gpus", "2.0,2.1")).toEqual(["both 2.0,2.1", "one 2.0", "unsaid"]);
+  expect(() => parseHostGpus("1.5")).toThrow("neither");
+});

@@ -95,7 +95,8 @@ export function conclude(launcher: Launcher | undefined, survey: Examination): F
   const hosts = groups.map((ranks) => combineRanks(ranks, {}));
   // Slots are a run's choice, so judge the launch alone. With ranks missing, the picture would be false.
   const unused = survey.problems.length > 0 ? [] : unusedGrants(hosts, hosts.map((host) => host.cpus), process.env);
-  const end = allocationEndTime();
+  const warnings = [...new Set(survey.warnings), ...unused];
+  const end = allocationEndTime(process.env, (text) => warnings.push(text));
   return {
     launcher: launcher?.name ?? null,
     ranks: survey.world?.size ?? launcher?.size ?? 1,
@@ -105,7 +106,7 @@ export function conclude(launcher: Launcher | undefined, survey: Examination): F
     )).sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })),
     job: batchJobId() ?? null,
     timeLeft: end === undefined ? null : Math.max(0, Math.round(end - Date.now() / 1000)),
-    warnings: [...new Set(survey.warnings), ...unused],
+    warnings,
     problems: survey.problems,
   };
 }

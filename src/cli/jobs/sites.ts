@@ -19,7 +19,11 @@ export async function sitesCommand(options: { resources?: string; json?: boolean
     })));
   }
   const rows = candidates.map(({ name, id, resource, queue }) => {
-    const start = [resource.active ? name : `${name} (only by name)`, id, queue?.status ?? "Closed"];
+    const start = [
+      resource.active && !queue?.isHidden ? name : `${name} (only by name)`,
+      id,
+      queue?.status ?? "Closed",
+    ];
     if (!queue) return [...start, "", "", "", "", ""];
     const limit = queue.wallMinutes === undefined ? "none" : formatDuration(queue.wallMinutes * 60);
     const load = [`${queue.freeCpus}/${queue.totalCpus}`, String(queue.runningJobs), String(queue.waitingJobs)];

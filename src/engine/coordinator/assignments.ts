@@ -115,8 +115,11 @@ export class Assignments {
   private extrasFor(attempt: Attempt, worker: WorkerInfo, devices: number): Extras | undefined {
     const { task, slot, spec, request } = attempt;
     const { cwd, env, timeout, inputs, files, pipeForwards, fileForwards, ranks } = spec.options;
+    // A task that asks for 0 GPUs sees none. One that does not say sees them all, as does one on a private host.
+    const setsGpus = devices !== 0 ||
+      ((spec.options.gpus ?? this.workflow.graph.defaults.gpus) === 0 && !worker.host.isPrivate);
     const isPlain = !spec.runner && !cwd && !env && timeout === undefined && !pipeForwards && !fileForwards && !ranks &&
-      !inputs && !files && devices === 0 && request.cpus <= 1;
+      !inputs && !files && !setsGpus && request.cpus <= 1;
     if (isPlain) return undefined;
     const extras: Extras = {
       runner: spec.runner,
@@ -130,7 +133,7 @@ export class Assignments {
     if (inputs) extras.inputs = inputs;
     if (files) extras.files = files;
     if (fileForwards) extras.staleSince = this.ledger.staleSince(task);
-    if (devices !== 0) extras.gpus = worker.gpuNames.filter((_, device) => devices & 1 << device) as string[];
+    if (setsGpus) extras.gpus = worker.gpuNames.filter((_, device) => devices & 1 << device) as string[];
     if (request.cpus > 1 || ranks) extras.cpuIds = this.cpus.cpuIdsOf(slot, worker.host);
     if (ranks) {
       const hosts = this.scheduler.spannedHosts(slot);

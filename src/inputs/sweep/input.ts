@@ -33,7 +33,7 @@ let stdin: Input = { name: "stdin", size: 0, read: readStdin };
 /** srun sends its input to every rank and waits for the slowest, so all must read it before they wait for each other. */
 export function takeStdinFromLauncher(): void {
   const launcher = detectLauncher();
-  if (launcher?.kind !== "srun") return;
+  if (launcher?.kind !== "batch") return;
   if (launcher.rank === 0) {
     const recording = new Recording(stdin);
     recording.finish();

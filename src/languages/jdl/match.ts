@@ -20,6 +20,8 @@ export interface Candidate {
    * host). Names ignore case, and a later one wins. The old short names are added here.
    */
   readonly attributes: Attributes;
+  /** A queue that takes only the jobs that name it, by QueueName or by its GlueCEUniqueID. */
+  readonly isHidden?: boolean;
 }
 
 export type { MatchRequest };
@@ -84,6 +86,12 @@ class Contender<C extends Candidate> {
 
   isNamed(name: string): boolean {
     return same(name, this.candidate.name) || same(name, this.attribute("glueceuniqueid"));
+  }
+
+  isOfferedTo({ queueName, sites }: Placement, site: string | undefined): boolean {
+    if (!this.candidate.isHidden) return true;
+    const isNamedBy = (name: string | undefined, key: string): boolean => !!name && same(name, this.attribute(key));
+    return isNamedBy(queueName, "gluecename") || [site, ...sites].some((id) => isNamedBy(id, "glueceuniqueid"));
   }
 
   /** A lone Requirements must be exactly true, while `&&` takes a number as a condition. */
@@ -177,7 +185,8 @@ export function matchSites<C extends Candidate>(
 ): Match<C> {
   const { placement } = job;
   const conditions = conditionsOf(job);
-  const all = candidates.map((candidate) => new Contender(candidate, random));
+  const all = candidates.map((candidate) => new Contender(candidate, random))
+    .filter((contender) => contender.isOfferedTo(placement, site));
   const { left, misnamed, ...narrowed } = narrow(all, placement, site);
   const refused = [...narrowed.refused];
   let mayChange = conditions.unsteady && !misnamed;

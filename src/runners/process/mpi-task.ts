@@ -6,6 +6,7 @@ import { getAffinity } from "../../../ffi/affinity.ts";
 import { causeOf, DroverError, trying } from "../../base/errors.ts";
 import { shellQuote } from "../../base/shell.ts";
 import { statusOfExit } from "../../base/status.ts";
+import { isGpuVariable } from "../../system/host/gpus.ts";
 import { detectLauncher } from "../../system/mpi/launcher.ts";
 import { linkedFamily, TaskLaunchers } from "../../system/mpi/task-launchers.ts";
 import { temporaryFolder } from "../../system/temporary-folder.ts";
@@ -23,7 +24,6 @@ const STEP_SHAPE = [
 const SLURM_PRELUDE = `unset ${STEP_SHAPE}; export SLURM_OVERLAP=1 SLURM_TASKS_PER_NODE="$SLURM_JOB_CPUS_PER_NODE"; `;
 const RANK_NUMBER =
   "${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${PMIX_RANK:-${PALS_RANKID:-${SLURM_STEP_ID:+$SLURM_PROCID}}}}}";
-const GPU_VARIABLE = /_VISIBLE_DEVICES$|^GPU_DEVICE_ORDINAL$/;
 
 /** A host's name for each rank. Neighbouring ranks share a host, and the hosts fill evenly. */
 export function hostsOfRanks(hosts: NonNullable<Extras["hosts"]>, ranks: number, cpusEach: number): string[] {
@@ -107,7 +107,7 @@ export class MpiTaskRunner implements Runner {
     const filled = line.replace(/\{(ranks|cpus|nodefile|hosts|nodes)\}/g, (_, name) => shellQuote(`${values[name]}`));
 
     // srun shows a step all of the job's GPUs.
-    const gpus = Object.entries(variables).filter(([name]) => GPU_VARIABLE.test(name))
+    const gpus = Object.entries(variables).filter(([name]) => isGpuVariable(name))
       .map((pair) => `export ${shellQuote(pair.join("="))}; `).join("");
     // Open MPI's launcher keeps files of its own in TMPDIR, and gives up if it cannot.
     const temporary = (variables.TMPDIR ?? environment.inherited.TMPDIR)

@@ -93,16 +93,17 @@ export async function handOver(job: JobRecord): Promise<void> {
     if (job.state !== "Ready") return;
   }
   const time = now(), { id, complaint } = await submit(job, site);
+  const { isTemporary, hint } = site.manager.diagnose(complaint), cause = hint ? `${complaint} (${hint})` : complaint;
   if (id !== undefined) {
     attempt.batchId = id;
     moveTo(job, "Scheduled", undefined, time);
-  } else if (site.manager.isFull(complaint)) {
+  } else if (isTemporary) {
     job.notBefore = now() + schedulerPeriod(site.resource);
-    job.reason = `waiting for ${attempt.site} to take the job: ${complaint}`;
+    job.reason = `waiting for ${attempt.site} to take the job: ${cause}`;
   } else {
-    // A scheduler that timed out may have queued the job all the same. If it has begun, the next pass finds it.
+    // A failure that drover does not recognise may have queued the job all the same. If it has begun, the next pass finds it.
     if (!await keepFromStarting(job)) return;
-    failAttempt(job, `${attempt.site} refused the job: ${complaint}`, { stage: "staging", deep: false });
+    failAttempt(job, `${attempt.site} refused the job: ${cause}`, { stage: "staging", deep: false });
   }
   saveJob(job);
 }

@@ -1,4 +1,5 @@
-// A manager knows one kind of scheduler. It only writes shell text and reads replies, so it works over any session.
+// A manager submits, lists and cancels the jobs of one kind of scheduler. It only writes shell text and parses the
+// replies, so the same code serves this machine and one reached over SSH.
 import { Refusal } from "../../base/errors.ts";
 import { shellQuote } from "../../base/shell.ts";
 
@@ -52,6 +53,8 @@ export interface BatchRequest {
 export interface Queue {
   name: string;
   isDefault: boolean;
+  /** Takes only the jobs that name it. */
+  isHidden?: boolean;
   status: "Production" | "Draining" | "Closed";
   totalCpus: number;
   freeCpus: number;
@@ -98,8 +101,16 @@ export interface LaunchLine {
   readonly command: string;
 }
 
+export interface SubmitDiagnosis {
+  /** The queue is full or the scheduler is away, so the job should be submitted again later. */
+  readonly isTemporary: boolean;
+  /** What the user can do about it. */
+  readonly hint?: string;
+}
+
 export interface Manager {
-  readonly kind: "fork" | "slurm" | "pbs";
+  /** What matchmaking sees as GlueCEInfoLRMSType: the batch system's name, or "fork" for a shell. */
+  readonly kind: string;
   /** Prints `@@` sections for `parseQueues`, and fails if the scheduler does not answer. */
   readonly describe: string;
   parseQueues(found: Map<string, string>): Queue[];
@@ -107,8 +118,8 @@ export interface Manager {
   directives(request: BatchRequest, queue: Queue): string[];
   /** Run in the attempt's folder, it hands over job.sh and prints the job's id last. Messages go to batch.log. */
   submit(request: BatchRequest, queue: Queue): string;
-  /** Whether a refusal means only that the queue has no room at present. */
-  isFull(complaint: string): boolean;
+  /** Judges what a failed `submit` printed. */
+  diagnose(complaint: string): SubmitDiagnosis;
   /** Asks about all the jobs in one call, and fails if the scheduler does not answer. */
   query(handles: readonly Handle[]): string;
   parseListings(text: string, handles: readonly Handle[]): Map<string, Listing>;
@@ -123,6 +134,30 @@ export interface Manager {
 
 export function toolIn(folder: string | undefined, name: string): string {
   return folder ? shellQuote(`${folder.replace(/\/$/, "")}/${name}`).replace(/^'~\//, "~/'") : name;
+}
+
+/** Printed by `submitOnce` when it cannot learn the fate of an earlier try. Waiting cures that. */
+export const FATE_UNKNOWN = "cannot tell yet whether the scheduler got the job";
+
+/**
+ * Shell text that submits a job unless an earlier try did. A scheduler may queue a job and then fail to answer.
+ *
+ * `lostAnswer` matches the complaints after which that is possible; it must also be a valid pattern for `grep -E`.
+ * `find` prints the id of the job that was submitted from the current folder, if there is one, and fails if the
+ * scheduler does not answer. The file `maybe-queued` exists from before a try until the try is known to have failed.
+ */
+export function submitOnce(submit: string, find: string, lostAnswer: RegExp): string {
+  return `exit_if_queued() {
+  queued=$(${find}) || { echo ${shellQuote(FATE_UNKNOWN)} >&2; exit 1; }
+  [ -z "$queued" ] || { echo "$queued"; exit 0; }
+}
+[ ! -e maybe-queued ] || exit_if_queued
+touch maybe-queued || exit
+( ${submit}
+) 2>submit.err && exit
+cat submit.err >&2
+if grep -Eqi ${shellQuote(lostAnswer.source)} submit.err; then exit_if_queued; else rm maybe-queued; fi
+exit 1`;
 }
 
 /** Schedulers are strict about names, and some pass them to a shell. */

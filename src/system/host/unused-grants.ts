@@ -1,7 +1,7 @@
 // An allocation is paid for whether it is used or not.
 import { counted, formatCount } from "../../base/units.ts";
-import { type Environment, readSystemFile, wholeNumber } from "../system.ts";
-import { batchJobId } from "../batch/allocation.ts";
+import type { Environment } from "../system.ts";
+import { currentBatchSystem } from "../batch/allocation.ts";
 
 interface GrantedHost {
   name: string;
@@ -10,11 +10,6 @@ interface GrantedHost {
   grantedCpus?: number;
   grantedGpus?: number;
   isShortOfFiles?: boolean;
-}
-
-function grantedNodes(env: Environment): number {
-  const pbsNodes = env.PBS_NODEFILE ? readSystemFile(env.PBS_NODEFILE)?.split(/\s+/) : undefined;
-  return wholeNumber(env.SLURM_JOB_NUM_NODES) ?? new Set(pbsNodes).size;
 }
 
 /** Warnings, mostly for a batch job. Where tasks take several CPUs, give as a host's slots the CPUs that they can fill. */
@@ -27,16 +22,16 @@ export function unusedGrants(hosts: GrantedHost[], slotsPerHost: number[], env: 
         `${counted(hosts[short]!.cpus, "CPU")}; raise ulimit -n, or choose the slots with -j`,
     );
   }
-  if (batchJobId(env) === undefined) return warnings;
+  const system = currentBatchSystem(env);
+  if (!system?.jobId(env)) return warnings;
   const total = (figure: (host: GrantedHost, slots: number) => number): number =>
     hosts.reduce((sum, host, index) => sum + (slotsPerHost[index] ? figure(host, slotsPerHost[index]) : 0), 0);
 
-  const [nodes, usedNodes] = [grantedNodes(env), total(() => 1)];
+  const [nodes, usedNodes] = [system.hostCount(env), total(() => 1)];
   if (usedNodes < nodes) {
-    const launch = env.SLURM_JOB_ID ? "srun --ntasks-per-node=1" : "mpiexec";
     warnings.push(
       `the job has ${counted(nodes, "node")} but tasks run on only ${formatCount(usedNodes)}; ` +
-        `start a rank on each node, as in: ${launch} drover -j auto`,
+        `start a rank on each node, as in: ${system.launchOnEachHost} drover -j auto`,
     );
   }
   const [cpus, grantedCpus] = [total((host) => host.cpus), total((host) => host.grantedCpus ?? host.cpus)];

@@ -13,6 +13,8 @@ export const LIBRARY_NAMES: Record<MpiFamily, string[]> = {
     "libmpi.so.12",
     "libmpich.so.12",
     ...["cray", "gnu", "intel", "nvidia", "amd", "aocc"].map((compiler) => `libmpi_${compiler}.so.12`),
+    // MVAPICH 4.
+    "libmpi.so.0",
     "libmpich.so",
   ],
   "Open MPI": ["libmpi.so.40", "libmpi_ibm.so.3", "libmpi_ibm.so", "libmpi.so.20"],
@@ -32,6 +34,7 @@ const ROOT_VARIABLES = [
   "OPAL_PREFIX",
   "EBROOTOPENMPI",
   "EBROOTMPICH",
+  "EBROOTMVAPICH",
   "EBROOTMVAPICH2",
   "OPENMPI_ROOT",
   "MPICH_ROOT",

@@ -1,9 +1,11 @@
 // The lines that start a task which is an MPI program. drover binds the ranks itself, so each line turns binding off.
-import { closeSync, openSync, readSync, realpathSync } from "node:fs";
+import { closeSync, openSync, readSync } from "node:fs";
 import { Buffer } from "node:buffer";
 import { dirname } from "node:path";
 import { DroverError } from "../../base/errors.ts";
 import { shellQuote } from "../../base/shell.ts";
+import { currentBatchSystem } from "../batch/allocation.ts";
+import { askProgram } from "../ask.ts";
 import { findLauncherDaemon } from "./daemon.ts";
 import type { Launcher, MpiFamily } from "./launcher.ts";
 import type { Environment } from "../system.ts";
@@ -27,6 +29,7 @@ const OPEN_MPI_MAPPING = [
   "ppr_n_persocket",
 ]
   .map((name) => `OMPI_MCA_rmaps_${name}`).join(" ");
+const MPICH_LIBRARIES = ["libmpi.so.12", "libmpich.so.12", "libmpi.so.0"];
 const MPIEXEC_NAMES: Record<MpiFamily, string[]> = {
   "MPICH": ["mpiexec.hydra", "mpiexec.mpich"],
   "Open MPI": ["mpiexec.openmpi", "mpirun"],
@@ -46,12 +49,21 @@ export function linkedFamily(path: string): MpiFamily | undefined {
     return undefined;
   }
   if (head.includes("\0libmpi.so.40\0")) return "Open MPI";
-  return head.includes("\0libmpi.so.12\0") || head.includes("\0libmpich.so.12\0") ? "MPICH" : undefined;
+  return MPICH_LIBRARIES.some((name) => head.includes(`\0${name}\0`)) ? "MPICH" : undefined;
+}
+
+/** By what the program says of itself. Its path does not tell: sites keep Open MPI in folders such as openmpi4-intel. */
+function familyOfMpiexec(path: string, env: Environment): MpiFamily | undefined {
+  const { output } = askProgram(path, ["--version"], env);
+  if (/Open MPI|OpenRTE|Spectrum MPI/.test(output)) return "Open MPI";
+  return /HYDRA|Intel\(R\) MPI/.test(output) ? "MPICH" : undefined;
 }
 
 export class TaskLaunchers {
   /** The installation that started drover comes first. */
   private readonly searchPath: string;
+  /** By path, for each mpiexec that has been asked. */
+  private readonly families = new Map<string, MpiFamily | undefined>();
 
   /** `find` gives the path of a program in a list of folders. */
   constructor(
@@ -66,36 +78,31 @@ export class TaskLaunchers {
   /** Shell text with placeholders, to which the program is appended. */
   lineFor(needs: LaunchNeeds): string {
     const { launcher } = this;
-    if (launcher?.kind === "srun") return this.srunLine(needs.family);
+    const batchLine = currentBatchSystem(this.env)?.launcher?.taskLine(needs.family, launcher);
+    if (launcher?.kind === "batch" && batchLine) return batchLine;
     if (launcher?.kind === "pals") return "mpiexec -n {ranks} --hosts {hosts} --cpu-bind none";
     if (launcher?.kind === "aprun" || launcher?.kind === "jsrun") {
       throw new DroverError(`drover has no line for starting MPI tasks under ${launcher.name}; give --task-launcher`);
     }
-    const line = this.mpiexecLine(needs.family ?? launcher?.families[0], needs);
+    const line = this.mpiexecLine(needs.family ?? launcher?.families[0], needs) ?? batchLine;
     if (line) return line;
-    if (this.env.SLURM_JOB_ID) return this.srunLine(needs.family);
     throw new DroverError(
       `found no mpiexec${needs.family ? ` for ${needs.family}` : ""} on PATH; give --task-launcher`,
     );
   }
 
-  /** drover's own step holds every CPU, so a step that did not overlap it would wait for ever. */
-  private srunLine(family: MpiFamily | undefined): string {
-    const suitsOwnMode = family === undefined || this.launcher?.families[0] === family;
-    const own = /--mpi=(?!none)\w+/.exec(this.launcher?.name ?? "")?.[0] ?? "";
-    const mode = suitsOwnMode ? own : `--mpi=${family === "MPICH" ? "pmi2" : "pmix"}`;
-    return `srun ${mode} --overlap --whole --mem=0 --kill-on-bad-exit --export=ALL --cpu-bind=none ` +
-      "--ntasks={ranks} --nodelist={nodefile} --distribution=arbitrary";
+  private familyOf(path: string): MpiFamily | undefined {
+    if (!this.families.has(path)) this.families.set(path, familyOfMpiexec(path, this.env));
+    return this.families.get(path);
   }
 
   private mpiexecLine(wanted: MpiFamily | undefined, { isOneHost, variables }: LaunchNeeds): string | undefined {
-    const familyOf = (path: string): MpiFamily => /hydra|mpich|intel/.test(realpathSync(path)) ? "MPICH" : "Open MPI";
     const path = [...wanted ? MPIEXEC_NAMES[wanted] : [], "mpiexec"]
       .flatMap((name) => this.searchPath.split(":").flatMap((folder) => this.find(name, folder) ?? []))
-      .find((each) => wanted === undefined || familyOf(each) === wanted);
+      .find((each) => wanted ? this.familyOf(each) === wanted : this.familyOf(each) !== undefined);
     if (!path) return undefined;
     const start = `${shellQuote(path)} -n {ranks}`;
-    if (familyOf(path) === "MPICH") {
+    if (this.familyOf(path) === "MPICH") {
       if (isOneHost) return `${start} -launcher fork -localhost 127.0.0.1 -hosts 127.0.0.1`;
       // Given a node file, it would use ssh even inside a Slurm job.
       return `${start} -f {nodefile}${this.env.SLURM_JOB_ID ? " -launcher slurm" : ""}`;

@@ -24,8 +24,8 @@ for (const { name, program, launch } of WAYS) {
     expect(sortedLines(stdout)).toEqual([
       realpathSync(folder.path("sub")),
       "a 3 1024 3 [5] outer",
-      "b 1 5 1 [5] x =y",
-      "c 3 1024 7 [5] outer",
+      "b 1 5 1 [] x =y",
+      "c 3 1024 7 [] outer",
     ]);
   });
 

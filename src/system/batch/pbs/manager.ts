@@ -1,56 +1,42 @@
-// OpenPBS and PBS Professional on one side, Torque on the other. They share tools but not resource requests.
+// Submits, lists and cancels PBS jobs. Torque has the same tools as OpenPBS, but words its requests differently.
 import { shellJoin } from "../../../base/shell.ts";
+import { clockMinutes } from "../batch-system.ts";
 import {
   batchName,
   type BatchRequest,
   clockTime,
   directiveWord,
+  FATE_UNKNOWN,
   hostCount,
   type Listing,
   type Manager,
   type ManagerSettings,
   mpiexecLaunch,
   type Queue,
+  submitOnce,
   thisHostTimes,
   toolIn,
 } from "../manager.ts";
+import { megabytesOf, parseBlocks, type PbsBlock } from "./replies.ts";
 
-/** Attributes by lower-case name. The heading is under the empty name. */
-type Block = Map<string, string>;
-
-/** Reads a heading followed by indented `name = value` lines. Long values go on after a line break and a tab. */
-function parseBlocks(text: string): Block[] {
-  const blocks: Block[] = [];
-  for (const line of text.replace(/\n\t(?![\w.]+ = )/g, "").split("\n")) {
-    const attribute = /^\s+([\w.]+) = (.*)$/.exec(line);
-    if (attribute) blocks.at(-1)?.set(attribute[1]!.toLowerCase(), attribute[2]!.trim());
-    else if (/^\S/.test(line)) blocks.push(new Map([["", line.replace(/^(Job Id|Queue):/i, "").trim()]]));
-  }
-  return blocks;
-}
-
-function megabytesOf(size = ""): number {
-  const [, count = 0, unit = ""] = /^(\d+)([kmgt]?)/i.exec(size) ?? [];
-  return Math.floor(Number(count) * 1024 ** (["", "k", "m", "g", "t"].indexOf(unit.toLowerCase()) - 2));
-}
-
-function minutesOf(time: string | undefined): number | undefined {
-  return time ? Math.floor(time.split(":").reduce((sum, part) => sum * 60 + Number(part), 0) / 60) : undefined;
-}
+/** The request may have reached the server, and only its answer been lost. */
+const LOST_ANSWER =
+  /End of File|Premature end of message|timed out|Communication failure|Connection reset|Protocol failure/i;
+const QUEUE_FULL_OR_AWAY = /maximum number of jobs|would exceed .*limit|cannot connect to server/i;
 
 /** Torque lists the busy CPUs of a node, as in `0-3/12.server,5/13.server`. */
-function busyCpus(node: Block): number {
+function busyCpus(node: PbsBlock): number {
   const assigned = node.get("resources_assigned.ncpus");
   if (assigned) return Number(assigned);
   const ranges = (node.get("jobs") ?? "").split(",").map((entry) => /^\s*(\d+)(?:-(\d+))?/.exec(entry));
   return ranges.reduce((sum, range) => sum + (range ? Number(range[2] ?? range[1]) - Number(range[1]) + 1 : 0), 0);
 }
 
-function toQueue(block: Block, allNodes: Block[], dialect: string, defaultName: string | undefined): Queue {
+function toQueue(block: PbsBlock, allNodes: PbsBlock[], dialect: string, defaultName: string | undefined): Queue {
   const name = block.get("")!, own = allNodes.filter((node) => node.get("queue") === name);
   const nodes = own.length > 0 ? own : allNodes.filter((node) => !node.has("queue"));
-  const cpusOf = (node: Block): number => Number(node.get("resources_available.ncpus") ?? node.get("np") ?? 0);
-  const memoryOf = (node: Block): number =>
+  const cpusOf = (node: PbsBlock): number => Number(node.get("resources_available.ncpus") ?? node.get("np") ?? 0);
+  const memoryOf = (node: PbsBlock): number =>
     megabytesOf(
       node.get("resources_available.mem") ??
         /(?:physmem|availmem)=(\w+)(?!.*physmem)/.exec(node.get("status") ?? "")?.[1],
@@ -78,8 +64,8 @@ function toQueue(block: Block, allNodes: Block[], dialect: string, defaultName: 
     runningJobs: count("Running"),
     waitingJobs: count("Queued"),
     maxRunningJobs: limit ? Number(limit[0]) : undefined,
-    wallMinutes: minutesOf(block.get("resources_max.walltime")),
-    cpuMinutes: minutesOf(block.get("resources_max.cput")),
+    wallMinutes: clockMinutes(block.get("resources_max.walltime")),
+    cpuMinutes: clockMinutes(block.get("resources_max.cput")),
     features: [...new Set(hosts.flatMap((node) => node.get("properties")?.split(/[ ,]+/) ?? []))],
     dialect,
   };
@@ -139,7 +125,7 @@ function options(settings: ManagerSettings, request: BatchRequest, queue: Queue)
   ];
 }
 
-function toListing(job: Block): Listing {
+function toListing(job: PbsBlock): Listing {
   const state = job.get("job_state") ?? "", status = Number(job.get("exit_status") ?? 0);
   if (!/^[CFX]$/.test(state)) {
     return { ended: false, reason: /^[SU]$/.test(state) ? "suspended" : state === "H" ? "PBS: held" : undefined };
@@ -164,9 +150,21 @@ echo; echo @@nodes; ${tool("pbsnodes")} -a`,
     directives: (request, queue) =>
       [siteArgs, ...options(settings, request, queue).map((words) => words.map(directiveWord).join(" "))]
         .filter(Boolean).map((line) => `#PBS ${line}`),
-    submit: (request, queue) =>
-      `${tool("qsub")} ${siteArgs} -j oe -o batch.log ${shellJoin(options(settings, request, queue).flat())} job.sh`,
-    isFull: (complaint) => /maximum number of jobs|would exceed .*limit|cannot connect to server/i.test(complaint),
+    submit(request, queue) {
+      const words = options(settings, request, queue).flat();
+      // A job is known by the folder of its log. The sed joins the lines that qstat broke.
+      const find = `ids=$(${tool("qselect")} -u "$(id -un)") || exit
+[ "$ids" ] || exit 0
+jobs=$(${tool("qstat")} -f $ids) || [ "$jobs" ] || exit
+printf '%s\\n' "$jobs" | sed -z 's/\\n\\t//g' | log="/$(basename "$(dirname "$PWD")")/\${PWD##*/}/batch.log" awk '
+  /^Job Id:/ { id = $3 }
+  /Output_Path = / && index($0, ENVIRON["log"]) { print id; exit }'`;
+      return submitOnce(`${tool("qsub")} ${siteArgs} -j oe -o batch.log ${shellJoin(words)} job.sh`, find, LOST_ANSWER);
+    },
+    diagnose: (complaint) => ({
+      isTemporary: complaint.includes(FATE_UNKNOWN) || LOST_ANSWER.test(complaint) ||
+        QUEUE_FULL_OR_AWAY.test(complaint),
+    }),
     query(handles) {
       const ask = (flags: string): string => `${tool("qstat")} ${flags} ${shellJoin(handles.map(({ id }) => id))}`;
       // To Torque, -x means XML. OpenPBS refuses it if it keeps no history. 153 is an unknown job, 35 a finished one.

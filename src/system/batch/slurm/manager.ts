@@ -1,9 +1,12 @@
+// Submits, lists and cancels Slurm jobs.
 import { shellJoin, shellQuote } from "../../../base/shell.ts";
+import { clockMinutes } from "../batch-system.ts";
 import {
   batchName,
   type BatchRequest,
   clockTime,
   directiveWord,
+  FATE_UNKNOWN,
   findMpiFamily,
   hostCount,
   type LaunchLine,
@@ -12,6 +15,8 @@ import {
   type ManagerSettings,
   type Queue,
   type Ranks,
+  type SubmitDiagnosis,
+  submitOnce,
   toolIn,
 } from "../manager.ts";
 
@@ -27,14 +32,19 @@ const ENDINGS: Record<string, string | undefined> = {
   PREEMPTED: "it was preempted",
   OUT_OF_MEMORY: "it ran out of memory",
 };
-// Users set these to narrow their own listings, and a job that is filtered out would look lost.
-const NO_FILTERS = "unset SQUEUE_ACCOUNT SQUEUE_LICENSES SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_USERS";
+/** Users set these to narrow their own listings, and a job that is filtered out would look lost. */
+export const SQUEUE_FILTERS: readonly string[] = ["ACCOUNT", "LICENSES", "NAMES", "PARTITION", "QOS", "STATES", "USERS"]
+  .map((name) => `SQUEUE_${name}`);
+const NO_FILTERS = `unset ${SQUEUE_FILTERS.join(" ")}`;
 
-/** From `[days-]hours:minutes:seconds` or `minutes:seconds`. */
-function minutesOf(limit: string): number | undefined {
-  const parts = /^(?:(\d+)-)?(?:(\d+):)?(\d+):\d+$/.exec(limit);
-  return parts ? (Number(parts[1] ?? 0) * 24 + Number(parts[2] ?? 0)) * 60 + Number(parts[3]) : undefined;
-}
+/** The request may have reached the controller, and only its answer been lost. */
+const LOST_ANSWER =
+  /Socket timed out|Zero Bytes were transmitted|Connection (reset|timed out)|Transport endpoint|Broken pipe|Message (send|receive) failure|Unexpected message received|Insane message length|Unable to contact slurm controller/i;
+const CONTROLLER_BUSY =
+  /in standby mode|temporarily (unable|unavailable)|Communication connection failure|Connection refused/i;
+/** Such as QOSMaxSubmitJobPerUserLimit and AssocGrpSubmitJobsLimit. */
+const SUBMIT_LIMIT = /(Max|Grp)SubmitJob/i;
+const ALL_MEMORY = "--mem=0";
 
 /** From a list such as `gpu:a100:4(S:0-1),gpu:t4:2`. */
 function gpusOf(gres: string): number {
@@ -62,8 +72,8 @@ function addNodes(queues: Map<string, Queue>, line: string): void {
     gpusPerHost: Math.max(earlier?.gpusPerHost ?? 0, gpusOf(gres!)),
     runningJobs: 0,
     waitingJobs: 0,
-    wallMinutes: minutesOf(limit),
-    cpuMinutes: minutesOf(limit),
+    wallMinutes: clockMinutes(limit),
+    cpuMinutes: clockMinutes(limit),
     features: [...new Set([...earlier?.features ?? [], ...features === "(null)" ? [] : features!.split(",")])],
   });
 }
@@ -77,8 +87,20 @@ function parseQueues(found: Map<string, string>, preferred: string | undefined):
       if (queue) queue[state === "PD" ? "waitingJobs" : "runningJobs"] += Number(count);
     }
   }
-  if (!preferred) return [...queues.values()];
+  const visible = new Set(found.get("visible")?.split(/\*?\s+/) ?? queues.keys());
+  if (!preferred) {
+    return [...queues.values()].map((queue) => ({ ...queue, isHidden: !queue.isDefault && !visible.has(queue.name) }));
+  }
   return preferred.split(",").flatMap((name) => queues.has(name) ? [{ ...queues.get(name)!, isDefault: true }] : []);
+}
+
+/**
+ * Without --mem=0, a job with whole nodes may get only the site's default memory. The option must not displace a choice
+ * of the user's own. Nodes that report 1 MB belong to a site that does not hand out memory at all.
+ */
+function asksForAllMemory(settings: ManagerSettings, request: BatchRequest, queue: Queue): boolean {
+  const own = [settings.sbatchArgs, ...request.schedulerOptions ?? []].join(" ");
+  return request.wholeHosts && !request.memory && queue.memory !== 1 && !/(^|\s)--mem(-per-\w+)?[=\s]/.test(own);
 }
 
 function options(settings: ManagerSettings, request: BatchRequest, queue: Queue): string[] {
@@ -93,7 +115,7 @@ function options(settings: ManagerSettings, request: BatchRequest, queue: Queue)
     "cpus-per-task": request.cpusPerRank,
     mincpus: request.leastCpusPerHost,
     gres: request.gpusPerHost ? `gpu:${request.gpusPerHost}` : undefined,
-    mem: memory ? `${memory}M` : wholeHosts ? 0 : undefined,
+    mem: memory ? `${memory}M` : asksForAllMemory(settings, request, queue) ? 0 : undefined,
     time: request.seconds && clockTime(request.seconds),
   };
   return [
@@ -102,6 +124,31 @@ function options(settings: ManagerSettings, request: BatchRequest, queue: Queue)
     // A job that Slurm starts again by itself would run twice.
     "--no-requeue",
   ];
+}
+
+function sbatch(settings: ManagerSettings, request: BatchRequest, queue: Queue): string {
+  const words = [...options(settings, request, queue), "--output=batch.log", ...request.schedulerOptions ?? []];
+  const siteArgs = settings.sbatchArgs?.replaceAll("\n", " ") ?? "";
+  const line = (args: string[]): string =>
+    `${toolIn(settings.slurmPath, "sbatch")} --parsable ${siteArgs} ${shellJoin(args)} job.sh`;
+  if (!asksForAllMemory(settings, request, queue)) return line(words);
+  // Some sites refuse any --mem, each in its own words. The user did not ask for it, so try again without.
+  return `${line(words)} >first.out 2>first.err && { cat first.out; exit; }
+if ! grep -qi mem first.out first.err || grep -Eqi ${shellQuote(LOST_ANSWER.source)} first.err; then
+  cat first.out; cat first.err >&2; exit 1
+fi
+sed -i '/^#SBATCH ${ALL_MEMORY}$/d' job.sh && ${line(words.filter((word) => word !== ALL_MEMORY))}`;
+}
+
+function diagnose(complaint: string): SubmitDiagnosis {
+  const isTemporary = complaint.includes(FATE_UNKNOWN) ||
+    [LOST_ANSWER, CONTROLLER_BUSY, SUBMIT_LIMIT].some((pattern) => pattern.test(complaint));
+  // Many sites give each user a default account whose limit is no jobs at all.
+  if (!/Assoc(Max|Grp)SubmitJob/i.test(complaint)) return { isTemporary };
+  return {
+    isTemporary,
+    hint: "if you have no other jobs queued, the account may take none: cancel, and give --account",
+  };
 }
 
 function launch(
@@ -144,17 +191,25 @@ function clusterOption(id: string): string {
   return id.includes(";") ? ` -M ${shellQuote(id.split(";")[1]!)}` : "";
 }
 
+/** `names` is a pattern for what comes before the option's value. */
+function optionIn(args: string | undefined, names: string): string | undefined {
+  return new RegExp(`(?:^|\\s)(?:${names})["']?([\\w.,-]+)`).exec(args ?? "")?.[1];
+}
+
+function clusterIn(args: string | undefined): string | undefined {
+  return optionIn(args, "-M\\s*|--clusters?[= ]");
+}
+
 export function slurmManager(settings: ManagerSettings): Manager {
   const tool = (name: string): string => toolIn(settings.slurmPath, name);
-  const siteOption = (names: string): string | undefined =>
-    new RegExp(`(?:^|\\s)(?:${names})["']?([\\w.,-]+)`).exec(settings.sbatchArgs ?? "")?.[1];
-  const cluster = siteOption("-M\\s*|--clusters?[= ]"), where = cluster ? ` -M ${cluster}` : "";
+  const siteCluster = clusterIn(settings.sbatchArgs), where = siteCluster ? ` -M ${siteCluster}` : "";
   return {
     kind: "slurm",
-    describe: `${NO_FILTERS} SINFO_PARTITION
-echo @@partitions; ${tool("sinfo")}${where} -h -e -o '%P|%a|%C|%l|%m|%c|%f|%G|%D' || exit
-echo @@jobs; ${tool("squeue")}${where} -h -t PD,CF,R,S,CG -o '%P|%t' | sort | uniq -c`,
-    parseQueues: (found) => parseQueues(found, siteOption("-p\\s*|--partition[= ]")),
+    describe: `${NO_FILTERS} SINFO_PARTITION SINFO_ALL
+echo @@partitions; ${tool("sinfo")}${where} -h -a -e -o '%P|%a|%C|%l|%m|%c|%f|%G|%D' || exit
+echo @@visible; ${tool("sinfo")}${where} -h -o %P || exit
+echo @@jobs; ${tool("squeue")}${where} -h -a -t PD,CF,R,S,CG -o '%P|%t' | sort | uniq -c`,
+    parseQueues: (found) => parseQueues(found, optionIn(settings.sbatchArgs, "-p\\s*|--partition[= ]")),
     directives: (request, queue) =>
       [
         ...settings.sbatchArgs ? [settings.sbatchArgs.replace(/\s*\n\s*/g, " ")] : [],
@@ -162,12 +217,16 @@ echo @@jobs; ${tool("squeue")}${where} -h -t PD,CF,R,S,CG -o '%P|%t' | sort | un
         ...request.schedulerOptions?.length ? [request.schedulerOptions.map(directiveWord).join(" ")] : [],
       ].map((line) => `#SBATCH ${line}`),
     submit(request, queue) {
-      const words = [...options(settings, request, queue), "--output=batch.log", ...request.schedulerOptions ?? []];
-      return `${tool("sbatch")} --parsable ${settings.sbatchArgs?.replaceAll("\n", " ") ?? ""} ${
-        shellJoin(words)
-      } job.sh`;
+      const cluster = clusterIn(request.schedulerOptions?.join(" ")) ?? siteCluster;
+      // A job is known by its working folder (%Z), or by its script (%o) if the user's options chose another folder.
+      const find = `${NO_FILTERS}
+jobs=$(${tool("squeue")}${cluster ? ` -M ${cluster}` : ""} -h -a -t all -u "$(id -u)" -o '%i|%Z|%o|') || exit
+printf '%s\\n' "$jobs" | grep -F -e "|$(pwd -P)|" -e "|$(pwd -P)/job.sh|" | sed -n '1s/|.*/${
+        cluster ? `;${cluster}` : ""
+      }/p'`;
+      return submitOnce(sbatch(settings, request, queue), find, LOST_ANSWER);
     },
-    isFull: (complaint) => /MaxSubmitJob|temporarily unable|Unable to contact slurm controller/i.test(complaint),
+    diagnose,
     query: (handles) =>
       [NO_FILTERS, ...new Set(handles.map(({ id }) => clusterOption(id)))].map((part, index) =>
         index === 0 ? part : `${tool("squeue")}${part} -h -a -t all -u "$(id -u)" -o '%i|%T|%r' || exit`
