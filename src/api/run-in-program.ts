@@ -4,7 +4,8 @@ import process from "node:process";
 import { DroverError, ExitCode, Refusal, trying } from "../base/errors.ts";
 import { describeStop } from "../engine/coordinator/wording.ts";
 import { DEFAULT_OPTIONS, type RunOptions } from "../engine/run/options.ts";
-import { exitCodeOf, runWorkflow } from "../engine/run/run.ts";
+import { exitCodeOf } from "../engine/run/run.ts";
+import { runWorkflow } from "./run.ts";
 import { liveOwner } from "../engine/state/owner.ts";
 import { statePaths } from "../engine/state/paths.ts";
 import { FlowFrontEnd, type FlowOptions, flowPaths } from "../inputs/flow/front-end.ts";
@@ -33,7 +34,7 @@ export async function planNodes(
   options: Pick<FlowOptions, "name" | "args">,
 ): Promise<{ nodes: PlannedNode[]; awaited: string[] }> {
   const frontEnd = new FlowFrontEnd(body, { ...options, mode: "plan" });
-  await frontEnd.inspect({});
+  await frontEnd.load({}, "inspect");
   const { list, states } = frontEnd.session!;
   const nodes = list.nodes.map(({ id, label, parents, definition }): PlannedNode => {
     const action = definition.action === "command" ? shownCommand(definition) : definition.program;

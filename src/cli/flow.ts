@@ -19,7 +19,7 @@ import { someOf } from "../engine/state/rescue.ts";
 import { execute } from "./execute.ts";
 
 export type FlowFlags = Partial<
-  Pick<FlowOptions, "name" | "mode" | "resources" | "rescue" | "tries" | "timeout" | "rerunChanged">
+  Pick<FlowOptions, "name" | "mode" | "resources" | "rescue" | "tries" | "timeout">
 >;
 
 function notExported(path: string): Refusal {

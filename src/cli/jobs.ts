@@ -124,7 +124,9 @@ export function addJobCommands(program: Command): void {
     .action(async (id) => (await import("./jobs/attach.ts")).attachCommand(id));
   program.command("drive-job <id>", { hidden: true })
     .description("start the nodes of a composite job as they become ready")
-    .action(async (id) => (await import("../inputs/jdl/driver.ts")).driveJob(id));
+    .action(async (id) =>
+      (await import("../inputs/jdl/driver.ts")).driveJob(id, (await import("../api/run.ts")).runWorkflow)
+    );
   program.command("sites")
     .description("show each site with its load, or why it cannot be reached")
     .option(...RESOURCES_OPTION)

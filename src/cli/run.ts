@@ -57,7 +57,7 @@ async function check(
   const { frontEndFor, isJdlFile } = await import("./inputs.ts");
   if (isJdlFile(file, flags.format)) return (await import("./check-jdl.ts")).checkJdlFile(file);
   const frontEnd = await frontEndFor(file, flags);
-  const { graph, warnings = [] } = await (frontEnd.inspect ?? frontEnd.load)(defaultRequest(flags));
+  const { graph, warnings = [] } = await frontEnd.load(defaultRequest(flags), "inspect");
   for (const warning of warnings) printWarning(warning);
   return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount, warnings };
 }

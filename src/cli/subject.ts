@@ -54,7 +54,7 @@ async function load(
   const frontEnd = run?.source.kind === "dag" ? dagFrontEnd(path) : await frontEndFor(path, { format });
   const { cpus, memory, gpus } = run?.defaults ?? {};
   const defaults = { cpus: cpus ?? undefined, memory: memory ?? undefined, gpus: gpus ?? undefined };
-  return await (frontEnd.inspect ?? frontEnd.load)(defaults);
+  return await frontEnd.load(defaults, "inspect");
 }
 
 /** `given` is a workflow's file, the name of a run, or one of its state files. */

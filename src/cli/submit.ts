@@ -34,7 +34,7 @@ async function checkWorkflow(file: string, flags: Partial<RunOptions> & InputOpt
   const frontEnd = await frontEndFor(file, { name: flags.name, format: flags.format }, args);
   if (frontEnd.source.kind === "flow") return;
   if (args.length > 0) throw new Refusal(`submit takes one file; write a command after --, as in: submit -- ${file} …`);
-  const { warnings = [] } = await frontEnd.load(defaultRequest(flags));
+  const { warnings = [] } = await frontEnd.load(defaultRequest(flags), "run");
   for (const warning of warnings) printWarning(warning);
 }
 

@@ -1,13 +1,24 @@
 // Picks the runner for each task. All but the one for processes are loaded when they are first needed.
 import { causeOf } from "../base/errors.ts";
 import { statusOfExit } from "../base/status.ts";
+import { gpuEnvironment } from "../system/host/capacity.ts";
+import { Children } from "./process/children.ts";
+import { ProcessRunner } from "./process/process-runner.ts";
+import { TaskEnvironment } from "./process/task-environment.ts";
 import type { RunnerContext, RunnerFactory } from "./process/context.ts";
 import type { Assignment } from "../engine/protocol/messages.ts";
 import { isModule, WASI_RUNNER } from "./wasi/order.ts";
-import { type Completion, type Execution, HOST_SCRIPT_RUNNER, type Runner } from "../engine/worker/runner.ts";
+import {
+  type Completion,
+  type Execution,
+  HOST_SCRIPT_RUNNER,
+  type Runner,
+  type RunnerSource,
+} from "../engine/worker/runner.ts";
 
 const STAGING_RUNNER = "staging";
 
+/** By the name that `TaskSpec.runner` gives. */
 const BUILT_IN: Record<string, RunnerFactory> = {
   [HOST_SCRIPT_RUNNER]: async (context) => (await import("./process/host-script.ts")).hostScriptRunner(context),
   mpi: async (context) => (await import("./process/mpi-task.ts")).mpiTaskRunner(context),
@@ -60,4 +71,14 @@ export class Runners implements Runner {
       signal: (signal, verdict) => execution ? execution.signal(signal, verdict) : void (isUnwanted = true),
     };
   }
+}
+
+/** The built-in runners, and those that only one kind of input needs. */
+export function runnersWith(extra: Readonly<Record<string, RunnerFactory>> = {}): RunnerSource {
+  return ({ welcome, reactor, facts, variables }) => {
+    const environment = new TaskEnvironment(variables, welcome, (names) => gpuEnvironment(facts, names));
+    const children = new Children(reactor, environment.shared);
+    const processes = new ProcessRunner(reactor, children, environment, welcome.settings);
+    return new Runners({ welcome, reactor, children, environment, processes }, extra);
+  };
 }

@@ -1,23 +1,14 @@
 // Chooses the listeners and output files that show a run.
 import { existsSync, fstatSync } from "node:fs";
-import type { Listener } from "../engine/coordinator/events.ts";
 import { LogScreen } from "./display/log-screen.ts";
 import { plainDisplay } from "./display/plain.ts";
 import type { Screen } from "./display/screen.ts";
 import type { Workflow } from "../engine/graph/workflow.ts";
-import type { Meters } from "./pegasus/report.ts";
+import type { Meters, Presentation } from "../engine/run/parts.ts";
 import { realDisk } from "../engine/state/disk.ts";
 import { MergedOutputs, type Outputs } from "../engine/state/outputs.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
 import type { RunOptions } from "../engine/run/options.ts";
-
-export interface Presentation {
-  readonly listeners: Listener[];
-  readonly outputs: Outputs;
-  warn(text: string): void;
-  /** Called when nothing can refuse the run any more. */
-  begin(isResumed: boolean): void;
-}
 
 async function openScreen(runsScript: boolean): Promise<Screen> {
   // The terminal's modules are slow to load, and a batch job has no use for them.
@@ -28,7 +19,7 @@ async function openScreen(runsScript: boolean): Promise<Screen> {
 
 /** Opens the output files, so a bad path is found before any task runs. */
 export async function present(
-  { name, source, usesTerminal }: FrontEnd,
+  { name, source }: FrontEnd,
   workflow: Workflow,
   options: RunOptions,
   meters: Meters,
@@ -53,7 +44,7 @@ export async function present(
       screen: await openScreen(source.kind === "flow"),
       workflow,
       verbosity,
-      showsProgress: options.progress && !usesTerminal,
+      showsProgress: options.progress && !workflow.usesTerminal,
     });
   const outputs: Outputs = pegasus?.outputs ?? merged!;
   outputs.beforeWrite = display.beforeOutput?.bind(display);

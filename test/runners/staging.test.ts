@@ -7,7 +7,8 @@ import { ROOT, scratch } from "../support/drover.ts";
 const RUN = `
 import { loadDag } from "${ROOT}/src/inputs/dag/dag.ts";
 import { DEFAULT_OPTIONS } from "${ROOT}/src/engine/run/options.ts";
-import { exitCodeOf, runWorkflow } from "${ROOT}/src/engine/run/run.ts";
+import { runWorkflow } from "${ROOT}/src/api/run.ts";
+import { exitCodeOf } from "${ROOT}/src/engine/run/run.ts";
 import files from "./files.json";
 const load = (defaults) => {
   const dag = loadDag("w.dag", defaults);

@@ -24,6 +24,7 @@ export class Graph {
   readonly limits: Map<string, number> = new Map();
   private readonly wasm: CoreExports = this.core.exports;
   private readonly requestNumbers = new Map<string, number>();
+  private releasedSize = 0;
   private lastDescribed: { options: TaskOptions; isInstant: boolean; request: number } | undefined;
 
   constructor(readonly defaults: DefaultRequest = {}) {
@@ -90,6 +91,8 @@ export class Graph {
 
   /** Lets the scheduler have the analysed tasks. Those free to run queue in the order they were added, or by id. */
   release(byId = false): void {
+    if (this.releasedSize === this.size) return;
+    this.releasedSize = this.size;
     const roots = this.core.listedArray(this.wasm.release());
     if (byId) {
       const ids = new Map(Array.from(roots, (task) => [task, this.id(task)]));

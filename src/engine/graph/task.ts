@@ -70,6 +70,8 @@ export interface TaskSpec {
   readonly payload?: unknown;
   /** The name under which reports group the task, if not `argv[0]`. */
   readonly program?: string;
+  /** A 32-bit hash of the sizes and times of the files that it reads. The journal stores it for `--rerun-changed`. */
+  readonly inputsStamp?: number;
   /** The number on the `#@` line before a Pegasus task. */
   readonly recordId?: string;
 }

@@ -17,6 +17,31 @@ export interface Host {
   readonly isPrivate?: boolean;
 }
 
+/** A host inside the coordinator's process, of unlimited size, that runs only the tasks whose pool names it. */
+export interface PrivateHost {
+  readonly name: string;
+  readonly slots: number;
+}
+
+/** Why a task that is on record as done should run again. */
+export interface Staleness {
+  /** To follow the task's id, as in "its command changed". */
+  readonly reason: string;
+  /** If given, the task runs again only with `--rerun-changed`. This words the warning about `count` such tasks. */
+  warning?(count: number): string;
+}
+
+/** By task. */
+export type StaleTasks = Map<number, Staleness>;
+
+/** What the journal says of the tasks' last successes. */
+export interface PastSuccesses {
+  /** Every run since the last fresh start had this workflow's `digest`, so no command or edge has changed. */
+  readonly isSameInput: boolean;
+  /** Those whose command, parents or `inputsStamp` are no longer the ones that they ran with. */
+  findEdited(tasks: Iterable<number>): StaleTasks;
+}
+
 export interface Workflow {
   /** Analysed, and not yet released. */
   readonly graph: Graph;
@@ -30,6 +55,21 @@ export interface Workflow {
   /** Likely slips in the input, each with its file and line. `run`, `check` and `submit` print them. */
   readonly warnings?: readonly string[];
   readonly hasPegasusRecords?: boolean;
+  /** Its controller adds tasks while it runs. */
+  readonly grows?: boolean;
+  /** The tasks write to the terminal themselves, so no progress is drawn on it. */
+  readonly usesTerminal?: boolean;
+  readonly privateHosts?: readonly PrivateHost[];
+  /**
+   * The one question of a resumed run: which of these tasks, on record as done, are not done any more? Judge each as if
+   * its parents were done; the engine sees to descendants. It must change nothing. The default is `past.findEdited`.
+   *
+   * It is asked once about the loaded tasks, and about added ones when their parents are done. An added task keeps its
+   * DONE line while it runs again, so the answer about it must be the same after a kill.
+   */
+  findStale?(tasks: Iterable<number>, past: PastSuccesses): StaleTasks | Promise<StaleTasks>;
+  /** Called once the hosts and the done tasks are known, while requests can still be changed. It may refuse the run. */
+  fit?(hosts: readonly Host[], warn: (text: string) => void): Promise<void>;
   /** The indexes of the hosts that may run the tasks of a pool, best first. */
   eligibleHosts?(pool: string, hosts: readonly Host[]): number[];
 }

@@ -1,41 +1,53 @@
 // How a kind of input plugs into a run. Every rank makes the front end; only the coordinator loads it.
-import type { Coordinator } from "../coordinator/coordinator.ts";
-import type { Listener } from "../coordinator/events.ts";
-import type { DefaultRequest } from "../graph/graph.ts";
-import type { Host, Workflow } from "../graph/workflow.ts";
-import type { RunnerFactory } from "../../runners/process/context.ts";
 import type { Reactor } from "../../system/reactor.ts";
+import type { Listener, StopReason } from "../coordinator/events.ts";
+import type { DefaultRequest } from "../graph/graph.ts";
+import type { Workflow } from "../graph/workflow.ts";
 import type { Commits } from "../state/commits.ts";
 import type { RunRecord } from "../state/journal-records.ts";
 import type { RunState } from "../state/recovery.ts";
-
-export interface ActiveRun {
-  readonly coordinator: Coordinator;
-  readonly state: RunState;
-  /** `noteWritten` from a listener's `ended` makes the task's DONE line wait for a store of the front end's own. */
-  readonly commits: Commits;
-  /** Call `wake` after changing the graph from a promise, and count pending promises in `asyncWork`. */
-  readonly reactor: Reactor;
-}
+import type { RunnerSource } from "../worker/runner.ts";
 
 export interface FrontEnd {
   /** The run's state files are named after this. */
   readonly name: string;
   readonly source: RunRecord["source"];
-  load(defaults: DefaultRequest): Workflow | Promise<Workflow>;
-  /** For `check`, `graph` and `plan`, where `load` would leave out tasks that are added later or would touch files. */
-  inspect?(defaults: DefaultRequest): Workflow | Promise<Workflow>;
-  /** Runners beyond the built-in ones, by the name that `TaskSpec.runner` gives. */
-  readonly runners?: Readonly<Record<string, RunnerFactory>>;
-  /** Hosts inside the coordinator's process, of unlimited size, that run only the tasks whose pool names them. */
-  readonly privateHosts?: readonly { readonly name: string; readonly slots: number }[];
-  readonly listeners?: readonly Listener[];
-  /** Tasks are added while it runs. */
-  readonly grows?: boolean;
-  /** The tasks write to the terminal themselves, so no progress is drawn on it. Read after `load`. */
-  readonly usesTerminal?: boolean;
-  /** Called once the hosts and the done tasks are known, while requests can still be changed. It may refuse the run. */
-  fit?(hosts: readonly Host[], warn: (text: string) => void, state: RunState): void | Promise<void>;
-  /** Called before the first task starts. */
-  attach?(run: ActiveRun): void;
+  /** Reads the input, and changes no file. `check`, `graph`, `plan` and `status` only inspect it. */
+  load(defaults: DefaultRequest, purpose: "run" | "inspect"): Workflow | Promise<Workflow>;
+  /** For an input that has a part to play during the run. It is read after `load`. */
+  readonly controller?: Controller;
+  /** For an input whose tasks need runners of their own; see `runnersWith`. */
+  readonly runners?: RunnerSource;
+}
+
+/** The input's own part in a run. It hears what listeners hear, before they do, and only it may steer the run. */
+export interface Controller extends Listener {
+  /** Called once the state is read. It may add tasks and may still refuse the run, so it must discard nothing. */
+  open?(run: ActiveRun): void | Promise<void>;
+  /** Called when nothing can refuse the run any more, before the first task starts. */
+  begin?(run: ActiveRun): void;
+  /** A task that it added is still done from an earlier run, and will not run. */
+  skipped?(task: number): void;
+}
+
+/** What a controller can do to a run. */
+export interface ActiveRun {
+  /**
+   * Schedules the tasks that were put in the graph since the last call, and skips those that are still done from an
+   * earlier run. Throws a Refusal if they form a cycle or one fits no host.
+   */
+  add(): void;
+  /** Skips those of these ready tasks that are still done, then their children, as when a parent's rerun changed nothing. */
+  skipIfDone(tasks: Iterable<number>): void;
+  /** While true, the run does not end for lack of work. */
+  keepOpen(isOpen: boolean): void;
+  /** Fails a task for good, ending it first if it is running. */
+  cancel(task: number): void;
+  stop(reason: StopReason): void;
+  warn(text: string): void;
+  readonly state: RunState;
+  /** `noteWritten` makes the next DONE lines wait for a store of the input's own. */
+  readonly commits: Commits;
+  /** Call `wake` after changing the graph from a promise, and count pending promises in `asyncWork`. */
+  readonly reactor: Reactor;
 }

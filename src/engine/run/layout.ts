@@ -1,10 +1,9 @@
 // Groups the ranks into hosts and gives each its slots.
 import { LARGEST_COUNT } from "../../base/units.ts";
 import type { Layout, WorkerInfo } from "../coordinator/events.ts";
-import type { Host } from "../graph/workflow.ts";
+import type { Host, PrivateHost } from "../graph/workflow.ts";
 import { combineRanks, type HostCapacity, type RankFacts } from "../../system/host/capacity.ts";
 import { slotsWithin } from "../../system/open-files.ts";
-import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
 
 /** Below the core's mark for a host that is wholly taken. */
@@ -14,7 +13,7 @@ const UNLIMITED_CPUS = 2 ** 29;
 export function layOut(
   ranks: readonly RankFacts[],
   options: RunOptions,
-  privateHosts: FrontEnd["privateHosts"] = [],
+  privateHosts: readonly PrivateHost[] = [],
 ): { layout: Layout; capacities: HostCapacity[] } {
   const slots = options.slots ?? (ranks.length === 1 ? "auto" : undefined);
   const overrides = {

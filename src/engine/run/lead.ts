@@ -5,6 +5,7 @@ import { currentTime } from "../../base/clock.ts";
 import { DroverError, Refusal } from "../../base/errors.ts";
 import { Coordinator } from "../coordinator/coordinator.ts";
 import type { Layout, Listener, Summary } from "../coordinator/events.ts";
+import { State } from "../graph/graph.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import { type RankFacts, unusedGrants } from "../../system/host/capacity.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
@@ -12,17 +13,18 @@ import type { CoordinatorLink } from "../protocol/messages.ts";
 import { DiskLedger } from "../state/disk-ledger.ts";
 import { realDisk } from "../state/disk.ts";
 import { statePaths } from "../state/paths.ts";
-import { recoverState } from "../state/recovery.ts";
+import { readState, recoverState, type RunState } from "../state/recovery.ts";
 import { coordinatorLink } from "../transport/mpi-links.ts";
 import { Switchboard } from "../transport/switchboard.ts";
+import { Admission } from "./admission.ts";
 import { claimRun } from "./claim.ts";
 import { deadlineOf } from "./deadline.ts";
 import { drive } from "./drive.ts";
+import type { ActiveRun, FrontEnd } from "./front-end.ts";
 import { layOut } from "./layout.ts";
 import { defaultRequest, type RunOptions, workerSettings } from "./options.ts";
 import { Pacer } from "./pacer.ts";
-import type { Meters } from "../../views/pegasus/report.ts";
-import { present } from "../../views/presentation.ts";
+import type { Meters } from "./parts.ts";
 import { type Rank, STARTUP_PATIENCE } from "./rank.ts";
 import { summaryFile } from "./summary-file.ts";
 
@@ -55,6 +57,23 @@ function openTargetLimit({ maxfds }: RunOptions): number {
   return Math.max(1, Math.min(maxfds ?? USUAL_OPEN_TARGETS, Math.floor(limit / 4)));
 }
 
+async function openState(
+  { name, source }: FrontEnd,
+  workflow: Workflow,
+  options: RunOptions,
+  warn: (text: string) => void,
+): Promise<RunState> {
+  const { skipRescue, rerunChanged, stdout, stderr } = options;
+  const outputFiles = [...new Set([stdout, stderr])].filter((path) => !/^(stdout$|stderr$|\/dev\/)/.test(path));
+  const paths = statePaths(name, options.rescue);
+  const where = { disk: realDisk, clock: currentTime, paths, source, jobId: batchJobId() };
+  const recovery = { ...where, workflow, skipRescue, rerunChanged, outputFiles, warn };
+  const past = readState(recovery);
+  const hasDoneTasks = !skipRescue && workflow.graph.countIn(State.done) > 0;
+  const stale = hasDoneTasks ? await past.reruns.findStale(workflow.graph.tasksIn(State.done)) : undefined;
+  return recoverState(recovery, past, stale);
+}
+
 async function prepare(
   rank: Rank,
   facts: readonly RankFacts[],
@@ -63,23 +82,13 @@ async function prepare(
   ownership: Listener,
   meters: Meters,
 ): Promise<[Coordinator, Layout]> {
-  const { frontEnd, options, reactor } = rank;
+  const { frontEnd, frontEnd: { controller = {} }, options, parts, reactor } = rank;
   const clock = currentTime;
   const { openTargets } = meters;
-  const { listeners, outputs, warn, begin } = await present(frontEnd, workflow, options, meters);
-  const { layout, capacities } = layOut(facts, options, frontEnd.privateHosts);
-  const state = recoverState({
-    ...options,
-    disk: realDisk,
-    paths: statePaths(frontEnd.name, options.rescue),
-    workflow,
-    clock,
-    warn,
-    source: frontEnd.source,
-    grows: frontEnd.grows,
-    jobId: batchJobId(),
-  });
-  await frontEnd.fit?.(layout.hosts, warn, state);
+  const { listeners, outputs, warn, begin } = await parts.present(frontEnd, workflow, options, meters);
+  const { layout, capacities } = layOut(facts, options, workflow.privateHosts);
+  const state = await openState(frontEnd, workflow, options, warn);
+  await workflow.fit?.(layout.hosts, warn);
   const ledger = new DiskLedger({ state, disk: realDisk, outputs, openTargets, clock, warn });
   meters.targetHitRate = () => ledger.targets.hitRate;
 
@@ -89,7 +98,7 @@ async function prepare(
     layout,
     link,
     ledger,
-    listeners: [...frontEnd.listeners ?? [], ownership, ...listeners, state.journal],
+    listeners: [controller, ownership, ...listeners, state.journal],
     workerSettings: workerSettings(options),
     tries: options.tries,
     maxFailures: options.maxFailures,
@@ -97,12 +106,26 @@ async function prepare(
     deadline: deadlineOf(options, clock()),
     queuesRootsById: options.pegasus,
   }, clock());
+  const onSkipped = (task: number): void => controller.skipped?.(task);
+  const admission = new Admission({ graph: workflow.graph, state, coordinator, reactor, onSkipped });
+  const run: ActiveRun = {
+    add: () => admission.add(),
+    skipIfDone: (tasks) => admission.skipIfDone(tasks),
+    keepOpen: (isOpen) => admission.keepOpen(isOpen),
+    cancel: (task) => coordinator.cancel(task),
+    stop: (reason) => coordinator.stop(reason),
+    warn,
+    state,
+    commits: ledger.commits,
+    reactor,
+  };
+  await controller.open?.(run);
   state.begin();
   begin(state.isResumed);
   unusedGrants(capacities, layout.hosts.slice(0, capacities.length).map((host) => host.slots), process.env).forEach(
     warn,
   );
-  frontEnd.attach?.({ coordinator, state, commits: ledger.commits, reactor });
+  controller.begin?.(run);
   coordinator.start();
   return [coordinator, layout];
 }
@@ -116,7 +139,7 @@ export async function lead(rank: Rank): Promise<Summary> {
     // Before anything can be refused: UCX complains on stdout of messages that nobody received.
     const facts = await gatherFacts(rank, link);
     meters.openTargets = openTargetLimit(options);
-    const workflow = await rank.signals.withPlainInterrupt(() => frontEnd.load(defaultRequest(options)));
+    const workflow = await rank.signals.withPlainInterrupt(() => frontEnd.load(defaultRequest(options), "run"));
     options.pegasus ||= workflow.hasPegasusRecords;
     const [ownership, release] = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
     letGo = release;

@@ -2,21 +2,19 @@
 import type { MpiWorld } from "../../../ffi/mpi.ts";
 import { currentTime } from "../../base/clock.ts";
 import type { RankFacts } from "../../system/host/capacity.ts";
-import { gpuEnvironment } from "../../system/host/capacity.ts";
-import { Children } from "../../runners/process/children.ts";
-import { ProcessRunner } from "../../runners/process/process-runner.ts";
 import type { Reactor } from "../../system/reactor.ts";
-import { TaskEnvironment } from "../../runners/process/task-environment.ts";
 import type { Welcome, WorkerLink } from "../protocol/messages.ts";
+import type { Runner } from "../worker/runner.ts";
 import { Worker } from "../worker/worker.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
-import { Runners } from "../../runners/registry.ts";
+import type { RunParts } from "./parts.ts";
 import type { StopSignals } from "./signals.ts";
 
 export interface Rank {
   readonly frontEnd: FrontEnd;
   readonly options: RunOptions;
+  readonly parts: RunParts;
   readonly facts: RankFacts;
   /** The variables for tasks, as they were before MPI started. */
   readonly variables: Record<string, string>;
@@ -30,11 +28,13 @@ export interface Rank {
 /** Ranks wait this many times the usual limit for each other at the start, when a large workflow is being read. */
 export const STARTUP_PATIENCE = 10;
 
-export function becomeWorker(rank: Rank, welcome: Welcome, link: WorkerLink, isRemote: boolean): [Worker, Runners] {
-  const { reactor, facts } = rank;
-  const environment = new TaskEnvironment(rank.variables, welcome, (names) => gpuEnvironment(facts, names));
-  const children = new Children(reactor, environment.shared);
-  const processes = new ProcessRunner(reactor, children, environment, welcome.settings);
-  const runner = new Runners({ welcome, reactor, children, environment, processes }, rank.frontEnd.runners);
+export function becomeWorker(
+  rank: Rank,
+  welcome: Welcome,
+  link: WorkerLink,
+  isRemote: boolean,
+): [Worker, Required<Runner>] {
+  const { frontEnd, parts, reactor, facts, variables } = rank;
+  const runner = (frontEnd.runners ?? parts.runners)({ welcome, reactor, facts, variables });
   return [new Worker({ welcome, link, runner, isRemote, clock: currentTime }), runner];
 }

@@ -11,6 +11,7 @@ import { detectLauncher, type Launcher, withoutLauncherVariables } from "../../s
 import { Reactor } from "../../system/reactor.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
+import type { RunParts } from "./parts.ts";
 import { type Rank, STARTUP_PATIENCE } from "./rank.ts";
 import { StopSignals } from "./signals.ts";
 
@@ -49,7 +50,7 @@ function leave(world: MpiWorld, isWhole: boolean): void {
  * Gives the summary on rank 0, and undefined on the others. Throws if the run cannot start.
  * `options.pegasus` is set if the workflow turns out to come from Pegasus.
  */
-export async function runWorkflow(frontEnd: FrontEnd, options: RunOptions): Promise<Summary | undefined> {
+export async function runRank(frontEnd: FrontEnd, options: RunOptions, parts: RunParts): Promise<Summary | undefined> {
   const launcher = detectLauncher();
   const variables = launcher ? withoutLauncherVariables(process.env) : { ...process.env } as Record<string, string>;
   // Without a launcher a narrow CPU mask is the user's own choice.
@@ -58,7 +59,7 @@ export async function runWorkflow(frontEnd: FrontEnd, options: RunOptions): Prom
   const reactor = new Reactor();
   const signals = new StopSignals(() => reactor.wake());
   const world = joined?.size === 1 ? undefined : joined;
-  const rank: Rank = { frontEnd, options, facts, variables, reactor, signals, world, isWorldWhole: true };
+  const rank: Rank = { frontEnd, options, parts, facts, variables, reactor, signals, world, isWorldWhole: true };
   try {
     if (!world || world.rank === 0) return await (await import("./lead.ts")).lead(rank);
     rank.isWorldWhole = false;

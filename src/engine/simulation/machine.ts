@@ -1,7 +1,7 @@
 // An allocation of equal nodes with one rank on each, as under `srun --ntasks-per-node=1 drover -j auto`.
 import type { Layout } from "../coordinator/events.ts";
 import type { RankFacts } from "../../system/host/capacity.ts";
-import type { FrontEnd } from "../run/front-end.ts";
+import type { PrivateHost } from "../graph/workflow.ts";
 import { layOut } from "../run/layout.ts";
 import { DEFAULT_OPTIONS } from "../run/options.ts";
 
@@ -11,7 +11,7 @@ export interface NodeSize {
   readonly gpus: number;
 }
 
-export function equalNodes(nodes: number, size: NodeSize, privateHosts?: FrontEnd["privateHosts"]): Layout {
+export function equalNodes(nodes: number, size: NodeSize, privateHosts?: readonly PrivateHost[]): Layout {
   const ranks = Array.from({ length: nodes }, (_, rank): RankFacts => ({
     hostname: `node${rank}`,
     cpuIds: [],

@@ -20,6 +20,8 @@ export interface RunRecord {
   /** The requests of tasks that state none. */
   readonly defaults: { readonly cpus?: number; readonly memory?: number; readonly gpus?: number };
   readonly jobId?: string;
+  /** Its attempts have `parentsHash` and `inputsStamp` wherever those are not 0. Without this they are unknown. */
+  readonly hashesParents?: boolean;
   /** The damaged stretches of the journal that have been warned of. */
   readonly damagedAt?: readonly number[];
 }
@@ -54,7 +56,9 @@ export type AttemptRow = [
   reason?: string | null,
   stdout?: OutputRow | null,
   stderr?: OutputRow | null,
-  spannedHosts?: number[],
+  spannedHosts?: number[] | null,
+  parentsHash?: number,
+  inputsStamp?: number,
 ];
 
 /** An append that is about to be made. With a length of 0, it says that the file was cut back to `offset`. */
@@ -120,6 +124,6 @@ export function attemptRecord(row: AttemptRow): AttemptRecord {
     reason: row[16] ?? undefined,
     stdout: row[17] ?? undefined,
     stderr: row[18] ?? undefined,
-    spannedHosts: row[19],
+    spannedHosts: row[19] ?? undefined,
   };
 }

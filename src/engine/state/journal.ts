@@ -10,6 +10,7 @@ import type {
   StopReason,
   Summary,
 } from "../coordinator/events.ts";
+import type { Graph } from "../graph/graph.ts";
 import { commandHash } from "../graph/task.ts";
 import { OUTCOMES, type Payload, TAIL_BYTES } from "../protocol/messages.ts";
 import type { AppendFile } from "./disk.ts";
@@ -26,6 +27,7 @@ import {
 /** Starts are written this often, and only for attempts that are still running: the end of the others says it all. */
 const STARTS_PERIOD_SECONDS = 0.1;
 const ROWS_PER_FRAME = 1024;
+const PARENTS_HASH_FIELD = 20;
 
 function outputRow(payload: Payload | undefined, place: OutputPlace | undefined): OutputRow | null {
   if (!payload) return null;
@@ -44,7 +46,12 @@ export class Journal implements Listener {
   private startsDueAt = 0;
   private isBroken = false;
 
-  constructor(private readonly file: AppendFile, private readonly name: string, private readonly clock: () => number) {}
+  constructor(
+    private readonly file: AppendFile,
+    private readonly name: string,
+    private readonly clock: () => number,
+    private readonly graph?: Graph,
+  ) {}
 
   add<Kind extends FrameKind>(kind: Kind, contents: FrameContents[Kind]): void {
     this.frameRows();
@@ -110,6 +117,11 @@ export class Journal implements Listener {
         outputRow(stderr, attempt.stderrPlace),
       );
       if (attempt.spannedHosts) row.push(attempt.spannedHosts.map((host) => host.index));
+    }
+    const parentsHash = this.graph?.parentsHashOf(attempt.task) ?? 0;
+    if (parentsHash !== 0 || spec.inputsStamp) {
+      while (row.length < PARENTS_HASH_FIELD) row.push(null);
+      row.push(parentsHash, spec.inputsStamp ?? 0);
     }
     if (this.rows.push(row) === ROWS_PER_FRAME) this.frameRows();
   }

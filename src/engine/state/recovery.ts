@@ -1,29 +1,25 @@
 // Opens a run's state, whatever an earlier run left: no step here needs a repair if it is itself cut short.
 import { trying } from "../../base/errors.ts";
 import { counted } from "../../base/units.ts";
-import { type Graph, State } from "../graph/graph.ts";
-import type { Workflow } from "../graph/workflow.ts";
+import { State } from "../graph/graph.ts";
+import type { StaleTasks } from "../graph/workflow.ts";
 import type { AppendFile, Disk } from "./disk.ts";
 import { scanJournal } from "./journal-frames.ts";
 import { Frame, type RunRecord } from "./journal-records.ts";
 import { Journal } from "./journal.ts";
-import { Memory } from "./past-attempts.ts";
+import { PastAttempts } from "./past-attempts.ts";
+import { type RerunOptions, Reruns } from "./reruns.ts";
 import type { StatePaths } from "./paths.ts";
 import { keepDamagedRescue, readRescue, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
 import { OpenBlocks, StandingBlocks } from "./take-back.ts";
 
-export interface RecoveryOptions {
+export interface RecoveryOptions extends RerunOptions {
   readonly disk: Disk;
   readonly paths: StatePaths;
-  readonly workflow: Workflow;
   readonly clock: () => number;
   readonly source: RunRecord["source"];
   readonly jobId?: string;
   readonly skipRescue?: boolean;
-  readonly rerunChanged?: boolean;
-  /** Tasks are added during the run, so an id that the graph lacks now is no surprise. */
-  readonly grows?: boolean;
-  warn(text: string): void;
 }
 
 export interface RunState {
@@ -38,10 +34,12 @@ export interface RunState {
   /** When an attempt began that may have left forward sources behind. */
   readonly unfinishedSince: Map<number, number>;
   /** Ids in the rescue file that the graph did not have. */
-  readonly otherDoneIds: ReadonlySet<string>;
+  readonly otherDoneIds: Set<string>;
+  /** Decides about those tasks when they are added. */
+  readonly reruns: Reruns;
 }
 
-interface Survey {
+interface JournalSurvey {
   readonly hasAttempts: boolean;
   readonly hasBlocks: boolean;
   /** Every run since the last fresh one read the same input as this one. */
@@ -52,7 +50,7 @@ interface Survey {
   readonly damagedAt: number[];
 }
 
-function survey({ disk, paths, workflow: { digest }, warn }: RecoveryOptions): Survey {
+function survey({ disk, paths, workflow: { digest }, warn }: RecoveryOptions): JournalSurvey {
   let [hasBlocks, isSameInput] = [false, digest !== undefined];
   let reported: readonly number[] = [];
   const scan = scanJournal(disk, paths.journal, {
@@ -71,28 +69,6 @@ function survey({ disk, paths, workflow: { digest }, warn }: RecoveryOptions): S
   return { hasAttempts: (scan?.end ?? 0) > 0, hasBlocks, isSameInput, tornAt, damagedAt };
 }
 
-function named(graph: Graph, tasks: ArrayLike<number>): string {
-  return someOf(Array.from({ length: Math.min(tasks.length, 3) }, (_, at) => graph.id(tasks[at]!)), tasks.length);
-}
-
-/** Takes the done mark off tasks that must run again, and returns whether there were any. */
-function reopenTasks({ workflow, rerunChanged, warn }: RecoveryOptions, memory: Memory | undefined): boolean {
-  const { graph } = workflow;
-  const changed = memory?.changedTasks(workflow) ?? [];
-  if (changed.length > 0) {
-    const sequel = rerunChanged ? "running them again" : "use --rerun-changed to run them again";
-    warn(`the command of ${counted(changed.length, "done task")} has changed (${named(graph, changed)}); ${sequel}`);
-  }
-  if (rerunChanged) { for (const task of changed) graph.reset(task); }
-  const undone = graph.undoDependents();
-  if (undone.length > 0) {
-    warn(
-      `${counted(undone.length, "done task")} will run again, after a parent or with a group (${named(graph, undone)})`,
-    );
-  }
-  return undone.length > 0 || (rerunChanged === true && changed.length > 0);
-}
-
 function takeBackBlocks(options: RecoveryOptions, rescue: RescueContents, journal: Journal): StandingBlocks {
   const { disk, paths, workflow: { graph }, warn } = options;
   const open = new OpenBlocks((id) => {
@@ -109,37 +85,56 @@ function takeBackBlocks(options: RecoveryOptions, rescue: RescueContents, journa
   }, warn);
 }
 
-export function recoverState(options: RecoveryOptions): RunState {
+export interface EarlierState extends JournalSurvey {
+  readonly rescue: RescueContents | undefined;
+  readonly attempts: PastAttempts;
+  readonly reruns: Reruns;
+}
+
+/** Changes no file. It marks the tasks that the rescue file lists as done. */
+export function readState(options: RecoveryOptions): EarlierState {
+  const { disk, paths, workflow, skipRescue } = options;
+  const found = survey(options);
+  // Even a run that starts afresh takes back what the last one left half written, and needs its rescue file for that.
+  const isRescueNeeded = !skipRescue || found.hasBlocks;
+  const rescue = isRescueNeeded ? readRescue(disk, paths.rescue, workflow.graph, workflow.grows) : undefined;
+  const attempts = new PastAttempts(disk, paths.journal, workflow, found.isSameInput);
+  return { ...found, rescue, attempts, reruns: new Reruns(options, attempts) };
+}
+
+/** `stale` is the input's answer about the tasks that `readState` has marked done. */
+export function recoverState(
+  options: RecoveryOptions,
+  past: EarlierState = readState(options),
+  stale: StaleTasks = new Map(),
+): RunState {
   const { disk, paths, workflow, clock, skipRescue, warn } = options;
-  const { graph } = workflow;
-  const past = survey(options);
+  const [{ graph }, { rescue, reruns }] = [workflow, past];
   const journalFile = trying(`write ${paths.journal}`, () => disk.openToAppend(paths.journal));
   if (past.tornAt !== undefined) trying(`write ${paths.journal}`, () => journalFile.truncate(past.tornAt!));
-  const journal = new Journal(journalFile, paths.journal, clock);
+  const journal = new Journal(journalFile, paths.journal, clock, graph);
 
-  // Even a run that starts afresh takes back what the last one left half written, and needs its rescue file for that.
-  const rescue = !skipRescue || past.hasBlocks ? readRescue(disk, paths.rescue, graph, options.grows) : undefined;
   const isResumed = rescue !== undefined && !skipRescue;
-  const isAllDone = isResumed && graph.countIn(State.done) === graph.size;
-  const memory = past.hasAttempts && !(isAllDone && past.isSameInput)
-    ? new Memory(disk, paths.journal, graph)
-    : undefined;
+  const mayHaveWork = past.hasAttempts && (!isResumed || graph.countIn(State.done) < graph.size || stale.size > 0);
+  const attempts = mayHaveWork && graph.size > 0 ? past.attempts : undefined;
+  const unfinishedSince = attempts?.unfinishedSince() ?? new Map();
   if (isResumed) {
     rescue.warnings.forEach(warn);
-    if (rescue.unknownIds.size > 0 && !options.grows) {
+    if (rescue.unknownIds.size > 0 && !workflow.grows) {
       const ids = [...rescue.unknownIds];
       warn(
         `${paths.rescue} lists ${counted(ids.length, "unknown task")} that the workflow does not have (${someOf(ids)})`,
       );
     }
     // The rescue file changes before any data is cut, so it never lists a task whose data is gone.
-    const hasReopened = reopenTasks(options, past.isSameInput ? undefined : memory);
+    const hasReopened = reruns.reopen(stale);
+    if (attempts?.repeatsOutput()) reruns.warnOfRepeatedOutput();
     if (rescue.isDamaged) keepDamagedRescue(disk, paths.rescue);
     if (hasReopened || rescue.isUntidy) rewriteRescue(disk, paths.rescue, graph, rescue.unknownIds);
   }
   const standing = rescue && past.hasBlocks ? takeBackBlocks(options, rescue, journal) : undefined;
   if (!isResumed && rescue) { for (let task = 0; task < graph.size; task++) graph.reset(task); }
-  memory?.estimateRuntimes(workflow);
+  attempts?.estimateRuntimes();
 
   journal.add(Frame.run, {
     start: clock(),
@@ -150,6 +145,7 @@ export function recoverState(options: RecoveryOptions): RunState {
     doneEarlier: graph.countIn(State.done),
     defaults: graph.defaults,
     jobId: options.jobId,
+    hashesParents: true,
     damagedAt: past.damagedAt,
   });
   let rescueFile: AppendFile;
@@ -167,7 +163,8 @@ export function recoverState(options: RecoveryOptions): RunState {
       rescueFile = trying(`write ${paths.rescue}`, () => openRescue(disk, paths.rescue, isResumed));
     },
     standingBlocks: isResumed && standing ? standing : new StandingBlocks(),
-    unfinishedSince: memory?.unfinishedSince ?? new Map(),
+    unfinishedSince,
+    reruns,
     otherDoneIds: isResumed ? rescue.unknownIds : new Set(),
   };
 }

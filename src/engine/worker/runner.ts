@@ -1,7 +1,9 @@
 // What a worker needs from a way of running tasks: processes, functions, WASI modules or jobs on a site.
 import { Buffer } from "node:buffer";
 import { crc32 } from "node:zlib";
-import type { Assignment, Outcome } from "../protocol/messages.ts";
+import type { RankFacts } from "../../system/host/capacity.ts";
+import type { Reactor } from "../../system/reactor.ts";
+import type { Assignment, Outcome, Welcome } from "../protocol/messages.ts";
 
 /** Bytes that an attempt produced, wherever they are kept. */
 export interface Stream {
@@ -55,5 +57,17 @@ export interface Runner {
   /** The run is over. */
   close?(): void | Promise<void>;
 }
+
+/** What a rank knows when it becomes a worker. */
+export interface WorkerSetup {
+  readonly welcome: Welcome;
+  readonly reactor: Reactor;
+  readonly facts: RankFacts;
+  /** The variables for tasks, as they were before MPI started. */
+  readonly variables: Record<string, string>;
+}
+
+/** Makes the one runner that a worker hands all its tasks to. */
+export type RunnerSource = (setup: WorkerSetup) => Required<Runner>;
 
 export const HOST_SCRIPT_RUNNER = "host-script";

@@ -10,7 +10,6 @@ const LINKS_PER_FRAME = 16_384;
 /** Remarks may be as long as this many ids. */
 const REMARKS_WEIGHT = 32;
 
-/** Leaves the graph analysed, and not yet released. */
 export function describeBatch(batch: readonly FlowNode[], { graph }: NodeList, specs: Specs): void {
   for (const node of batch) {
     node.isAbsorbed = node.hasChildren && !node.isWanted;
@@ -22,7 +21,6 @@ export function describeBatch(batch: readonly FlowNode[], { graph }: NodeList, s
     }
     for (const parent of node.parents) graph.link(parent.task, node.task);
   }
-  graph.analyse();
 }
 
 /** The workflow cannot be read again without running it, so `status`, `report` and `graph` get it from the journal. */

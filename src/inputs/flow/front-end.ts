@@ -6,14 +6,13 @@ import process from "node:process";
 import { Refusal, trying } from "../../base/errors.ts";
 import { printWarning } from "../../base/print.ts";
 import { Signal } from "../../base/status.ts";
-import type { Listener } from "../../engine/coordinator/events.ts";
 import { type DefaultRequest, State } from "../../engine/graph/graph.ts";
-import type { Host, Workflow } from "../../engine/graph/workflow.ts";
+import type { PrivateHost, Workflow } from "../../engine/graph/workflow.ts";
 import { detectLauncher } from "../../system/mpi/launcher.ts";
-import type { RunnerFactory } from "../../runners/process/context.ts";
-import type { ActiveRun, FrontEnd } from "../../engine/run/front-end.ts";
+import { runnersWith } from "../../runners/registry.ts";
+import type { RunnerSource } from "../../engine/worker/runner.ts";
+import type { ActiveRun, Controller, FrontEnd } from "../../engine/run/front-end.ts";
 import { statePaths } from "../../engine/state/paths.ts";
-import type { RunState } from "../../engine/state/recovery.ts";
 import { someOf } from "../../engine/state/rescue.ts";
 import { remarksOf } from "./remarks.ts";
 import { Session } from "./session.ts";
@@ -36,7 +35,6 @@ export interface FlowOptions {
   readonly rescue?: string;
   readonly tries?: number;
   readonly timeout?: number;
-  readonly rerunChanged?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -59,15 +57,24 @@ function modeOf(asked: Mode | undefined): Mode {
 export class FlowFrontEnd implements FrontEnd {
   readonly name: string;
   readonly source: FrontEnd["source"];
-  readonly grows = true;
-  readonly listeners: Listener[] = [];
-  readonly privateHosts: { name: string; slots: number }[] = [];
-  readonly runners: Record<string, RunnerFactory> = {
+  readonly runners: RunnerSource = runnersWith({
     [UNIT_RUNNER]: async (context) => new (await import("./unit-runner.ts")).UnitRunner(context),
     [SITES]: (context) => this.sites!.runner(context),
+  });
+  readonly controller: Controller = {
+    open: (run) => this.open(run),
+    begin: (run) => this.begin(run),
+    skipped: (task) => this.session!.results!.skipped(task),
+    started: (attempt) => this.session!.results!.started(attempt),
+    exited: (attempt) => this.session!.results!.exited(attempt),
+    ended: (attempt) => this.session!.results!.ended(attempt),
+    requeued: (tasks) => this.session!.results!.requeued(tasks),
+    tick: (now) => this.session!.tick(now),
+    summarised: () => this.warnOfUnstartedNodes(),
   };
   /** On the coordinator, once loaded. */
   session: Session | undefined;
+  private readonly privateHosts: PrivateHost[] = [];
   private mode: Mode;
   private sites: SiteJobs | undefined;
   private store: ValueStore | undefined;
@@ -80,14 +87,13 @@ export class FlowFrontEnd implements FrontEnd {
     this.mode = modeOf(options.mode);
   }
 
-  readonly inspect = async (defaults: DefaultRequest): Promise<Workflow> => {
-    const workflow = this.createSession(defaults);
-    await this.session!.plan(this.body, this.options.args ?? []);
-    return workflow;
-  };
-
-  /** The graph stays empty until the state has been read, so that the store decides what is done. */
-  async load(defaults: DefaultRequest): Promise<Workflow> {
+  /** For a run the graph stays empty, and the body is called once the state has been read. */
+  async load(defaults: DefaultRequest, purpose: "run" | "inspect"): Promise<Workflow> {
+    if (purpose === "inspect") {
+      const workflow = this.createSession(defaults);
+      await this.session!.plan(this.body, this.options.args ?? []);
+      return workflow;
+    }
     if (this.mode === "sites") {
       const { openSiteJobs } = await import("./site-jobs.ts");
       this.sites = await openSiteJobs({ ...this.options, ...defaults }, () => this.session!, (text) => this.warn(text));
@@ -101,28 +107,27 @@ export class FlowFrontEnd implements FrontEnd {
     return this.createSession(defaults);
   }
 
-  async fit(_hosts: readonly Host[], warn: (text: string) => void, state: RunState): Promise<void> {
-    const session = this.session!;
+  private async open(run: ActiveRun): Promise<void> {
+    const { state, warn } = run;
     this.warn = warn;
     const { values } = flowPaths(this.name, this.options.rescue);
     this.store = new ValueStore(values, state.isResumed, warn);
     process.on("unhandledRejection", this.onStray).on("uncaughtException", this.onStray);
-    await session.open(this.body, this.options.args ?? [], state, this.store);
+    await this.session!.open(this.body, this.options.args ?? [], run, this.store);
     if (!state.isResumed) await this.sites?.clearEarlier(storedKey(values));
-    this.listeners.push(session.results!, session, { summarised: () => this.warnOfHeldNodes() });
   }
 
-  attach(run: ActiveRun): void {
+  private begin(run: ActiveRun): void {
     const { signal, rescue } = this.options;
     const { work } = flowPaths(this.name, rescue);
     if (!run.state.isResumed) trying(`remove ${work}`, () => rmSync(work, { recursive: true, force: true }));
     this.store!.begin();
     const stop = (): void => {
-      if (!this.session!.isOver) run.coordinator.stop({ kind: "signal", signal: Signal.terminate });
+      if (!this.session!.isOver) run.stop({ kind: "signal", signal: Signal.terminate });
       run.reactor.wake();
     };
     signal?.addEventListener("abort", stop, { once: true });
-    this.session!.attach(run);
+    this.session!.begin();
     if (signal?.aborted) stop();
   }
 
@@ -139,18 +144,18 @@ export class FlowFrontEnd implements FrontEnd {
     }
   }
 
-  private warnOfHeldNodes(): void {
+  private warnOfUnstartedNodes(): void {
+    this.session!.results!.warnOfStoppedNodes();
     const { graph } = this.session!.list;
     const ids = graph.tasksIn(State.held).take(3).map((task) => graph.id(task)).toArray();
     if (ids.length > 0) this.warn(`held and never released: ${someOf(ids, graph.countIn(State.held))}`);
   }
 
   private createSession(defaults: DefaultRequest): Workflow {
-    const { tries = DEFAULT_TRIES, rerunChanged = false, rescue } = this.options;
+    const { tries = DEFAULT_TRIES, rescue } = this.options;
     const { list, specs } = this.session = new Session(defaults, {
       mode: this.mode,
       tries,
-      rerunChanged,
       workFolder: flowPaths(this.name, rescue).work,
       warn: (text) => this.warn(text),
       check: (settings) => this.sites?.check(settings),
@@ -158,6 +163,9 @@ export class FlowFrontEnd implements FrontEnd {
     });
     return {
       graph: list.graph,
+      grows: true,
+      privateHosts: this.privateHosts,
+      findStale: (tasks) => this.session!.results!.findStale(tasks),
       spec: (task) => specs.specOf(list.nodes[task]!),
       remarks: (task) => remarksOf(list.nodes[task]!),
       eligibleHosts: (pool, hosts) =>

@@ -2,10 +2,11 @@
 import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
 import { counted } from "../../base/units.ts";
-import type { Attempt, EndedAttempt, Listener } from "../../engine/coordinator/events.ts";
-import { describeAttempt } from "../../views/display/summary.ts";
+import type { Attempt, EndedAttempt } from "../../engine/coordinator/events.ts";
+import { describeOutcome } from "../../engine/coordinator/wording.ts";
 import { State } from "../../engine/graph/graph.ts";
 import type { TaskRemarks } from "../../engine/graph/task.ts";
+import type { Staleness, StaleTasks } from "../../engine/graph/workflow.ts";
 import type { Payload } from "../../engine/protocol/messages.ts";
 import type { ActiveRun } from "../../engine/run/front-end.ts";
 import { Frame } from "../../engine/state/journal-records.ts";
@@ -23,68 +24,54 @@ import type { Trouble } from "./unit.ts";
 const LEASED_INPUT_BYTES = 32 * 1024;
 const EXCERPT_CHARACTERS = 1000;
 
+const ALWAYS: Staleness = { reason: "it has alwaysRerun" };
+const NO_VALUE: Staleness = { reason: "no value is stored for its arguments and its parents' values" };
+const NO_FILES: Staleness = { reason: "one of its files is gone" };
+const EDITED: Staleness = {
+  reason: "its function or input files changed",
+  warning: (count) => `the function or input files of ${counted(count, "done node")} have changed`,
+};
+
 export interface ResultsOptions {
   readonly list: NodeList;
   readonly states: States;
   readonly specs: Specs;
   readonly store: ValueStore;
-  /** The ids in the rescue file. */
-  readonly doneIds: ReadonlySet<string>;
-  readonly rerunChanged: boolean;
-  warn(text: string): void;
+  readonly run: ActiveRun;
 }
 
 function excerpt(payload: Payload | undefined): string {
   return Buffer.from(payload?.bytes.subarray(-4 * EXCERPT_CHARACTERS) ?? []).toString().slice(-EXCERPT_CHARACTERS);
 }
 
-export class Results implements Listener {
-  run: ActiveRun | undefined;
+export class Results {
   /** Why the workflow is stopping these running nodes. */
   readonly stopReasons = new Map<FlowNode, string>();
   /** Those that the workflow has made done or failed, with no attempt to show for it. */
   private readonly verdicts = new Map<FlowNode, TaskRemarks["verdict"]>();
-  private changed: string[] = [];
 
   constructor(private readonly options: ResultsOptions) {}
 
-  /** Marks the node done if an earlier run's value still holds. Returns whether it did. */
-  answer(node: FlowNode): boolean {
-    const { store, doneIds, states, list } = this.options;
-    if (!doneIds.has(node.id) || !node.parents.every((parent) => parent.state === "done")) return false;
+  findStale(tasks: Iterable<number>): StaleTasks {
+    const stale: StaleTasks = new Map();
+    for (const task of tasks) {
+      const staleness = this.stalenessOf(this.options.list.nodes[task]!);
+      if (staleness) stale.set(task, staleness);
+    }
+    return stale;
+  }
+
+  /** The node takes the value that an earlier run stored. */
+  skipped(task: number): void {
+    const { store, states, list } = this.options;
+    const node = list.nodes[task]!;
     if (node.runsNothing) this.inherit(node);
     else {
-      const past = node.definition.settings.alwaysRerun ? undefined : this.pastOf(node);
-      if (!past || !this.hasItsFiles(node)) return false;
-      if (past.version !== node.version) this.changed.push(node.id);
-      if (past.version !== node.version && this.options.rerunChanged) return false;
-      [node.offset, node.length] = [past.offset, past.length];
+      ({ offset: node.offset, length: node.length } = store.past.get(node.id)!);
       store.past.delete(node.id);
     }
-    list.graph.markDone(node.task);
     states.enter(node, "done");
-    return true;
-  }
-
-  /** The same for those of these nodes that the scheduler has found ready, and then for their descendants. */
-  answerReady(nodes: FlowNode[]): void {
-    const { list, states } = this.options;
-    for (let node = nodes.pop(); node; node = nodes.pop()) {
-      if (list.graph.stateOf(node.task) !== State.ready || !this.answer(node)) continue;
-      this.run!.coordinator.countDoneEarlier(1);
-      for (const child of states.childrenOf(node)) nodes.push(child);
-      this.guardLeases(node);
-    }
-  }
-
-  warnOfChanges(): void {
-    const ids = [...new Set(this.changed)];
-    if (ids.length === 0) return;
-    const sequel = this.options.rerunChanged ? "running them again" : "use --rerun-changed to run them again";
-    this.options.warn(
-      `the function or input files of ${counted(ids.length, "done node")} have changed (${someOf(ids)}); ${sequel}`,
-    );
-    this.changed = [];
+    this.guardLeases(node);
   }
 
   isTooLargeToLease({ definition: { args, inputs } }: FlowNode): boolean {
@@ -96,14 +83,14 @@ export class Results implements Listener {
     node.offset = store.add(node.id, node.fingerprint, node.version, value);
     node.length = value.length;
     if (store.past.size > 0) store.past.delete(node.id);
-    this.run!.commits.noteWritten(store);
+    this.options.run.commits.noteWritten(store);
   }
 
   /** For the views, which otherwise go by the node's attempts. Null withdraws a verdict. */
   recordVerdict(node: FlowNode, verdict: TaskRemarks["verdict"]): void {
     if (verdict) this.verdicts.set(node, verdict);
     else if (!this.verdicts.delete(node)) return;
-    this.run!.state.journal.add(Frame.tasks, [[node.id, [], node.definition.program, { verdict }]]);
+    this.options.run.state.journal.add(Frame.tasks, [[node.id, [], node.definition.program, { verdict }]]);
   }
 
   failUnstarted(node: FlowNode, reason: string): void {
@@ -111,9 +98,9 @@ export class Results implements Listener {
     this.options.states.fail(node, "failed", new NodeError(node.id, "stopped", reason));
   }
 
-  summarised(): void {
+  warnOfStoppedNodes(): void {
     const ids = [...this.verdicts].filter(([, verdict]) => verdict === "failed").map(([{ id }]) => id);
-    if (ids.length > 0) this.options.warn(`stopped by the workflow before starting: ${someOf(ids)}`);
+    if (ids.length > 0) this.options.run.warn(`stopped by the workflow before starting: ${someOf(ids)}`);
   }
 
   started({ task, worker }: Attempt): void {
@@ -134,7 +121,7 @@ export class Results implements Listener {
 
   ended(attempt: EndedAttempt): void {
     const { list: { nodes, graph }, states } = this.options;
-    const { outcome, details } = attempt.result;
+    const { outcome, status, details } = attempt.result;
     const node = nodes[attempt.task]!;
     if (outcome === "done") return void (graph.stateOf(node.task) === State.done && states.enter(node, "done"));
     const trouble = details?.value as Partial<Trouble> | undefined;
@@ -144,7 +131,7 @@ export class Results implements Listener {
       return;
     }
     const kind = outcome === "cancelled" ? "stopped" : trouble?.kind ?? "execution";
-    const reason = this.stopReasons.get(node) ?? describeAttempt(attempt);
+    const reason = this.stopReasons.get(node) ?? describeOutcome(outcome, status, details?.reason);
     this.stopReasons.delete(node);
     states.fail(
       node,
@@ -154,7 +141,7 @@ export class Results implements Listener {
   }
 
   /** A node that is stopped while it is queued at a worker may come back with no attempt to show for it. */
-  tick(): void {
+  failWithdrawnNodes(): void {
     const { graph } = this.options.list;
     for (const [node, reason] of this.stopReasons) {
       if (node.state === "running" || graph.stateOf(node.task) === State.active) continue;
@@ -166,6 +153,15 @@ export class Results implements Listener {
   requeued(tasks: readonly number[]): void {
     const { list, states } = this.options;
     for (const task of tasks) states.reopen(states.familyOf(list.nodes[task]!));
+  }
+
+  private stalenessOf(node: FlowNode): Staleness | undefined {
+    if (node.runsNothing) return undefined;
+    if (node.definition.settings.alwaysRerun) return ALWAYS;
+    const past = this.pastOf(node);
+    if (!past) return NO_VALUE;
+    if (!this.hasItsFiles(node)) return NO_FILES;
+    return past.version === node.version ? undefined : EDITED;
   }
 
   private pastOf(node: FlowNode): PastValue | undefined {
@@ -203,8 +199,7 @@ export class Results implements Listener {
     this.guardLeases(node);
     list.graph.markDone(node.task);
     states.enter(node, "done");
-    this.answerReady(states.childrenOf(node));
-    this.warnOfChanges();
+    this.options.run.skipIfDone(list.graph.children(node.task));
   }
 
   private guardLeases(node: FlowNode): void {
@@ -216,9 +211,9 @@ export class Results implements Listener {
   }
 
   private remake(producer: FlowNode): void {
-    const { list, states, warn } = this.options;
+    const { list, states, run } = this.options;
     if (producer.state !== "done") return;
-    warn(`a file of node ${producer.id} has vanished, so that node runs again`);
+    run.warn(`a file of node ${producer.id} has vanished, so that node runs again`);
     list.graph.reset(producer.task);
     states.reopen(states.familyOf(producer));
   }

@@ -3,11 +3,9 @@
 import { setImmediate } from "node:timers";
 import { Refusal } from "../../base/errors.ts";
 import { formatDuration } from "../../base/units.ts";
-import type { Listener } from "../../engine/coordinator/events.ts";
 import { describeThrown, placeOf } from "../../runners/function/stack.ts";
 import { type DefaultRequest, Graph, State } from "../../engine/graph/graph.ts";
 import type { ActiveRun } from "../../engine/run/front-end.ts";
-import type { RunState } from "../../engine/state/recovery.ts";
 import { describeBatch, recordLinks } from "./admission.ts";
 import { graphBuilder } from "./builder.ts";
 import type { FlowNode } from "./node.ts";
@@ -25,7 +23,6 @@ import type { Body } from "./types.ts";
 const STUCK_SECONDS = 5;
 
 export interface SessionOptions extends SpecOptions {
-  readonly rerunChanged: boolean;
   readonly fetchFromSite: Steered["fetchFromSite"];
   /** Throws if a node with these cannot be run. */
   check(settings: Settings): void;
@@ -37,7 +34,7 @@ export function explainBodyError(error: unknown): string {
   return place ? `${place}: ${(error as Error).message}` : describeThrown(error).text;
 }
 
-export class Session implements Steered, Listener {
+export class Session implements Steered {
   readonly list: NodeList;
   readonly states: States;
   readonly specs: Specs;
@@ -47,8 +44,8 @@ export class Session implements Steered, Listener {
   isOver = false;
   /** Set once the body has returned or thrown. */
   outcome: { value: unknown } | { error: unknown } | undefined;
-  private state: RunState | undefined;
   private run: ActiveRun | undefined;
+  private hasBegun = false;
   private errands: ((run: ActiveRun) => void)[] = [];
   private isTurnDue = false;
   private holdsEventLoop = false;
@@ -75,35 +72,36 @@ export class Session implements Steered, Listener {
     }
     this.refuseIfThrown();
     describeBatch(this.list.nodes, this.list, this.specs);
+    this.list.graph.analyse();
   }
 
-  /** Runs the body until it first awaits anything slow, and readies its nodes for the coordinator to admit. */
-  async open(body: Body<unknown>, args: readonly string[], state: RunState, store: ValueStore): Promise<void> {
-    const { list, states, specs, options: { rerunChanged, warn } } = this;
-    [this.state, specs.store] = [state, store];
-    this.results = new Results({ list, states, specs, store, doneIds: state.otherDoneIds, rerunChanged, warn });
+  /** Runs the body until it first awaits anything slow, and hands its nodes to the run. */
+  async open(body: Body<unknown>, args: readonly string[], run: ActiveRun, store: ValueStore): Promise<void> {
+    const { list, states, specs } = this;
+    [this.run, specs.store] = [run, store];
+    this.results = new Results({ list, states, specs, store, run });
     await this.startBody(body, args);
     this.refuseIfThrown();
-    this.describeNewNodes();
+    this.admitNewNodes();
   }
 
-  attach(run: ActiveRun): void {
-    this.run = this.results!.run = run;
-    this.afterAdmission(this.list.nodes.slice(0, this.admitted));
+  begin(): void {
+    this.hasBegun = true;
+    this.runErrands();
     this.isTurnDue = false;
     this.stir();
   }
 
   whenAdmitted(node: FlowNode, action: (run: ActiveRun) => void): void {
     if (this.isOver) throw new Refusal(`the run of node ${node.id} is over`);
-    if (this.run && node.task < this.admitted) action(this.run);
+    if (this.hasBegun && node.task < this.admitted) action(this.run!);
     else this.errands.push(action);
     this.stir();
   }
 
   stir(): void {
     if (this.isTurnDue || this.isOver) return;
-    if (!this.run) return this.onStir?.();
+    if (!this.hasBegun) return this.onStir?.();
     this.isTurnDue = true;
     this.noteNeeds();
     setImmediate(() => this.takeTurn());
@@ -113,11 +111,14 @@ export class Session implements Steered, Listener {
   fail(error: unknown): void {
     if (this.outcome && "error" in this.outcome && !(this.outcome.error instanceof NodeError)) return;
     this.outcome = { error };
-    if (!(error instanceof NodeError)) this.run?.coordinator.stop({ kind: "error", message: explainBodyError(error) });
+    if (this.hasBegun && !(error instanceof NodeError)) {
+      this.run!.stop({ kind: "error", message: explainBodyError(error) });
+    }
     this.stir();
   }
 
   tick(now: number): void {
+    this.results!.failWithdrawnNodes();
     const { graph } = this.list;
     const isStuck = this.states.waiters.size > 0 && graph.countIn(State.held) > 0 && !this.isTurnDue &&
       graph.countIn(State.active) + graph.countIn(State.ready) === 0;
@@ -127,7 +128,7 @@ export class Session implements Steered, Listener {
     const [held] = graph.tasksIn(State.held);
     const cause = `node ${graph.id(held!)} is held, and nothing has run for ${formatDuration(STUCK_SECONDS)}`;
     this.fail(new NodeError(awaited!.id, "graph", cause));
-    this.run!.coordinator.stop({ kind: "error", message: `the workflow awaits node ${awaited!.id}, but ${cause}` });
+    this.run!.stop({ kind: "error", message: `the workflow awaits node ${awaited!.id}, but ${cause}` });
   }
 
   private async startBody(body: Body<unknown>, args: readonly string[]): Promise<void> {
@@ -143,45 +144,33 @@ export class Session implements Steered, Listener {
     throw Object.assign(new Refusal(explainBodyError(this.outcome.error)), { cause: this.outcome.error });
   }
 
-  private describeNewNodes(): FlowNode[] {
+  private admitNewNodes(): void {
     const { list, specs, states } = this;
-    const [batch, results] = [list.nodes.slice(this.admitted), this.results!];
+    const batch = list.nodes.slice(this.admitted);
     this.admitted = list.nodes.length;
     describeBatch(batch, list, specs);
-    recordLinks(this.state!.journal, batch);
-    let answered = 0;
+    recordLinks(this.run!.state.journal, batch);
+    this.run!.add();
     for (const node of batch) {
-      if (node.state === "pending" && results.answer(node)) answered++;
-      else states.blockIfDoomed(node);
-    }
-    for (const node of batch) {
-      if (!node.runsNothing && results.isTooLargeToLease(node)) {
+      states.blockIfDoomed(node);
+      if (!node.runsNothing && this.results!.isTooLargeToLease(node)) {
         list.graph.forbidLeases(node.task, specs.taskOptionsOf(node));
       }
     }
-    this.run?.coordinator.countDoneEarlier(answered);
-    return batch;
   }
 
-  private afterAdmission(batch: FlowNode[]): void {
-    // Those that were linked to a later node could not be answered in their turn.
-    if (this.state!.otherDoneIds.size > 0) {
-      this.results!.answerReady(batch.filter((node) => node.parents.some((parent) => parent.task > node.task)));
-    }
-    this.results!.warnOfChanges();
+  private runErrands(): void {
     for (const errand of this.errands.splice(0)) errand(this.run!);
   }
 
   private takeTurn(): void {
     if (this.isOver) return;
-    const { coordinator, reactor } = this.run!;
     try {
       this.states.announce();
       if (this.admitted < this.list.nodes.length) {
-        const batch = this.describeNewNodes();
-        coordinator.admit();
+        this.admitNewNodes();
         this.isTurnDue = false;
-        this.afterAdmission(batch);
+        this.runErrands();
       }
     } catch (error) {
       this.fail(error);
@@ -189,13 +178,13 @@ export class Session implements Steered, Listener {
     this.isTurnDue = false;
     if (this.states.hasNews) this.stir();
     this.noteNeeds();
-    reactor.wake();
+    this.run!.reactor.wake();
   }
 
   /** While the body only awaits nodes, the main loop can do without the event loop, and is much quicker for it. */
   private noteNeeds(): void {
-    const { coordinator, reactor } = this.run!;
-    coordinator.expectsMore = this.isTurnDue || !this.outcome;
+    const { keepOpen, reactor } = this.run!;
+    keepOpen(this.isTurnDue || !this.outcome);
     const needsEventLoop = this.isTurnDue || (!this.outcome && this.states.waiters.size === 0);
     reactor.asyncWork += Number(needsEventLoop) - Number(this.holdsEventLoop);
     this.holdsEventLoop = needsEventLoop;

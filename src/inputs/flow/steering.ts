@@ -84,20 +84,20 @@ export class Steering implements Director {
   }
 
   hold(node: FlowNode, isHeld: boolean): void {
-    const { list: { graph }, states, results } = this.flow;
+    const { list: { graph }, states } = this.flow;
     if (isHeld) graph.hold(node.task);
     else graph.unhold(node.task);
     if (node.state === "pending" || node.state === "held") {
       states.enter(node, graph.stateOf(node.task) === State.held ? "held" : "pending");
     }
-    if (!isHeld) this.flow.whenAdmitted(node, () => results!.answerReady([node]));
+    if (!isHeld) this.flow.whenAdmitted(node, (run) => run.skipIfDone([node.task]));
   }
 
   stop(node: FlowNode, reason: string): void {
     const { list: { graph }, results } = this.flow;
-    this.flow.whenAdmitted(node, ({ coordinator }) => {
+    this.flow.whenAdmitted(node, (run) => {
       if (node.state === "done" || node.state === "failed") return;
-      coordinator.cancel(node.task);
+      run.cancel(node.task);
       const state = graph.stateOf(node.task);
       if (state === State.failed) results!.failUnstarted(node, reason);
       else if (state !== State.done) results!.stopReasons.set(node, reason);

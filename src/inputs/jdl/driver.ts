@@ -1,7 +1,6 @@
 // The process that takes a submitted job with nodes to its end: an ordinary run, whose tasks are jobs on sites.
 // The job store alone says what is done, so a driver may be killed at any moment and the next one goes on.
 import { DroverError } from "../../base/errors.ts";
-import type { Coordinator } from "../../engine/coordinator/coordinator.ts";
 import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import type { JobPlan } from "../../languages/jdl/job.ts";
@@ -25,10 +24,12 @@ import {
   saveJob,
 } from "../../sites/jobs/store.ts";
 import { distinctNodes, nodeSpec } from "../../sites/jobs/submit-composite.ts";
-import type { FrontEnd } from "../../engine/run/front-end.ts";
-import { DEFAULT_OPTIONS } from "../../engine/run/options.ts";
-import { runWorkflow } from "../../engine/run/run.ts";
+import type { ActiveRun, FrontEnd } from "../../engine/run/front-end.ts";
+import { DEFAULT_OPTIONS, type RunOptions } from "../../engine/run/options.ts";
+import { runnersWith } from "../../runners/registry.ts";
 import { SiteNodes } from "./site-nodes.ts";
+
+type RunWorkflow = (frontEnd: FrontEnd, options: RunOptions) => Promise<unknown>;
 
 const SITES = "sites";
 /** Every open job is read on each look at the sites, and centres limit what one user may have queued. */
@@ -68,26 +69,28 @@ async function openNodes({ id, spec }: JobRecord, plan: JobPlan): Promise<number
   return Math.max(FEWEST_OPEN_NODES, Math.min(2 * room, MOST_OPEN_NODES));
 }
 
-async function runNodes(job: JobRecord, plan: JobPlan): Promise<string | undefined> {
-  let coordinator: Coordinator | undefined, problem: string | undefined;
+async function runNodes(job: JobRecord, plan: JobPlan, runWorkflow: RunWorkflow): Promise<string | undefined> {
+  let run: ActiveRun | undefined, problem: string | undefined;
+  const privateHosts = [{ name: SITES, slots: Math.min(plan.maxRunningNodes ?? Infinity, await openNodes(job, plan)) }];
   const frontEnd: FrontEnd = {
     name: jobPath(job.id, "run"),
     source: { kind: "jdl" },
-    load: (defaults) => remainingWork(plan, readNodes(job), defaults),
-    runners: { [SITES]: jobRunner(new SiteNodes(job, plan)) },
-    privateHosts: [{ name: SITES, slots: Math.min(plan.maxRunningNodes ?? Infinity, await openNodes(job, plan)) }],
-    listeners: [{ ended: ({ result }) => void (problem ??= result.details?.reason) }],
-    attach: (run) => void (coordinator = run.coordinator),
+    load: (defaults) => ({ ...remainingWork(plan, readNodes(job), defaults), privateHosts }),
+    runners: runnersWith({ [SITES]: jobRunner(new SiteNodes(job, plan)) }),
+    controller: {
+      begin: (begun) => void (run = begun),
+      ended: ({ result }) => void (problem ??= result.details?.reason),
+    },
   };
   const check = setInterval(() => {
-    if (isCancelWanted(job.id) || !findJob(job.id)) coordinator?.stop({ kind: "error", message: "it was cancelled" });
+    if (isCancelWanted(job.id) || !findJob(job.id)) run?.stop({ kind: "error", message: "it was cancelled" });
   }, CANCEL_CHECK_SECONDS * 1000);
   const options = { ...DEFAULT_OPTIONS, slots: 1, skipRescue: true, nolock: true, progress: false };
   await runWorkflow(frontEnd, options).finally(() => clearInterval(check));
   return problem;
 }
 
-async function drive(id: string): Promise<void> {
+async function drive(id: string, runWorkflow: RunWorkflow): Promise<void> {
   const plan = restorePlan(storedPlan(id));
   await changeJob(id, async (job) => {
     if (isFinished(job)) return;
@@ -99,16 +102,16 @@ async function drive(id: string): Promise<void> {
   });
   const job = readJob(id);
   if (isFinished(job) || isCancelWanted(id) || job.notBefore !== undefined) return;
-  const problem = readNodes(job).every(isFinished) ? undefined : await runNodes(job, plan);
+  const problem = readNodes(job).every(isFinished) ? undefined : await runNodes(job, plan, runWorkflow);
   if (isCancelWanted(id)) return;
   const nodes = readNodes(job);
   if (nodes.every(isFinished)) await changeJob(id, (current) => (conclude(current, nodes), tidyUp(current)));
   else if (problem !== undefined) throw new DroverError(problem);
 }
 
-export async function driveJob(id: string): Promise<void> {
+export async function driveJob(id: string, runWorkflow: RunWorkflow): Promise<void> {
   const release = readJob(id).spec.composite && tryLock(driverLock(id));
   if (!release) return;
   // The cause shows in `status`, and another driver tries again after a pause.
-  await drive(id).catch((error) => changeJob(id, () => Promise.reject(error))).finally(release);
+  await drive(id, runWorkflow).catch((error) => changeJob(id, () => Promise.reject(error))).finally(release);
 }

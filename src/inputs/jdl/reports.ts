@@ -1,11 +1,11 @@
 // Acts on what the workers report: grants JDL's retries, and passes warnings on.
-import type { EndedAttempt, Listener } from "../../engine/coordinator/events.ts";
+import type { EndedAttempt } from "../../engine/coordinator/events.ts";
 import { type RetriesUsed, spendRetry } from "../../languages/jdl/retries.ts";
 import type { Order, Report } from "./order.ts";
 
 const WARNINGS_SHOWN = 20;
 
-export class Reports implements Listener {
+export class Reports {
   private readonly used = new Map<number, RetriesUsed>();
   private warnings = 0;
 

@@ -8,6 +8,9 @@ import { matchKey, type MatchRequest } from "../../languages/jdl/match.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
 import { JDL_RUNNER, type Order } from "./order.ts";
 
+/** The counted limit that every node uses. */
+const RUNNING_NODES = "Max_Running_Nodes";
+
 /** Nodes that ask the same of a host. */
 export interface NodeClass {
   readonly request: MatchRequest;
@@ -18,7 +21,6 @@ export interface NodeClass {
 export interface JdlWorkflow extends Workflow {
   readonly plan: JobPlan;
   readonly classes: readonly NodeClass[];
-  readonly isInteractive: boolean;
 }
 
 /** JDL counts CPUs in all, so several may lie on several hosts, like the ranks of an MPI task. */
@@ -28,8 +30,16 @@ function optionsOf({ mpi, resources: { cpus, hosts, gpusPerHost, seconds } }: Jo
   return { ...size, gpus: gpusPerHost || undefined, timeout: seconds };
 }
 
-export function workflowOf(plan: JobPlan, defaults: DefaultRequest): JdlWorkflow {
-  const graph = new Graph(defaults);
+export function workflowOf(
+  plan: JobPlan,
+  defaults: DefaultRequest,
+  stampInputs?: (job: JobDescription) => number,
+): JdlWorkflow {
+  const { maxRunningNodes = Infinity } = plan;
+  const isLimited = maxRunningNodes < plan.nodeCount;
+  const graph = new Graph(isLimited ? { ...defaults, uses: { ...defaults.uses, [RUNNING_NODES]: 1 } } : defaults);
+  if (isLimited) graph.limits.set(RUNNING_NODES, maxRunningNodes);
+  const inputsStamps = new Int32Array(plan.nodeCount);
   const classes = new Map<string, NodeClass>();
   const producers = new Set<number>();
   for (let task = 0; task < plan.nodeCount; task++) {
@@ -38,6 +48,7 @@ export function workflowOf(plan: JobPlan, defaults: DefaultRequest): JdlWorkflow
     if (!classes.has(key)) classes.set(key, { request: job, options: optionsOf(job), tasks: [] });
     const { options, tasks } = classes.get(key)!;
     tasks.push(task);
+    inputsStamps[task] = stampInputs?.(job) ?? 0;
     graph.add(nodeFolderName(job.name));
     graph.describe(task, job.checkpoint ? { ...options, restartable: true } : options);
     for (const input of job.inputs) if (input.kind === "node") producers.add(input.node);
@@ -57,6 +68,7 @@ export function workflowOf(plan: JobPlan, defaults: DefaultRequest): JdlWorkflow
       options,
       runner: JDL_RUNNER,
       payload,
+      inputsStamp: inputsStamps[task],
     };
   };
   return {
@@ -64,8 +76,10 @@ export function workflowOf(plan: JobPlan, defaults: DefaultRequest): JdlWorkflow
     spec,
     plan,
     digest: crc32(JSON.stringify(plan.snapshot().sources)),
+    // The digest covers only the JDL text, and the sandboxes can change without it.
+    findStale: (tasks, past) => past.findEdited(tasks),
     classes: [...classes.values()],
-    isInteractive: plan.node(0).interactive,
+    usesTerminal: plan.node(0).interactive,
     eligibleHosts: (pool) => pool.split(",").map(Number),
   };
 }

@@ -63,9 +63,11 @@ function streamFrontEnd(path: string, naming: ListOptions): FrontEnd {
         return workflow;
       });
     },
-    attach(): void {
-      keepCopy(frontEnd.source.path, [bytes]);
-      announceName(frontEnd.name, naming);
+    controller: {
+      begin(): void {
+        keepCopy(frontEnd.source.path, [bytes]);
+        announceName(frontEnd.name, naming);
+      },
     },
   };
   return frontEnd;

@@ -100,9 +100,11 @@ export function sweepFrontEnd(request: SweepRequest): FrontEnd {
     name,
     source: { kind: "sweep", path },
     load: async (defaults) => (sweep = await readSweep(request)).workflow(defaults),
-    attach(): void {
-      keepCopy(path, inPieces(sweepFileLines(sweep)));
-      announceName(name, request);
+    controller: {
+      begin(): void {
+        keepCopy(path, inPieces(sweepFileLines(sweep)));
+        announceName(name, request);
+      },
     },
   };
 }

@@ -14,7 +14,8 @@ import { describeAttempt, describeEnd, FailureList } from "../display/summary.ts
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import type { HostScriptResult } from "../../engine/protocol/messages.ts";
 import { hasSucceeded } from "./records.ts";
-import { type Meters, utilisationReport } from "./report.ts";
+import type { Meters } from "../../engine/run/parts.ts";
+import { utilisationReport } from "./report.ts";
 
 const LEVELS = { fatal: -3, error: -2, warn: -1, info: 0, debug: 1, trace: 2 } as const;
 

@@ -1,13 +1,6 @@
 // The nine lines of the utilisation report.
 import type { Summary } from "../../engine/coordinator/events.ts";
-
-/** Figures that only this report wants. The run fills them in as it goes. */
-export interface Meters {
-  openTargets: number;
-  bytesSent: number;
-  bytesReceived: number;
-  targetHitRate(): number;
-}
+import type { Meters } from "../../engine/run/parts.ts";
 
 export function utilisationReport(summary: Summary, meters: Meters): string[] {
   const { taskSeconds, seconds, makespan, slots } = summary;

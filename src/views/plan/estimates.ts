@@ -2,7 +2,7 @@
 import { type Graph, State } from "../../engine/graph/graph.ts";
 import type { TaskOptions } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
-import type { Memory } from "../../engine/state/past-attempts.ts";
+import type { PastAttempts } from "../../engine/state/past-attempts.ts";
 
 /** With no estimate at all, the forecast shows only the shape of the graph. */
 const LAST_RESORT_SECONDS = 1;
@@ -40,7 +40,7 @@ function willRun(graph: Graph, task: number): boolean {
 }
 
 /** A task with neither a hint nor a past takes `fallback`, else the mean of its program's tasks, else that of all. */
-export function estimate(workflow: Workflow, memory?: Memory, fallback?: number): EstimatedWorkflow {
+export function estimate(workflow: Workflow, past?: PastAttempts, fallback?: number): EstimatedWorkflow {
   const { graph } = workflow;
   const [options, seconds] = [new Array<TaskOptions>(), new Float64Array(graph.size)];
   const [overall, byProgram] = [new Mean(), new Map<string, Mean>()];
@@ -52,7 +52,7 @@ export function estimate(workflow: Workflow, memory?: Memory, fallback?: number)
     if (graph.requestOf(task).isInstant) continue;
     const program = spec.program ?? spec.argv[0]!;
     if (!byProgram.has(program)) byProgram.set(program, new Mean());
-    const known = graph.runtimeOf(task) || memory?.seconds[task];
+    const known = graph.runtimeOf(task) || past?.secondsOf(task);
     if (known) { for (const mean of [overall, byProgram.get(program)!]) mean.add(known); }
     if (!willRun(graph, task)) continue;
     seconds[task] = known ?? 0;
@@ -63,6 +63,6 @@ export function estimate(workflow: Workflow, memory?: Memory, fallback?: number)
   const guess = fallback ?? (overall.value === undefined ? LAST_RESORT_SECONDS : undefined);
   for (const { task, mean } of unknown) seconds[task] = guess ?? mean.value ?? overall.value!;
   // The scheduler is to know what it would know in a real run, and no more.
-  memory?.estimateRuntimes(workflow);
+  past?.estimateRuntimes();
   return { workflow, options, seconds, hinted, remembered, guessed: unknown.length, guess };
 }

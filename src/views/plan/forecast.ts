@@ -23,6 +23,7 @@ export interface Forecast {
 
 function copyOfGraph({ workflow: { graph: source }, options }: EstimatedWorkflow): Graph {
   const graph = new Graph(source.defaults);
+  for (const [name, size] of source.limits) graph.limits.set(name, size);
   for (let task = 0; task < source.size; task++) {
     graph.add(source.id(task));
     graph.describe(task, options[task]!, source.requestOf(task).isInstant);

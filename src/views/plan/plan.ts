@@ -8,7 +8,7 @@ import type { FrontEnd } from "../../engine/run/front-end.ts";
 import { defaultRequest, type RunOptions } from "../../engine/run/options.ts";
 import { equalNodes, type NodeSize } from "../../engine/simulation/machine.ts";
 import { realDisk } from "../../engine/state/disk.ts";
-import { Memory } from "../../engine/state/past-attempts.ts";
+import { PastAttempts } from "../../engine/state/past-attempts.ts";
 import { statePaths } from "../../engine/state/paths.ts";
 import { readRescue } from "../../engine/state/rescue.ts";
 import { estimate, type EstimatedWorkflow } from "./estimates.ts";
@@ -26,10 +26,10 @@ export interface PlanOptions
 }
 
 async function load(frontEnd: FrontEnd, options: PlanOptions): Promise<EstimatedWorkflow> {
-  const workflow = await (frontEnd.inspect ?? frontEnd.load)(defaultRequest(options));
+  const workflow = await frontEnd.load(defaultRequest(options), "inspect");
   const paths = statePaths(frontEnd.name, options.rescue);
   if (options.remaining && readRescue(realDisk, paths.rescue, workflow.graph)) workflow.graph.undoDependents();
-  return estimate(workflow, new Memory(realDisk, paths.journal, workflow.graph), options.taskRuntime);
+  return estimate(workflow, new PastAttempts(realDisk, paths.journal, workflow), options.taskRuntime);
 }
 
 function describeGuess({ guessed, guess }: EstimatedWorkflow, options: PlanOptions): string {
@@ -74,7 +74,7 @@ export async function plan(frontEnd: FrontEnd, options: PlanOptions): Promise<vo
   const forecasts = forecastSizes(
     options.nodes,
     hostCpus,
-    (nodes) => forecast(estimated, equalNodes(nodes, node, frontEnd.privateHosts)),
+    (nodes) => forecast(estimated, equalNodes(nodes, node, estimated.workflow.privateHosts)),
     estimated.workflow.graph.requests.some((request) => request.maySpanHosts),
   );
   const best = recommend(forecasts);

@@ -136,7 +136,9 @@ import { planCommand } from "${ROOT}/src/jdl/load.ts";
 import { nodeJobId } from "${ROOT}/src/jobs/ids.ts";
 import { jobRunner } from "${ROOT}/src/jobs/runner.ts";
 import { DEFAULT_OPTIONS } from "${ROOT}/src/run/options.ts";
-import { exitCodeOf, runWorkflow } from "${ROOT}/src/run/run.ts";
+import { runWorkflow } from "${ROOT}/src/api/run.ts";
+import { exitCodeOf } from "${ROOT}/src/engine/run/run.ts";
+import { runnersWith } from "${ROOT}/src/runners/registry.ts";
 import { loadResources } from "${ROOT}/src/sites/catalog.ts";
 const resources = await loadResources();
 const job = jobRunner({
@@ -147,7 +149,7 @@ const load = (defaults) => {
   const dag = loadDag("w.dag", defaults);
   return { graph: dag.graph, spec: (task) => ({ ...dag.spec(task), runner: "job" }) };
 };
-const frontEnd = { name: "w.dag", source: { kind: "dag", path: "w.dag" }, load, runners: { job } };
+const frontEnd = { name: "w.dag", source: { kind: "dag", path: "w.dag" }, load, runners: runnersWith({ job }) };
 process.exit(exitCodeOf(await runWorkflow(frontEnd, DEFAULT_OPTIONS)));`;
 
 test("a run that is killed or stopped re-attaches to its jobs, and a timeout cancels one", async () => {
