@@ -41,6 +41,7 @@ function addSubmitOptions(command: Command): void {
     .option("--collection", "in place of a file, take a folder, whose *.jdl files form one collection")
     .option("--detach", "do not attach this terminal to an Interactive job")
     .optionsGroup("Results:")
+    .option("--job-name <name>", "the label in `status` and in the queue; --name also names a workflow's state")
     .option("--id-file <file>", "append the job's id to this file")
     .option("--dry-run", "print the batch script and submit nothing");
 }

@@ -14,7 +14,7 @@ import { removeJob, requestCancel } from "../sites/jobs/control.ts";
 import { createJob, type CreateOptions } from "../sites/jobs/create.ts";
 import { fetchedFolder } from "../sites/jobs/ending.ts";
 import { isFinished, type JobRecord, type JobSpec, outcomeOf } from "../sites/jobs/record.ts";
-import { rest, restingTime } from "../sites/jobs/rest.ts";
+import { pause, pauseSeconds } from "../sites/jobs/pause.ts";
 import { findJob, isCancelWanted, readBytes, readJob } from "../sites/jobs/store.ts";
 import { ensureWatcher } from "../sites/jobs/watcher.ts";
 
@@ -53,7 +53,7 @@ function failure(error: unknown): Completion {
   return { status: statusOfExit(1), reason: causeOf(error) };
 }
 
-class JobRunner implements Runner {
+class SiteRunner implements Runner {
   private readonly watched = new Map<string, Watched>();
   private readonly warned = new Set<string>();
   private isLooping = false;
@@ -81,7 +81,7 @@ class JobRunner implements Runner {
       if (isCancelled) requestCancel(id);
       if (!isOpen) return ensureWatcher();
       this.watched.set(id, task);
-      this.stir();
+      this.lookSoon();
     }).catch((error) => task.complete(failure(error)));
     return {
       signal: (_signal: number, verdict?: Outcome) => {
@@ -103,7 +103,7 @@ class JobRunner implements Runner {
     if (isOpen()) await createJob(spec, { ...options, id });
   }
 
-  private stir(): void {
+  private lookSoon(): void {
     this.newWork.abort();
     if (!this.isLooping) void this.loop();
   }
@@ -113,7 +113,7 @@ class JobRunner implements Runner {
     while (this.watched.size > 0) {
       const { signal } = this.newWork = new AbortController();
       const open = await this.look().catch((error) => (this.warn(causeOf(error)), []));
-      if (this.watched.size > 0) await rest(open, restingTime(open) / 2, signal);
+      if (this.watched.size > 0) await pause(open, pauseSeconds(open) / 2, signal);
     }
     this.isLooping = false;
   }
@@ -143,5 +143,5 @@ class JobRunner implements Runner {
 }
 
 export function jobRunner(tasks: JobTasks): RunnerFactory {
-  return ({ reactor }) => new JobRunner(tasks, reactor);
+  return ({ reactor }) => new SiteRunner(tasks, reactor);
 }

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { causeOf, DroverError } from "../base/errors.ts";
 import { bytesOf, listFolder, onDisk } from "../base/file-names.ts";
 import { shellQuote } from "../base/shell.ts";
-import { runOrThrow, type ScriptStreams, type Session } from "./session.ts";
+import { lastLine, runOrThrow, type ScriptStreams, type Session } from "./session.ts";
 
 function startTar(args: string[]): { streams: Required<ScriptStreams>; complaint: Promise<string | undefined> } {
   const child = spawn("tar", args);
@@ -74,5 +74,8 @@ done | tar -chf - --null -T -`;
   dropSpecialFiles(to);
   if (complaint) throw new DroverError(`cannot fetch files from ${from}: ${complaint}`);
   // GNU tar exits 1 for a file that grew while it was read, as those of a running job do.
-  return reply.code > 1 ? reply.stderr.split("\n").filter((line) => line.startsWith("tar: ./")) : [];
+  if (reply.code <= 1) return [];
+  const unreadable = reply.stderr.split("\n").filter((line) => line.startsWith("tar: ./"));
+  if (unreadable.length === 0) throw new DroverError(`cannot fetch files from ${from}: ${lastLine(reply.stderr)}`);
+  return unreadable;
 }

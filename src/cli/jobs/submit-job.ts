@@ -1,17 +1,22 @@
 // Stores and starts a planned job for `drover submit`, or prints its script for a dry run.
 import { appendFileSync } from "node:fs";
+import { relative } from "node:path";
 import { DroverError, Refusal, trying } from "../../base/errors.ts";
 import { printError, printLine, printMessage, printWarning } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
 import { droverCommand } from "../../sites/install.ts";
 import { attemptScript } from "../../sites/jobs/attempt-script.ts";
-import { startJobs } from "../../sites/jobs/control.ts";
+import { refreshJobs, startJobs } from "../../sites/jobs/control.ts";
 import { createJob, newRecord } from "../../sites/jobs/create.ts";
 import { newJobId } from "../../sites/jobs/ids.ts";
 import { newAttempt } from "../../sites/jobs/placement.ts";
-import { needsDrover } from "../../sites/jobs/record.ts";
+import { isFinished, needsDrover } from "../../sites/jobs/record.ts";
 import type { PlannedJob } from "../../sites/jobs/submit.ts";
 import type { SubmitOptions } from "../../sites/jobs/submit-options.ts";
+import { counted } from "../../base/units.ts";
+import { jobsOf } from "../../sites/jobs/lookup.ts";
+import { activeJobs } from "../../sites/jobs/store.ts";
+import { isWatched } from "../../sites/jobs/watcher.ts";
 
 async function printScript({ spec, choice: { best, reason } }: PlannedJob["sample"]): Promise<void> {
   if (!best) throw new Refusal(reason);
@@ -23,11 +28,26 @@ async function printScript({ spec, choice: { best, reason } }: PlannedJob["sampl
   );
 }
 
+async function warnOfOpenJobs(file: string): Promise<void> {
+  let jobs = jobsOf(file, activeJobs());
+  // With no watcher, the records may be out of date.
+  if (jobs.length > 0 && !isWatched()) jobs = await refreshJobs(jobs.map(({ id }) => id));
+  const open = jobs.filter((job) => !isFinished(job)), latest = open.at(-1);
+  if (!latest) return;
+  const others = open.length > 1 ? ` (and ${counted(open.length - 1, "more job")})` : "";
+  const state = latest.state === "Running" ? "running" : "queued";
+  printWarning(printable(
+    `${relative(".", file)} is already ${state} as ${latest.id}${others}, so this makes another job; ` +
+      "`drover cancel ID` ends one",
+  ));
+}
+
 /** The id is printed as soon as the job is stored: from then on it runs, whatever becomes of this process. */
 export async function submitJob(planned: PlannedJob, { idFile, dryRun }: SubmitOptions): Promise<string | undefined> {
   const { spec, warnings } = planned;
   for (const line of warnings) printError(`${line}\n`);
   if (dryRun) return void await printScript(planned.sample);
+  if (spec.file !== undefined) await warnOfOpenJobs(spec.file);
   const record = (text: string): void => {
     if (idFile !== undefined) trying(`write ${idFile}`, () => appendFileSync(idFile, text), Refusal);
   };

@@ -1,5 +1,5 @@
 // The work of `drover submit` for a workflow: one allocation in which `drover run` runs it.
-import { basename, resolve } from "node:path";
+import { basename, isAbsolute, resolve } from "node:path";
 import { Refusal } from "../../base/errors.ts";
 import { printLine, printMessage, printWarning } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
@@ -16,6 +16,8 @@ import { matchJob, workFolderOf } from "../../sites/jobs/placement.ts";
 import type { JobSpec } from "../../sites/jobs/record.ts";
 import { submitJob } from "./submit-job.ts";
 import { batchSettings, refuseOptions, type SubmitOptions, withOptions } from "../../sites/jobs/submit-options.ts";
+import { checkRunName } from "./run-name.ts";
+import { statePaths } from "../../engine/state/paths.ts";
 
 /** Stands in, for a dry run, for the queues of a site that cannot be asked. */
 const UNKNOWN_QUEUE: Queue = {
@@ -74,9 +76,11 @@ function onSite(
   }
   const [stdOutput, stdError] = [`${name}.out`, `${name}.err`];
   const path = isAway ? name : options.workdir === undefined ? file : resolve(file);
-  const stateFiles = isAway && !options.runFlags?.some(({ flag }) => flag === "--name" || flag === "--rescue")
-    ? [name, `${name}.rescue`, `${name}.journal`]
-    : [];
+  const valueOf = (wanted: string): string | undefined =>
+    options.runFlags?.findLast(({ flag }) => flag === wanted)?.value;
+  const { rescue, journal } = statePaths(valueOf("--name") ?? name, valueOf("--rescue"));
+  const isInFolder = (path: string): boolean => !isAbsolute(path) && !path.split("/").includes("..");
+  const stateFiles = isAway ? [name, rescue, journal].filter(isInFolder) : [];
   const seconds = site.resource.manager.type === "bsh" ? undefined : description.resources.seconds;
   return {
     ...base,
@@ -95,7 +99,7 @@ function onSite(
       arguments: runArguments(path, args, site, options),
       untilDone: options.untilDone ?? false,
       mpiType: options.mpiType,
-      summary: options.runFlags?.findLast(({ flag }) => flag === "--summary")?.value,
+      summary: valueOf("--summary"),
     },
   };
 }
@@ -124,6 +128,7 @@ export async function submitWorkflow(file: string, args: readonly string[], opti
     throw new Refusal(`${site.name} is one machine with no scheduler, so it cannot give ${options.nodes} nodes`);
   }
   const spec = onSite(base, file, args, site, options), { resource, survey } = site;
+  checkRunName(spec, isRemote(resource));
   if (choice.best) { for (const text of matchWarnings(choice.candidates, choice.match)) printWarning(printable(text)); }
   if (options.dryRun) {
     if (!choice.best) printWarning(printable(choice.reason));

@@ -23,8 +23,8 @@ import type { FlowNode } from "./node.ts";
 import type { Session } from "./session.ts";
 import type { Settings } from "./settings.ts";
 import { clearLeftovers, familyName, JOB_PREFIX } from "./site-leftovers.ts";
-import { type Program, SitePrograms } from "./site-program.ts";
-import { type OrderResult, Parcel } from "./site-unit.ts";
+import { type SiteProgram, SitePrograms } from "./site-program.ts";
+import { Parcel, type UnitResult } from "./site-unit.ts";
 import { NO_VALUE, openFolder } from "./steps.ts";
 import type { Trouble, Unit } from "./unit.ts";
 import { copyAll } from "../../system/copy.ts";
@@ -91,7 +91,7 @@ export class SiteJobs implements JobTasks {
     const unit = extras!.payload as Unit;
     const [work, completion] = [join(fetchedFolder(job), "work"), completionOf(job)];
     const packed = readBytes(join(work, parcelOf(job.id), Parcel.result));
-    const result: OrderResult | undefined = packed && unpack(packed);
+    const result: UnitResult | undefined = packed && unpack(packed);
     const failure = (reason: string, kind: Trouble["kind"]): Completion => (
       { ...completion, status: completion.status || statusOfExit(1), reason, value: { kind } satisfies Trouble }
     );
@@ -156,7 +156,7 @@ export class SiteJobs implements JobTasks {
     return able[this.turn++ % able.length]!;
   }
 
-  private specOf(program: Program, unit: Unit, settings: Settings, resource: Resource, id: string): JobSpec {
+  private specOf(program: SiteProgram, unit: Unit, settings: Settings, resource: Resource, id: string): JobSpec {
     const { cpus = 1, memory, gpus, timeout, ranks, cpusPerHost, sharedFolder, note } = {
       ...this.options,
       ...Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined)) as Settings,

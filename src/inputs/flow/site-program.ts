@@ -10,12 +10,12 @@ import { ownCommand } from "../../sites/jobs/background.ts";
 import { installDrover } from "../../sites/install.ts";
 import { isRemote, type Resource } from "../../sites/resource.ts";
 import { homeOf, openSite, sitePath } from "../../sites/site.ts";
-import { type Order, Parcel } from "./site-unit.ts";
+import { Parcel, type UnitOrder } from "./site-unit.ts";
 import { argvOf, runsModule } from "./steps.ts";
 import type { Step } from "./unit.ts";
 import type { FilePair } from "../../system/copy.ts";
 
-export interface Program {
+export interface SiteProgram {
   readonly argv: string[];
   /** Shell lines that run first. */
   readonly setup: string[];
@@ -37,7 +37,7 @@ export class SitePrograms {
   constructor(private readonly root: string) {}
 
   /** `parcel` names a folder in the job's working folder that is the unit's alone. */
-  async of(steps: readonly Step[], resource: Resource, parcel: string, cpus: number): Promise<Program> {
+  async of(steps: readonly Step[], resource: Resource, parcel: string, cpus: number): Promise<SiteProgram> {
     const isShellOnly = steps.every((step) => step.action === "command" && !runsModule(step));
     if (steps.some(({ isMpi }, at) => isMpi && (!isShellOnly || at < steps.length - 1))) {
       throw new DroverError("on a site, an MPI command may be joined by sameProcess only to plain commands before it");
@@ -55,7 +55,7 @@ export class SitePrograms {
       sent.add(path);
       return join(parcel, Parcel.code, path);
     };
-    const order: Order = {
+    const order: UnitOrder = {
       cpus,
       steps: steps.map(({ action, files: _, ...rest }) => ({
         ...rest,

@@ -14,13 +14,13 @@ import type { Step } from "./unit.ts";
 /** The names in the folder. Modules keep their absolute paths under `code`. */
 export const Parcel = { order: "order", result: "result", code: "code" } as const;
 
-export interface Order {
+export interface UnitOrder {
   readonly steps: readonly Step[];
   readonly cpus: number;
 }
 
 /** The value, or why there is none. */
-export type OrderResult = Uint8Array | string;
+export type UnitResult = Uint8Array | string;
 
 function stepRunner(parcel: string, cpus: number): StepRunner {
   const asAtHome = (text: string): string =>
@@ -48,8 +48,8 @@ function stepRunner(parcel: string, cpus: number): StepRunner {
 }
 
 export async function runParcel(parcel: string): Promise<void> {
-  const { steps, cpus }: Order = unpack(readFileSync(`${parcel}/${Parcel.order}`));
-  const result: OrderResult = await runSteps({ steps, folder: "." }, stepRunner(parcel, cpus)).catch(causeOf);
+  const { steps, cpus }: UnitOrder = unpack(readFileSync(`${parcel}/${Parcel.order}`));
+  const result: UnitResult = await runSteps({ steps, folder: "." }, stepRunner(parcel, cpus)).catch(causeOf);
   trying("write the node's value", () => writeFileSync(`${parcel}/${Parcel.result}`, pack(result)));
   process.exitCode = typeof result === "string" ? 1 : 0;
 }

@@ -1,5 +1,5 @@
 // Starts a simple job's program without the script, whose shells cost more than a short program does.
-// Whatever is out of the ordinary gives undefined here, and is for the script to mend or explain.
+// Whatever is out of the ordinary gives undefined here, and the script then handles or explains it.
 import { existsSync } from "node:fs";
 import { plainWords } from "../../base/shell.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";

@@ -21,7 +21,7 @@ import type { Break, Order, Report } from "./order.ts";
 import { scriptCommand, scriptFailure } from "./script.ts";
 import { deliverOutputs, inputsOf, NotProduced } from "./staging.ts";
 import { NodeStates } from "./states.ts";
-import { Terminal } from "./terminal.ts";
+import { JobTerminal } from "./terminal.ts";
 
 /** A shell's exit code for a program that it cannot find. */
 const NOT_FOUND = 127;
@@ -72,7 +72,7 @@ class NodeAttempt {
   private readonly order: Order;
   private readonly work: string;
   private states: NodeStates | undefined;
-  private terminal: Terminal | undefined;
+  private terminal: JobTerminal | undefined;
   /** Why the program could not be started without the script. */
   private startFailure: string | undefined;
   private usesScript = false;
@@ -140,7 +140,7 @@ class NodeAttempt {
     const direct = isSimple(job) ? await this.runDirectly(env) : undefined;
     if (direct) return direct;
     if (this.states) env.DROVER_CHKPT = this.states.prepare(folder);
-    if (job.interactive) this.terminal = new Terminal(runner.context.reactor, job, work);
+    if (job.interactive) this.terminal = new JobTerminal(runner.context.reactor, job, work);
     const launch = job.mpi ? this.mpiLaunch(hosts, env) : undefined;
     this.usesScript = true;
     const task = this.asProcess(scriptCommand(job, id, this.failureFile, launch), env, this.terminal?.streams);
@@ -208,6 +208,7 @@ class NodeAttempt {
   private async finish(completion: Completion): Promise<Completion> {
     const { order, work, states, attempt: { isSignalled, copyOptions }, runner: { folders } } = this;
     let failure = this.breakOf(completion);
+    if (this.terminal?.problem) failure ??= { broke: "deep", reason: this.terminal.problem };
     let warnings = states?.warnings ?? [];
     try {
       if (failure?.broke !== "shallow" && order.job.outputs.length > 0) {
@@ -221,8 +222,8 @@ class NodeAttempt {
         broke: "deep",
         reason: `${causeOf(error)}; its folder is kept: ${folders.keepUndelivered(this.folder)}`,
       };
-      completion.status ||= statusOfExit(1);
     }
+    if (failure) completion.status ||= statusOfExit(1);
     if (failure?.reason) completion.reason = failure.reason;
     if (failure || warnings.length > 0) completion.value = { broke: failure?.broke, warnings } satisfies Report;
     return completion;

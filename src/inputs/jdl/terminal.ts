@@ -5,6 +5,7 @@ import { appendFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { isatty } from "node:tty";
 import { closeRaw, makeNonBlocking, openPipe, readRaw, writeRaw } from "../../../ffi/descriptors.ts";
+import { causeOf, errorCode } from "../../base/errors.ts";
 import { writeAll } from "../../base/print.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";
 import type { Reactor } from "../../system/reactor.ts";
@@ -15,8 +16,10 @@ const LAST_READS = 16;
 const FULL_PIPE_SECONDS = 0.02;
 const buffer = Buffer.allocUnsafe(64 * 1024);
 
-export class Terminal {
+export class JobTerminal {
   readonly streams: Descriptors;
+  /** Why StdOutput or StdError lacks some of the output. */
+  problem: string | undefined;
   private readonly endings: (() => void)[] = [];
 
   constructor(private readonly reactor: Reactor, { stdOutput, stdError }: JobDescription, work: string) {
@@ -70,9 +73,14 @@ export class Terminal {
       const bytes = buffer.subarray(0, Math.max(0, readRaw(readEnd, buffer)));
       try {
         appendFileSync(copy, bytes);
+      } catch (error) {
+        // The job may remove its own folder.
+        if (errorCode(error) !== "ENOENT") this.problem ??= `cannot write ${copy}: ${causeOf(error)}`;
+      }
+      try {
         writeAll(fd, bytes);
       } catch {
-        // A terminal that went away, or a folder that the job removed, must not end the job.
+        // A terminal that went away must not end the job, whose output is in the file.
       }
       return bytes.length > 0;
     };

@@ -5,7 +5,7 @@ import { ensureDriver, firstStart, noteStart } from "./composite.ts";
 import { tidyUp } from "./ending.ts";
 import { handOver } from "./hand-over.ts";
 import { claimPlace, placeJob } from "./placement.ts";
-import { applySighting, hasNews, lookAt } from "./poll.ts";
+import { applyPoll, hasNews, lookAt } from "./poll.ts";
 import { isFinished, isHandedOver, type JobRecord, now, resourceOf } from "./record.ts";
 import { changeJob, fewAtATime, step, stepTogether } from "./steps.ts";
 import { stopJobs } from "./stop.ts";
@@ -39,17 +39,18 @@ async function pollSite(
   isWanted: (job: JobRecord) => boolean,
   atOnce: boolean,
 ): Promise<void> {
-  const sightings = await lookAt(jobs, atOnce).catch(async (error) => {
+  const results = await lookAt(jobs, atOnce).catch(async (error) => {
     for (const { id } of jobs) await step(id, false, () => Promise.reject(error));
   });
-  if (!sightings) return;
-  const news = jobs.map((job, index) => ({ job, sighting: sightings[index]! }))
-    .filter(({ job, sighting }) => hasNews(job, sighting))
-    // Other jobs' outputs may be large. But the scheduler's word on a lost job would not come again for a while.
-    .filter(({ job, sighting }) => isWanted(job) || !sighting.notes.ended);
-  await fewAtATime(news, ({ job, sighting }) =>
+  if (!results) return;
+  const news = jobs.map((job, index) => ({ job, result: results[index]! }))
+    .filter(({ job, result }) => hasNews(job, result))
+    // Jobs that nobody asked about are not fetched, since their outputs may be large. Their other news is stored,
+    // since the scheduler will not be asked again for a while.
+    .filter(({ job, result }) => isWanted(job) || !result.notes.ended);
+  await fewAtATime(news, ({ job, result }) =>
     step(job.id, false, async (current) => {
-      if (isHandedOver(current) && !isCancelWanted(job.id)) await applySighting(current, sighting);
+      if (isHandedOver(current) && !isCancelWanted(job.id)) await applyPoll(current, result);
     }));
 }
 

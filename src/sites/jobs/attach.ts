@@ -18,7 +18,7 @@ import { jobPath, readJob, readText, writeJson } from "./store.ts";
 
 const STREAMS = ["stdout", "stderr"];
 const TYPED_BYTES = 48 * 1024;
-const [SHORTEST_REST_MS, LONGEST_REST_MS] = [20, 250];
+const [SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS] = [20, 250];
 
 /** How much of which attempt's streams has been shown. */
 interface Position {
@@ -80,7 +80,7 @@ class Attachment {
   }
 
   async follow(): Promise<void> {
-    for (const { position } = this; this.isHeld(); await delay(SHORTEST_REST_MS)) {
+    for (const { position } = this; this.isHeld(); await delay(SHORTEST_PAUSE_MS)) {
       const { job } = this, isLatest = position.attempt >= job.attempts.length;
       if (isLatest && job.state === "Running") await this.relay(job);
       if (isLatest && !isFinished(job)) continue;
@@ -128,11 +128,11 @@ class Attachment {
       const parts = answer.value.split(",").map((text) => Buffer.from(text, "base64"));
       parts.forEach((bytes, stream) => this.show(stream, bytes));
       const isIdle = [typed, ...parts].every(({ length }) => length === 0);
-      rest = isIdle ? Math.min(rest + SHORTEST_REST_MS, LONGEST_REST_MS) : 0;
+      rest = isIdle ? Math.min(rest + SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS) : 0;
     }
     input.end();
     await session;
-    if (isRunning()) await delay(LONGEST_REST_MS);
+    if (isRunning()) await delay(LONGEST_PAUSE_MS);
   }
 }
 

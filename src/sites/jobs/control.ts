@@ -7,11 +7,13 @@ import { removeFromSite } from "./ending.ts";
 import { randomName } from "./ids.ts";
 import { withLock } from "../../system/lock/lock.ts";
 import { isFinished, type JobRecord, moveTo, now } from "./record.ts";
-import { rest, restingTime } from "./rest.ts";
+import { pause, pauseSeconds } from "./pause.ts";
 import { CANCELLED } from "./stop.ts";
 import { findJob, jobPath, makePrivateFolder, readJob, readNodes, saveJob, storePath, touch } from "./store.ts";
 import { ensureWatcher } from "./watcher.ts";
 import { removeTree } from "../../system/copy.ts";
+import { causeOf } from "../../base/errors.ts";
+import { printWarning } from "../../base/print.ts";
 
 /** Takes new jobs as far as their sites, and leaves the rest to the watcher. */
 export async function startJobs(ids: readonly string[]): Promise<JobRecord[]> {
@@ -40,7 +42,7 @@ export async function waitForJobs(ids: readonly string[], options: WaitOptions =
     options.onLook?.(jobs);
     const open = jobs.filter((job) => !isFinished(job));
     if (open.length === 0 || now() >= end) return jobs;
-    await rest(open, Math.min(restingTime(open) / 2, end - now()), options.signal);
+    await pause(open, Math.min(pauseSeconds(open) / 2, end - now()), options.signal);
     options.signal?.throwIfAborted();
     await advanceJobs(open.map(({ id }) => id));
     ensureWatcher();
@@ -80,9 +82,11 @@ export async function removeJob(id: string, { force = false }: { force?: boolean
   await withLock(jobPath(id, "lock"), async () => {
     const job = readJob(id);
     try {
-      if (job.attempts.length > 0) await removeFromSite(job);
+      const warning = job.attempts.length > 0 && await removeFromSite(job);
+      if (warning) printWarning(warning);
     } catch (error) {
       if (!force) throw error;
+      printWarning(`the folder of ${id} is left on its site: ${causeOf(error)}`);
     }
     rmSync(storePath("active", id), { force: true });
     renameSync(jobPath(id), trash);

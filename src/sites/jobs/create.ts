@@ -10,7 +10,7 @@ import { matchIn } from "../../base/file-names.ts";
 import { copyAll, type FilePair, removeTree } from "../../system/copy.ts";
 import { findJob, jobPath, makePrivateFolder, namesIn, readJob, storePath, touch, writeJson } from "./store.ts";
 
-export interface Ending {
+export interface EarlyEnd {
   readonly state: Extract<JobState, "Aborted" | "Cancelled">;
   readonly reason: string;
 }
@@ -30,7 +30,7 @@ export interface CreateOptions {
   /** For a node: when the whole job was submitted. */
   readonly submittedAt?: number;
   /** The job is over before it began. */
-  readonly ending?: Ending;
+  readonly ending?: EarlyEnd;
 }
 
 // These describe the job that the submitter runs in, and would mislead the new one.
@@ -93,7 +93,7 @@ export async function createJob(spec: JobSpec, options: CreateOptions = {}): Pro
     if (!options.ending) await gatherFiles(draft, spec, options);
     writeJson(join(draft, "job.json"), newRecord(id, spec, options));
     makePrivateFolder(storePath("jobs"));
-    // The mark comes first, so that there is never a job that no watcher knows of.
+    // The job is listed as active first, so that a crash here cannot leave a job that the watcher does not see.
     if (!options.ending) touch(storePath("active", id));
     trying(`store job ${id}`, () => {
       try {
@@ -109,7 +109,7 @@ export async function createJob(spec: JobSpec, options: CreateOptions = {}): Pro
 }
 
 /** Ends a node before its turn. If it has a record already, that is the result and nothing changes. */
-export function createEndedNode(id: string, ending: Ending): Promise<JobRecord> {
+export function createEndedNode(id: string, ending: EarlyEnd): Promise<JobRecord> {
   const { spec, history } = readJob(id);
   return createJob(spec, { id, ending, submittedAt: history[0]!.time });
 }

@@ -12,8 +12,9 @@ import { download } from "../transfer.ts";
 import { type Notes, parseNotes } from "./attempt-script.ts";
 import { type Diagnostic, folderInPlace, type JobRecord, moveTo, now, outcomeOf, resourceOf } from "./record.ts";
 import { copyToDestinations, findOutputs } from "./sandbox.ts";
-import { environmentOf, jobPath, readText, storePath } from "./store.ts";
+import { environmentOf, jobPath, readText, saveJob, storePath } from "./store.ts";
 import { removeTree } from "../../system/copy.ts";
+import { causeOf } from "../../base/errors.ts";
 
 const TIME_LIMIT = /time limit|walltime .*exceeded/i;
 
@@ -85,10 +86,11 @@ export function failAttempt(
 }
 
 function readSummary(job: JobRecord): RunSummary | undefined {
+  const text = readText(join(fetchedFolder(job), "summary.json"));
   try {
-    return JSON.parse(readText(join(fetchedFolder(job), "summary.json"))!);
+    return JSON.parse(text ?? "");
   } catch {
-    // The run was killed before it could write one.
+    // The run was killed before it had written all of it.
     return undefined;
   }
 }
@@ -100,7 +102,7 @@ function isOutOfTime(job: JobRecord, { stopReason }: RunSummary, failure: string
   return failure === undefined ? options.includes("--signal") : TIME_LIMIT.test(failure);
 }
 
-/** The scheduler's word on why the attempt broke, which its log may have when the queue has forgotten the job. */
+/** Why the attempt broke. The scheduler's log may tell when its queue no longer lists the job. */
 function causeOfFailure(job: JobRecord, { ended }: Notes, listed: string | undefined): string {
   const log = readText(join(fetchedFolder(job), "batch.log")) ?? "";
   if (TIME_LIMIT.test(log)) return "it reached its time limit";
@@ -133,9 +135,13 @@ export async function endAttempt(job: JobRecord, listed?: string): Promise<void>
   if (job.state !== "Waiting" && notes.running) await deliverOutputs(job, complaints);
 }
 
-export function removeFromSite(job: JobRecord): Promise<unknown> {
-  const top = posix.dirname(job.attempts.at(-1)!.folder);
-  return siteOf(job).session.run(`if [ -d ${shellQuote(top)} ]; then ${removeOnSite(top)}; fi`);
+/** Gives a warning if the site could not remove the folder, and rejects if the site cannot be reached. */
+export async function removeFromSite(job: JobRecord): Promise<string | undefined> {
+  const { site, folder } = job.attempts.at(-1)!, top = posix.dirname(folder), remove = removeOnSite(top);
+  // What is left of the job may still be writing there, hence the second try.
+  const script = `[ ! -d ${shellQuote(top)} ] || { ${remove}; } || { sleep 1; ${remove}; }`;
+  const { code, stderr } = await siteOf(job).session.run(script);
+  return code === 0 ? undefined : `the folder ${top} is left on ${site}: ${lastLine(stderr)}`;
 }
 
 /** The last step for a finished job, after which no process looks at it unasked. */
@@ -143,7 +149,9 @@ export async function tidyUp(job: JobRecord): Promise<void> {
   const isSafeInStore = outcomeOf(job) === "Done (Success)" && job.attempts.at(-1)?.complete;
   if (isSafeInStore && !job.spec.keepFolder && existsSync(fetchedFolder(job))) {
     // A folder left behind harms nothing, so it is not worth waiting for a site that is away.
-    await removeFromSite(job).catch(() => {});
+    const warning = await removeFromSite(job).catch((error) => `its folder is left on the site: ${causeOf(error)}`);
+    if (warning) job.diagnostics.push({ stage: "output", text: `warning: ${warning}` });
+    if (warning) saveJob(job);
   }
   await removeTree(jobPath(job.id, "input"));
   rmSync(jobPath(job.id, "environment.json"), { force: true });

@@ -8,7 +8,7 @@ import { type Resource, supportsMpi } from "../resource.ts";
 import { jobsRoot, type QueueCandidate, sitePath } from "../site.ts";
 import { cpusTaken, findCandidates, resourcesFor, siteFile } from "./candidates.ts";
 import { withLock } from "../../system/lock/lock.ts";
-import { type Attempt, isHandedOver, type JobRecord, type JobSpec, moveTo, now, resourceOf } from "./record.ts";
+import { isHandedOver, type JobAttempt, type JobRecord, type JobSpec, moveTo, now, resourceOf } from "./record.ts";
 import { activeJobs, environmentOf, namesIn, readJobs, saveJob, touch } from "./store.ts";
 
 const DAY = 86_400;
@@ -26,7 +26,7 @@ export interface Choice {
 function chooseSite(
   spec: JobSpec,
   candidates: readonly QueueCandidate[],
-  earlier: readonly Attempt[] = [],
+  earlier: readonly JobAttempt[] = [],
 ): Choice {
   const tried = ({ id }: QueueCandidate): boolean => earlier.some(({ candidate }) => candidate === id);
   // A workflow's next allocation must be where its files are.
@@ -80,14 +80,14 @@ export function workFolderOf(spec: JobSpec, resource: Resource, home: string): s
   return spec.workFolder === undefined ? undefined : sitePath(resource, home, spec.workFolder);
 }
 
-export function newAttempt(job: JobRecord, chosen: QueueCandidate): Attempt {
+export function newAttempt(job: JobRecord, chosen: QueueCandidate): JobAttempt {
   const { resource, survey: { home }, queue } = chosen;
   const top = `${jobsRoot(resource, home)}/${job.id}-${job.token}`, folder = `${top}/${job.attempts.length + 1}`;
   const workFolder = workFolderOf(job.spec, resource, home) ?? `${job.spec.workflow ? top : folder}/work`;
   return { site: resource.name, candidate: chosen.id, queue: queue!, placedAt: now(), home, folder, workFolder };
 }
 
-/** `others` are the unfinished jobs, whose load on the sites counts. */
+/** Matches a job to a site. `others` are the unfinished jobs, whose load on the sites counts. */
 export async function placeJob(job: JobRecord, others: readonly JobRecord[]): Promise<void> {
   const { spec } = job, before = JSON.stringify([job.state, job.reason]);
   if (job.state === "Submitted") moveTo(job, "Waiting");

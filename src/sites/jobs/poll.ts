@@ -1,7 +1,7 @@
 // From Scheduled onward: one call to a site learns about all the jobs there.
 //
 // The notes that jobs write tell when they start and end. The scheduler is needed only to notice a job that died
-// without a word, so it is asked rarely, and all drover processes share one clock for that.
+// before writing its last note, so it is asked rarely, and all drover processes share one clock for that.
 import { statSync } from "node:fs";
 import { shellQuote } from "../../base/shell.ts";
 import type { Handle, Listing } from "../../system/batch/manager.ts";
@@ -13,8 +13,8 @@ import { endAttempt, keepFromStarting, siteOf } from "./ending.ts";
 import { type JobRecord, moveTo, resourceOf } from "./record.ts";
 import { readText, saveJob, touch } from "./store.ts";
 
-export interface Sighting {
-  /** The attempt's folder and the scheduler's id at the time, so that a stale sighting can be told. */
+export interface PollResult {
+  /** The attempt's folder and the scheduler's id at the time, so that a result for an earlier attempt is recognised. */
   readonly handle: Handle;
   readonly notes: Notes;
   /** Absent if the scheduler was not asked, or did not answer. */
@@ -43,7 +43,7 @@ export function localNotes(job: JobRecord): Notes {
 }
 
 /** The jobs are all on one site. Gives nothing if it is too soon to look again, unless `atOnce`. */
-export async function lookAt(jobs: readonly JobRecord[], atOnce: boolean): Promise<Sighting[] | undefined> {
+export async function lookAt(jobs: readonly JobRecord[], atOnce: boolean): Promise<PollResult[] | undefined> {
   const resource = resourceOf(jobs[0]!);
   if (!takeTurn(siteFile(resource, "polled"), pollPeriod(resource) * 0.9) && !atOnce) {
     return isLocalShell(resource) ? jobs.map((job) => ({ handle: handleOf(job), notes: localNotes(job) })) : undefined;
@@ -64,13 +64,13 @@ export async function lookAt(jobs: readonly JobRecord[], atOnce: boolean): Promi
   }));
 }
 
-export function hasNews(job: JobRecord, { notes, listing }: Sighting): boolean {
+export function hasNews(job: JobRecord, { notes, listing }: PollResult): boolean {
   if (notes.ended || listing?.ended || (notes.started && job.state === "Scheduled")) return true;
   return job.trouble !== undefined || (listing !== undefined && listing.reason !== job.reason);
 }
 
 /** The caller holds the job's lock. */
-export async function applySighting(job: JobRecord, { handle, notes, listing }: Sighting): Promise<void> {
+export async function applyPoll(job: JobRecord, { handle, notes, listing }: PollResult): Promise<void> {
   const attempt = job.attempts.at(-1)!;
   if (attempt.folder !== handle.folder) return;
   if (notes.started && job.state === "Scheduled") {

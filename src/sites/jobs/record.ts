@@ -26,7 +26,7 @@ export interface Transition {
 }
 
 /** A job that is an allocation for `drover run`. */
-export interface Workflow {
+export interface WorkflowJob {
   /** What follows `drover run`. */
   readonly arguments: readonly string[];
   readonly untilDone: boolean;
@@ -72,7 +72,7 @@ export interface JobSpec {
   readonly batch?: Pick<BatchRequest, "account" | "memory" | "schedulerOptions" | "cpusPerHost">;
   /** Shell lines that run before the program. */
   readonly setup?: readonly string[];
-  readonly workflow?: Workflow;
+  readonly workflow?: WorkflowJob;
   /** Of `description`, only the name and the labels then count. */
   readonly composite?: Composite;
   /** A folder on the site to work in, in place of a new one. */
@@ -95,7 +95,7 @@ export interface JobSpec {
   readonly transfers?: readonly Transfer[];
 }
 
-export interface Attempt {
+export interface JobAttempt {
   readonly site: string;
   /** GlueCEUniqueID. */
   readonly candidate: string;
@@ -128,7 +128,7 @@ export interface JobRecord {
   reason?: string;
   exitCode?: number;
   readonly history: Transition[];
-  readonly attempts: Attempt[];
+  readonly attempts: JobAttempt[];
   readonly diagnostics: Diagnostic[];
   /** The retries used so far. */
   readonly retries: { deep: number; shallow: number };

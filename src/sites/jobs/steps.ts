@@ -1,4 +1,5 @@
-// A step changes a job under its lock, from the record on disk. What it throws becomes the job's trouble.
+// A step changes a job under its lock, from the record on disk. An error in it is stored as the job's `trouble`,
+// which `status` shows, and the step is retried later.
 import { causeOf } from "../../base/errors.ts";
 import { schedulerPeriod } from "../resource.ts";
 import { Unreachable } from "../session.ts";
@@ -6,7 +7,7 @@ import { type Release, tryLock, waitForLock } from "../../system/lock/lock.ts";
 import { isFinished, type JobRecord, now, resourceOf } from "./record.ts";
 import { findJob, jobPath, saveJob } from "./store.ts";
 
-type Action = (job: JobRecord) => Promise<void>;
+type JobChange = (job: JobRecord) => Promise<void>;
 
 /** sshd allows ten sessions on a connection, and other drover processes share it. */
 const CALLS_PER_SITE = 3;
@@ -51,11 +52,11 @@ export async function stepTogether(
 }
 
 /** A step that throws leaves the record as it was last saved. */
-export function step(id: string, waits: boolean, action: Action): Promise<void> {
+export function step(id: string, waits: boolean, action: JobChange): Promise<void> {
   return stepTogether([id], waits, async ([job]) => await action(job!));
 }
 
-export function changeJob(id: string, action: Action): Promise<void> {
+export function changeJob(id: string, action: JobChange): Promise<void> {
   return step(id, true, action);
 }
 

@@ -6,17 +6,17 @@ import { resourceKey } from "../resource.ts";
 import { lastLine, sections } from "../session.ts";
 import type { Site } from "../site.ts";
 import { type Notes, parseNotes } from "./attempt-script.ts";
-import type { Ending } from "./create.ts";
+import type { EarlyEnd } from "./create.ts";
 import { collect, siteOf } from "./ending.ts";
 import { AWAIT_HAND_OVER } from "./hand-over.ts";
-import { applySighting, handleOf } from "./poll.ts";
+import { applyPoll, handleOf } from "./poll.ts";
 import { isFinished, isHandedOver, type JobRecord, moveTo, resourceOf } from "./record.ts";
 import { fewAtATime, noteTrouble } from "./steps.ts";
 import { saveJob } from "./store.ts";
 
-export const CANCELLED: Ending = { state: "Cancelled", reason: "cancelled by the user" };
+export const CANCELLED: EarlyEnd = { state: "Cancelled", reason: "cancelled by the user" };
 
-interface Barred {
+interface StoppingJob {
   readonly job: JobRecord;
   readonly notes: Notes;
 }
@@ -27,7 +27,7 @@ function markCancelled(job: JobRecord): void {
 }
 
 /** Keeps from starting the jobs that have not, and learns the scheduler's id of each. */
-async function bar({ session }: Site, jobs: readonly JobRecord[]): Promise<Barred[]> {
+async function preventStarts({ session }: Site, jobs: readonly JobRecord[]): Promise<StoppingJob[]> {
   // A script that has just begun needs a moment for its first note.
   const { stdout } = await session.run(`set -- ${jobs.map((job) => shellQuote(handleOf(job).folder)).join(" ")}
 pause=0
@@ -51,7 +51,10 @@ done`);
 }
 
 /** Gives the scheduler's complaint for each job that goes on running. */
-async function cancelInQueue({ session, manager }: Site, open: readonly Barred[]): Promise<Map<JobRecord, string>> {
+async function cancelInQueue(
+  { session, manager }: Site,
+  open: readonly StoppingJob[],
+): Promise<Map<JobRecord, string>> {
   if (open.length === 0) return new Map();
   const reply = await session.run(manager.cancel(open.map(({ job }) => handleOf(job))));
   const running = open.filter(({ notes }) => notes.started).map(({ job }) => job);
@@ -66,12 +69,12 @@ async function cancelInQueue({ session, manager }: Site, open: readonly Barred[]
 }
 
 async function stopOnSite(jobs: readonly JobRecord[]): Promise<void> {
-  const site = siteOf(jobs[0]!), barred = await bar(site, jobs);
-  const open = barred.filter(({ job, notes }) => !notes.ended && job.attempts.at(-1)!.batchId !== undefined);
+  const site = siteOf(jobs[0]!), stopping = await preventStarts(site, jobs);
+  const open = stopping.filter(({ job, notes }) => !notes.ended && job.attempts.at(-1)!.batchId !== undefined);
   const complaints = await cancelInQueue(site, open);
-  await fewAtATime(barred, async ({ job, notes }) => {
+  await fewAtATime(stopping, async ({ job, notes }) => {
     try {
-      if (isHandedOver(job) && notes.started) await applySighting(job, { handle: handleOf(job), notes });
+      if (isHandedOver(job) && notes.started) await applyPoll(job, { handle: handleOf(job), notes });
       if (complaints.has(job)) throw new DroverError(`cannot cancel: ${complaints.get(job)}`);
       if (notes.started && !notes.ended) await collect(job);
       markCancelled(job);

@@ -38,24 +38,26 @@ export async function planComposite(file: string, plan: JobPlan, options: Submit
     description: {
       ...planCommand(["drover"]).node(0),
       name: options.collection ? basename(resolve(file)) : parse(file).name,
-      labels: { ...plan.labels, jobName: options.name ?? plan.labels.jobName },
+      labels: { ...plan.labels, jobName: options.jobName ?? options.name ?? plan.labels.jobName },
     },
     file: resolve(file),
     resources: await loadResources(options.resources),
     ...batchSettings(options),
     composite: { kind: plan.kind, overrides: { nodes, cpus, time, gpusPerNode, partition } },
   };
-  const doubts = new Set<string>();
+  const siteWarnings = new Set<string>();
   if (plan.nodeCount > MANY_NODES) {
-    doubts.add(`each of the ${formatCount(plan.nodeCount)} nodes is a job; \`drover run\` in one allocation is faster`);
+    siteWarnings.add(
+      `each of the ${formatCount(plan.nodeCount)} nodes is a job; \`drover run\` in one allocation is faster`,
+    );
   }
   let sample: PlannedJob["sample"] | undefined;
   for (const node of distinctNodes(plan)) {
     const own = nodeSpec(spec, node), choice = await matchJob(own, node);
     sample ??= { spec: own, choice };
-    for (const text of matchWarnings(choice.candidates, choice.match)) doubts.add(text);
-    if (!choice.best) doubts.add(`node ${node.name}: ${choice.reason}`);
+    for (const text of matchWarnings(choice.candidates, choice.match)) siteWarnings.add(text);
+    if (!choice.best) siteWarnings.add(`node ${node.name}: ${choice.reason}`);
   }
-  const lines = [...doubts].slice(0, WARNINGS_SHOWN).map((text) => `drover: warning: ${printable(text)}`);
+  const lines = [...siteWarnings].slice(0, WARNINGS_SHOWN).map((text) => `drover: warning: ${printable(text)}`);
   return { spec, sample: sample!, warnings: [...plan.notices, ...plan.warnings, ...lines], ...compositeFiles(plan) };
 }

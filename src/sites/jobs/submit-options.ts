@@ -34,7 +34,9 @@ export interface SubmitOptions {
   readonly detach?: boolean;
   readonly idFile?: string;
   readonly dryRun?: boolean;
+  /** Labels the job, and names a workflow's state too. */
   readonly name?: string;
+  readonly jobName?: string;
   readonly runFlags?: readonly RunFlag[];
 }
 
@@ -65,7 +67,7 @@ export function withOptions(description: JobDescription, options: SubmitOptions)
       gpusPerHost: options.gpusPerNode ?? resources.gpusPerHost,
     },
     placement: { ...placement, queueName: options.partition ?? placement.queueName },
-    labels: { ...labels, jobName: options.name ?? labels.jobName },
+    labels: { ...labels, jobName: options.jobName ?? options.name ?? labels.jobName },
   };
 }
 

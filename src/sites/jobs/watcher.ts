@@ -6,14 +6,18 @@ import { causeOf } from "../../base/errors.ts";
 import { advanceJobs } from "./advance.ts";
 import { startInBackground } from "./background.ts";
 import { isLocked, tryLock } from "../../system/lock/lock.ts";
-import { rest, restingTime } from "./rest.ts";
+import { pause, pauseSeconds } from "./pause.ts";
 import { activeJobs, storePath } from "./store.ts";
 
 /** Passes overlap, so that a slow copy or a silent site does not hold up the other jobs. */
 const PASSES_AT_ONCE = 3;
 
+export function isWatched(): boolean {
+  return isLocked(storePath("watcher"));
+}
+
 export function ensureWatcher(): void {
-  if (!isLocked(storePath("watcher")) && activeJobs().length > 0) startInBackground("watch-jobs");
+  if (!isWatched() && activeJobs().length > 0) startInBackground("watch-jobs");
 }
 
 function log(error: unknown): void {
@@ -34,8 +38,8 @@ export async function watchJobs(): Promise<void> {
         const pass = advanceJobs().catch((error) => (log(error), delay(10_000))).finally(() => passes.delete(pass));
         passes.add(pass);
       }
-      // Whatever drives a job's nodes is prompt for them.
-      await rest(jobs.filter(({ spec }) => spec.parent === undefined), restingTime(jobs));
+      // The run that a job belongs to looks at it often, so only other jobs can end this pause early.
+      await pause(jobs.filter(({ spec }) => spec.parent === undefined), pauseSeconds(jobs));
     }
     release();
   }

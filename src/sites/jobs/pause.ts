@@ -6,9 +6,9 @@ import { localNotes } from "./poll.ts";
 import { isHandedOver, type JobRecord, now, resourceOf } from "./record.ts";
 import { jobPath, readJobs } from "./store.ts";
 
-const SHORTEST_GLANCE_SECONDS = 0.005;
+const SHORTEST_CHECK_SECONDS = 0.005;
 
-export function restingTime(jobs: readonly JobRecord[]): number {
+export function pauseSeconds(jobs: readonly JobRecord[]): number {
   const resources = jobs.flatMap((job) => job.attempts.length > 0 ? [resourceOf(job)] : job.spec.resources);
   const period = resources.reduce((least, resource) => Math.min(least, pollPeriod(resource)), 1);
   // Reading the records costs time too.
@@ -21,12 +21,12 @@ function hasMovedOn(job: JobRecord): boolean {
 }
 
 /** Ends early when one of the jobs ends on this machine's shell site, or when `signal` aborts. */
-export async function rest(jobs: readonly JobRecord[], seconds: number, signal?: AbortSignal): Promise<void> {
+export async function pause(jobs: readonly JobRecord[], seconds: number, signal?: AbortSignal): Promise<void> {
   const near = jobs.filter((job) => isHandedOver(job) && !job.trouble && isLocalShell(resourceOf(job)));
   const latest = near.reduce((time, { history }) => Math.max(time, history.at(-1)!.time), 0), end = now() + seconds;
   do {
     // The longer jobs have run, the less a delay matters.
-    const glance = Math.max(SHORTEST_GLANCE_SECONDS, near.length * 0.001, (now() - latest) / 20);
-    await delay(1000 * Math.max(0, Math.min(glance, end - now())), undefined, { signal }).catch(() => {});
+    const interval = Math.max(SHORTEST_CHECK_SECONDS, near.length * 0.001, (now() - latest) / 20);
+    await delay(1000 * Math.max(0, Math.min(interval, end - now())), undefined, { signal }).catch(() => {});
   } while (now() < end && !signal?.aborted && !near.some(hasMovedOn));
 }
