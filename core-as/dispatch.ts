@@ -13,10 +13,9 @@ import {
   slotInHeldRoom,
 } from "./hold";
 import { freeCpus, slotHost } from "./hosts";
-import { leaseAhead, noteStarted } from "./leases";
 import { parkOnLimit, waitsForLimit } from "./limits";
 import { outbox } from "./mailbox";
-import { beginPass, cannotFinishInTime, decide, now } from "./pass";
+import { beginPass, cannotFinishInTime, decide, decisionCount, now } from "./pass";
 import {
   ANY_HOST,
   bestQueue,
@@ -46,6 +45,7 @@ const PARKED: i32 = -4;
 /** The host makes objects for each decision, and a step of many passes keeps some of them to its end. */
 const INSTANT_TASKS_PER_PASS = 4;
 
+let mostDecisions = 0;
 let nextInstant = 0;
 let foundQueue = NONE;
 let foundSlot = NONE;
@@ -87,8 +87,7 @@ function takeHead(queue: i32, place: i32): void {
   slotEnd[slot] = runtime[task] > 0 ? now + runtime[task] : Infinity;
   if (runtime[task] > 0) hasSeenEstimates = true;
   settleGroup(task, slotHost[slot]);
-  decide(task, slot, NONE, slotDevices[slot]);
-  noteStarted(slot, task);
+  decide(task, slot, slotDevices[slot]);
 }
 
 /** Looks below a node of the queue tree for the best head that has a place. */
@@ -124,7 +123,7 @@ function fillAround(queue: i32): void {
   if (needsWholeHosts(stuck)) holdWholeHosts(queue, stuck);
   else holdRoom(queue, stuck, queueRule[queue]);
   openBackfill();
-  while (true) {
+  while (decisionCount() < mostDecisions) {
     foundQueue = NONE;
     search(1);
     if (foundQueue == NONE) break;
@@ -135,7 +134,7 @@ function fillAround(queue: i32): void {
 
 function fillFreeSlots(): void {
   dropHopelessHold();
-  while (hasFreeSlot()) {
+  while (hasFreeSlot() && decisionCount() < mostDecisions) {
     const queue = topQueue();
     if (queue != heldFor) dropHold();
     if (queue == NONE) return;
@@ -146,25 +145,25 @@ function fillFreeSlots(): void {
 }
 
 function takeInstantTasks(): void {
-  while (nextInstant < instantTasks.length && outbox.length < 4 * INSTANT_TASKS_PER_PASS) {
+  while (nextInstant < instantTasks.length && decisionCount() < INSTANT_TASKS_PER_PASS) {
     const task = instantTasks[nextInstant++];
-    if (state[task] == READY) decide(task, NONE, NONE, 0);
+    if (state[task] == READY) decide(task, NONE, 0);
   }
   if (nextInstant < instantTasks.length) return;
   instantTasks.length = 0;
   nextInstant = 0;
 }
 
-/** Lists four numbers a decision: task, slot (NONE for a task that needs none), chained parent and GPU bits. */
-export function dispatch(time: f64, secondsLeft: f64, mayLease: bool): i32 {
+/** Lists up to `most` decisions, of three numbers each: task, slot (NONE for a task that needs none) and GPU bits. */
+export function dispatch(time: f64, secondsLeft: f64, most: i32): i32 {
+  mostDecisions = most;
   beginPass(time, secondsLeft);
   takeInstantTasks();
   // These finish at once and may release more urgent tasks, so they get a pass of their own.
   if (outbox.length > 0) return outbox.length;
   tidyQueues();
   fillFreeSlots();
-  noteNothingFits();
-  leaseAhead(mayLease);
+  if (decisionCount() < most) noteNothingFits();
   return outbox.length;
 }
 

@@ -15,7 +15,7 @@ import {
 } from "./hosts";
 import { requestCpus, requestGpus, requestMemory, requestPool } from "./requests";
 import { canHold, heldCpus, heldGpus, heldMemory, isAllowed, refreshRoom, slotOn } from "./room";
-import { lastVacatedHost, slotEnd, slotLoad, slotRequest } from "./slots";
+import { isBusy, lastVacatedHost, slotEnd, slotRequest } from "./slots";
 
 /** How many suitable hosts are compared, so that the choice costs the same on any machine. */
 const HOSTS_COMPARED = 32;
@@ -112,7 +112,7 @@ function hasRoomBy(host: i32, time: f64): bool {
   let memory = freeMemory[host];
   let gpus = freeGpus[host];
   for (let slot = firstSlot[host]; slot < firstSlot[host] + slotCount[host]; slot++) {
-    if (slotLoad[slot] == 0) continue;
+    if (!isBusy[slot]) continue;
     if (slotEnd[slot] > time && isWholeHosts) return false;
     if (slotEnd[slot] > time) continue;
     cpus += requestCpus[slotRequest[slot]];
@@ -130,7 +130,7 @@ export function heldRoomReadyAt(): f64 {
     const host = heldHosts[at];
     let earliest: f64 = hasRoomBy(host, 0) ? 0 : Infinity;
     for (let slot = firstSlot[host]; slot < firstSlot[host] + slotCount[host]; slot++) {
-      if (slotLoad[slot] > 0 && slotEnd[slot] < earliest && hasRoomBy(host, slotEnd[slot])) earliest = slotEnd[slot];
+      if (isBusy[slot] && slotEnd[slot] < earliest && hasRoomBy(host, slotEnd[slot])) earliest = slotEnd[slot];
     }
     latest = max(latest, earliest);
   }

@@ -4,8 +4,9 @@ export { canEverRun, dispatch } from "./dispatch";
 export { addEdge, edgeCount, lineOfEdge, listChildren } from "./edges";
 export { joinGroup } from "./groups";
 export { addPoolHost, closePool } from "./hosts";
-export { typicalSecondsIn, vacate, withdraw } from "./leases";
 export { addLimit } from "./limits";
+export { forbidPrefetch, prefetchChild, prefetchReady, urgentChildOf } from "./prefetch";
+export { hasFreeSlot, roomFor } from "./room";
 export { inboxAddress, outboxAddress } from "./mailbox";
 export { stopAvoidingHosts } from "./queues";
 export {
@@ -24,7 +25,7 @@ export {
 export { addRequest, addUse, setPool } from "./requests";
 export { earlyEdgeCount, expectDag, finishDag, linesScanned, scanDag, textAddress } from "./scan-dag";
 export { scanRescue } from "./scan-rescue";
-export { addHost, addSlots, listSpannedHosts, retireSlot, setHostOpen } from "./slots";
+export { addHost, addSlots, busySlotCount, listSpannedHosts, retireSlot, setHostOpen, vacate } from "./slots";
 export {
   addTask,
   countIn,
@@ -33,6 +34,7 @@ export {
   idOffset,
   lineOf,
   parentsHashOf,
+  priorityOf,
   requestOf,
   runtimeOf,
   setOrdering,

@@ -15,11 +15,13 @@ export function cannotFinishInTime(task: i32): bool {
   return runtime[task] > secondsLeft && (flags[task] & RESTARTABLE) == 0;
 }
 
-/** `after` is the parent that the task is chained behind, or NONE. */
-export function decide(task: i32, slot: i32, after: i32, devices: u32): void {
+export function decide(task: i32, slot: i32, devices: u32): void {
   enter(task, ACTIVE);
   outbox.push(task);
   outbox.push(slot);
-  outbox.push(after);
   outbox.push(<i32> devices);
+}
+
+export function decisionCount(): i32 {
+  return outbox.length / 3;
 }

@@ -135,3 +135,35 @@ export function fitsOneHost(request: i32, rule: i32): bool {
   }
   return false;
 }
+
+function roomOn(host: i32, request: i32, most: i32): i32 {
+  if (slotOn(host, request) == NONE) return 0;
+  let limit = most;
+  if (requestCpus[request] > 0) limit = min(limit, (freeCpus[host] - heldCpus[host]) / requestCpus[request]);
+  if (requestMemory[request] > 0) limit = min(limit, (freeMemory[host] - heldMemory[host]) / requestMemory[request]);
+  if (requestGpus[request] > 0) limit = min(limit, freeGpus[host] / requestGpus[request]);
+  let count = 0;
+  for (let slot = firstFreeSlot[host]; slot != NONE && count < limit; slot = nextFreeSlot[slot]) count++;
+  return count;
+}
+
+function roomBelow(node: i32, request: i32, most: i32): i32 {
+  if (most <= 0 || !everyHost.offers(node, requestCpus[request], requestMemory[request], requestGpus[request])) {
+    return 0;
+  }
+  const host = node - everyHost.firstLeaf;
+  if (host >= 0) return requestPool[request] == 0 && isPrivate[host] ? 0 : roomOn(host, request, most);
+  const left = roomBelow(2 * node, request, most);
+  return left + roomBelow(2 * node + 1, request, most - left);
+}
+
+/** About how many tasks with this request could start right now, up to `most`. */
+export function roomFor(request: i32, most: i32): i32 {
+  const pool = requestPool[request];
+  if (pool == 0) return roomBelow(1, request, most);
+  let count = 0;
+  for (let index = 0; index < poolSize(pool) && count < most; index++) {
+    count += roomBelow(everyHost.firstLeaf + poolHost(pool, index), request, most - count);
+  }
+  return count;
+}

@@ -1,4 +1,4 @@
-// A busy slot holds one reservation on its host. The task that runs there and all leased behind it share that.
+// A busy slot holds one reservation on its host. Prefetched tasks may take that over, one after another.
 import { List, NONE } from "./column";
 import {
   busySlots,
@@ -26,11 +26,9 @@ import { addRoomForHost, refreshRoom } from "./room";
 
 export const slotRequest = new List<i32>();
 export const slotDevices = new List<u32>();
-/** Tasks running in or leased to the slot. */
-export const slotLoad = new List<i32>();
+export const isBusy = new List<bool>();
 /** When the running task should end; infinite if unknown. */
 export const slotEnd = new List<f64>();
-export const takesLeases = new List<bool>();
 /** A task on several whole hosts runs in a slot of the first. That host links to the next, and so on. */
 const nextWholeHost = new List<i32>();
 const isSpanning = new List<bool>();
@@ -38,7 +36,7 @@ const isRetired = new List<bool>();
 /** For each host, the slots that are not retired. */
 const liveSlots = new List<i32>();
 
-export let busySlotTotal: i32 = 0;
+let busySlotTotal: i32 = 0;
 export let lastVacatedHost: i32 = 0;
 
 export function addHost(cpus: i32, memory: i32, gpus: i32, hidden: bool): i32 {
@@ -50,16 +48,15 @@ export function addHost(cpus: i32, memory: i32, gpus: i32, hidden: bool): i32 {
 }
 
 /** Adds slots to the newest host, and returns the number of the first. */
-export function addSlots(count: i32, gpuReach: u32, leases: bool): i32 {
+export function addSlots(count: i32, gpuReach: u32): i32 {
   const first = slotHost.length;
   for (let added = 0; added < count; added++) {
     const host = slotHost[createSlot(gpuReach)];
     liveSlots[host] += 1;
     slotRequest.push(NONE);
     slotDevices.push(0);
-    slotLoad.push(0);
+    isBusy.push(false);
     slotEnd.push(0);
-    takesLeases.push(leases);
     isSpanning.push(false);
     isRetired.push(false);
   }
@@ -85,7 +82,7 @@ export function occupy(slot: i32, request: i32): void {
   removeFreeSlot(slot);
   slotRequest[slot] = request;
   slotDevices[slot] = requestGpus[request] == 0 || isSpanning[slot] ? 0 : chooseGpus(slot, requestGpus[request]);
-  slotLoad[slot] = 1;
+  isBusy[slot] = true;
   charge(slot, 1);
 }
 
@@ -108,20 +105,22 @@ export function isIdle(host: i32): bool {
   return busySlots[host] == 0 && freeCpus[host] >= 0;
 }
 
-/** One task has left the slot. Returns whether that was the last, which frees the reservation. */
-export function unload(slot: i32): bool {
-  slotLoad[slot] -= 1;
-  if (slotLoad[slot] > 0) return false;
+export function busySlotCount(): i32 {
+  return busySlotTotal;
+}
+
+/** Ends the slot's reservation. */
+export function vacate(slot: i32): void {
+  isBusy[slot] = false;
   if (!isRetired[slot]) returnFreeSlot(slot);
   charge(slot, -1);
   lastVacatedHost = slotHost[slot];
-  if (!isSpanning[slot]) return true;
+  if (!isSpanning[slot]) return;
   isSpanning[slot] = false;
   for (let host = slotHost[slot]; host != NONE; host = nextWholeHost[host]) {
     freeCpus[host] += WHOLE_HOST;
     refreshRoom(host);
   }
-  return true;
 }
 
 /** Lists the hosts of a task that spans several; for any other task, none. */
@@ -134,8 +133,7 @@ export function listSpannedHosts(slot: i32): i32 {
 /** The slot's rank is gone. */
 export function retireSlot(slot: i32): void {
   isRetired[slot] = true;
-  takesLeases[slot] = false;
-  if (slotLoad[slot] == 0) removeFreeSlot(slot);
+  if (!isBusy[slot]) removeFreeSlot(slot);
   const host = slotHost[slot];
   liveSlots[host] -= 1;
   // With the rank goes the way to its GPUs, and with the last rank the host. No task may go on waiting for either.

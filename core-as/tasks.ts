@@ -5,7 +5,7 @@ import { NameTable } from "./names";
 
 export const WAITING: u8 = 0;
 export const READY: u8 = 1;
-/** Handed to the coordinator: leased, running, being committed or pausing before a retry. */
+/** Handed to the coordinator: prefetched, running, being committed or waiting for a retry. */
 export const ACTIVE: u8 = 2;
 export const DONE: u8 = 3;
 export const FAILED: u8 = 4;
@@ -15,7 +15,7 @@ export const DEFERRED: u8 = 6;
 
 /** Its children must wait for the coordinator, so none is chained behind it. */
 export const NO_CHAIN: u8 = 1;
-export const NO_LEASE: u8 = 2;
+export const NO_PREFETCH: u8 = 2;
 export const RESTARTABLE: u8 = 4;
 /** Linked into a ready queue. A task that stops being ready is dropped only when it reaches the front. */
 export const IN_QUEUE: u8 = 8;
@@ -131,6 +131,10 @@ export function stateOf(task: i32): u8 {
 
 export function lineOf(task: i32): i32 {
   return sourceLine[task];
+}
+
+export function priorityOf(task: i32): i32 {
+  return priority[task];
 }
 
 export function requestOf(task: i32): i32 {

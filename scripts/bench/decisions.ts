@@ -58,14 +58,14 @@ function coreSeconds(dag: string, hosts: number): number {
   const [scheduler, agenda] = [new Scheduler(workflow), new Agenda()];
   for (const host of equalNodes(hosts, NODE).hosts) {
     scheduler.addHost(host);
-    scheduler.addSlots(host.slots, 0, false);
+    scheduler.addSlots(host.slots, 0);
   }
   workflow.graph.release();
   const pass = (): void => {
-    const decisions = scheduler.dispatch(agenda.now, Infinity, false);
-    for (let at = 0; at < decisions.length; at += 4) {
+    const decisions = scheduler.dispatch(agenda.now, Infinity, TASKS);
+    for (let at = 0; at < decisions.length; at += 3) {
       const [task, slot] = [decisions[at]!, decisions[at + 1]!];
-      agenda.after(secondsOf(task), () => (scheduler.vacate(slot, 10), workflow.graph.markDone(task), pass()));
+      agenda.after(secondsOf(task), () => (scheduler.vacate(slot), workflow.graph.markDone(task), pass()));
     }
   };
   const start = threadSeconds();

@@ -10,7 +10,7 @@ import { DEFAULT_OPTIONS, workerSettings } from "../../src/engine/run/options.ts
 import { LONGEST_SLEEP_SECONDS } from "../../src/engine/run/pacer.ts";
 import { Agenda } from "../../src/engine/simulation/agenda.ts";
 import { Cluster, type Packaging } from "../../src/engine/simulation/cluster.ts";
-import { equalNodes } from "../../src/engine/simulation/machine.ts";
+import { equalNodes, withRankZeroIdle } from "../../src/engine/simulation/machine.ts";
 import { PACKED } from "../../src/engine/simulation/packed.ts";
 import { TimedRunner } from "../../src/engine/simulation/timed-runner.ts";
 import { DiskLedger } from "../../src/engine/state/disk-ledger.ts";
@@ -157,9 +157,4 @@ export class Trial {
     this.cpuSeconds += threadSeconds() - before;
     return coordinator;
   }
-}
-
-/** Rank 0 only coordinates, so that its own tasks need no modelling. */
-function withRankZeroIdle({ hosts, workers }: Layout): Layout {
-  return { hosts, workers: workers.map((worker) => ({ ...worker, address: worker.address + 1, isRemote: true })) };
 }

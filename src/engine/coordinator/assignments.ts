@@ -1,25 +1,23 @@
-// Turns the core's decisions into attempts and messages, and keeps each slot's queue of them.
+// Turns the core's decisions into attempts and messages, and keeps track of the attempts that workers have.
+import { assert } from "../../base/assert.ts";
 import { NONE } from "../graph/core.ts";
-import { State } from "../graph/graph.ts";
 import type { Scheduler } from "../graph/scheduler.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { Extras } from "../protocol/messages.ts";
 import { CpuAllotment } from "./cpu-allotment.ts";
-import type { Attempt, Events, WorkerInfo } from "./events.ts";
+import type { Attempt, Events } from "./events.ts";
 import type { Ledger } from "./ledger.ts";
-import type { Roster } from "./roster.ts";
-
-/** A worker gives back what waits behind a task that has run this much longer than is usual. */
-const PATIENCE_FACTOR = 3;
-const LEAST_PATIENCE_SECONDS = 0.02;
+import type { Member, Roster } from "./roster.ts";
+import type { Verdicts } from "./verdicts.ts";
+import { type SentAttempt, WorkerQueue } from "./worker-queue.ts";
 
 export class Assignments {
-  /** Attempts that workers hold, running or leased. */
+  /** Attempts that workers have, started or not. */
   count = 0;
-  /** Of those, the ones that wait behind another. */
-  leased = 0;
-  /** For each slot, the running attempt and then the leased ones. */
-  private readonly queues: (Attempt[] | undefined)[];
+  /** Of those, the ones that have started. */
+  running = 0;
+  /** And the ones that wait only for a reservation. The rest wait for their parent. */
+  waiting = 0;
   private readonly cpus = new CpuAllotment();
 
   constructor(
@@ -28,92 +26,166 @@ export class Assignments {
     private readonly roster: Roster,
     private readonly ledger: Ledger,
     private readonly events: Events,
-  ) {
-    this.queues = new Array(roster.slotCount).fill(undefined);
+    private readonly verdicts: Verdicts,
+  ) {}
+
+  /** Starts an attempt of a task that runs nothing, and so goes to no worker. */
+  startInstant(task: number, now: number): Attempt {
+    const attempt = this.create(task, undefined);
+    attempt.startedAt = now;
+    this.events.started(attempt);
+    return attempt;
   }
 
-  create(task: number, slot: number, after: number, number: number): Attempt {
+  /** Sends a task for which the core has just reserved `slot`. It counts as started from now. */
+  assign(task: number, slot: number, devices: number, now: number): SentAttempt {
+    const member = this.roster.ofSlot(slot);
+    const requestNumber = this.scheduler.requestNumberOf(task);
+    const { cpus, maySpanHosts } = this.workflow.graph.requests[requestNumber]!;
+    const hasOwnCpus = cpus > 1 || maySpanHosts;
+    const ownSlot = hasOwnCpus || devices !== 0 ? slot : NONE;
+    const number = ownSlot === NONE ? requestNumber : ~slot;
+    let queue = member.queues.get(number);
+    if (!queue) member.queues.set(number, queue = new WorkerQueue(member, number, requestNumber, ownSlot, devices));
+    queue.width++;
+    const attempt = this.create(task, queue);
+    const { host } = member.info;
+    if (hasOwnCpus && cpus <= host.cpuIds.length && !this.cpus.allot(slot, host, cpus, maySpanHosts)) {
+      this.events.cpusFragmented(attempt);
+    }
+    this.send(attempt, 0);
+    this.start(attempt, slot, now);
+    return attempt;
+  }
+
+  /** Sends a task to wait in a queue for at most `maxWait` seconds, and for the success of `parent` if there is one. */
+  prefetch(queue: WorkerQueue, task: number, parent: SentAttempt | undefined, maxWait: number): SentAttempt {
+    const attempt = this.create(task, queue, parent);
+    if (parent) {
+      parent.child = attempt;
+      attempt.chain = parent.chain!;
+      attempt.chain.last = attempt;
+      attempt.chain.length++;
+    } else this.changeWaiting(queue, 1);
+    this.send(attempt, maxWait);
+    return attempt;
+  }
+
+  /** The worker has passed the reservation of an ended task to this prefetched one. */
+  noteStart(member: Member, task: number, now: number): void {
+    const attempt = member.attempts.get(task);
+    assert(attempt?.slot === NONE && !attempt.parent, "a worker starts only tasks that wait in its queues");
+    const slot = attempt.queue.spareSlots.shift();
+    assert(slot !== undefined, "a prefetched task starts only in a reserved slot");
+    this.changeWaiting(attempt.queue, -1);
+    if (attempt.isChained) this.events.queued(task);
+    this.start(attempt, slot, now);
+  }
+
+  /** Takes out an attempt that has ended or was handed back. Call `releaseSpareSlots` after the last of a report. */
+  remove(member: Member, task: number): SentAttempt {
+    const attempt = member.attempts.get(task);
+    assert(attempt, "a worker reports only on tasks that it was sent");
+    member.attempts.delete(task);
+    this.count--;
+    const { queue, slot, parent, child, chain } = attempt;
+    if (slot !== NONE) {
+      this.running--;
+      queue.spareSlots.push(slot);
+    } else if (parent) parent.child = attempt.parent = undefined;
+    else this.changeWaiting(queue, -1);
+    if (child) {
+      child.parent = attempt.child = undefined;
+      this.changeWaiting(queue, 1);
+    }
+    if (chain) {
+      chain.length--;
+      attempt.chain = undefined;
+    }
+    return attempt;
+  }
+
+  /** Gives the core back the reservations that no waiting task will take. */
+  releaseSpareSlots(queue: WorkerQueue): void {
+    while (queue.spareSlots.length > queue.waiting) {
+      const slot = queue.spareSlots.pop()!;
+      this.scheduler.vacate(slot);
+      if (queue.ownSlot !== NONE) this.cpus.free(slot);
+      if (--queue.width === 0) queue.member.queues.delete(queue.number);
+    }
+  }
+
+  find(task: number): SentAttempt | undefined {
+    return this.roster.members.find(({ attempts }) => attempts.has(task))?.attempts.get(task);
+  }
+
+  private changeWaiting(queue: WorkerQueue, change: number): void {
+    queue.waiting += change;
+    this.waiting += change;
+  }
+
+  private create<Queue extends WorkerQueue | undefined>(
+    task: number,
+    queue: Queue,
+    parent?: SentAttempt,
+  ): Omit<SentAttempt, "queue"> & { queue: Queue } {
     const { graph } = this.workflow;
     return {
       task,
       id: graph.id(task),
       spec: this.workflow.spec(task),
       request: graph.requestOf(task),
-      number,
-      worker: slot === NONE ? undefined : this.roster.ofSlot(slot).info,
-      slot,
-      after,
+      number: this.verdicts.nextAttemptNumber(task),
+      worker: queue?.member.info,
+      slot: NONE,
       startedAt: 0,
       spannedHosts: undefined,
       result: undefined,
       isFinalFailure: false,
       stdoutPlace: undefined,
       stderrPlace: undefined,
+      queue,
+      isAwaited: false,
+      isChained: parent !== undefined,
+      parent,
+      child: undefined,
+      chain: undefined,
     };
   }
 
-  assign(attempt: Attempt, devices: number, now: number): void {
-    const { task, slot, after, id, spec, request } = attempt;
-    const member = this.roster.ofSlot(slot);
-    const position = (this.queues[slot] ??= []).push(attempt);
-    this.count++;
-    if (position === 1) {
-      if (request.cpus > 1 || request.maySpanHosts) this.allotCpus(attempt, member.info);
-      this.noteStart(attempt, now);
-    } else {
-      this.leased++;
-      member.patience = LEAST_PATIENCE_SECONDS + PATIENCE_FACTOR * this.scheduler.typicalSecondsIn(slot);
-    }
-    const extras = this.extrasFor(attempt, member.info, devices);
-    const { cpus, memory } = request;
-    this.roster.assign(member, { task, slot, after, id, argv: spec.argv, cpus, memory, extras });
-  }
-
-  /** Takes out an attempt that ran for `seconds`, or that was never started if that is undefined. */
-  remove(task: number, slot: number, seconds: number | undefined): Attempt {
-    const queue = this.queues[slot]!;
-    const attempt = queue[0]!.task === task
-      ? queue.shift()!
-      : queue.splice(queue.findLastIndex((other) => other.task === task), 1)[0]!;
-    this.count--;
-    if (queue.length > 0) this.leased--;
-    const isFree = seconds === undefined ? this.scheduler.withdraw(slot) : this.scheduler.vacate(slot, seconds);
-    if (isFree && (attempt.request.cpus > 1 || attempt.request.maySpanHosts)) this.cpus.free(slot);
-    return attempt;
-  }
-
-  inSlot(slot: number): readonly Attempt[] {
-    return this.queues[slot] ?? [];
-  }
-
-  find(task: number): Attempt | undefined {
-    return this.queues.flatMap((queue) => queue ?? []).find((attempt) => attempt.task === task);
-  }
-
-  /** A worker goes straight on to the next task of a slot, unless that is chained to a parent that did not succeed. */
-  noteNextStart(slot: number, now: number): void {
-    const next = this.queues[slot]![0];
-    if (next && (next.after === NONE || this.workflow.graph.stateOf(next.after) === State.done)) {
-      this.noteStart(next, now);
-    }
-  }
-
-  noteStart(attempt: Attempt, now: number): void {
-    if (attempt.startedAt !== 0) return;
+  private start(attempt: SentAttempt, slot: number, now: number): void {
+    attempt.slot = slot;
     attempt.startedAt = now;
-    if (attempt.after !== NONE) this.events.queued(attempt.task);
+    this.running++;
     this.events.started(attempt);
   }
 
-  private allotCpus(attempt: Attempt, { host }: WorkerInfo): void {
-    const { slot, request: { cpus, maySpanHosts } } = attempt;
-    if (cpus <= host.cpuIds.length && !this.cpus.allot(slot, host, cpus, maySpanHosts)) {
-      this.events.cpusFragmented(attempt);
-    }
+  private send(attempt: SentAttempt, maxWait: number): void {
+    const { task, id, spec, request, queue, parent } = attempt;
+    attempt.isAwaited = this.scheduler.urgentChildOf(task) !== NONE;
+    if (attempt.isAwaited && !parent) queue.addChain(attempt.chain = { last: attempt, length: 1 });
+    const extras = this.extrasFor(attempt);
+    queue.member.attempts.set(task, attempt);
+    this.count++;
+    this.roster.assign(queue, {
+      task,
+      id,
+      argv: spec.argv,
+      cpus: request.cpus,
+      memory: request.memory,
+      extras,
+      queue: queue.number,
+      maxWait,
+      after: parent ? parent.task : NONE,
+      isAwaited: attempt.isAwaited,
+      priority: this.scheduler.priorityOf(task),
+      pathSeconds: this.workflow.graph.pathLengthOf(task),
+      expiresAt: 0,
+    });
   }
 
-  private extrasFor(attempt: Attempt, worker: WorkerInfo, devices: number): Extras | undefined {
-    const { task, slot, spec, request } = attempt;
+  private extrasFor(attempt: SentAttempt): Extras | undefined {
+    const { task, spec, request, queue: { ownSlot: slot, devices, member: { info: worker } } } = attempt;
     const { cwd, env, timeout, inputs, files, pipeForwards, fileForwards, ranks } = spec.options;
     // A task that asks for 0 GPUs sees none. One that does not say sees them all, as does one on a private host.
     const setsGpus = devices !== 0 ||

@@ -1,4 +1,5 @@
 // Drives a run: messages in, decisions out. It has no clock, file or process of its own, so a simulator can drive it.
+import { assert } from "../../base/assert.ts";
 import { causeOf } from "../../base/errors.ts";
 import { describeStatus, statusOfExit } from "../../base/status.ts";
 import { counted, formatDuration } from "../../base/units.ts";
@@ -10,19 +11,21 @@ import type {
   CoordinatorLink,
   HostScriptResult,
   Outcome,
+  Report,
   Result,
   ToCoordinator,
   WorkerSettings,
 } from "../protocol/messages.ts";
-import { BeatTimer } from "../protocol/silence.ts";
+import { HeartbeatTimer } from "../protocol/heartbeat.ts";
 import { Assignments } from "./assignments.ts";
 import type { Attempt, EndedAttempt, Events, Layout, Listener, StopReason, Summary } from "./events.ts";
 import { broadcastTo } from "./events.ts";
 import { type Ledger, waitsForLedger } from "./ledger.ts";
+import { Prefetcher } from "./prefetcher.ts";
 import { type Member, Roster } from "./roster.ts";
 import { Tally } from "./tally.ts";
 import { Timers } from "../../base/timers.ts";
-import { Verdicts } from "./verdicts.ts";
+import { type RetryDecision, Verdicts } from "./verdicts.ts";
 
 /** Open MPI's launcher kills the ranks 0.3 s after passing on SIGTERM. */
 const EARLY_SUMMARY_SECONDS = 0.2;
@@ -31,6 +34,8 @@ const KILL_WAIT_SECONDS = 5;
 const LEDGER_POLL_SECONDS = 0.005;
 /** Bounds on one step, so that signals are seen and slots refilled while a flood is worked off. */
 const MESSAGES_PER_STEP = 256;
+const RESULTS_PER_STEP = 4096;
+const DECISIONS_PER_PASS = 4096;
 const PASSES_PER_STEP = 1024;
 
 export interface CoordinatorOptions {
@@ -46,6 +51,8 @@ export interface CoordinatorOptions {
   /** When to stop, on the clock that `step` is given. */
   readonly deadline?: number;
   readonly queuesRootsById?: boolean;
+  /** Sees every ended attempt before the listeners do. For a failure, its answer overrules the count of tries. */
+  review?(attempt: EndedAttempt): RetryDecision | undefined;
   /** Default: true. */
   readonly usesQuarantine?: boolean;
 }
@@ -59,12 +66,14 @@ export class Coordinator {
   private readonly scheduler: Scheduler;
   private readonly roster: Roster;
   private readonly assignments: Assignments;
+  private readonly prefetcher: Prefetcher;
   private readonly verdicts: Verdicts;
   private readonly tally: Tally;
   private readonly events: Events;
-  private readonly beats: BeatTimer;
+  private readonly heartbeat: HeartbeatTimer;
   private readonly timers = new Timers();
-  private readonly unjudged = new Set<Attempt>();
+  /** Successes that could still fail in the ledger, each with what `review` said. */
+  private readonly unjudged = new Map<Attempt, RetryDecision | undefined>();
   private unreadyWorkers: number;
   private stopReason: StopReason | undefined;
   private isSummarised = false;
@@ -78,7 +87,6 @@ export class Coordinator {
     this.events = broadcastTo([this.tally, ...options.listeners]);
     this.scheduler = new Scheduler(workflow);
     this.roster = new Roster(layout, this.scheduler, link);
-    this.assignments = new Assignments(workflow, this.scheduler, this.roster, ledger, this.events);
     this.verdicts = new Verdicts(
       this.graph,
       this.scheduler,
@@ -87,7 +95,9 @@ export class Coordinator {
       options.tries,
       options.usesQuarantine ?? true,
     );
-    this.beats = new BeatTimer(settings.silenceLimit, now);
+    this.assignments = new Assignments(workflow, this.scheduler, this.roster, ledger, this.events, this.verdicts);
+    this.prefetcher = new Prefetcher(this.graph, this.scheduler, this.roster, this.assignments);
+    this.heartbeat = new HeartbeatTimer(settings.silenceLimit, now);
     this.unreadyWorkers = layout.workers.length;
     if (this.events.wantsQueued) this.scheduler.noteQueuedTasks();
     this.admit();
@@ -99,12 +109,12 @@ export class Coordinator {
   start(): void {
     const { layout, link, workerSettings: settings } = this.options;
     this.events.registered(layout);
-    for (const { info, firstSlot } of this.roster.members) {
+    for (const { info } of this.roster.members) {
       const { address, hostRank, slots } = info;
       const runsHostScript = settings.hostScript !== undefined && hostRank === 0 && !info.host.isPrivate;
       if (runsHostScript) this.events.hostScriptStarted(info);
       const rank = Math.max(address, 0);
-      link.send(address, { kind: "welcome", rank, hostRank, firstSlot, slots, runsHostScript, settings });
+      link.send(address, { kind: "welcome", rank, hostRank, slots, runsHostScript, settings });
     }
   }
 
@@ -112,13 +122,19 @@ export class Coordinator {
   get nextStepAt(): number {
     if (this.hasMoreToDo) return this.now;
     const ledgerAt = this.options.ledger.isBusy ? this.now + LEDGER_POLL_SECONDS : Infinity;
-    return Math.min(this.timers.nextAt, this.beats.nextAt, ledgerAt, this.events.nextTickAt());
+    return Math.min(
+      this.timers.nextAt,
+      this.heartbeat.nextAt,
+      ledgerAt,
+      this.prefetcher.nextRecallAt,
+      this.events.nextTickAt(),
+    );
   }
 
-  /** Every running task has another queued behind it, so no worker is waiting for an answer. */
-  get isLeasedAhead(): boolean {
-    const { count, leased } = this.assignments;
-    return leased > 0 && leased >= count - leased;
+  /** Workers have as many tasks waiting as running, so none is likely to be waiting for an answer. */
+  get areWorkersStocked(): boolean {
+    const { count, running } = this.assignments;
+    return count > running && count >= 2 * running;
   }
 
   /** No rank has been lost, so MPI can be shut down in order. */
@@ -145,7 +161,8 @@ export class Coordinator {
   cancel(task: number): void {
     const attempt = this.assignments.find(task);
     this.verdicts.cancelled.add(task);
-    if (attempt) this.options.link.send(attempt.worker!.address, { kind: "cancel", task, slot: attempt.slot });
+    this.sendAssignments();
+    if (attempt) this.roster.send(attempt.queue.member, { kind: "cancel", task });
     else if (this.graph.stateOf(task) !== State.done) this.graph.markFailed(task);
   }
 
@@ -157,7 +174,7 @@ export class Coordinator {
     this.events.stopping(reason);
     if (earlier) return;
     this.hasMoreToDo = true;
-    this.roster.sendAssignments();
+    this.sendAssignments();
     this.roster.broadcast({ kind: "stop" });
     this.timers.add(this.now + EARLY_SUMMARY_SECONDS, () => this.summarise());
     this.timers.add(
@@ -180,24 +197,30 @@ export class Coordinator {
     try {
       hasHeard = this.receive();
       this.timers.runDue(now);
-      if (this.beats.isDue(now)) { for (const member of this.roster.beat()) this.loseSilent(member); }
+      if (this.heartbeat.isDue(now)) { for (const member of this.roster.exchangeHeartbeats()) this.loseSilent(member); }
       this.options.ledger.step(now, this.stopReason !== undefined || this.assignments.count === 0);
       this.dispatch();
       this.events.tick(now);
     } catch (error) {
       this.stop({ kind: "error", message: causeOf(error) });
     }
-    this.roster.sendAssignments();
+    this.sendAssignments();
     if (this.isOver()) this.finish();
     return hasHeard;
   }
 
+  private sendAssignments(): void {
+    this.roster.sendAssignments((isRemote) => this.prefetcher.paceFor(isRemote));
+  }
+
   private receive(): boolean {
-    for (let count = 0; count < MESSAGES_PER_STEP; count++) {
+    for (let messages = 0, results = 0; messages < MESSAGES_PER_STEP && results < RESULTS_PER_STEP; messages++) {
       const envelope = this.options.link.receive();
-      if (!envelope) return count > 0;
-      const member = this.roster.heardFrom(envelope.from);
-      if (member) this.onMessage(member, envelope.message);
+      if (!envelope) return messages > 0;
+      const { from, message } = envelope;
+      if (message.kind === "report") results += message.results.length + message.returned.length;
+      const member = this.roster.heardFrom(from);
+      if (member) this.onMessage(member, message);
     }
     return this.hasMoreToDo = true;
   }
@@ -207,7 +230,7 @@ export class Coordinator {
       case "ready":
         return this.onReady(member, message.hostScript);
       case "report":
-        return this.onReport(message.results, message.returned);
+        return this.onReport(member, message);
       case "chunk":
         return this.options.ledger.receiveChunk(member.info.address, message.held, message.bytes);
       case "signalled":
@@ -228,38 +251,53 @@ export class Coordinator {
     if (--this.unreadyWorkers === 0 && !this.stopReason) this.events.begun();
   }
 
-  private onReport(results: readonly Result[], returned: readonly number[]): void {
-    for (const result of results) {
-      this.conclude(this.assignments.remove(result.task, result.slot, result.seconds), result);
+  /** Starts and ends are replayed in the worker's order, since each start takes the slot of an earlier end. */
+  private onReport(member: Member, { results, starts, returned }: Report): void {
+    const { assignments, now } = this;
+    member.owesReport = false;
+    for (let at = 0, next = 0; at <= results.length; at++) {
+      for (; next < starts.length && starts[next + 1] === at; next += 2) {
+        assignments.noteStart(member, starts[next]!, now);
+      }
+      if (at === results.length) break;
+      const result = results[at]!;
+      const attempt = assignments.remove(member, result.task);
+      assert(attempt.slot !== NONE, "a worker reports the start of a task before its end");
+      this.prefetcher.noteDuration(attempt.queue, result.seconds);
+      try {
+        this.conclude(attempt, result);
+      } catch (error) {
+        // The rest of the report must still be taken, or the run would wait for results that it has already had.
+        this.stop({ kind: "error", message: causeOf(error) });
+      }
     }
-    for (let at = returned.length - 2; at >= 0; at -= 2) {
-      this.takeBack(this.assignments.remove(returned[at]!, returned[at + 1]!, undefined), "interrupted");
-    }
-    if (this.assignments.count === 0) return;
-    for (const { slot } of results) this.assignments.noteNextStart(slot, this.now);
-    for (let at = 1; at < returned.length; at += 2) this.assignments.noteNextStart(returned[at]!, this.now);
+    for (const task of returned) this.takeBack(assignments.remove(member, task), "interrupted");
+    for (const queue of member.queues.values()) assignments.releaseSpareSlots(queue);
   }
 
   /** If listeners have heard that it started, they must hear that it ended. */
   private takeBack(attempt: Attempt, outcome: Outcome, reason?: string): void {
-    if (attempt.startedAt === 0) return this.verdicts.giveBack(attempt.task);
     const { task, slot, startedAt: start } = attempt;
+    if (slot === NONE) return this.verdicts.giveBack(task);
     const [seconds, status] = [this.now - start, statusOfExit(1)];
-    this.conclude(attempt, { task, slot, start, seconds, cpuSeconds: 0, status, outcome, details: { reason } });
+    this.conclude(attempt, { task, start, seconds, cpuSeconds: 0, status, outcome, details: { reason } });
   }
 
   private conclude(attempt: Attempt, result: Result): void {
-    this.assignments.noteStart(attempt, this.now);
     const ended = attempt as EndedAttempt;
     ended.result = result;
+    const decision = this.options.review?.(ended);
     this.events.exited(ended);
-    if (waitsForLedger(result, this.options.ledger)) this.unjudged.add(attempt);
-    else this.verdicts.judge(ended, this.now);
+    if (waitsForLedger(result, this.options.ledger)) this.unjudged.set(attempt, decision);
+    else this.verdicts.judge(ended, this.now, decision);
     this.options.ledger.submit(ended);
   }
 
   private onStored(attempt: EndedAttempt): void {
-    if (this.unjudged.size > 0 && this.unjudged.delete(attempt)) this.verdicts.judge(attempt, this.now);
+    if (this.unjudged.size > 0 && this.unjudged.has(attempt)) {
+      this.verdicts.judge(attempt, this.now, this.unjudged.get(attempt));
+      this.unjudged.delete(attempt);
+    }
     this.events.ended(attempt);
   }
 
@@ -273,40 +311,31 @@ export class Coordinator {
 
   private dispatch(): void {
     const { ledger, deadline = Infinity, maxFailures } = this.options;
-    for (let pass = 0; this.mayStartTasks && !ledger.isFull; pass++) {
+    const { assignments, prefetcher, now } = this;
+    prefetcher.nextRecallAt = Infinity;
+    for (let pass = 0;; pass++) {
+      if (!this.mayStartTasks || ledger.isFull) return;
       if (pass === PASSES_PER_STEP) return void (this.hasMoreToDo = true);
       if (this.events.wantsQueued) { for (const task of this.scheduler.takeQueuedTasks()) this.events.queued(task); }
-      const decisions = this.scheduler.dispatch(
-        this.now,
-        deadline - this.now,
-        maxFailures === 0 && !ledger.mayFailAnyAttempt,
-      );
-      for (let at = 0; at < decisions.length; at += 4) {
+      const decisions = this.scheduler.dispatch(now, deadline - now, DECISIONS_PER_PASS);
+      for (let at = 0; at < decisions.length; at += 3) {
         const task = decisions[at]!;
         const slot = decisions[at + 1]!;
-        const attempt = this.assignments.create(task, slot, decisions[at + 2]!, this.verdicts.nextAttemptNumber(task));
-        if (slot !== NONE) this.assignments.assign(attempt, decisions[at + 3]!, this.now);
+        if (slot !== NONE) prefetcher.consider(assignments.assign(task, slot, decisions[at + 2]!, now).queue);
         else {
-          const start = this.now;
-          this.conclude(attempt, {
-            task,
-            slot,
-            start,
-            seconds: 0,
-            cpuSeconds: 0,
-            status: 0,
-            outcome: "done",
-            details: undefined,
-          });
+          const result = { task, start: now, seconds: 0, cpuSeconds: 0, status: 0, details: undefined };
+          this.conclude(assignments.startInstant(task, now), { ...result, outcome: "done" });
         }
       }
+      if (decisions.length === 3 * DECISIONS_PER_PASS) return void (this.hasMoreToDo = true);
       const wereInstant = decisions[1] === NONE;
-      if (!wereInstant && (this.assignments.count > 0 || !this.verdicts.unblock())) return;
+      if (!wereInstant && (assignments.count > 0 || !this.verdicts.unblock())) break;
     }
-  }
-
-  private attemptsOf({ firstSlot, info }: Member): Attempt[] {
-    return Array.from({ length: info.slots }, (_, offset) => this.assignments.inSlot(firstSlot + offset)).flat();
+    // A prefetched task starts without asking, which is too late where the failure of another must prevent it.
+    if (maxFailures > 0 || ledger.mayFailAnyAttempt) return;
+    if (!prefetcher.refill()) this.hasMoreToDo = true;
+    this.sendAssignments();
+    prefetcher.recall(now);
   }
 
   private loseSilent(member: Member): void {
@@ -317,7 +346,7 @@ export class Coordinator {
   }
 
   private loseBusyWorkers(outcome: Outcome): void {
-    for (const member of this.roster.members) if (this.attemptsOf(member).length > 0) this.lose(member, outcome);
+    for (const member of this.roster.members) if (member.attempts.size > 0) this.lose(member, outcome);
   }
 
   private lose(member: Member, outcome: Outcome = "lost"): void {
@@ -327,13 +356,13 @@ export class Coordinator {
     if (!member.isReady) this.stop({ kind: "error", message: `rank ${address} on ${host.name} was lost at the start` });
     if (!member.isReady) this.unreadyWorkers--;
     for (let offset = 0; offset < slots; offset++) this.scheduler.retireSlot(member.firstSlot + offset);
-    for (const { task, slot } of this.attemptsOf(member)) {
-      this.takeBack(
-        this.assignments.remove(task, slot, undefined),
-        outcome,
-        outcome === "lost" ? `rank ${address} was lost` : undefined,
-      );
+    const reason = outcome === "lost" ? `rank ${address} was lost` : undefined;
+    for (const task of member.attempts.keys()) {
+      // It may have started unreported, and crashed the rank. Next time its start must be known, so that this counts.
+      this.scheduler.forbidPrefetch(task);
+      this.takeBack(this.assignments.remove(member, task), outcome, reason);
     }
+    for (const queue of member.queues.values()) this.assignments.releaseSpareSlots(queue);
   }
 
   private isOver(): boolean {

@@ -12,7 +12,7 @@ export interface WorkerInfo {
   readonly slots: number;
   /** Its name for each device of the host, or undefined where it cannot reach one. */
   readonly gpuNames: readonly (string | undefined)[];
-  /** Messages take time, so it is leased work ahead and watched for silence. */
+  /** Messages take time, so it reports on a timer and is watched for silence. */
   readonly isRemote: boolean;
 }
 
@@ -37,10 +37,9 @@ export interface Attempt {
   readonly number: number;
   /** Undefined for a task that runs nothing. */
   readonly worker: WorkerInfo | undefined;
-  readonly slot: number;
-  /** The parent that it is chained behind, or -1. */
-  readonly after: number;
-  /** By the coordinator's clock; 0 while the attempt is only leased. */
+  /** -1 until it starts, and for a task that runs nothing. */
+  slot: number;
+  /** When the coordinator sent it, or for a prefetched attempt when it heard of the start. */
   startedAt: number;
   /** Every host of an MPI task that has several to itself. */
   spannedHosts: readonly Host[] | undefined;
@@ -92,7 +91,7 @@ export interface Listener {
   begun?(): void;
   /** The task is ready to run, for the first time or again. */
   queued?(task: number): void;
-  /** Really started: a leased attempt counts from when the one before it is known to be over. */
+  /** For a prefetched attempt, this comes when its worker reports that it has started. */
   started?(attempt: Attempt): void;
   /** No run of neighbouring CPUs was free for it, so it has none of its own. */
   cpusFragmented?(attempt: Attempt): void;

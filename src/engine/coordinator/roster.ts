@@ -1,81 +1,104 @@
-// The workers of a run: their slots, the tasks about to be sent to them, and whether they are still alive.
+// The workers of a run: their slots and tasks, the messages about to go to them, and whether they are still alive.
 import type { Scheduler } from "../graph/scheduler.ts";
-import type { Assignment, CoordinatorLink, ToWorker } from "../protocol/messages.ts";
-import { isTooSilent } from "../protocol/silence.ts";
+import { isTooSilent } from "../protocol/heartbeat.ts";
+import type { CoordinatorLink, QueuedAssignment, ReportPace, ToWorker } from "../protocol/messages.ts";
 import type { Layout, WorkerInfo } from "./events.ts";
+import type { SentAttempt, WorkerQueue } from "./worker-queue.ts";
 
-export interface Member {
-  readonly info: WorkerInfo;
-  readonly firstSlot: number;
-  isAlive: boolean;
-  isReady: boolean;
-  missedBeats: number;
-  outgoing: Assignment[];
-  patience: number;
+export class Member {
+  isAlive = true;
+  isReady = false;
+  /** The attempts that it has, by task. */
+  readonly attempts: Map<number, SentAttempt> = new Map();
+  readonly queues: Map<number, WorkerQueue> = new Map();
+  /** It was sent a recall, and has not reported since. */
+  owesReport = false;
+  silentPeriods = 0;
+  wasSentToThisPeriod = false;
+  /** What its next message will hold. */
+  outgoing: QueuedAssignment[] = [];
+  outgoingQueues: WorkerQueue[] = [];
+
+  constructor(readonly info: WorkerInfo, readonly firstSlot: number) {}
 }
 
 export class Roster {
   readonly members: Member[] = [];
-  readonly slotCount: number;
+  /** No member has been lost. */
   isWhole = true;
   private readonly byAddress = new Map<number, Member>();
-  private readonly memberOfSlot: Int32Array;
-  private addressed: Member[] = [];
+  private readonly bySlot: Member[] = [];
+  private readonly addressed: Member[] = [];
 
-  constructor(layout: Layout, scheduler: Scheduler, private readonly link: CoordinatorLink) {
-    this.slotCount = layout.workers.reduce((sum, worker) => sum + worker.slots, 0);
-    this.memberOfSlot = new Int32Array(this.slotCount);
-    for (const info of layout.workers) {
-      if (info.hostRank === 0) scheduler.addHost(info.host);
-      const gpuReach = info.gpuNames.reduce((bits, name, device) => name === undefined ? bits : bits | 1 << device, 0);
-      const firstSlot = scheduler.addSlots(info.slots, gpuReach, !info.host.isPrivate);
-      const member = { info, firstSlot, isAlive: true, isReady: false, missedBeats: 0, outgoing: [], patience: 0 };
-      this.memberOfSlot.fill(this.members.length, firstSlot, firstSlot + info.slots);
-      this.members.push(member);
-      this.byAddress.set(info.address, member);
-    }
+  constructor(layout: Layout, private readonly scheduler: Scheduler, private readonly link: CoordinatorLink) {
+    for (const info of layout.workers) this.add(info);
   }
 
-  ofSlot(slot: number): Member {
-    return this.members[this.memberOfSlot[slot]!]!;
-  }
-
-  /** The sender of a message, unless it has been given up for dead. */
-  heardFrom(address: number): Member | undefined {
-    const member = this.byAddress.get(address);
-    if (!member?.isAlive) return undefined;
-    member.missedBeats = 0;
+  /** The workers of a host must be added one after the other. */
+  add(info: WorkerInfo): Member {
+    if (info.hostRank === 0) this.scheduler.addHost(info.host);
+    const gpuReach = info.gpuNames.reduce((bits, name, device) => name === undefined ? bits : bits | 1 << device, 0);
+    const member = new Member(info, this.scheduler.addSlots(info.slots, gpuReach));
+    for (let slot = 0; slot < info.slots; slot++) this.bySlot.push(member);
+    this.members.push(member);
+    this.byAddress.set(info.address, member);
     return member;
   }
 
-  broadcast(message: ToWorker): void {
-    for (const { info, isAlive } of this.members) if (isAlive) this.link.send(info.address, message);
+  ofSlot(slot: number): Member {
+    return this.bySlot[slot]!;
   }
 
-  /** Sends a heartbeat, and returns the members that have been silent for too long. */
-  beat(): Member[] {
+  /** The sender of a message, unless it has been given up as lost. */
+  heardFrom(address: number): Member | undefined {
+    const member = this.byAddress.get(address);
+    if (!member?.isAlive) return undefined;
+    member.silentPeriods = 0;
+    return member;
+  }
+
+  send(member: Member, message: ToWorker): void {
+    member.wasSentToThisPeriod = true;
+    this.link.send(member.info.address, message);
+  }
+
+  broadcast(message: ToWorker): void {
+    for (const member of this.members) if (member.isAlive) this.send(member, message);
+  }
+
+  /** Call once in each heartbeat period. Returns the members that have been silent for too long. */
+  exchangeHeartbeats(): Member[] {
     const watched = this.members.filter((member) => member.isAlive && member.info.isRemote);
-    for (const { info } of watched) this.link.send(info.address, { kind: "beat" });
-    return watched.filter((member) => isTooSilent(++member.missedBeats));
+    for (const member of watched) {
+      if (!member.wasSentToThisPeriod) this.send(member, { kind: "heartbeat" });
+      member.wasSentToThisPeriod = false;
+    }
+    return watched.filter((member) => isTooSilent(++member.silentPeriods));
   }
 
   /** In case it was only stalled, it is told to leave. */
   dismiss(member: Member): void {
     member.isAlive = this.isWhole = false;
-    this.link.send(member.info.address, { kind: "bye", isWorldWhole: false });
+    this.send(member, { kind: "bye", isWorldWhole: false });
   }
 
-  assign(member: Member, assignment: Assignment): void {
+  assign(queue: WorkerQueue, assignment: QueuedAssignment): void {
+    const { member } = queue;
     if (member.outgoing.push(assignment) === 1) this.addressed.push(member);
+    if (!queue.isInMessage) member.outgoingQueues.push(queue);
+    queue.isInMessage = true;
   }
 
   /** One message a worker, however many tasks it was given. */
-  sendAssignments(): void {
+  sendAssignments(paceFor: (isRemote: boolean) => ReportPace): void {
     if (this.addressed.length === 0) return;
-    for (const member of this.addressed) {
-      this.link.send(member.info.address, { kind: "run", assignments: member.outgoing, patience: member.patience });
+    for (const member of this.addressed.splice(0)) {
+      const { outgoing: assignments, outgoingQueues } = member;
       member.outgoing = [];
+      member.outgoingQueues = [];
+      for (const queue of outgoingQueues) queue.isInMessage = false;
+      const queues = outgoingQueues.map(({ number, width }) => ({ queue: number, width }));
+      this.send(member, { kind: "run", assignments, queues, pace: paceFor(member.info.isRemote) });
     }
-    this.addressed = [];
   }
 }

@@ -15,6 +15,9 @@ const AVOIDANCE_SECONDS = 5;
 const MOST_LOSSES = 3;
 const LEAST_RAISED_MEMORY = 256;
 
+/** "retry" grants another try, however many have been used, and "fail" allows none. */
+export type RetryDecision = "retry" | "fail";
+
 export class Verdicts {
   /** How many tasks are waiting out the delay before a retry. */
   backingOff = 0;
@@ -42,7 +45,7 @@ export class Verdicts {
     return this.history.size === 0 ? 1 : (this.history.get(task)?.attempts ?? 0) + 1;
   }
 
-  judge(attempt: EndedAttempt, now: number): void {
+  judge(attempt: EndedAttempt, now: number, decision: RetryDecision | undefined): void {
     const { task, worker, result: { outcome } } = attempt;
     if (outcome === "done") {
       this.graph.markDone(task);
@@ -55,10 +58,11 @@ export class Verdicts {
     record.attempts++;
     if (outcome === "cancelled" || this.cancelled.has(task)) return this.failForGood(attempt);
     if (outcome === "interrupted") return this.scheduler.giveBack(task);
-    if (attempt.result.details?.isPermanent) return this.failForGood(attempt);
     if (outcome === "lost" && ++record.losses < MOST_LOSSES) return void this.scheduler.retry(task, NONE);
+    if (decision === "fail" || (!decision && attempt.result.details?.isPermanent)) return this.failForGood(attempt);
     if (this.isHostToBlame(attempt)) return this.scheduler.giveBack(task);
-    if (++record.failures >= (attempt.spec.options.tries ?? this.defaultTries)) return this.failForGood(attempt);
+    const hasTryLeft = ++record.failures < (attempt.spec.options.tries ?? this.defaultTries);
+    if (!hasTryLeft && decision !== "retry") return this.failForGood(attempt);
     if (outcome === "out-of-memory") this.raiseMemory(attempt);
     this.retryLater(
       attempt,

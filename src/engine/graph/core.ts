@@ -36,6 +36,7 @@ export interface CoreExports {
   idOffset(task: number): number;
   stateOf(task: number): number;
   lineOf(task: number): number;
+  priorityOf(task: number): number;
   requestOf(task: number): number;
   runtimeOf(task: number): number;
   pathLengthOf(task: number): number;
@@ -77,7 +78,7 @@ export interface CoreExports {
   takeQueued(): number;
 
   addHost(cpus: number, memory: number, gpus: number, isPrivate: boolean): number;
-  addSlots(count: number, gpuReach: number, takesLeases: boolean): number;
+  addSlots(count: number, gpuReach: number): number;
   addPoolHost(host: number): void;
   closePool(): number;
   setPool(request: number, pool: number): void;
@@ -85,11 +86,17 @@ export interface CoreExports {
   retireSlot(slot: number): void;
   canEverRun(request: number, avoidedHost: number): number;
   stopAvoidingHosts(): void;
-  dispatch(now: number, secondsLeft: number, mayLease: boolean): number;
+  dispatch(now: number, secondsLeft: number, most: number): number;
   listSpannedHosts(slot: number): number;
-  typicalSecondsIn(slot: number): number;
-  vacate(slot: number, seconds: number): number;
-  withdraw(slot: number): number;
+  vacate(slot: number): void;
+  hasFreeSlot(): number;
+  busySlotCount(): number;
+  roomFor(request: number, most: number): number;
+
+  prefetchReady(host: number, reserved: number, longestSeconds: number, leastPriority: number): number;
+  urgentChildOf(task: number): number;
+  prefetchChild(parent: number, child: number, host: number, reserved: number, longestSeconds: number): number;
+  forbidPrefetch(task: number): void;
 }
 
 let compiled: WebAssembly.Module | undefined;

@@ -6,7 +6,7 @@ import type { Request, TaskOptions } from "./task.ts";
 
 /** The numbers are those of core-as/tasks.ts. */
 export const State = { waiting: 0, ready: 1, active: 2, done: 3, failed: 4, held: 5, deferred: 6 } as const;
-const Flag = { noChain: 1, noLease: 2, restartable: 4 } as const;
+const Flag = { noChain: 1, noPrefetch: 2, restartable: 4 } as const;
 const RequestKind = { plain: 0, instant: 1, spansHosts: 2 } as const;
 
 export const MOST_TASKS = 20_000_000;
@@ -53,8 +53,9 @@ export class Graph {
       this.lastDescribed = { options, isInstant, request: this.requestNumber(this.requestFor(options, isInstant)) };
     }
     this.wasm.setRequest(task, this.lastDescribed.request);
-    // A task with file forwards is never leased, since its start must be on record before it runs.
-    const flags = (options.pipeForwards ? Flag.noChain : 0) | (options.fileForwards ? Flag.noChain | Flag.noLease : 0) |
+    // A task with file forwards is never prefetched, since its start must be on record before it runs.
+    const flags = (options.pipeForwards ? Flag.noChain : 0) |
+      (options.fileForwards ? Flag.noChain | Flag.noPrefetch : 0) |
       (options.restartable ? Flag.restartable : 0);
     this.wasm.setOrdering(task, options.priority ?? 0, flags);
     if (options.runtime) this.wasm.setRuntime(task, options.runtime);
@@ -67,8 +68,8 @@ export class Graph {
   }
 
   /** For a task whose `spec` is too large to wait at a worker, or needs its parents' results. */
-  forbidLeases(task: number, options: TaskOptions): void {
-    const flags = Flag.noChain | Flag.noLease | (options.restartable ? Flag.restartable : 0);
+  forbidPrefetch(task: number, options: TaskOptions): void {
+    const flags = Flag.noChain | Flag.noPrefetch | (options.restartable ? Flag.restartable : 0);
     this.wasm.setOrdering(task, options.priority ?? 0, flags);
   }
 

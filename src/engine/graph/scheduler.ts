@@ -33,8 +33,8 @@ export class Scheduler {
   }
 
   /** Adds slots to the newest host and returns the first one's number. `gpuReach` has a bit for each usable device. */
-  addSlots(count: number, gpuReach: number, takesLeases: boolean): number {
-    return this.wasm.addSlots(count, gpuReach, takesLeases);
+  addSlots(count: number, gpuReach: number): number {
+    return this.wasm.addSlots(count, gpuReach);
   }
 
   /** Refuses the tasks added since the last call if one that has yet to run fits no host. */
@@ -57,19 +57,57 @@ export class Scheduler {
     throw new NoCapableHost(lines.join("\n"), this.graph.id(misfits[0]!));
   }
 
-  /** Four numbers a decision: task, slot (NONE for an instant task), chained parent (or NONE) and GPU bits. */
-  dispatch(now: number, secondsLeft: number, mayLease: boolean): number[] {
-    return this.graph.core.listed(this.wasm.dispatch(now, secondsLeft, mayLease));
+  /** Up to `most` decisions, of three numbers each: task, slot (NONE for an instant task) and GPU bits. */
+  dispatch(now: number, secondsLeft: number, most: number): number[] {
+    return this.graph.core.listed(this.wasm.dispatch(now, secondsLeft, most));
   }
 
-  /** The slot's running task is over. Returns whether the slot is now free. */
-  vacate(slot: number, seconds: number): boolean {
-    return this.wasm.vacate(slot, seconds) !== 0;
+  /** Ends the slot's reservation. */
+  vacate(slot: number): void {
+    this.wasm.vacate(slot);
   }
 
-  /** A task left the slot without starting. Returns whether the slot is now free. */
-  withdraw(slot: number): boolean {
-    return this.wasm.withdraw(slot) !== 0;
+  get hasFreeSlot(): boolean {
+    return this.wasm.hasFreeSlot() !== 0;
+  }
+
+  get busySlots(): number {
+    return this.wasm.busySlotCount();
+  }
+
+  /** About how many tasks with this request could start right now, up to `most`. */
+  roomFor(request: number, most: number): number {
+    return this.wasm.roomFor(request, most);
+  }
+
+  requestNumberOf(task: number): number {
+    return this.wasm.requestOf(task);
+  }
+
+  priorityOf(task: number): number {
+    return this.wasm.priorityOf(task);
+  }
+
+  /**
+   * Takes the first ready task, to wait on `host` for a reservation of the request `reserved`. Gives NONE if that task
+   * does not fit, is expected to take longer than `longestSeconds`, or has too low a priority.
+   */
+  prefetchReady(host: Host, reserved: number, longestSeconds: number, leastPriority: number): number {
+    return this.wasm.prefetchReady(host.index, reserved, longestSeconds, leastPriority);
+  }
+
+  /** The child that waits for this task alone and would then go before every ready task, or NONE. */
+  urgentChildOf(task: number): number {
+    return this.wasm.urgentChildOf(task);
+  }
+
+  /** Takes such a child to wait on its parent's host, if it may. */
+  prefetchChild(parent: number, child: number, host: Host, reserved: number, longestSeconds: number): boolean {
+    return this.wasm.prefetchChild(parent, child, host.index, reserved, longestSeconds) !== 0;
+  }
+
+  forbidPrefetch(task: number): void {
+    this.wasm.forbidPrefetch(task);
   }
 
   /** Puts a task that never started back where it was. */
@@ -104,10 +142,6 @@ export class Scheduler {
       return memory;
     }
     return request.memory;
-  }
-
-  typicalSecondsIn(slot: number): number {
-    return this.wasm.typicalSecondsIn(slot);
   }
 
   /** The hosts of a task that has several to itself; otherwise none. */

@@ -40,7 +40,7 @@ export interface Extras {
   staleSince?: number;
   /** The devices, by the names that this worker knows them by. */
   gpus?: string[];
-  /** The CPUs set aside on this host. */
+  /** The CPUs reserved on this host. */
   cpuIds?: number[];
   ranks?: number;
   /** Descriptors that the process gets in place of the usual streams. A runner sets them; they are never sent. */
@@ -49,16 +49,30 @@ export interface Extras {
   hosts?: { name: string; cpus: number }[];
 }
 
+/** What a runner needs to know of an attempt. */
 export interface Assignment {
   readonly task: number;
-  readonly slot: number;
-  /** Runs only straight after this task has succeeded in the same slot; -1 for no such condition. */
-  readonly after: number;
   readonly id: string;
   readonly argv: string[];
   readonly cpus: number;
   readonly memory: number;
   readonly extras: Extras | undefined;
+}
+
+/** An assignment, and what the worker needs to know to start it at the right time. */
+export interface QueuedAssignment extends Assignment {
+  readonly queue: number;
+  /** 0 if it starts at once. Otherwise it is prefetched, and is handed back if it has not started in so many seconds. */
+  readonly maxWait: number;
+  /** The parent on the same worker that must succeed first, or -1. */
+  readonly after: number;
+  /** A child waits for this task, and may follow it to the worker. */
+  readonly isAwaited: boolean;
+  /** These two order a queue; see `Graph.pathLengthOf`. */
+  readonly priority: number;
+  readonly pathSeconds: number;
+  /** Set by the worker, on its own clock. */
+  expiresAt: number;
 }
 
 /** One stream of an attempt. */
@@ -87,6 +101,8 @@ export interface Details {
   isForwardingFailure?: boolean;
   /** The attempt would fail in the same way on every host and every try, so the task is not retried. */
   isPermanent?: boolean;
+  /** The site that ran the attempt as a job; the views show it as the host. */
+  site?: string;
   stdout?: Payload;
   stderr?: Payload;
   forwards?: ForwardPayload[];
@@ -98,7 +114,6 @@ export interface Details {
 
 export interface Result {
   readonly task: number;
-  readonly slot: number;
   /** Seconds since 1970, by the worker's clock. */
   readonly start: number;
   readonly seconds: number;
@@ -113,21 +128,45 @@ export interface Welcome {
   readonly kind: "welcome";
   readonly rank: number;
   readonly hostRank: number;
-  readonly firstSlot: number;
   readonly slots: number;
   readonly runsHostScript: boolean;
   readonly settings: WorkerSettings;
 }
 
+/** Seconds from one report to the next: usually `interval`, and at least `leastGap` even if it is urgent. */
+export interface ReportPace {
+  readonly interval: number;
+  readonly leastGap: number;
+}
+
+export interface RunMessage {
+  readonly kind: "run";
+  readonly assignments: QueuedAssignment[];
+  /** For each queue that gets a task, how many of its tasks may run at a time. */
+  readonly queues: { readonly queue: number; readonly width: number }[];
+  readonly pace: ReportPace;
+}
+
+export interface Report {
+  readonly kind: "report";
+  /** In the order in which they ended. */
+  readonly results: Result[];
+  /** Two numbers for each prefetched task that started: the task, and how many of `results` had ended by then. */
+  readonly starts: number[];
+  /** Prefetched tasks that the worker will not start. */
+  readonly returned: number[];
+}
+
 export type ToWorker =
   | Welcome
-  /** Tasks queued behind one that has run for `patience` seconds are to be given back. */
-  | { kind: "run"; assignments: Assignment[]; patience: number }
-  | { kind: "cancel"; task: number; slot: number }
+  | RunMessage
+  /** Asks for up to `count` waiting tasks. A report follows, even if there are none. */
+  | { kind: "recall"; queue: number; count: number }
+  | { kind: "cancel"; task: number }
   | { kind: "stop" }
   | { kind: "pull"; held: number; offset: number }
   | { kind: "release"; held: number; wasDelivered: boolean }
-  | { kind: "beat" }
+  | { kind: "heartbeat" }
   /** After a rank has died, MPI cannot be shut down in order. */
   | { kind: "bye"; isWorldWhole: boolean };
 
@@ -140,11 +179,10 @@ export interface HostScriptResult {
 export type ToCoordinator =
   | { kind: "hello"; facts: unknown }
   | { kind: "ready"; hostScript?: HostScriptResult }
-  /** `returned` holds pairs of task and slot that were not started. */
-  | { kind: "report"; results: Result[]; returned: number[] }
+  | Report
   | { kind: "chunk"; held: number; bytes: Uint8Array }
   | { kind: "signalled"; signal: number }
-  | { kind: "beat" };
+  | { kind: "heartbeat" };
 
 /** Workers are addressed by rank; further ones inside the coordinator's process have negative numbers. */
 export interface CoordinatorLink {

@@ -9,7 +9,7 @@ import { Pacer } from "./pacer.ts";
 import { becomeWorker, type Rank } from "./rank.ts";
 
 /** While workers have tasks queued, polling would only take CPU time from them. */
-const LEASED_SLEEP_SECONDS = 0.004;
+const STOCKED_SLEEP_SECONDS = 0.004;
 /** A step that took this long had much to do, and more is likely to be waiting. */
 const BUSY_STEP_SECONDS = 0.0005;
 /** Listeners get a tick at least this often. */
@@ -39,13 +39,13 @@ export async function drive(rank: Rank, coordinator: Coordinator, layout: Layout
     if (signals.isImpatient) coordinator.abandon();
     let wakeAt = stepAll(workers);
     const start = currentTime();
-    // While local slots work off their leases, the coordinator is left alone.
+    // While local slots work off their queues, the coordinator is left alone.
     if (link.hasLocalMail || reactor.wasWoken || start >= Math.min(pollAt, coordinator.nextStepAt)) {
       const hasHeard = coordinator.step(start);
       if (coordinator.summary) break;
       const now = currentTime();
-      const mayRest = coordinator.isLeasedAhead && now - start < BUSY_STEP_SECONDS;
-      pollAt = Math.min(now + TICK_SECONDS, pacer.pollAt(now, hasHeard, mayRest ? LEASED_SLEEP_SECONDS : 0));
+      const mayRest = coordinator.areWorkersStocked && now - start < BUSY_STEP_SECONDS;
+      pollAt = Math.min(now + TICK_SECONDS, pacer.pollAt(now, hasHeard, mayRest ? STOCKED_SLEEP_SECONDS : 0));
       wakeAt = stepAll(workers);
     }
     wakeAt = Math.min(wakeAt, pollAt, coordinator.nextStepAt);

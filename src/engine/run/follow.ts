@@ -1,6 +1,7 @@
 // The life of a rank other than 0.
 import { currentTime } from "../../base/clock.ts";
 import { DroverError } from "../../base/errors.ts";
+import { SuspensionDetector } from "../../base/suspension.ts";
 import { formatDuration } from "../../base/units.ts";
 import type { ToWorker, WorkerLink } from "../protocol/messages.ts";
 import { workerLink } from "../transport/mpi-links.ts";
@@ -16,7 +17,8 @@ function coordinatorGone(rank: Rank, seconds: number): DroverError {
 async function firstMessage(rank: Rank, link: WorkerLink, pacer: Pacer): Promise<ToWorker> {
   const limit = rank.options.rankTimeout * STARTUP_PATIENCE;
   const start = currentTime();
-  for (let now = start; now < start + limit; now = currentTime()) {
+  const suspensions = new SuspensionDetector(start);
+  for (let now = start, end = start + limit; now < (end += suspensions.secondsMissed(now)); now = currentTime()) {
     const message = link.receive();
     if (message) return message;
     await rank.reactor.wait(pacer.pollAt(now, now === start));

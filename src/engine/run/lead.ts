@@ -3,6 +3,7 @@ import process from "node:process";
 import { descriptorLimit } from "../../../ffi/process.ts";
 import { currentTime } from "../../base/clock.ts";
 import { DroverError, Refusal } from "../../base/errors.ts";
+import { SuspensionDetector } from "../../base/suspension.ts";
 import { Coordinator } from "../coordinator/coordinator.ts";
 import type { Layout, Listener, Summary } from "../coordinator/events.ts";
 import { State } from "../graph/graph.ts";
@@ -33,13 +34,16 @@ const USUAL_OPEN_TARGETS = 256;
 async function gatherFacts(rank: Rank, link: CoordinatorLink): Promise<RankFacts[]> {
   const facts = [rank.facts];
   const pacer = new Pacer(rank.world, true);
-  const start = currentTime();
+  const suspensions = new SuspensionDetector(currentTime());
+  let end = currentTime() + rank.options.rankTimeout * STARTUP_PATIENCE;
   for (let missing = (rank.world?.size ?? 1) - 1, hasHeard = true; missing > 0;) {
+    const now = currentTime();
+    end += suspensions.secondsMissed(now);
     const envelope = link.receive();
     if (envelope?.message.kind === "hello") {
       facts[envelope.from] = envelope.message.facts as RankFacts;
       missing--;
-    } else if (currentTime() > start + rank.options.rankTimeout * STARTUP_PATIENCE) {
+    } else if (now > end) {
       rank.isWorldWhole = false;
       throw new DroverError(`${missing} of the ranks never answered`);
     } else await rank.reactor.wait(pacer.pollAt(currentTime(), hasHeard));

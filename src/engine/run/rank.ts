@@ -1,6 +1,7 @@
 // What every rank has, and the worker that it becomes when the coordinator welcomes it.
 import type { MpiWorld } from "../../../ffi/mpi.ts";
 import { currentTime } from "../../base/clock.ts";
+import { SuspensionDetector } from "../../base/suspension.ts";
 import type { RankFacts } from "../../system/host/capacity.ts";
 import type { Reactor } from "../../system/reactor.ts";
 import type { Welcome, WorkerLink } from "../protocol/messages.ts";
@@ -36,5 +37,6 @@ export function becomeWorker(
 ): [Worker, Required<Runner>] {
   const { frontEnd, parts, reactor, facts, variables } = rank;
   const runner = (frontEnd.runners ?? parts.runners)({ welcome, reactor, facts, variables });
-  return [new Worker({ welcome, link, runner, isRemote, clock: currentTime }), runner];
+  const suspensions = new SuspensionDetector(currentTime());
+  return [new Worker({ welcome, link, runner, isRemote, clock: currentTime, suspensions }), runner];
 }

@@ -24,3 +24,8 @@ export function equalNodes(nodes: number, size: NodeSize, privateHosts?: readonl
   const options = { ...DEFAULT_OPTIONS, slots: "auto", hostCpus: size.cpus, hostGpus: String(size.gpus) } as const;
   return layOut(ranks, options, privateHosts).layout;
 }
+
+/** The same with a coordinator that runs no tasks, so that every worker is a message away. */
+export function withRankZeroIdle({ hosts, workers }: Layout): Layout {
+  return { hosts, workers: workers.map((worker) => ({ ...worker, address: worker.address + 1, isRemote: true })) };
+}

@@ -1,19 +1,25 @@
 // Messages as MessagePack. In the two kinds that come in batches, the numbers of all tasks travel as one block and
-// their words as one string, which is much quicker than a value each.
+// their words or their output as another, which is much quicker than a value each.
 import { Buffer } from "node:buffer";
 import { Packr } from "msgpackr/pack";
 import {
-  type Assignment,
   type Details,
   type Extras,
   OUTCOMES,
+  type Payload,
+  type QueuedAssignment,
+  type Report,
   type Result,
+  type RunMessage,
   type ToCoordinator,
   type ToWorker,
 } from "../protocol/messages.ts";
 
-type PackedRun = [numbers: Uint8Array, words: string, extras: Extras[], patience: number];
-type PackedReport = [numbers: Uint8Array, details: Details[], returned: number[]];
+type PackedRun = [numbers: Uint8Array, words: string, extras: Extras[]];
+type PackedReport = [numbers: Uint8Array, output: Uint8Array, details: Details[]];
+
+const NUMBERS_PER_ASSIGNMENT = 12;
+const NUMBERS_PER_RESULT = 10;
 
 const codec = new Packr({ useRecords: true, moreTypes: true });
 
@@ -38,82 +44,157 @@ function loadNumbers(bytes: Uint8Array): number {
   return bytes.length / 8;
 }
 
-function packRun(assignments: readonly Assignment[], patience: number): PackedRun {
+function packRun({ assignments, queues, pace }: RunMessage): PackedRun {
   const allExtras: Extras[] = [];
-  let [at, words] = [0, ""];
-  for (const { task, slot, after, cpus, memory, extras, id, argv } of assignments) {
-    reserve(at + 8 + argv.length);
-    numbers[at++] = task;
-    numbers[at++] = slot;
-    numbers[at++] = after;
-    numbers[at++] = cpus;
-    numbers[at++] = memory;
+  let at = 0;
+  let words = "";
+  reserve(3 + 2 * queues.length);
+  numbers[at++] = pace.interval;
+  numbers[at++] = pace.leastGap;
+  numbers[at++] = queues.length;
+  for (const { queue, width } of queues) {
+    numbers[at++] = queue;
+    numbers[at++] = width;
+  }
+  for (const assignment of assignments) {
+    const { extras, id, argv } = assignment;
+    reserve(at + NUMBERS_PER_ASSIGNMENT + argv.length);
+    numbers[at++] = assignment.task;
+    numbers[at++] = assignment.cpus;
+    numbers[at++] = assignment.memory;
+    numbers[at++] = assignment.queue;
+    numbers[at++] = assignment.maxWait;
+    numbers[at++] = assignment.after;
+    numbers[at++] = assignment.isAwaited ? 1 : 0;
+    numbers[at++] = assignment.priority;
+    numbers[at++] = assignment.pathSeconds;
     numbers[at++] = extras ? allExtras.push(extras) : 0;
     numbers[at++] = id.length;
     numbers[at++] = argv.length;
     words += id;
-    for (const word of argv) {
-      numbers[at++] = word.length;
-      words += word;
+    for (let word = 0; word < argv.length; word++) {
+      numbers[at++] = argv[word]!.length;
+      words += argv[word];
     }
   }
-  return [firstNumbers(at), words, allExtras, patience];
+  return [firstNumbers(at), words, allExtras];
 }
 
-function unpackRun([bytes, words, allExtras, patience]: PackedRun): ToWorker {
-  const assignments: Assignment[] = [];
-  for (let at = 0, offset = 0, end = loadNumbers(bytes); at < end;) {
+function unpackRun([bytes, words, allExtras]: PackedRun): RunMessage {
+  const end = loadNumbers(bytes);
+  let at = 0;
+  const pace = { interval: numbers[at++]!, leastGap: numbers[at++]! };
+  const queues: RunMessage["queues"] = [];
+  for (let left = numbers[at++]!; left > 0; left--) {
+    queues.push({ queue: numbers[at++]! | 0, width: numbers[at++]! | 0 });
+  }
+  const assignments: QueuedAssignment[] = [];
+  for (let offset = 0; at < end;) {
     const task = numbers[at++]! | 0;
-    const slot = numbers[at++]! | 0;
-    const after = numbers[at++]! | 0;
     const cpus = numbers[at++]! | 0;
     const memory = numbers[at++]! | 0;
-    const extrasNumber = numbers[at++]!;
-    const id = words.slice(offset, offset += numbers[at++]!);
-    const argv: string[] = [];
-    for (let left = numbers[at++]!; left > 0; left--) argv.push(words.slice(offset, offset += numbers[at++]!));
+    const queue = numbers[at++]! | 0;
+    const maxWait = numbers[at++]!;
+    const after = numbers[at++]! | 0;
+    const isAwaited = numbers[at++] === 1;
+    const priority = numbers[at++]! | 0;
+    const pathSeconds = numbers[at++]!;
+    const extrasNumber = numbers[at++]! | 0;
+    const id = words.slice(offset, offset += numbers[at++]! | 0);
+    const argv = new Array<string>(numbers[at++]! | 0);
+    for (let word = 0; word < argv.length; word++) argv[word] = words.slice(offset, offset += numbers[at++]! | 0);
     const extras = extrasNumber === 0 ? undefined : allExtras[extrasNumber - 1];
-    assignments.push({ task, slot, after, id, argv, cpus, memory, extras });
+    assignments.push(
+      { task, id, argv, cpus, memory, extras, queue, maxWait, after, isAwaited, priority, pathSeconds, expiresAt: 0 },
+    );
   }
-  return { kind: "run", assignments, patience };
+  return { kind: "run", assignments, queues, pace };
 }
 
-function packReport(results: readonly Result[], returned: number[]): PackedReport {
+function isInline(payload: Payload | undefined): boolean {
+  return payload === undefined ||
+    (payload.held === undefined && payload.size === payload.bytes.length && payload.size > 0);
+}
+
+/** The usual details: a little output, and perhaps the memory used. */
+function isJustOutput(details: Details): boolean {
+  for (const key in details) {
+    if (key !== "stdout" && key !== "stderr" && key !== "peakMemory" && details[key as keyof Details] !== undefined) {
+      return false;
+    }
+  }
+  return (details.stdout ?? details.stderr) !== undefined && isInline(details.stdout) && isInline(details.stderr);
+}
+
+function packReport({ results, starts, returned }: Report): PackedReport {
   const allDetails: Details[] = [];
+  const output: Uint8Array[] = [];
+  reserve(2 + starts.length + returned.length + NUMBERS_PER_RESULT * results.length);
   let at = 0;
-  reserve(8 * results.length);
-  for (const { task, slot, start, seconds, cpuSeconds, status, outcome, details } of results) {
+  for (const list of [starts, returned]) {
+    numbers[at++] = list.length;
+    for (const number of list) numbers[at++] = number;
+  }
+  for (const { task, start, seconds, cpuSeconds, status, outcome, details } of results) {
+    const usual = details && isJustOutput(details) ? details : undefined;
+    if (usual?.stdout) output.push(usual.stdout.bytes);
+    if (usual?.stderr) output.push(usual.stderr.bytes);
     numbers[at++] = task;
-    numbers[at++] = slot;
     numbers[at++] = start;
     numbers[at++] = seconds;
     numbers[at++] = cpuSeconds;
     numbers[at++] = status;
     numbers[at++] = OUTCOMES.indexOf(outcome);
-    numbers[at++] = details ? allDetails.push(details) : 0;
+    numbers[at++] = details && !usual ? allDetails.push(details) : 0;
+    numbers[at++] = usual?.stdout?.size ?? 0;
+    numbers[at++] = usual?.stderr?.size ?? 0;
+    numbers[at++] = usual?.peakMemory ?? -1;
   }
-  return [firstNumbers(at), allDetails, returned];
+  return [firstNumbers(at), Buffer.concat(output), allDetails];
 }
 
-function unpackReport([bytes, allDetails, returned]: PackedReport): ToCoordinator {
+function unpackReport([bytes, output, allDetails]: PackedReport): Report {
+  const end = loadNumbers(bytes);
+  const { buffer } = output;
+  let at = 0;
+  let offset = output.byteOffset;
+  const nextList = (): number[] => {
+    const list: number[] = [];
+    for (let left = numbers[at++]!; left > 0; left--) list.push(numbers[at++]! | 0);
+    return list;
+  };
+  const nextPayload = (size: number): Payload | undefined => {
+    if (size === 0) return undefined;
+    offset += size;
+    return { size, bytes: new Uint8Array(buffer, offset - size, size) };
+  };
+  const starts = nextList();
+  const returned = nextList();
   const results: Result[] = [];
-  for (let at = 0, end = loadNumbers(bytes); at < end; at += 8) {
+  for (; at < end; at += NUMBERS_PER_RESULT) {
+    const stdout = nextPayload(numbers[at + 7]! | 0);
+    const stderr = nextPayload(numbers[at + 8]! | 0);
+    const peakMemory = numbers[at + 9]! < 0 ? undefined : numbers[at + 9];
+    const detailsNumber = numbers[at + 6]! | 0;
     results.push({
       task: numbers[at]! | 0,
-      slot: numbers[at + 1]! | 0,
-      start: numbers[at + 2]!,
-      seconds: numbers[at + 3]!,
-      cpuSeconds: numbers[at + 4]!,
-      status: numbers[at + 5]! | 0,
-      outcome: OUTCOMES[numbers[at + 6]!]!,
-      details: numbers[at + 7] === 0 ? undefined : allDetails[numbers[at + 7]! - 1],
+      start: numbers[at + 1]!,
+      seconds: numbers[at + 2]!,
+      cpuSeconds: numbers[at + 3]!,
+      status: numbers[at + 4]! | 0,
+      outcome: OUTCOMES[numbers[at + 5]! | 0]!,
+      details: stdout || stderr
+        ? { stdout, stderr, peakMemory }
+        : detailsNumber
+        ? allDetails[detailsNumber - 1]
+        : undefined,
     });
   }
-  return { kind: "report", results, returned };
+  return { kind: "report", results, starts, returned };
 }
 
 export function encodeToWorker(message: ToWorker): Uint8Array {
-  return codec.pack(message.kind === "run" ? packRun(message.assignments, message.patience) : message);
+  return codec.pack(message.kind === "run" ? packRun(message) : message);
 }
 
 export function decodeToWorker(bytes: Uint8Array): ToWorker {
@@ -122,7 +203,7 @@ export function decodeToWorker(bytes: Uint8Array): ToWorker {
 }
 
 export function encodeToCoordinator(message: ToCoordinator): Uint8Array {
-  return codec.pack(message.kind === "report" ? packReport(message.results, message.returned) : message);
+  return codec.pack(message.kind === "report" ? packReport(message) : message);
 }
 
 export function decodeToCoordinator(bytes: Uint8Array): ToCoordinator {

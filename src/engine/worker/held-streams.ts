@@ -18,9 +18,9 @@ export class HeldStreams {
 
   /** Forwarded data counts only if the attempt succeeded. */
   detailsOf(completion: Completion, hasSucceeded: boolean, reason: string | undefined): Details | undefined {
-    const { stdout, stderr, forwards, peakMemory, value, isForwardingFailure, isPermanent } = completion;
+    const { stdout, stderr, forwards, peakMemory, value, isForwardingFailure, isPermanent, site } = completion;
     const hasData = stdout || stderr || forwards || peakMemory !== undefined || value !== undefined;
-    if (!hasData && !reason && !isPermanent) return undefined;
+    if (!hasData && !reason && !isPermanent && !site) return undefined;
     const sent = forwards?.flatMap(({ target, stream }) => {
       if (hasSucceeded && stream.size > 0) return this.forwardOf(target, stream);
       stream.release(true);
@@ -30,6 +30,7 @@ export class HeldStreams {
       reason,
       isForwardingFailure,
       isPermanent,
+      site,
       peakMemory,
       value,
       stdout: stdout?.size ? this.payloadOf(stdout) : undefined,

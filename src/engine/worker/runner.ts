@@ -35,6 +35,13 @@ export interface Completion {
   isForwardingFailure?: boolean;
   /** The attempt would fail in the same way on every host and every try, so the task is not retried. */
   isPermanent?: boolean;
+  /**
+   * Given inside `start`, and only while another task of the worker runs: there was no descriptor or process left.
+   * This is no attempt. The worker starts the task again when one has ended.
+   */
+  isPostponed?: boolean;
+  /** The site that ran the attempt as a job; the views show it as the host. */
+  site?: string;
   cpuSeconds?: number;
   peakMemory?: number;
   stdout?: Stream;

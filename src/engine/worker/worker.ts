@@ -1,15 +1,23 @@
 // Runs what the coordinator assigns. Like the coordinator it touches no process, so a simulator can drive it.
+import { assert } from "../../base/assert.ts";
 import { Signal, statusOfExit } from "../../base/status.ts";
+import type { SuspensionDetector } from "../../base/suspension.ts";
 import { formatDuration } from "../../base/units.ts";
-import type { Assignment, Result, ToWorker, Welcome, WorkerLink, WorkerSettings } from "../protocol/messages.ts";
-import { BeatTimer, isTooSilent } from "../protocol/silence.ts";
+import { HeartbeatTimer, isTooSilent } from "../protocol/heartbeat.ts";
+import type {
+  QueuedAssignment,
+  ToCoordinator,
+  ToWorker,
+  Welcome,
+  WorkerLink,
+  WorkerSettings,
+} from "../protocol/messages.ts";
+import { Backlog } from "./backlog.ts";
 import { HeldStreams } from "./held-streams.ts";
+import { Reporter } from "./reporter.ts";
 import { type Execution, HOST_SCRIPT_RUNNER, type Runner } from "./runner.ts";
 import { Slot } from "./slot.ts";
 
-/** Results wait this long for company, and only while their slot has more to do. */
-const BATCH_SECONDS = 0.005;
-const LARGEST_BATCH = 256;
 /** Each large stream holds a descriptor and disk space, so new tasks wait while too many are undelivered. */
 const SPARE_LARGE_STREAMS = 8;
 
@@ -20,6 +28,8 @@ export interface WorkerOptions {
   readonly clock: () => number;
   /** The coordinator is another process, and may die without this one. */
   readonly isRemote: boolean;
+  /** Only where `step` is called many times a second, whether or not anything is due. */
+  readonly suspensions?: SuspensionDetector;
 }
 
 export type WorkerEnd = "bye" | "world-broken" | "coordinator-silent";
@@ -28,237 +38,226 @@ export class Worker {
   /** Set when there is nothing more to do. */
   end: WorkerEnd | undefined;
   private readonly settings: WorkerSettings;
-  private readonly slots: Slot[];
+  private readonly reporter = new Reporter();
+  private readonly backlog = new Backlog(this.reporter);
   private readonly held = new HeldStreams();
-  private readonly beats: BeatTimer;
-  /** Slots that may have a result to take or a task to start. */
-  private stirred: Slot[] = [];
-  private stalled: Slot[] = [];
-  private results: Result[] = [];
-  private returned: number[] = [];
-  private reportedAt = 0;
-  private isReportUrgent = false;
+  private readonly heartbeat: HeartbeatTimer;
+  private readonly busy: Slot[] = [];
+  /** Slots whose result is ready to be taken. */
+  private settled: Slot[] = [];
+  /** The earliest deadline of a slot or of the host script. */
   private checkAt = Infinity;
-  private patience = 0;
-  private missedBeats = 0;
+  private silentPeriods = 0;
+  private hasSentThisPeriod = false;
   private isStopping = false;
+  /** The runner had no descriptor or process left, so nothing starts until a task has ended. */
+  private isRunnerFull = false;
   private hostScript: { execution: Execution; dueAt: number; timedOut: boolean } | undefined;
 
   constructor(private readonly options: WorkerOptions) {
-    const { welcome, link, clock } = options;
+    const { welcome, clock } = options;
     this.settings = welcome.settings;
-    this.slots = Array.from({ length: welcome.slots }, () => new Slot());
-    this.beats = new BeatTimer(options.isRemote ? this.settings.silenceLimit : Infinity, clock());
+    this.heartbeat = new HeartbeatTimer(options.isRemote ? this.settings.silenceLimit : Infinity, clock());
     if (welcome.runsHostScript) this.startHostScript();
-    else link.send({ kind: "ready" });
+    else this.send({ kind: "ready" });
   }
 
   /** The latest time at which `step` must be called if nothing happens. */
   get nextStepAt(): number {
-    if (this.stirred.length > 0) return 0;
-    const reportAt = this.results.length > 0 ? this.reportedAt + BATCH_SECONDS : Infinity;
-    return Math.min(this.checkAt, this.beats.nextAt, reportAt);
+    if (this.settled.length > 0) return 0;
+    return Math.min(this.checkAt, this.heartbeat.nextAt, this.reporter.dueAt, this.backlog.expiresAt);
   }
 
-  /** Every slot has its next task at hand, so no message is awaited. */
-  get isLeasedAhead(): boolean {
-    return this.slots.every((slot) => slot.queued > 0);
-  }
-
-  /** Every slot is running a task. */
+  /** Every slot is running a task, so no message is awaited. */
   get isFull(): boolean {
-    return this.held.largeCount === 0 && this.slots.every((slot) => slot.running !== undefined);
+    return this.held.largeCount === 0 && this.busy.length === this.options.welcome.slots;
   }
 
   /** This rank got a signal, which stops the whole run. */
   signalled(signal: number): void {
-    this.options.link.send({ kind: "signalled", signal });
+    this.send({ kind: "signalled", signal });
     this.stop();
   }
 
-  /** Returns whether anything was received or sent. */
+  /** Returns whether anything but a heartbeat was received or sent. */
   step(): boolean {
+    const { link, clock, suspensions } = this.options;
+    const now = clock();
+    const missed = suspensions?.secondsMissed(now);
+    if (missed) this.postponeDeadlines(missed);
     let isActive = false;
-    for (let message = this.options.link.receive(); message; message = this.options.link.receive()) {
-      this.missedBeats = 0;
-      if (message.kind !== "beat") isActive = true;
-      this.onMessage(message);
+    for (let message = link.receive(); message; message = link.receive()) {
+      this.silentPeriods = 0;
+      if (message.kind !== "heartbeat") isActive = true;
+      this.onMessage(message, now);
     }
-    const now = this.options.clock();
     if (now >= this.checkAt) this.checkDeadlines(now);
-    while (this.stirred.length > 0 && !this.end) {
-      const slots = this.stirred;
-      this.stirred = [];
-      for (const slot of slots) this.advance(slot);
-      if (this.results.length >= LARGEST_BATCH) break;
+    if (!this.end) this.advance();
+    if (now >= this.backlog.expiresAt) this.backlog.expire(now);
+    if (now >= this.reporter.dueAt) {
+      this.send(this.reporter.take(now));
+      isActive = true;
     }
-    if (this.beats.isDue(now)) {
-      this.options.link.send({ kind: "beat" });
-      if (isTooSilent(++this.missedBeats)) this.end ??= "coordinator-silent";
+    if (this.heartbeat.isDue(now)) {
+      if (!this.hasSentThisPeriod) link.send({ kind: "heartbeat" });
+      this.hasSentThisPeriod = false;
+      if (isTooSilent(++this.silentPeriods)) this.end ??= "coordinator-silent";
     }
-    return this.report(now) || isActive;
+    return isActive;
   }
 
-  private onMessage(message: ToWorker): void {
+  private send(message: ToCoordinator): void {
+    this.hasSentThisPeriod = true;
+    this.options.link.send(message);
+  }
+
+  private onMessage(message: ToWorker, now: number): void {
     switch (message.kind) {
       case "run":
-        this.patience = message.patience;
-        for (const assignment of message.assignments) {
-          const slot = this.slotAt(assignment.slot);
-          slot.push(assignment);
-          if (slot.queued === 1) this.stirred.push(slot);
-        }
-        return;
+        this.reporter.pace = message.pace;
+        // While the run is stopping, the tasks go back in `advance`.
+        return this.backlog.add(message, now);
+      case "recall":
+        this.backlog.recall(message.queue, message.count);
+        return this.reporter.hurry();
       case "cancel":
-        return this.cancel(this.slotAt(message.slot), message.task);
+        return this.cancel(message.task);
       case "stop":
         return this.stop();
       case "pull":
-        return this.options.link.send({
-          kind: "chunk",
-          held: message.held,
-          bytes: this.held.chunk(message.held, message.offset),
-        });
+        return this.send({ kind: "chunk", held: message.held, bytes: this.held.chunk(message.held, message.offset) });
       case "release":
-        this.held.release(message.held, message.wasDelivered);
-        this.stirred.push(...this.stalled.splice(0));
-        return;
+        return this.held.release(message.held, message.wasDelivered);
       case "bye":
         this.end = message.isWorldWhole ? "bye" : "world-broken";
     }
   }
 
-  private slotAt(number: number): Slot {
-    return this.slots[number - this.options.welcome.firstSlot]!;
-  }
-
   private stop(): void {
     if (this.isStopping) return;
     this.isStopping = true;
+    this.reporter.hurry();
     this.hostScript?.execution.signal(Signal.kill);
-    for (const slot of this.slots) this.endTask(slot, "interrupted");
+    for (const slot of this.busy) this.endTask(slot, "interrupted");
   }
 
-  private cancel(slot: Slot, task: number): void {
-    if (slot.running?.task === task) return this.endTask(slot, "cancelled");
-    for (const assignment of slot.takeAll()) {
-      if (assignment.task !== task) slot.push(assignment);
-      else {
-        const [start, status] = [this.options.clock(), statusOfExit(1)];
-        const where = { task, slot: assignment.slot, start, seconds: 0, cpuSeconds: 0 };
-        this.results.push({ ...where, status, outcome: "cancelled", details: undefined });
-      }
-    }
+  private cancel(task: number): void {
+    const isIt = (assignment: QueuedAssignment): boolean => assignment.task === task;
+    const slot = this.busy.find(({ assignment }) => isIt(assignment));
+    if (slot) return this.endTask(slot, "cancelled");
+    this.backlog.handBackWhere(isIt);
+    for (const assignment of this.backlog.removeAdmitted(isIt)) this.endUnbegun(assignment, "cancelled");
   }
 
   private endTask(slot: Slot, verdict: "interrupted" | "cancelled" | "timeout"): void {
+    const wasWaitingForSignal = slot.completion !== undefined && !slot.isSettled;
     slot.end(verdict, this.settings.stopSignal, this.options.clock() + this.settings.grace);
-    this.stirred.push(slot);
+    if (wasWaitingForSignal) this.settled.push(slot);
+    this.checkAt = Math.min(this.checkAt, slot.dueAt);
+  }
+
+  /** For a task that the coordinator counts as started, although the runner never got it. */
+  private endUnbegun(assignment: QueuedAssignment, outcome: "interrupted" | "cancelled"): void {
+    const [{ task }, start, status] = [assignment, this.options.clock(), statusOfExit(1)];
+    this.reporter.addResult({ task, start, seconds: 0, cpuSeconds: 0, status, outcome, details: undefined });
+    this.backlog.noteEnd(assignment, false);
+  }
+
+  /** Time in which the job was suspended counts towards no timeout and no grace. */
+  private postponeDeadlines(seconds: number): void {
+    for (const slot of this.busy) if (!slot.completion) slot.dueAt += seconds;
+    if (this.hostScript) this.hostScript.dueAt += seconds;
   }
 
   private checkDeadlines(now: number): void {
-    this.checkAt = this.hostScript?.dueAt ?? Infinity;
     if (this.hostScript && now >= this.hostScript.dueAt) {
-      this.hostScript.dueAt = this.checkAt = Infinity;
+      this.hostScript.dueAt = Infinity;
       this.hostScript.timedOut = true;
       this.hostScript.execution.signal(Signal.kill);
     }
-    for (const slot of this.slots) {
-      if (!slot.running) continue;
-      if (now >= slot.startedAt + this.patience) this.giveBack(slot.takeAll());
+    this.checkAt = this.hostScript?.dueAt ?? Infinity;
+    for (const slot of this.busy) {
       if (now >= slot.dueAt) {
         slot.dueAt = Infinity;
-        if (slot.completion) this.stirred.push(slot);
+        if (slot.completion) this.settled.push(slot);
         else if (slot.verdict) slot.execution?.signal(Signal.kill);
         else if (!slot.postponeTimeout(now)) this.endTask(slot, "timeout");
       }
-      this.watchDeadlines(slot);
+      if (slot.dueAt < this.checkAt) this.checkAt = slot.dueAt;
     }
   }
 
-  private watchDeadlines(slot: Slot): void {
-    this.checkAt = Math.min(this.checkAt, slot.dueAt, slot.queued > 0 ? slot.startedAt + this.patience : Infinity);
-  }
-
-  private giveBack(assignments: readonly Assignment[]): void {
-    for (const { task, slot } of assignments) this.returned.push(task, slot);
-  }
-
-  /** Takes the slot's result if there is one, and starts its next task if it can. */
-  private advance(slot: Slot): void {
-    if (slot.running && slot.completion && (!slot.isInDoubt || slot.dueAt === Infinity)) this.collect(slot);
-    if (this.isStopping) this.giveBack(slot.takeAll());
-    while (!slot.running && slot.queued > 0) {
-      if (this.held.largeCount > this.slots.length + SPARE_LARGE_STREAMS) {
-        this.stalled.push(slot);
-        break;
+  /** Takes results and starts tasks until there is nothing more to do, or a report must be sent. */
+  private advance(): void {
+    if (this.isStopping) {
+      this.backlog.handBackWhere(() => true);
+      for (const assignment of this.backlog.removeAdmitted(() => true)) this.endUnbegun(assignment, "interrupted");
+    }
+    do {
+      if (this.settled.length > 0) {
+        const slots = this.settled;
+        this.settled = [];
+        for (const slot of slots) this.collect(slot);
       }
-      const assignment = slot.take();
-      if (assignment.after < 0 || assignment.after === slot.chainableTask) this.start(slot, assignment);
-      else this.giveBack([assignment]);
-    }
-    if (slot.running) this.watchDeadlines(slot);
-    if (slot.queued === 0) this.isReportUrgent = true;
+      while (!this.isRunnerFull && this.held.largeCount <= this.options.welcome.slots + SPARE_LARGE_STREAMS) {
+        const assignment = this.backlog.take();
+        if (!assignment) break;
+        this.start(assignment);
+      }
+    } while (this.settled.length > 0 && !this.reporter.isFull);
   }
 
-  private start(slot: Slot, assignment: Assignment): void {
-    const { runner, clock } = this.options;
-    slot.begin(assignment, clock(), assignment.extras?.timeout ?? this.settings.timeout);
+  private start(assignment: QueuedAssignment): void {
+    const { runner, clock, welcome } = this.options;
+    assert(this.busy.length < welcome.slots, "a worker runs no more tasks than it has slots");
+    const slot = new Slot(assignment, clock(), assignment.extras?.timeout ?? this.settings.timeout);
     slot.execution = runner.start(assignment, (completion) => {
+      if (completion.isPostponed) return void (this.isRunnerFull = true);
       slot.complete(completion, clock());
-      this.stirred.push(slot);
+      if (slot.isSettled) this.settled.push(slot);
+      else this.checkAt = Math.min(this.checkAt, slot.dueAt);
     });
+    if (this.isRunnerFull) {
+      assert(this.busy.length > 0, "a start is postponed only while another task runs");
+      return this.backlog.putBack();
+    }
+    slot.position = this.busy.push(slot) - 1;
+    this.checkAt = Math.min(this.checkAt, slot.dueAt);
   }
 
   private collect(slot: Slot): void {
-    const { task, slot: number, extras } = slot.running!;
-    const completion = slot.completion!;
+    const { assignment, completion, verdict, startedAt, endedAt } = slot;
+    assert(completion && this.busy[slot.position] === slot, "each attempt ends once");
+    const last = this.busy.pop()!;
+    if (last !== slot) this.busy[last.position = slot.position] = last;
+    this.isRunnerFull = false;
     // A task that was told to end has not finished its work, whatever its exit code says.
-    const outcome = slot.verdict ?? completion.outcome ?? (completion.status === 0 ? "done" : "failed");
-    const reason = slot.verdict === "timeout"
-      ? `timed out after ${formatDuration(extras?.timeout ?? this.settings.timeout)}`
+    const outcome = verdict ?? completion.outcome ?? (completion.status === 0 ? "done" : "failed");
+    const reason = verdict === "timeout"
+      ? `timed out after ${formatDuration(assignment.extras?.timeout ?? this.settings.timeout)}`
       : completion.reason;
     const details = this.held.detailsOf(completion, outcome === "done", reason);
-    this.results.push({
-      task,
-      slot: number,
-      start: slot.startedAt,
-      seconds: slot.endedAt - slot.startedAt,
+    this.reporter.addResult({
+      task: assignment.task,
+      start: startedAt,
+      seconds: endedAt - startedAt,
       cpuSeconds: completion.cpuSeconds ?? 0,
       status: completion.status === 0 && outcome !== "done" ? statusOfExit(1) : completion.status,
       outcome,
       details,
     });
-    const isStillHeld = details?.stdout?.held !== undefined || details?.stderr?.held !== undefined;
-    slot.chainableTask = outcome === "done" && !isStillHeld ? task : -1;
-    slot.running = slot.completion = undefined;
-  }
-
-  private report(now: number): boolean {
-    const isDue = this.isReportUrgent || this.results.length >= LARGEST_BATCH || now >= this.reportedAt + BATCH_SECONDS;
-    this.isReportUrgent = false;
-    if (this.returned.length === 0 && (this.results.length === 0 || !isDue)) return false;
-    this.options.link.send({ kind: "report", results: this.results, returned: this.returned });
-    [this.results, this.returned, this.reportedAt] = [[], [], now];
-    return true;
+    // Output that is still here could be lost with this rank, and then the task would not be done after all.
+    const isOutputHeld = details?.stdout?.held !== undefined || details?.stderr?.held !== undefined;
+    this.backlog.noteEnd(assignment, outcome === "done" && !isOutputHeld);
   }
 
   private startHostScript(): void {
-    const { runner, link, clock } = this.options;
+    const { runner, clock } = this.options;
     const argv = [this.settings.hostScript!];
-    const script = {
-      task: -1,
-      slot: -1,
-      after: -1,
-      id: "",
-      argv,
-      cpus: 0,
-      memory: 0,
-      extras: { runner: HOST_SCRIPT_RUNNER },
-    };
+    const script = { task: -1, id: "", argv, cpus: 0, memory: 0, extras: { runner: HOST_SCRIPT_RUNNER } };
     let isOver = false;
     const execution = runner.start(script, ({ status, reason }) => {
-      link.send({ kind: "ready", hostScript: { status, reason, timedOut: this.hostScript?.timedOut ?? false } });
+      this.send({ kind: "ready", hostScript: { status, reason, timedOut: this.hostScript?.timedOut ?? false } });
       isOver = true;
       this.hostScript = undefined;
     });

@@ -21,7 +21,7 @@ import type { PastValue, ValueStore } from "./store.ts";
 import type { Trouble } from "./unit.ts";
 
 /** Tasks with more than this to take along are not queued at a worker by the thousand. */
-const LEASED_INPUT_BYTES = 32 * 1024;
+const PREFETCHED_INPUT_BYTES = 32 * 1024;
 const EXCERPT_CHARACTERS = 1000;
 
 const ALWAYS: Staleness = { reason: "it has alwaysRerun" };
@@ -74,8 +74,8 @@ export class Results {
     this.guardLeases(node);
   }
 
-  isTooLargeToLease({ definition: { args, inputs } }: FlowNode): boolean {
-    return args.length > LEASED_INPUT_BYTES || inputs.some((input) => input.length > LEASED_INPUT_BYTES);
+  isTooLargeToPrefetch({ definition: { args, inputs } }: FlowNode): boolean {
+    return args.length > PREFETCHED_INPUT_BYTES || inputs.some((input) => input.length > PREFETCHED_INPUT_BYTES);
   }
 
   keep(node: FlowNode, value: Uint8Array): void {
@@ -203,10 +203,10 @@ export class Results {
   }
 
   private guardLeases(node: FlowNode): void {
-    if (node.length <= LEASED_INPUT_BYTES) return;
+    if (node.length <= PREFETCHED_INPUT_BYTES) return;
     const { list: { graph }, states, specs } = this.options;
     for (const child of states.childrenOf(node)) {
-      if (!child.runsNothing) graph.forbidLeases(child.task, specs.taskOptionsOf(child));
+      if (!child.runsNothing) graph.forbidPrefetch(child.task, specs.taskOptionsOf(child));
     }
   }
 

@@ -153,8 +153,8 @@ export class Session implements Steered {
     this.run!.add();
     for (const node of batch) {
       states.blockIfDoomed(node);
-      if (!node.runsNothing && this.results!.isTooLargeToLease(node)) {
-        list.graph.forbidLeases(node.task, specs.taskOptionsOf(node));
+      if (!node.runsNothing && this.results!.isTooLargeToPrefetch(node)) {
+        list.graph.forbidPrefetch(node.task, specs.taskOptionsOf(node));
       }
     }
   }

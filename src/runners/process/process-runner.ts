@@ -9,7 +9,7 @@ import { formatSize } from "../../base/units.ts";
 import { oomKillCount } from "../../system/oom.ts";
 import type { Assignment, WorkerSettings } from "../../engine/protocol/messages.ts";
 import { type Completion, type Execution, type Runner, streamOf } from "../../engine/worker/runner.ts";
-import { EXIT_DOUBT } from "../../engine/worker/slot.ts";
+import { WAIT_AFTER_EXIT } from "../../engine/worker/slot.ts";
 import { Capture } from "./capture.ts";
 import type { Child, Children } from "./children.ts";
 import { type ForwardSource, removeSources, removeStaleSources, takeSources } from "./forward-sources.ts";
@@ -132,7 +132,7 @@ class RunningProcess implements Execution {
         for (const capture of captures) capture.letGo();
         this.exit = exit;
         // A signal that came together with the exit interrupted no sleep, and must be seen before the doubt is over.
-        if (currentTime() - this.startedAt >= EXIT_DOUBT.afterSeconds) runner.reactor.heedSignals();
+        if (currentTime() - this.startedAt >= WAIT_AFTER_EXIT.afterSeconds) runner.reactor.heedSignals();
         this.settle();
       });
     } finally {

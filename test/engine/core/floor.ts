@@ -25,7 +25,7 @@ export class Floor {
     this.hosts = hosts.map(({ cpus, memory = 1000, gpus = 0, slots = cpus }, index) => {
       const host = { index, name: `host${index}`, cpus, memory, gpuCount: gpus, slots };
       this.scheduler.addHost(host);
-      this.scheduler.addSlots(slots, 2 ** gpus - 1, leases);
+      this.scheduler.addSlots(slots, 2 ** gpus - 1);
       this.hostOfSlot.push(...times(slots, () => index));
       return host;
     });
@@ -46,12 +46,12 @@ export class Floor {
     return task;
   }
 
-  /** One pass, as {id, task, slot, after, devices}. */
-  decide(mayLease = true) {
-    const numbers = this.scheduler.dispatch(this.now, this.deadline - this.now, mayLease);
-    return times(numbers.length / 4, (at) => {
-      const [task, slot, after, devices] = numbers.slice(4 * at, 4 * at + 4);
-      return { id: this.graph.id(task), task, slot, after, devices };
+  /** One pass, as {id, task, slot, devices}. */
+  decide() {
+    const numbers = this.scheduler.dispatch(this.now, this.deadline - this.now, 2 ** 30);
+    return times(numbers.length / 3, (at) => {
+      const [task, slot, devices] = numbers.slice(3 * at, 3 * at + 3);
+      return { id: this.graph.id(task), task, slot, devices };
     });
   }
 
@@ -78,7 +78,7 @@ export class Floor {
   finishNext() {
     const [first] = this.running.sort((left, right) => left.end - right.end).splice(0, 1);
     this.now = first.end;
-    this.scheduler.vacate(first.slot, first.end - first.start);
+    this.scheduler.vacate(first.slot);
     this.graph.markDone(first.task);
     return first;
   }

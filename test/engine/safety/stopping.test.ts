@@ -91,11 +91,11 @@ test.each([[60, 0.004, "interrupted"], [60, 0.006, "done"], [0.01, 0, "done"]])(
   "a task that exits 0 after %d s, with the job's signal %d s later, is %s",
   (seconds, delay, outcome) => {
     const settings = workerSettings(DEFAULT_OPTIONS);
-    const assignments = [{ task: 0, slot: 0, after: -1, id: "a", argv: ["a"] }];
-    const [inbox, sent] = [[{ kind: "run", assignments, patience: 0 }], []];
+    const assignments = [{ task: 0, queue: 0, maxWait: 0, id: "a", argv: ["a"] }];
+    const [inbox, sent] = [[{ kind: "run", assignments, queues: [{ queue: 0, width: 1 }], pace: { interval: 0, leastGap: 0 } }], []];
     let [now, complete] = [1];
     const worker = new Worker({
-      welcome: { firstSlot: 0, slots: 1, settings },
+      welcome: { slots: 1, settings },
       link: { receive: () => inbox.shift(), send: (message) => sent.push(message) },
       runner: { start: (_, callback) => (complete = callback, { signal() {} }) },
       clock: () => now,

@@ -2,9 +2,9 @@ import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
-import { ROOT, scratch } from "../../support/drover.ts";
+import { ROOT, scratch, sleep, until } from "../../support/drover.ts";
 import { deadlineOf } from "../../../src/engine/run/deadline.ts";
-import { doneIds, MODES, untilDeserted } from "./support.ts";
+import { doneIds, MODES, processesIn, untilDeserted } from "./support.ts";
 
 for (const { name, test, command } of MODES.slice(0, 2)) {
   test(`${name}: a timeout ends the task's group, keeps its output and uses up a try`, async () => {
@@ -21,6 +21,19 @@ EDGE slow child
     expect(stderr).toMatch(/failed: slow .* after 2 tries: timed out after 1(\.0)?s/);
     expect(doneIds(folder)).toEqual(["own"]);
     await untilDeserted(folder);
+  });
+
+  test(`${name}: time spent suspended counts neither towards a timeout nor as a rank's silence`, async () => {
+    const folder = scratch({ "w.dag": `TASK a sh -c 'touch begun; until [ -e go ]; do sleep 0.02; done; sleep 0.1'\n` });
+    const run = folder.run([...command, "w.dag", "--timeout", "3s", "--rank-timeout", "3s"]);
+    await until(() => folder.has("begun"));
+    const ranks = processesIn(folder).filter(({ rank }) => rank !== undefined);
+    for (const { pid } of ranks) process.kill(pid, "SIGSTOP");
+    await sleep(4);
+    folder.write("go", "");
+    for (const { pid } of ranks) process.kill(pid, "SIGCONT");
+    const { code, stderr } = await run;
+    expect([code, stderr]).toEqual([0, expect.not.stringContaining("silent")]);
   });
 }
 

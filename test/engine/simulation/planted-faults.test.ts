@@ -6,6 +6,7 @@ import { Scheduler } from "../../../src/engine/graph/scheduler.ts";
 import { Commits } from "../../../src/engine/state/commits.ts";
 import { Journal } from "../../../src/engine/state/journal.ts";
 import { OpenBlocks } from "../../../src/engine/state/take-back.ts";
+import { Backlog } from "../../../src/engine/worker/backlog.ts";
 import { HeldStreams } from "../../../src/engine/worker/held-streams.ts";
 import { simulate } from "./simulate.ts";
 
@@ -27,7 +28,7 @@ afterEach(() => mock.restore());
 test.each([
   [
     "a chained task runs whatever became of its parent",
-    () => distort(Roster, "assign", (member, assignment) => [member, { ...assignment, after: -1 }]),
+    () => distort(Backlog, "noteEnd", (assignment) => [assignment, true]),
     /starts before its parent/,
   ],
   [
@@ -66,9 +67,9 @@ test.each([
 });
 
 function ignoreSilence() {
-  const { beat } = Roster.prototype;
-  spyOn(Roster.prototype, "beat").mockImplementation(function () {
-    beat.call(this);
+  const { exchangeHeartbeats } = Roster.prototype;
+  spyOn(Roster.prototype, "exchangeHeartbeats").mockImplementation(function () {
+    exchangeHeartbeats.call(this);
     return [];
   });
 }

@@ -59,7 +59,7 @@ export class Referee implements Listener {
     if (group) this.groupHosts.set(group, worker.host.name);
     const others = [...this.running].filter((other) => !this.writtenOff.has(other.worker));
     if (others.some((other) => other.assignment.task === task)) this.fail(`${id} runs twice at once`);
-    if (others.some((other) => other.assignment.slot === start.assignment.slot)) this.fail("a slot runs two tasks");
+    if (others.filter((other) => other.worker === worker).length >= worker.slots) this.fail("a slot runs two tasks");
     this.running.add(start);
     this.checkRoom(start, others);
   }

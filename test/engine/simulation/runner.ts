@@ -41,7 +41,7 @@ export class FallibleRunner implements Runner {
       return { signal: () => {} };
     }
     const running = { worker, assignment };
-    trace?.(`rank ${worker.address} starts ${id} in slot ${assignment.slot}`);
+    trace?.(`rank ${worker.address} starts ${id}`);
     referee.taskStarts(running, agenda.now);
     const { seconds, failures, failure, ignoresSignals } = scenario.tasks[task]!;
     const attempt = attempts[task]!++;

@@ -11,14 +11,6 @@ test("2,000 seeds keep every promise", async () => {
   expect(code).toBe(0);
 }, 600_000);
 
-test("a leased task may follow a parent whose success a second Ctrl-C left unheard", () => {
-  for (const seed of [94_574, 97_550]) {
-    const story = [];
-    simulate(seed, (line) => story.push(line));
-    expect(story.join("\n")).toMatch(/signal-twice.*\n(.*(stopping|interrupted|disk).*\n)+.* starts t/);
-  }
-});
-
 test("a seed tells the same story every time", async () => {
   for (const seed of [7, 11]) {
     const story = [];

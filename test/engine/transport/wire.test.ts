@@ -13,13 +13,22 @@ const text = fc.string({ unit: "binary" });
 const count = fc.integer({ min: -1, max: 2 ** 31 - 1 });
 const seconds = fc.double({ min: 0, max: 2e9, noNaN: true });
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined });
+const payload = fc.record({ bytes: fc.uint8Array(), held: maybe(count) }).map((part) => ({
+  ...part,
+  size: part.bytes.length,
+}));
 const batchOf = (fields) => fc.array(fc.record(fields), { maxLength: 300, size: "max" });
 
 test("assignments cross the wire unchanged, whatever their words hold", () => {
   const assignments = batchOf({
     task: count,
-    slot: count,
+    queue: count,
     after: count,
+    maxWait: seconds,
+    isAwaited: fc.boolean(),
+    priority: count,
+    pathSeconds: seconds,
+    expiresAt: fc.constant(0),
     id: text,
     argv: fc.array(text),
     cpus: count,
@@ -27,10 +36,15 @@ test("assignments cross the wire unchanged, whatever their words hold", () => {
     extras: maybe(fc.record({ cwd: text })),
   });
   fc.assert(
-    fc.property(assignments, seconds, (assignments, patience) => {
-      const message = { kind: "run", assignments, patience };
-      expect(decodeToWorker(encodeToWorker(message).slice())).toEqual(message);
-    }),
+    fc.property(
+      assignments,
+      fc.array(fc.record({ queue: count, width: count })),
+      seconds,
+      (assignments, queues, interval) => {
+        const message = { kind: "run", assignments, queues, pace: { interval, leastGap: interval / 2 } };
+        expect(decodeToWorker(encodeToWorker(message).slice())).toEqual(message);
+      },
+    ),
     { ...SETTINGS, numRuns: 30 },
   );
 });
@@ -38,19 +52,23 @@ test("assignments cross the wire unchanged, whatever their words hold", () => {
 test("results cross the wire unchanged", () => {
   const results = batchOf({
     task: count,
-    slot: count,
     start: seconds,
     seconds,
     cpuSeconds: seconds,
     status: count,
     outcome: fc.constantFrom(...OUTCOMES),
-    details: maybe(fc.record({ reason: text })),
+    details: maybe(
+      fc.oneof(
+        fc.record({ reason: text }),
+        fc.record({ stdout: maybe(payload), stderr: maybe(payload), peakMemory: maybe(seconds) }),
+      ),
+    ),
   });
   fc.assert(
-    fc.property(results, fc.array(count), (results, returned) => {
-      const message = { kind: "report", results, returned };
+    fc.property(results, fc.array(count), fc.array(count), (results, starts, returned) => {
+      const message = { kind: "report", results, starts, returned };
       expect(decodeToCoordinator(encodeToCoordinator(message).slice())).toEqual(message);
     }),
-    SETTINGS,
+    { ...SETTINGS, numRuns: 30 },
   );
 });

@@ -1,0 +1,65 @@
+// The coordinator's picture of one queue at a worker: a set of equal reservations, and the tasks that share them.
+//
+// The worker passes a reservation from an ended task to the next in line without asking, and the coordinator learns of
+// it from a later report. It is safe because only counts matter. Each message tells the worker the queue's width, which
+// is how many of its tasks may run at a time, and the coordinator gives up a reservation only when it has sent the
+// queue too few tasks to use it.
+import type { Attempt } from "./events.ts";
+import type { Member } from "./roster.ts";
+
+/** An attempt that has been handed to a worker and has not come back. */
+export interface SentAttempt extends Attempt {
+  readonly queue: WorkerQueue;
+  /** A child is next in line and waits only for it, so its end is reported at once unless that child is there too. */
+  isAwaited: boolean;
+  /** It was sent while its parent was still at the worker, and so has never been ready. */
+  readonly isChained: boolean;
+  /** The parent that it is chained to, for as long as that has not come back. */
+  parent: SentAttempt | undefined;
+  /** The child that is chained to it. */
+  child: SentAttempt | undefined;
+  chain: Chain | undefined;
+}
+
+/** Tasks that wait at a worker one behind the other, each for the success of the one before it. */
+export interface Chain {
+  last: SentAttempt;
+  /** How many of them have not come back. */
+  length: number;
+}
+
+export class WorkerQueue {
+  /** How many slots are reserved. */
+  width = 0;
+  /** Prefetched tasks that need a reservation. A chained child does not until its parent has ended. */
+  waiting = 0;
+  /** Reserved slots whose task has ended, oldest first. The worker will start waiting tasks in them. */
+  readonly spareSlots: number[] = [];
+  /** The chains that may get another link. */
+  chains: Chain[] | undefined;
+  /** It is on the list of queues that may want more tasks. */
+  isListed = false;
+  /** Its width is part of the next message. */
+  isInMessage = false;
+
+  /**
+   * Tasks with GPUs or CPUs of their own can take over only from a task with the same ones, so their queue has just
+   * `ownSlot`, with `devices`. For all others `ownSlot` is NONE.
+   */
+  constructor(
+    readonly member: Member,
+    readonly number: number,
+    readonly request: number,
+    readonly ownSlot: number,
+    readonly devices: number,
+  ) {}
+
+  addChain(chain: Chain): void {
+    this.chains ??= [];
+    // A queue that is never refilled would otherwise keep every chain that has ended.
+    if (this.chains.length > 2 * (this.width + this.waiting)) {
+      this.chains = this.chains.filter(({ length }) => length > 0);
+    }
+    this.chains.push(chain);
+  }
+}

@@ -1,0 +1,139 @@
+// The tasks that a worker has been sent and has not yet begun, and the rules for when each may begin.
+import { assert } from "../../base/assert.ts";
+import type { QueuedAssignment, RunMessage } from "../protocol/messages.ts";
+import type { Reporter } from "./reporter.ts";
+import { TaskQueue } from "./task-queue.ts";
+
+/** A child that arrives after its parent's success has been forgotten is handed back, which costs only time. */
+const SUCCESSES_REMEMBERED = 1024;
+
+export class Backlog {
+  /** When `expire` must next be called. */
+  expiresAt = Infinity;
+  private readonly queues = new Map<number, TaskQueue>();
+  /** Tasks that have a reservation, and so count as started for the coordinator. */
+  private admitted: QueuedAssignment[] = [];
+  private nextAdmitted = 0;
+  /** The tasks here that a child may be chained to, each with that child once it has come. */
+  private readonly children = new Map<number, QueuedAssignment | undefined>();
+  private readonly recentSuccesses = new Set<number>();
+
+  constructor(private readonly reporter: Reporter) {}
+
+  add({ assignments, queues }: RunMessage, now: number): void {
+    for (const { queue: number, width } of queues) {
+      if (!this.queues.has(number)) this.queues.set(number, new TaskQueue(number));
+      this.queues.get(number)!.width = width;
+    }
+    for (const assignment of assignments) this.addOne(assignment, now);
+    for (const { queue: number } of queues) {
+      const queue = this.queues.get(number)!;
+      queue.lowWater = queue.prefetched >> 1;
+      this.advance(queue);
+    }
+  }
+
+  /** The next task to begin, if one may. */
+  take(): QueuedAssignment | undefined {
+    if (this.nextAdmitted < this.admitted.length) return this.admitted[this.nextAdmitted++];
+    if (this.nextAdmitted > 0) this.admitted.length = this.nextAdmitted = 0;
+    return undefined;
+  }
+
+  /** Undoes the last `take`. */
+  putBack(): void {
+    this.nextAdmitted--;
+  }
+
+  /** Passes the reservation of an admitted task on. Call after its result has gone to the reporter. */
+  noteEnd({ task, queue: number, isAwaited }: QueuedAssignment, mayChildStart: boolean): void {
+    const queue = this.queues.get(number)!;
+    queue.running--;
+    if (isAwaited) {
+      const child = this.children.get(task);
+      this.children.delete(task);
+      if (!child) this.reporter.hurry();
+      if (!child && mayChildStart) this.rememberSuccess(task);
+      if (child && mayChildStart) queue.addFirst(child);
+      else if (child) this.handBack(child);
+    }
+    this.advance(queue);
+    if (queue.running < queue.width) this.reporter.hurry();
+  }
+
+  /** Hands back the first `count` tasks in line. */
+  recall(number: number, count: number): void {
+    const queue = this.queues.get(number);
+    for (let left = count; left > 0 && queue?.length; left--) this.handBack(queue.take());
+  }
+
+  /** Hands back the prefetched tasks that `test` picks, and the children that are chained to them. */
+  handBackWhere(test: (assignment: QueuedAssignment) => boolean): void {
+    for (const queue of this.queues.values()) for (const assignment of queue.remove(test)) this.handBack(assignment);
+    for (const [parent, child] of this.children) {
+      if (!child || !test(child)) continue;
+      this.children.set(parent, undefined);
+      this.handBack(child);
+    }
+  }
+
+  /** Takes out the tasks that `test` picks among those that have a reservation but no process yet. */
+  removeAdmitted(test: (assignment: QueuedAssignment) => boolean): QueuedAssignment[] {
+    const rest = this.admitted.slice(this.nextAdmitted);
+    [this.admitted, this.nextAdmitted] = [rest.filter((assignment) => !test(assignment)), 0];
+    return rest.filter(test);
+  }
+
+  /** Hands back what has waited too long, since less urgent tasks may be starting elsewhere meanwhile. */
+  expire(now: number): void {
+    this.expiresAt = Infinity;
+    this.handBackWhere(({ expiresAt }) => {
+      if (expiresAt > now) this.expiresAt = Math.min(this.expiresAt, expiresAt);
+      return expiresAt <= now;
+    });
+  }
+
+  private addOne(assignment: QueuedAssignment, now: number): void {
+    const { task, after, maxWait } = assignment;
+    const queue = this.queues.get(assignment.queue);
+    assert(queue, "each task comes with the width of its queue");
+    if (assignment.isAwaited) this.children.set(task, undefined);
+    if (this.recentSuccesses.size > 0) this.recentSuccesses.delete(task);
+    if (maxWait === 0) {
+      queue.running++;
+      return void this.admitted.push(assignment);
+    }
+    queue.prefetched++;
+    this.expiresAt = Math.min(this.expiresAt, assignment.expiresAt = now + maxWait);
+    if (after < 0) queue.add(assignment);
+    else if (this.children.has(after)) this.children.set(after, assignment);
+    else if (this.recentSuccesses.delete(after)) queue.addFirst(assignment);
+    else this.handBack(assignment);
+  }
+
+  private advance(queue: TaskQueue): void {
+    while (queue.running < queue.width && queue.length > 0) {
+      const assignment = queue.take();
+      queue.running++;
+      if (--queue.prefetched === queue.lowWater) this.reporter.hurry();
+      this.reporter.addStart(assignment.task);
+      this.admitted.push(assignment);
+    }
+    if (queue.running === 0 && queue.prefetched === 0) this.queues.delete(queue.number);
+  }
+
+  private handBack(first: QueuedAssignment): void {
+    for (let assignment: QueuedAssignment | undefined = first; assignment;) {
+      const task: number = assignment.task;
+      this.queues.get(assignment.queue)!.prefetched--;
+      this.reporter.addReturned(task);
+      assignment = this.children.get(task);
+      this.children.delete(task);
+    }
+  }
+
+  private rememberSuccess(task: number): void {
+    if (this.recentSuccesses.size === SUCCESSES_REMEMBERED) this.recentSuccesses.clear();
+    this.recentSuccesses.add(task);
+  }
+}
