@@ -17,7 +17,7 @@ export class Floor {
   addedSeconds = new Map();
   hostOfSlot = [];
 
-  constructor(lines, hosts, { leases = false, limits = {} } = {}) {
+  constructor(lines, hosts, { limits = {} } = {}) {
     this.workflow = parseDag(Buffer.from([lines].flat(Infinity).join("\n")), "test.dag");
     this.graph = this.workflow.graph;
     for (const [name, size] of Object.entries(limits)) this.graph.limits.set(name, size);

@@ -92,7 +92,12 @@ test.each([[60, 0.004, "interrupted"], [60, 0.006, "done"], [0.01, 0, "done"]])(
   (seconds, delay, outcome) => {
     const settings = workerSettings(DEFAULT_OPTIONS);
     const assignments = [{ task: 0, queue: 0, maxWait: 0, id: "a", argv: ["a"] }];
-    const [inbox, sent] = [[{ kind: "run", assignments, queues: [{ queue: 0, width: 1 }], pace: { interval: 0, leastGap: 0 } }], []];
+    const [inbox, sent] = [[{
+      kind: "run",
+      assignments,
+      queues: [{ queue: 0, width: 1 }],
+      pace: { interval: 0, leastGap: 0 },
+    }], []];
     let [now, complete] = [1];
     const worker = new Worker({
       welcome: { slots: 1, settings },

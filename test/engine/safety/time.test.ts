@@ -24,7 +24,9 @@ EDGE slow child
   });
 
   test(`${name}: time spent suspended counts neither towards a timeout nor as a rank's silence`, async () => {
-    const folder = scratch({ "w.dag": `TASK a sh -c 'touch begun; until [ -e go ]; do sleep 0.02; done; sleep 0.1'\n` });
+    const folder = scratch({
+      "w.dag": `TASK a sh -c 'touch begun; until [ -e go ]; do sleep 0.02; done; sleep 0.1'\n`,
+    });
     const run = folder.run([...command, "w.dag", "--timeout", "3s", "--rank-timeout", "3s"]);
     await until(() => folder.has("begun"));
     const ranks = processesIn(folder).filter(({ rank }) => rank !== undefined);
