@@ -9,7 +9,12 @@ import { runnersWith } from "../runners/registry.ts";
 const PARTS: RunParts = {
   runners: runnersWith(),
   // Only rank 0 shows the run, and the others start sooner without loading the views.
-  present: async (...what) => await (await import("../views/presentation.ts")).present(...what),
+  async present(frontEnd, workflow, options, meters) {
+    const present = options.keepOrder
+      ? (await import("../views/results/present-in-order.ts")).presentInOrder
+      : (await import("../views/presentation.ts")).present;
+    return await present(frontEnd, workflow, options, meters);
+  },
 };
 
 /** Gives the summary on rank 0, and undefined on the others. Throws if the run cannot start. */

@@ -89,6 +89,8 @@ function groupedOptions(): Record<string, Option[]> {
       option("-o, --stdout <file>", "where the tasks' stdout goes (default: drover's own)"),
       option("-e, --stderr <file>", "where the tasks' stderr goes (default: drover's own)"),
       option("--per-task-stdio", "write ID.out.NNN and ID.err.NNN for each attempt instead"),
+      option("--keep-order", "print the stdout of successful attempts in the order of the input")
+        .conflicts(["perTaskStdio", "pegasus", "monitordHack"]),
       option("--maxfds <n>", "forwarding targets to keep open (default: 256)", integer(1)),
       option("--summary <file>", "write the final counts there as JSON"),
       option("--no-progress", "show no progress"),

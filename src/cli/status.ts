@@ -1,11 +1,13 @@
 import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
+import type { AllOptions } from "../views/results/all.ts";
 import type { LogOptions } from "../views/status/logs.ts";
 import type { StatusOptions } from "../views/status/show.ts";
 import { duration, integer } from "./arguments.ts";
 import type { SubjectOptions } from "./subject.ts";
 
 type StatusFlags = StatusOptions & SubjectOptions & { idFile?: string; chkpt?: boolean; back?: number };
+type LogsFlags = LogOptions & AllOptions & SubjectOptions & { failed?: boolean; all?: boolean };
 
 /** The options that tell a command where a run kept its state. */
 export function addSubjectOptions(command: Command): Command {
@@ -31,11 +33,19 @@ async function status(names: string[], flags: StatusFlags): Promise<void> {
   await showStatus(subjectOf(names[0], flags), flags);
 }
 
-async function logs(words: string[], flags: LogOptions & SubjectOptions & { failed?: boolean }): Promise<void> {
+async function allLogs(words: string[], flags: LogsFlags): Promise<void> {
+  if (!flags.all) throw new Refusal("--tag and --format go with --all");
+  if (words.length > 1) throw new Refusal("logs --all takes a run and no task id");
+  const [{ subjectOf }, { History }] = [await import("./subject.ts"), await import("../views/history/history.ts")];
+  (await import("../views/results/all.ts")).showAllLogs(await History.read(subjectOf(words[0], flags)), flags);
+}
+
+async function logs(words: string[], flags: LogsFlags): Promise<void> {
+  if (flags.all || flags.tag || flags.format) return await allLogs(words, flags);
   const id = flags.failed ? undefined : words.pop();
   if (words.length > 1) throw new Refusal("logs takes a run, and then one task id or --failed");
   if ((!flags.failed && id === undefined) || (words[0] ?? flags.name ?? flags.rescue) === undefined) {
-    throw new Refusal("give a run and a task id, as in `drover logs work.dag ID`, or a run and --failed");
+    throw new Refusal("give a run and a task id, as in `drover logs work.dag ID`, or a run and --failed or --all");
   }
   const [{ subjectOf }, { History }] = [await import("./subject.ts"), await import("../views/history/history.ts")];
   const { showLog, showFailedLogs } = await import("../views/status/logs.ts");
@@ -87,9 +97,25 @@ function addLogsCommand(program: Command): void {
         .argParser(integer(1)).conflicts("failed"),
     )
     .option("--full", "print large streams whole, if the run wrote them to a file")
+    .addOption(
+      new Option("--all", "print the stdout of every done task, whole and in the order of the input")
+        .conflicts(["failed", "attempt"]),
+    )
+    .addOption(new Option("--tag", "with --all, put the task's id and a tab before each line").conflicts("json"))
+    .addOption(
+      new Option("--format <format>", "with --all, csv gives a row for each task: its values, state, time and output")
+        .choices(["text", "csv"]).conflicts("json"),
+    )
     .option("--json", "print JSON");
   addSubjectOptions(command)
-    .addHelpText("after", "\nExamples:\n  drover logs work.dag align_17\n  drover logs commands.txt --failed")
+    .addHelpText(
+      "after",
+      `
+Examples:
+  drover logs work.dag align_17
+  drover logs commands.txt --failed
+  drover logs my-sweep --all --format csv > results.csv`,
+    )
     .action(logs);
 }
 

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import process from "node:process";
 import { errorCode, Refusal, trying } from "../base/errors.ts";
-import { forStdout, writeAll } from "../base/print.ts";
+import { forStdout, printWarning, writeAll } from "../base/print.ts";
 import { quoted } from "../inputs/problems.ts";
 import { parseInput, parseVariable } from "../inputs/dag/task-options.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
@@ -58,6 +58,7 @@ async function sweep(command: string[], sources: SourceOption[], flags: Flags): 
   }
   const { commandLines, dagLines, inPieces } = await import("../inputs/sweep/print.ts");
   const read = await readSweep(request);
+  for (const warning of read.warnings) printWarning(warning);
   printPieces(inPieces(flags.emitDag ? dagLines(read, defaultRequest(options), flags) : commandLines(read)));
 }
 
@@ -67,7 +68,7 @@ export function addSweepCommand(program: Command): void {
     .usage("[options] -- <command...>")
     .description(
       "Runs the command once for every combination of values, with {name} replaced inside its arguments.\n" +
-        "No shell reads the command. Run the same line again to resume.",
+        "{#} is the task's number, from 1. No shell reads the command. Run the same line again to resume.",
     )
     .argument("<command...>");
   // The order of the sources is the order of the tasks, so they share one list.

@@ -52,6 +52,8 @@ export interface Workflow {
   readonly digest?: number;
   /** The file that `Graph.lineOf` refers to. */
   readonly sourceFile?: string;
+  /** For a sweep: the names of its values, and those of each task. */
+  readonly values?: { readonly names: readonly string[]; of(task: number): readonly string[] };
   /** Likely slips in the input, each with its file and line. `run`, `check` and `submit` print them. */
   readonly warnings?: readonly string[];
   readonly hasPegasusRecords?: boolean;

@@ -39,6 +39,7 @@ export interface RunOptions {
   stdout: string;
   stderr: string;
   perTaskStdio?: boolean;
+  keepOrder?: boolean;
   maxfds?: number;
   summary?: string;
   progress: boolean;

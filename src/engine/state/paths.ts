@@ -4,11 +4,13 @@ export interface StatePaths {
   readonly rescue: string;
   readonly journal: string;
   readonly owner: string;
+  /** The tasks' stdout in the order in which they ended. Only a run with `--keep-order` makes it. */
+  readonly stdout: string;
 }
 
 /** `name` is the workflow's file or the name given to a sweep. The other files follow the rescue file if it is moved. */
 export function statePaths(name: string, rescue: string = `${name}.rescue`): StatePaths {
   const isDevice = /^\/dev\/[^/]+$/.test(rescue);
   const stem = isDevice ? name : rescue.replace(/\.rescue$/, "");
-  return { rescue, journal: `${stem}.journal`, owner: `${stem}.owner` };
+  return { rescue, journal: `${stem}.journal`, owner: `${stem}.owner`, stdout: `${stem}.drover-stdout` };
 }

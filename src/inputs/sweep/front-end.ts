@@ -76,7 +76,9 @@ function streamFrontEnd(path: string, naming: ListOptions): FrontEnd {
 /** Undefined if the file is named as a DAG. */
 export function commandListFrontEnd(path: string, naming: ListOptions): FrontEnd | undefined {
   if (naming.format === undefined && /\.dag$/i.test(path)) return undefined;
-  if (/\.(rescue|journal|owner)$/.test(path)) throw new Refusal(`${path} holds the state of a run; name its workflow`);
+  if (/\.(rescue|journal|owner|drover-stdout)$/.test(path)) {
+    throw new Refusal(`${path} holds the state of a run; name its workflow`);
+  }
   if (path.endsWith(SWEEP_SUFFIX)) {
     const name = naming.name ?? path.slice(0, -SWEEP_SUFFIX.length);
     const load = async (defaults: DefaultRequest): Promise<Workflow> =>

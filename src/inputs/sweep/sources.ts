@@ -14,6 +14,7 @@ export interface Source {
   readonly size: number;
   /** The text of a range, which stands for all of its rows. */
   readonly range?: string;
+  readonly warnings?: readonly string[];
   /** A value for each name. */
   row(index: number): string[];
 }
@@ -25,6 +26,7 @@ const RANGE = new RegExp(String.raw`^${NUMBER}\.\.${NUMBER}(?:\.\.${NUMBER})?$`)
 
 /** Rows that are held in memory. No argument can hold a NUL, so that separates their values. */
 export class Rows implements Source {
+  warnings: readonly string[] = [];
   private readonly rows = new TextColumn();
 
   constructor(readonly names: readonly string[]) {}

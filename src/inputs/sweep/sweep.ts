@@ -16,6 +16,7 @@ export interface Pattern extends Pick<TaskOptions, "cwd" | "env" | "inputs" | "r
 
 export class Sweep {
   readonly size: number;
+  private readonly names: string[];
   private readonly command: Template[];
   private readonly cwd: Template | undefined;
   private readonly env: [name: string, value: Template][];
@@ -23,7 +24,7 @@ export class Sweep {
   private readonly used: Set<number>;
 
   constructor(readonly pattern: Pattern, readonly sources: readonly Source[]) {
-    const names = sources.flatMap((source) => source.names);
+    const names = this.names = sources.flatMap((source) => source.names);
     const repeated = names.find((name, at) => names.indexOf(name) < at);
     if (repeated) throw new Refusal(`the name ${quoted(repeated)} is given twice`);
     this.size = sources.reduce((product, source) => product * source.size, 1);
@@ -42,13 +43,23 @@ export class Sweep {
     }
   }
 
+  get warnings(): string[] {
+    return this.sources.flatMap((source) => source.warnings ?? []);
+  }
+
   /** The last source changes fastest. */
-  spec(task: number): TaskSpec {
+  valuesOf(task: number): string[] {
     let values: string[] = [];
     this.sources.reduceRight((rest, source) => {
       values = source.row(rest % source.size).concat(values);
       return Math.floor(rest / source.size);
     }, task);
+    return values;
+  }
+
+  spec(task: number): TaskSpec {
+    const values = this.valuesOf(task);
+    values.push(String(task + 1));
     const options: TaskOptions = { ranks: this.pattern.ranks, cwd: this.cwd?.fill(values) };
     if (this.env.length > 0) {
       options.env = Object.fromEntries(this.env.map(([name, text]) => [name, text.fill(values)]));
@@ -60,7 +71,8 @@ export class Sweep {
   workflow(defaults: DefaultRequest): Workflow {
     const { ranks } = this.pattern;
     const graph = graphOf(this.ids(this.sources.length), this.size, defaults, ranks ? { ranks } : undefined);
-    return { graph, spec: (task) => this.spec(task) };
+    const values = { names: this.names, of: (task: number): string[] => this.valuesOf(task) };
+    return { graph, values, warnings: this.warnings, spec: (task) => this.spec(task) };
   }
 
   /** The ids for the first `count` sources, in the order of the tasks. */

@@ -5,11 +5,14 @@ import { Refusal } from "../../base/errors.ts";
 import { readToEnd, sizeLimit } from "../../base/read-file.ts";
 import { counted } from "../../base/units.ts";
 import { Problems, quoted } from "../problems.ts";
+import { Warnings } from "../warnings.ts";
 import { checkArgument, withInput } from "./input.ts";
 import { Rows, type Source } from "./sources.ts";
 import { CSV_OPTIONS, findHeader } from "./table-header.ts";
 
 const TABLE_LIMIT = sizeLimit(1024, "a table");
+const UNIT = /^(-?|\[\D*\]|\(\D*\))$/;
+const TOTAL = /^(grand )?totals?:?$/i;
 const DELIMITER_LINE = /^\s*"?sep=(.)"?[\r\n]/i;
 
 function decode(bytes: Buffer, problems: Problems): string {
@@ -28,7 +31,7 @@ class TableReader {
   private columns: number[] = [];
   private width = 0;
 
-  constructor(private readonly problems: Problems, private titleRows: number) {}
+  constructor(private readonly problems: Problems, private readonly warnings: Warnings, private titleRows: number) {}
 
   take(cells: string[], line: number): void {
     const filled = cells.findLastIndex((cell) => cell !== "") + 1;
@@ -42,6 +45,13 @@ class TableReader {
     }
     const values = this.columns.map((column) => cells[column]!);
     for (const value of values) checkArgument(value, line, this.problems);
+    const isUnits = this.rows.size === 0 && values.length > 1 && values.every((value) => UNIT.test(value));
+    if (isUnits || TOTAL.test(values[0]!)) {
+      this.warnings.add(
+        line,
+        `this looks like a row of ${isUnits ? "units" : "totals"}, but it is a task like any other`,
+      );
+    }
     this.rows.push(values);
   }
 
@@ -64,7 +74,8 @@ export function tableSource(path: string, columnsUsed: readonly string[] = []): 
   const declared = DELIMITER_LINE.exec(text);
   const body = declared ? text.slice(declared[0].length - 1) : text;
   const { delimiter, titleRows } = findHeader(body, columnsUsed, declared?.[1]);
-  const reader = new TableReader(problems, titleRows);
+  const warnings = new Warnings(name);
+  const reader = new TableReader(problems, warnings, titleRows);
   try {
     parse(body, {
       ...CSV_OPTIONS,
@@ -76,5 +87,6 @@ export function tableSource(path: string, columnsUsed: readonly string[] = []): 
   }
   problems.throwIfAny();
   if (!reader.rows?.size) throw new Refusal(`${name} has no rows below a header that names the columns`);
+  reader.rows.warnings = warnings.list();
   return reader.rows;
 }

@@ -6,6 +6,8 @@ import { quoted } from "../problems.ts";
 /** `{{word}}`, or `{word}` with the dollar sign that makes it a shell's variable. */
 const BRACES = /\{\{([^{}]+)\}\}|(\$?)\{([^{}]+)\}/g;
 const LIKE_A_NAME = /^[\p{L}_][\p{L}\d_-]*(:\w+)?$/u;
+/** As in GNU parallel. A column with this name wins. */
+const TASK_NUMBER = "#";
 const PATH_PARTS = new Map<string, (path: string) => string>([
   ["dir", dirname],
   ["base", basename],
@@ -26,6 +28,7 @@ function indexOfName(word: string, names: readonly string[]): number {
 function fieldFor(word: string, names: readonly string[]): Field | undefined {
   const whole = indexOfName(word, names);
   if (whole >= 0) return { index: whole };
+  if (word === TASK_NUMBER) return { index: names.length };
   const colon = word.lastIndexOf(":");
   const [index, part] = [indexOfName(word.slice(0, colon), names), PATH_PARTS.get(word.slice(colon + 1))];
   return colon > 0 && index >= 0 && part ? { index, part } : undefined;
@@ -64,6 +67,7 @@ export class Template {
     return this.pieces.flatMap((piece) => typeof piece === "string" ? [] : piece.index);
   }
 
+  /** `values` has one for each name, and then the task's number. */
   fill(values: readonly string[]): string {
     let text = "";
     for (const piece of this.pieces) {

@@ -130,6 +130,10 @@ export class History {
     return argv.length === 3 && argv[0] === "/bin/sh" && argv[1] === "-c" ? argv[2] : shellJoin(argv);
   }
 
+  get sweepValues(): Workflow["values"] {
+    return this.workflow?.values;
+  }
+
   specOf(task: number): TaskSpec | undefined {
     return task < this.size ? this.workflow?.spec(task) : undefined;
   }

@@ -75,6 +75,11 @@ export function scanRuns(journal: string, { runs, discarded }: Runs, handlersFor
   scanJournal(realDisk, journal, handlers, { checksAll: false });
 }
 
+/** Whether the journal tells of every attempt since the workflow was started afresh. */
+export function isWholeHistory(runs: readonly Run[]): boolean {
+  return runs[0]?.isFresh === true && !runs.at(-1)!.damagedAt?.length;
+}
+
 /** The hosts that the job was given, without those that stand for something outside it. */
 export function allocatedHosts(run: Run): HostRecord[] {
   return run.hosts.filter((host) => !host.isPrivate);

@@ -58,6 +58,7 @@ test.each([
     values: latin("#café\n"),
     list: latin("touch ran café\n"),
     "w.dag": latin("TASK a touch ran café\n"),
+    "j.jdl": latin('# café\nExecutable = "/bin/touch";\nArguments = "café";\n'),
     "flat/a.txt": "",
     "deep/a.txt": "",
   });
@@ -65,5 +66,14 @@ test.each([
   for (const name of ["flat/café.txt", "deep/café/b.txt"]) writeFileSync(latin(folder.path(name)), "");
   const { code, stderr } = await folder.drover(line.split(" "));
   expect([code, stderr, folder.has("ran")]).toEqual([2, expect.stringContaining("not valid UTF-8"), false]);
-  expect(stderr).toContain("caf\ufffd");
+  expect(stderr).toContain(line.endsWith("jdl") ? "line 3" : "caf\ufffd");
+});
+
+test("rows of units and totals are tasks, and get a warning", async () => {
+  const folder = scratch({ "t.csv": "name,mass\n,[kg]\nice,2\nTotal,2\n" });
+  const { stdout, stderr } = await folder.drover(["sweep", "--table=t.csv", "--dry-run", "--", "f", "{mass}"]);
+  expect([stdout, stderr]).toEqual([
+    "f '[kg]'\nf 2\nf 2\n",
+    expect.stringMatching(/t.csv:2: .*units.*\n.*t.csv:4: .*totals/),
+  ]);
 });
