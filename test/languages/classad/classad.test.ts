@@ -71,6 +71,22 @@ test("a pattern that makes other engines backtrack is answered", () => {
   expect(value(`RegExp("^(a+)+$", "${"a".repeat(200)}b")`)).toBe("false");
 });
 
+test.each([
+  ["^[\\d]+$", "\\d", true],
+  ["^a\\b$", "ab", true],
+  ["^a+?$", "", true],
+  ["^[]a-]+$", "]-", true],
+  ["^a{,2}$", "a{,2}", true],
+  ["^a.b$", "a\nb", true],
+  ["a$", "a\n", false],
+  ["^a{1500}$", "a".repeat(1500), true],
+  ["(?i)a", "a", "error"],
+  ["[[:word:]]", "a", "error"],
+  ["(a{999}){999}", "a", "error"],
+])("%s is read as POSIX reads it, whatever RE2 would make of it", (pattern, text, result) => {
+  expect(value(`RegExp(${JSON.stringify(pattern)}, ${JSON.stringify(text)})`)).toBe(String(result));
+});
+
 test("patterns match as the runtime's do, on the syntax that both share", () => {
   const { pattern } = fc.letrec((tie) => ({
     atom: fc.oneof(
