@@ -38,7 +38,7 @@ const MANAGER = kinds({
     "pre_subm_cmd init_job_cmd end_job_cmd job_name_prefix mpi_run_cmd mpi_args",
     ...BATCH_SYSTEMS.flatMap(({ settings }) => settings),
   ].join(" "),
-  count: "jobs_limit",
+  count: "jobs_limit open_jobs_limit",
   boolean: "save_job_info mpi_enabled",
   milliseconds: "wait_delay wait_timeout",
   ignored: "type timing script_type stat_read_delay stat_read_ntries kill_delay kill_ntries",

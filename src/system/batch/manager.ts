@@ -9,6 +9,8 @@ export interface ManagerSettings {
   type: string;
   /** 0 is unlimited. When absent, a shell site runs as many jobs as it has CPUs for. */
   jobsLimit?: number;
+  /** How many tasks of one run may be jobs at a time, waiting ones included. 0 is unlimited. */
+  openJobsLimit?: number;
   waitDelay?: number;
   waitTimeout?: number;
   saveJobInfo?: boolean;
