@@ -33,7 +33,10 @@ function detectSchedulers(): Resource[] {
   return found ? [onThisMachine(found, true, { type: found })] : [];
 }
 
-/** Jobs are asked about and cancelled together, which those of two clusters must never be. */
+/**
+ * Notes which cluster the environment selects. A site's jobs are polled and cancelled in one call, so two clusters must
+ * count as two sites.
+ */
 function withCluster(resource: Resource): Resource {
   const chosen = CLUSTER_VARIABLES.filter((name) => process.env[name]).map((name) => `${name}=${process.env[name]}`);
   if (chosen.length === 0 || isRemote(resource) || resource.manager.type === "bsh") return resource;

@@ -56,7 +56,7 @@ export interface Resource {
   application?: Application;
   tags?: string[];
   attributes?: SiteAttribute[];
-  /** The variables that chose among the clusters which this machine's scheduler tools can reach. */
+  /** The variables that selected a cluster at submission, such as SLURM_CLUSTERS, as `NAME=value` text. */
   cluster?: string;
 }
 
@@ -78,7 +78,7 @@ export function pollPeriod(resource: Resource): number {
   return resource.manager.waitDelay ?? (isRemote(resource) ? 3 : 0.5);
 }
 
-/** How often the scheduler is asked. It only has to tell of jobs that died without recording their end, so that can be rare. */
+/** How often the scheduler is asked. That can be rare: it only reveals jobs that died without recording their end. */
 export function schedulerPeriod({ manager }: Resource): number {
   return 10 * (manager.waitDelay ?? 3);
 }

@@ -35,7 +35,7 @@ export class Unreachable extends DroverError {}
 // Login scripts print greetings, and ssh has exit codes of its own, so a script marks its start and its end.
 const BEGIN = "drover-begin\n";
 const END = /drover-end (\d+)\n/;
-const PATIENCE_SECONDS = 180;
+const TIMEOUT_SECONDS = 180;
 
 export function lastLine(text: string): string {
   return text.trim().split("\n").at(-1)!.trim();
@@ -63,12 +63,12 @@ async function converse(
   const child = spawn(argv[0]!, argv.slice(1), { env, detached: true });
   const out: Buffer[] = [], err: Buffer[] = [];
   const giveUp = (): void => {
-    err.push(Buffer.from(`\nno answer within ${PATIENCE_SECONDS} seconds`));
+    err.push(Buffer.from(`\nno answer within ${TIMEOUT_SECONDS} seconds`));
     child.kill("SIGKILL");
     child.stdout.destroy();
     child.stderr.destroy();
   };
-  const timer = input || output ? undefined : setTimeout(giveUp, PATIENCE_SECONDS * 1000);
+  const timer = input || output ? undefined : setTimeout(giveUp, TIMEOUT_SECONDS * 1000);
   child.stderr.on("data", (chunk) => err.push(chunk));
   output?.on("drain", () => child.stdout.resume()).on("close", () => child.stdout.resume());
   child.stdout.on(
@@ -102,8 +102,8 @@ export function openSession(settings: SessionSettings, env: Environment = proces
         throw new Unreachable(`the session type ${settings.type} works only on Windows`);
       }
       if (settings.dumpCommands) printMessage(`on ${settings.host ?? "this machine"}:\n${script}`);
-      // The script travels on stdin, out of reach of the login shell's quoting rules. In its brackets, one that
-      // arrives in part is a syntax error and does nothing.
+      // The script travels on stdin, out of reach of the login shell's quoting rules. It is wrapped in brackets,
+      // so that a script which arrives cut short is a syntax error and does nothing.
       const framed = bytesOf(`printf '${BEGIN}'; (\n${script}\n); echo "drover-end $?" >&2`);
       const reader = `eval "$(dd bs=1 count=${framed.length} 2>/dev/null)"`;
       if (settings.type === "unix") return await converse(["/bin/sh", "-c", reader], env, framed, streams);

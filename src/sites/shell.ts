@@ -22,7 +22,8 @@ const END_PROCESSES = `end_processes() {
 
 /**
  * Runs beside a job, in place of a scheduler. It enforces the time limit and ends what the job leaves behind. For
- * commands on other login nodes, which cannot see the processes, it touches `alive` as a heartbeat and watches for `cancel`.
+ * commands on other login nodes, which cannot see the processes, it touches `alive` as a heartbeat and watches for
+ * `cancel`.
  */
 function supervisor(seconds: number | undefined): string {
   const isLate = `[ $(($(date +%s) - began)) -gt ${

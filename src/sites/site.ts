@@ -3,7 +3,7 @@ import { posix } from "node:path";
 import { causeOf, DroverError } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
 import { type Attributes, type Data, expressionData } from "../languages/classad/data.ts";
-import type { Candidate } from "../languages/jdl/match.ts";
+import type { MatchCandidate } from "../languages/jdl/match.ts";
 import type { Manager, Queue } from "../system/batch/manager.ts";
 import { BATCH_SYSTEMS } from "../system/batch/systems.ts";
 import { type Resource, supportsMpi } from "./resource.ts";
@@ -28,7 +28,7 @@ export interface SiteSurvey {
   queues: Queue[];
 }
 
-export interface QueueCandidate extends Candidate {
+export interface QueueCandidate extends MatchCandidate {
   /** GlueCEUniqueID. */
   readonly id: string;
   readonly resource: Resource;

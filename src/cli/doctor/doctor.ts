@@ -1,11 +1,11 @@
-// `drover doctor`. Among several ranks, rank 0 speaks for all.
+// `drover doctor`. Among several ranks, rank 0 prints the report.
 import process from "node:process";
 import { ExitCode } from "../../base/errors.ts";
 import { printJson, printLine, printMessage, sleepSync } from "../../base/print.ts";
 import { formatTable } from "../../base/table.ts";
 import { counted, formatDuration, formatSize } from "../../base/units.ts";
 import { detectLauncher } from "../../system/mpi/launcher.ts";
-import { conclude, type Findings, surveyAlone, surveyWorld } from "./examine.ts";
+import { conclude, examineAlone, examineWorld, type Findings } from "./examine.ts";
 
 /** A launcher kills every rank when one fails, so the others leave rank 0 this long to report. */
 const REPORT_SECONDS = 3;
@@ -30,18 +30,18 @@ function describe({ launcher, ranks, mpiLibraries, hosts, job, timeLeft, warning
 export function doctor(options: { json?: boolean; mpiLib?: string }): void {
   const launcher = detectLauncher();
   const named = options.mpiLib || process.env.DROVER_MPI_LIB;
-  const survey = launcher && launcher.size !== 1 ? surveyWorld(launcher, named) : surveyAlone(launcher, named);
-  const hasProblems = survey.problems.length > 0;
+  const exam = launcher && launcher.size !== 1 ? examineWorld(launcher, named) : examineAlone(launcher, named);
+  const hasProblems = exam.problems.length > 0;
 
-  if ((survey.world?.rank ?? launcher?.rank ?? 0) === 0) {
-    const findings = conclude(launcher, survey);
+  if ((exam.world?.rank ?? launcher?.rank ?? 0) === 0) {
+    const findings = conclude(launcher, exam);
     if (options.json) printJson(findings);
     else printLine(describe(findings));
   } else if (hasProblems) {
     // This host may be the only one with the problem, and then rank 0 never hears of it.
     sleepSync(REPORT_SECONDS);
-    printMessage(`rank ${launcher!.rank} on ${survey.ranks[0]!.hostname}: ${survey.problems[0]!.split("\n")[0]}`);
+    printMessage(`rank ${launcher!.rank} on ${exam.ranks[0]!.hostname}: ${exam.problems[0]!.split("\n")[0]}`);
   }
   if (hasProblems) process.exitCode = ExitCode.failed;
-  else survey.world?.finalize();
+  else exam.world?.finalize();
 }

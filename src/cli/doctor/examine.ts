@@ -37,76 +37,76 @@ export interface Examination {
   world?: MpiWorld;
 }
 
-function noting(survey: Examination, action: () => void): Examination {
+function recordingRefusal(exam: Examination, action: () => void): Examination {
   try {
     action();
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    survey.problems.push(error.message);
+    exam.problems.push(error.message);
   }
-  return survey;
+  return exam;
 }
 
-export function surveyAlone(launcher: Launcher | undefined, named: string | undefined): Examination {
-  const survey: Examination = {
+export function examineAlone(launcher: Launcher | undefined, named: string | undefined): Examination {
+  const exam: Examination = {
     libraries: [],
     ranks: [probeRank({ keepAffinity: !launcher })],
     warnings: [],
     problems: [],
   };
-  if (named) return noting(survey, () => survey.libraries.push(chooseLibrary({ name: "", families: [] }, named)));
+  if (named) return recordingRefusal(exam, () => exam.libraries.push(chooseLibrary({ name: "", families: [] }, named)));
   for (const family of ["MPICH", "Open MPI"] as const) {
     const { library, failures } = findMpiLibrary([family], process.env);
-    if (library && !survey.libraries.some(({ path }) => path === library.path)) survey.libraries.push(library);
-    survey.warnings.push(...failures.map((failure) => `cannot load ${failure}`));
+    if (library && !exam.libraries.some(({ path }) => path === library.path)) exam.libraries.push(library);
+    exam.warnings.push(...failures.map((failure) => `cannot load ${failure}`));
   }
-  return survey;
+  return exam;
 }
 
-function exchangeFacts(world: MpiWorld, survey: Examination): void {
-  if (world.rank !== 0) world.send(0, Buffer.from(JSON.stringify(survey.ranks[0])));
+function exchangeFacts(world: MpiWorld, exam: Examination): void {
+  if (world.rank !== 0) world.send(0, Buffer.from(JSON.stringify(exam.ranks[0])));
   const expected = world.rank === 0 ? world.size : 1;
   const deadline = Date.now() + ANSWER_SECONDS * 1000;
-  while ((survey.ranks.length < expected || world.pendingSends > 0) && Date.now() < deadline) {
+  while ((exam.ranks.length < expected || world.pendingSends > 0) && Date.now() < deadline) {
     const message = world.receive();
-    if (message) survey.ranks.push(JSON.parse(Buffer.from(message.bytes).toString()));
+    if (message) exam.ranks.push(JSON.parse(Buffer.from(message.bytes).toString()));
     else sleepSync(POLL_SECONDS);
   }
-  const silent = expected - survey.ranks.length;
-  if (silent > 0) survey.problems.push(`no message came from ${counted(silent, "rank")} in ${ANSWER_SECONDS}s`);
+  const silent = expected - exam.ranks.length;
+  if (silent > 0) exam.problems.push(`no message came from ${counted(silent, "rank")} in ${ANSWER_SECONDS}s`);
 }
 
-export function surveyWorld(launcher: Launcher, named: string | undefined): Examination {
-  const survey: Examination = {
+export function examineWorld(launcher: Launcher, named: string | undefined): Examination {
+  const exam: Examination = {
     libraries: [],
     ranks: [probeRank({ keepAffinity: false })],
     warnings: [],
     problems: [],
   };
-  return noting(survey, () => {
-    survey.world = joinWorld(launcher, named);
-    survey.libraries.push(chooseLibrary(launcher, named));
-    exchangeFacts(survey.world, survey);
+  return recordingRefusal(exam, () => {
+    exam.world = joinWorld(launcher, named);
+    exam.libraries.push(chooseLibrary(launcher, named));
+    exchangeFacts(exam.world, exam);
   });
 }
 
-export function conclude(launcher: Launcher | undefined, survey: Examination): Findings {
-  const groups = [...Map.groupBy(survey.ranks, (rank) => rank.hostname).values()];
+export function conclude(launcher: Launcher | undefined, exam: Examination): Findings {
+  const groups = [...Map.groupBy(exam.ranks, (rank) => rank.hostname).values()];
   const hosts = groups.map((ranks) => combineRanks(ranks, {}));
-  // Slots are a run's choice, so judge the launch alone. With ranks missing, the picture would be false.
-  const unused = survey.problems.length > 0 ? [] : unusedGrants(hosts, hosts.map((host) => host.cpus), process.env);
-  const warnings = [...new Set(survey.warnings), ...unused];
+  // A run chooses its own slots, so assume one for each CPU. If ranks are missing, the warnings would be wrong.
+  const unused = exam.problems.length > 0 ? [] : unusedGrants(hosts, hosts.map((host) => host.cpus), process.env);
+  const warnings = [...new Set(exam.warnings), ...unused];
   const end = allocationEndTime(process.env, (text) => warnings.push(text));
   return {
     launcher: launcher?.name ?? null,
-    ranks: survey.world?.size ?? launcher?.size ?? 1,
-    mpiLibraries: survey.libraries.map(({ version, path, abi }) => ({ version, path, abi: abi.name })),
+    ranks: exam.world?.size ?? launcher?.size ?? 1,
+    mpiLibraries: exam.libraries.map(({ version, path, abi }) => ({ version, path, abi: abi.name })),
     hosts: hosts.map(({ name, cpus, memory, gpuCount }, index) => (
       { name, ranks: groups[index]!.length, cpus, memory, gpus: gpuCount }
     )).sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })),
     job: batchJobId() ?? null,
     timeLeft: end === undefined ? null : Math.max(0, Math.round(end - Date.now() / 1000)),
     warnings,
-    problems: survey.problems,
+    problems: exam.problems,
   };
 }

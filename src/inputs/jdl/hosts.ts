@@ -5,7 +5,13 @@ import { counted } from "../../base/units.ts";
 import { State } from "../../engine/graph/graph.ts";
 import type { Host } from "../../engine/graph/workflow.ts";
 import type { Resources } from "../../languages/jdl/job.ts";
-import { type Candidate, type Match, type MatchRequest, matchSites, matchTogether } from "../../languages/jdl/match.ts";
+import {
+  type Match,
+  type MatchCandidate,
+  type MatchRequest,
+  matchSites,
+  matchTogether,
+} from "../../languages/jdl/match.ts";
 import { readSystemFile } from "../../system/system.ts";
 import { loadResources } from "../../sites/catalog.ts";
 import type { Queue } from "../../system/batch/manager.ts";
@@ -17,7 +23,7 @@ const HOSTS_NAMED = 5;
 /** Each order of the hosts is a queue in the scheduler, so nodes that are ranked by chance share this many. */
 const RANDOM_ORDERS = 16;
 
-type HostCandidate = Candidate & { readonly host: Host };
+type HostCandidate = MatchCandidate & { readonly host: Host };
 
 /** The hosts take their tags and further attributes from the first site that is this machine's shell. */
 async function localSite(): Promise<Resource> {

@@ -34,7 +34,7 @@ export function recordOf(data: Attributes): RecordExpression {
   return { kind: "record", ...NOWHERE, attributes };
 }
 
-/** JSON text for an expanded value, with integers exact and reals told from them. Undefined and error are null. */
+/** JSON text for an expanded value. Integers stay exact, reals keep a point, and undefined and error are null. */
 export function toJson(expanded: Expression): string {
   if (expanded.kind === "list") return `[${expanded.items.map(toJson).join(", ")}]`;
   if (expanded.kind === "record") {

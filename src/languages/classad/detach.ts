@@ -1,4 +1,5 @@
-// Makes an expression stand alone, by writing in the attributes it refers to. What is left reads only the site.
+// Replaces an expression's references to the job's own attributes with their definitions. The result refers only to the
+// site, so Requirements and Rank can be stored as text and matched later without the JDL file.
 import { type Evaluator, scopeAt } from "./evaluator.ts";
 import { LimitExceeded, MAX_NESTING } from "./limits.ts";
 import { type Attribute, type Expression, literal } from "./syntax.ts";
@@ -61,7 +62,7 @@ class Detacher {
     }
     if (expression.kind === "select") return { ...expression, base: copy(expression.base) };
     if (this.openRecords === 0) return expression;
-    // The site's attribute must not be taken for one of the record that it now stands in.
+    // Inside a copied record, a bare name could bind to that record's attribute, so name the site with `other.`.
     const { source, at } = expression;
     return { ...expression, kind: "select", base: { kind: "prefix", source, at, name: "other", prefix: "other" } };
   }

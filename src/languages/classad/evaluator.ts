@@ -15,7 +15,7 @@ export interface Surroundings {
   random?(): number;
   /** Applied to every string as written. */
   rewrite?(text: string): string;
-  /** Told whenever a name is looked up. */
+  /** Called whenever a name is looked up. */
   lookedUp?(): void;
 }
 
@@ -24,7 +24,7 @@ export class Evaluator {
   other: Scope | undefined;
   steps = 0;
   private depth = 0;
-  /** What is being evaluated, and in which record: an inherited attribute may be in progress in two. */
+  /** The expressions in progress, to detect cycles. Each has its record, as two records may inherit one attribute. */
   private readonly active = new Map<Expression, Expression | undefined>();
 
   constructor(readonly surroundings: Surroundings = {}) {

@@ -23,7 +23,7 @@ function valuesOf({ evaluator, items, scope }: BuiltinCall): Value[] {
   return items.map((item) => evaluator.evaluate(item, scope));
 }
 
-/** A function that gives error for an error argument, and failing that undefined for an undefined one. */
+/** Wraps a function so that it gives error if any argument is error, or else undefined if any is undefined. */
 function strict(least: number, most: number, apply: (values: Value[], call: BuiltinCall) => Value): Builtin {
   return (call) => {
     if (call.items.length < least || call.items.length > most) return ERROR;

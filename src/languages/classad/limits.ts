@@ -6,11 +6,11 @@ export const MAX_TOKENS = 10_000_000;
 export const MAX_NESTING = 200;
 /** Operations in progress at once, through all the attributes that refer to one another. */
 export const MAX_DEPTH = 1000;
-/** For one attribute. A step is an operation, a move of a regular expression, or a few characters of a string. */
+/** For evaluating one attribute. A step is one operation, or the work on a few characters of a string or pattern. */
 export const MAX_STEPS = 5_000_000;
 export const CHARACTERS_PER_STEP = 8;
 /** The size of a regular expression once its counted repeats are written out. */
 export const MAX_PATTERN_STATES = 20_000;
 
-/** Evaluation was given up. The caller knows which attribute to blame. */
+/** Evaluation passed one of these limits. The caller adds the name of the attribute to the message. */
 export class LimitExceeded extends Error {}

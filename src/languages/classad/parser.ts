@@ -5,7 +5,7 @@ import { quoted, refuse, type SourceText } from "./source.ts";
 import { type Attribute, type Expression, PRECEDENCE, PREFIXES, type RecordExpression } from "./syntax.ts";
 import { ERROR, type Scalar } from "./value.ts";
 
-/** Told of what the parser sees, so that warnings need no second walk over a large file. */
+/** Callbacks during parsing, so that warnings need no second walk over a large file. */
 export interface ParseListener {
   repeated?(attribute: Attribute): void;
   referenced?(key: string): void;

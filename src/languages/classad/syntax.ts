@@ -79,7 +79,7 @@ export function childrenOf(expression: Expression): Expression[] {
   }
 }
 
-/** The text of `fast` or `run.log`. A reference that begins at the root is never a word. */
+/** The text of an unquoted word that parses as a reference, such as `run.log`. References from `root` do not count. */
 export function bareWord(expression: Expression): string | undefined {
   if (expression.kind === "name") return expression.name;
   if (expression.kind === "prefix") return expression.prefix === "root" ? undefined : expression.name;

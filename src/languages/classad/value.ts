@@ -17,7 +17,7 @@ export interface Binding {
   readonly scope: Scope;
 }
 
-/** A record in its surroundings. */
+/** A record and the chain of records that enclose it, in which names are looked up. */
 export class Scope {
   /** `inherited` supplies attributes that count as written in this record. */
   constructor(
@@ -61,7 +61,7 @@ export function wrapInteger(value: bigint): bigint {
   return BigInt.asIntN(64, value);
 }
 
-/** What a value means where a condition is wanted. */
+/** Converts a value that is used as a condition, as in `&&` or `?:`. */
 export function truthOf(value: Value): boolean | undefined | typeof ERROR {
   if (typeof value === "boolean" || value === undefined) return value;
   return isNumber(value) ? Number(value) !== 0 : ERROR;

@@ -1,7 +1,7 @@
 // The attributes that drover knows: where each has an effect, and why some are ignored.
 import { distance } from "fastest-levenshtein";
 
-/** Each is a kind of record, or a kind of job, that gives some attributes a meaning. */
+/** The kinds of record or job in which an attribute can have an effect. */
 export type Use = "job" | "steps" | "partitionable" | "parametric" | "composite" | "dag" | "node";
 
 const ACTED_ON: Record<Use, string> = {

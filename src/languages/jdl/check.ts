@@ -6,7 +6,7 @@ export interface JdlCheck {
   tasks: number;
   edges: number;
   kind: string;
-  /** Notices too. */
+  /** Includes the notices about ignored attributes. */
   warnings: string[];
 }
 

@@ -29,11 +29,11 @@ export function readSteps(reader: AttributeReader): Steps | undefined {
 }
 
 export function parseCheckpoint(text: string, fileName: string): CheckpointState {
-  let allowance = STEPS_PER_FILE;
+  let stepsLeft = STEPS_PER_FILE;
   const context: ReadContext = {
     time: 0,
     seed: 0,
-    spend: (steps, place) => (allowance -= steps) < 0 && refuse(place, "this state takes too many steps to evaluate"),
+    spend: (steps, place) => (stepsLeft -= steps) < 0 && refuse(place, "this state takes too many steps to evaluate"),
   };
   const reader = new AttributeReader(context, new Scope(parseRecord(new SourceText(fileName, text))));
   const missing = (name: string): never => {

@@ -1,4 +1,4 @@
-// What a job asks of a site, as a row of clauses: its Requirements, and then the conditions that drover adds.
+// What a job asks of a site, as a list of clauses: its Requirements, and then the conditions that drover adds.
 import { DETACHED_NESTING } from "../classad/detach.ts";
 import { REBINDS_OTHER } from "../classad/functions.ts";
 import { parseExpression } from "../classad/parser.ts";
@@ -17,8 +17,8 @@ export interface MatchConditions {
   /** The site attributes that the job reads, as it spells them, by key. */
   readonly reads: Map<string, string>;
   /** Requirements reads load figures, the time or a random number. */
-  readonly unsteady: boolean;
-  /** The order of the matches is left to chance. */
+  readonly changesOverTime: boolean;
+  /** The order of the matches is random, through FuzzyRank or `random()`. */
   readonly random: boolean;
 }
 
@@ -74,7 +74,7 @@ export function conditionsOf(job: MatchRequest): MatchConditions {
   const defaultRank = job.mpi ? "other.GlueCEStateFreeCPUs" : "-other.GlueCEStateEstimatedResponseTime";
   const [requirements, rank] = [parse(job.placement.requirements), parse(job.placement.rank ?? defaultRank)];
   const usage = noteUsage(requirements, { reads: new Map(), calls: new Set() });
-  const unsteady = usage.calls.has("time") || usage.calls.has("random") ||
+  const changesOverTime = usage.calls.has("time") || usage.calls.has("random") ||
     [...usage.reads.keys()].some((key) => LOAD_FIGURE.test(key));
   if (job.placement.rank) noteUsage(rank, usage);
   const random = job.placement.fuzzyRank || usage.calls.has("random");
@@ -83,7 +83,7 @@ export function conditionsOf(job: MatchRequest): MatchConditions {
     added: addedConditions(job).map(parse),
     rank,
     reads: usage.reads,
-    unsteady,
+    changesOverTime,
     random,
   };
 }

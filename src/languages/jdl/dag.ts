@@ -14,7 +14,7 @@ import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
 import { AttributeReader, type PlacedString } from "./reader.ts";
 import { type FindProducer, pathOrRefusal, readOutputPatterns } from "./sandbox.ts";
-import { warnOfSlips } from "./slips.ts";
+import { warnOfMistakes } from "./mistakes.ts";
 import { checkIsPlainNode } from "./types.ts";
 
 interface DagNode {
@@ -27,7 +27,7 @@ const NOT_INHERITED = new Set(
     .map(([key]) => key),
 );
 
-/** What a node takes from the top of the file, and from the `holder` of its Description or File. */
+/** Looks up the attributes that a node inherits. `holder` is the record that has the node's Description or File. */
 export function inheritance(top: Scope, holder?: Scope): (key: string) => Attribute | undefined {
   return (key) => {
     if (key === "retrycount") {
@@ -51,13 +51,13 @@ function loadFile(loading: Loading, holder: AttributeReader): RecordExpression {
 function dagNode(loading: Loading, top: AttributeReader, attribute: Attribute, holder: Scope): DagNode {
   const { attributes } = holder.record;
   const [description, file] = [attributes.get("description"), attributes.get("file")];
-  // A description that has the place of its File was put there below, for another name of the same record.
+  // Two nodes may be one record. The first visit then added a Description with the position of File; see below.
   const isInline = description !== undefined && description.at !== file?.at;
   if (isInline === (file !== undefined)) {
     const problem = isInline ? "has both Description and File" : "has neither Description nor File";
     refuse(attribute, `node ${quoted(attribute.name)} ${problem}`, 'write [ Description = [ … ] ] or [ File = "…" ]');
   }
-  loading.survey(holder.record, ["node", "dag"]);
+  loading.checkAttributes(holder.record, ["node", "dag"]);
   const reader = top.within(holder);
   // From here on `root.nodes.X.description` reaches the file's attributes too.
   if (file) attributes.set("description", { ...file, name: "Description", expression: loadFile(loading, reader) });
@@ -70,7 +70,7 @@ function dagNode(loading: Loading, top: AttributeReader, attribute: Attribute, h
   return { name: attribute.name, scope };
 }
 
-/** The way to read each node. All are checked now, and made again when asked for. */
+/** Validates every node. Descriptions are not kept, to save memory: `node` builds one again on demand. */
 function describeAll(
   loading: Loading,
   nodes: DagNode[],
@@ -82,9 +82,9 @@ function describeAll(
     const reader = readerOf(index);
     checkIsPlainNode(reader, name);
     const job = describer.describe(reader, name);
-    loading.survey(scope.record, job.checkpoint ? ["job", "node", "steps"] : ["job", "node"]);
+    loading.checkAttributes(scope.record, job.checkpoint ? ["job", "node", "steps"] : ["job", "node"]);
     loading.spend((job.inputs.length + job.outputs.length) >> 2, scope.record);
-    warnOfSlips(job, reader, loading);
+    warnOfMistakes(job, reader, loading);
     onJob?.(job, index);
   }
   return {
@@ -181,12 +181,12 @@ export function expandCollection(loading: Loading, top: AttributeReader): Expans
       return expression.kind === "record" &&
         (expression.attributes.has("description") || expression.attributes.has("file"));
     };
-    const misfit = holder.get("description") ?? [...holder.record.attributes.values()].find(wrapsJob);
-    if (misfit) {
-      refuse(misfit, "the Nodes of a collection are a list of jobs, written directly", "write { [ … ], [ … ] }");
+    const misplaced = holder.get("description") ?? [...holder.record.attributes.values()].find(wrapsJob);
+    if (misplaced) {
+      refuse(misplaced, "the Nodes of a collection are a list of jobs, written directly", "write { [ … ], [ … ] }");
     }
     if (!holder.get("file")) return new Scope(holder.record, holder.parent, inheritance(top.scope, holder));
-    loading.survey(holder.record, ["node"]);
+    loading.checkAttributes(holder.record, ["node"]);
     return new Scope(loadFile(loading, top.within(holder)), holder.parent, inheritance(top.scope, holder));
   });
   return collect(loading, scopes, holders);

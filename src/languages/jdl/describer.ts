@@ -4,7 +4,7 @@ import * as read from "./fields.ts";
 import type { JobDescription } from "./job.ts";
 import { STEPS_PER_NODE } from "./limits.ts";
 import type { Loading } from "./loading.ts";
-import type { AttributeReader, Trace } from "./reader.ts";
+import type { AttributeReader, ReadDependencies } from "./reader.ts";
 import { type FindProducer, readInputs, readOutputs } from "./sandbox.ts";
 import { readJobTypes } from "./types.ts";
 
@@ -15,9 +15,9 @@ export interface DescriberOptions {
 
 interface DescriptionField {
   read(reader: AttributeReader): Partial<JobDescription>;
-  /** Its strings must be more than text: a number, a type or a file that exists. */
-  readonly picky?: boolean;
-  last?: { readonly part: Partial<JobDescription>; readonly scope: Scope; readonly trace: Trace };
+  /** Its strings must be numbers, job types or existing files, so a parameter in one can make a node invalid. */
+  readonly validatesStrings?: boolean;
+  last?: { readonly part: Partial<JobDescription>; readonly scope: Scope; readonly trace: ReadDependencies };
 }
 
 function fieldsOf(loading: Loading, { findProducer, defaultSteps }: DescriberOptions): DescriptionField[] {
@@ -26,7 +26,7 @@ function fieldsOf(loading: Loading, { findProducer, defaultSteps }: DescriberOpt
     return { mpi: types.includes("MPICH"), interactive: types.includes("Interactive") };
   };
   return [
-    { read: types, picky: true },
+    { read: types, validatesStrings: true },
     { read: (reader) => ({ executable: read.readExecutable(reader) }) },
     { read: (reader) => ({ arguments: reader.text("arguments") ?? "" }) },
     { read: (reader) => ({ prologue: read.readProgram(reader, "prologue") }) },
@@ -35,19 +35,22 @@ function fieldsOf(loading: Loading, { findProducer, defaultSteps }: DescriberOpt
     { read: (reader) => ({ environment: read.readEnvironment(reader) }) },
     {
       read: (reader) => ({ inputs: readInputs(reader, loading, findProducer) }),
-      picky: loading.settings.options.requireFiles !== false,
+      validatesStrings: loading.settings.options.requireFiles !== false,
     },
     { read: (reader) => readOutputs(reader, loading) },
-    { read: (reader) => ({ resources: read.readResources(reader) }), picky: true },
+    { read: (reader) => ({ resources: read.readResources(reader) }), validatesStrings: true },
     { read: (reader) => ({ placement: read.readPlacement(reader, loading) }) },
-    { read: read.readRetries, picky: true },
-    { read: (reader) => ({ expiryTime: reader.integer("expirytime", 0, Number.MAX_SAFE_INTEGER) }), picky: true },
+    { read: read.readRetries, validatesStrings: true },
+    {
+      read: (reader) => ({ expiryTime: reader.integer("expirytime", 0, Number.MAX_SAFE_INTEGER) }),
+      validatesStrings: true,
+    },
     { read: (reader) => ({ labels: read.readLabels(reader) }) },
-    { read: (reader) => ({ checkpoint: read.readCheckpoint(reader, defaultSteps) }), picky: true },
+    { read: (reader) => ({ checkpoint: read.readCheckpoint(reader, defaultSteps) }), validatesStrings: true },
   ];
 }
 
-function holdsIn(scope: Scope, last: NonNullable<DescriptionField["last"]>): boolean {
+function isValidIn(scope: Scope, last: NonNullable<DescriptionField["last"]>): boolean {
   if (last.scope === scope) return true;
   if (last.trace.lookedUp) return false;
   for (const [key, attribute] of last.trace.attributes) if (scope.get(key) !== attribute) return false;
@@ -55,7 +58,7 @@ function holdsIn(scope: Scope, last: NonNullable<DescriptionField["last"]>): boo
 }
 
 export class Describer {
-  /** Set once a node was seen whose validity says nothing about the same text with another number in it. */
+  /** Set if validity depends on the parameter's value, so that checking a sample of the nodes is not enough. */
   needsEveryNode = false;
   private readonly fields: DescriptionField[];
 
@@ -64,22 +67,22 @@ export class Describer {
   }
 
   describe(reader: AttributeReader, name: string): JobDescription {
-    this.loading.allowance += STEPS_PER_NODE;
+    this.loading.stepsLeft += STEPS_PER_NODE;
     const job = { name };
     for (const field of this.fields) {
       const { last } = field;
-      Object.assign(job, last && holdsIn(reader.scope, last) ? last.part : this.readAfresh(field, reader));
+      Object.assign(job, last && isValidIn(reader.scope, last) ? last.part : this.readAndCache(field, reader));
     }
     return job as JobDescription;
   }
 
-  private readAfresh(field: DescriptionField, reader: AttributeReader): Partial<JobDescription> {
-    const trace: Trace = { attributes: new Map(), lookedUp: false, varies: false, computed: false };
+  private readAndCache(field: DescriptionField, reader: AttributeReader): Partial<JobDescription> {
+    const trace: ReadDependencies = { attributes: new Map(), lookedUp: false, varies: false, computed: false };
     reader.trace = trace;
     const part = field.read(reader);
     reader.trace = undefined;
     if (!trace.varies) field.last = { part, scope: reader.scope, trace };
-    else if (field.picky || trace.computed) this.needsEveryNode = true;
+    else if (field.validatesStrings || trace.computed) this.needsEveryNode = true;
     return part;
   }
 }

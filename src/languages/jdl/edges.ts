@@ -12,7 +12,7 @@ export interface Edge {
   readonly place: SourcePlace;
 }
 
-/** Past this much searching, an implied edge is added unchecked and without a warning. One too many does no harm. */
+/** Bounds the search for implied edges that are already declared. Beyond it they are just added, which is harmless. */
 const SEARCH_STEPS = 20_000_000;
 const LONGEST_CYCLE_SHOWN = 20;
 const ENTRY_HINT = "write { parents, children }, each a name or a list of names";
@@ -22,7 +22,7 @@ function nameIn(place: Expression): PlacedString {
   return text === undefined ? refuse(place, "this is not a node's name", ENTRY_HINT) : { text, place };
 }
 
-/** Children by parent, and the nodes that no cycle blocks, parents first. */
+/** Edges sorted by parent, with a topological order that leaves out the nodes in or below a cycle. */
 class SortedEdges {
   readonly edges: Edges;
   readonly order: number[] = [];
@@ -84,7 +84,7 @@ export class EdgeList {
     const reachedFrom = new Int32Array(this.names.length).fill(-1);
     let steps = SEARCH_STEPS;
     for (const [parent, edges] of Map.groupBy(implied, (edge) => edge.parent)) {
-      // Nothing later in the order than the last consumer can lead to one.
+      // A node that comes after the last of these children in topological order cannot be an ancestor of any.
       const furthest = edges.reduce((most, edge) => Math.max(most, position[edge.child]!), 0);
       for (const pending = [parent]; pending.length > 0 && steps > 0;) {
         for (const child of declared.childrenOf(pending.pop()!)) {
@@ -109,7 +109,7 @@ export class EdgeList {
   private acyclicGraph(): SortedEdges {
     const graph = new SortedEdges(this.names.length, this.keys);
     if (graph.order.length === this.names.length) return graph;
-    // Every blocked node has a blocked parent, so walking up from one must come round.
+    // Every blocked node has a blocked parent, so following parents must end in a cycle.
     const free = new Set(graph.order);
     const blockedBy = new Map<number, number>();
     graph.edges.parents.forEach((parent, index) =>

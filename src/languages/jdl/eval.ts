@@ -9,7 +9,7 @@ import { located, SourceText } from "../classad/source.ts";
 import { type Expression, literal } from "../classad/syntax.ts";
 import { ERROR, Scope, typeName } from "../classad/value.ts";
 import { unknownFunction } from "./loading.ts";
-import type { Candidate } from "./match.ts";
+import type { MatchCandidate } from "./match.ts";
 import { siteScope } from "./site.ts";
 
 export interface Evaluated {
@@ -22,7 +22,7 @@ export interface Evaluated {
 }
 
 /** Refuses bad syntax. With a site, `other.` and plain names read its attributes. */
-export function evaluateText(text: string, site?: Candidate): Evaluated {
+export function evaluateText(text: string, site?: MatchCandidate): Evaluated {
   const warnings: string[] = [];
   const expression = parseExpression(new SourceText("expression", text), {
     called: (call) => isFunction(call.key) || warnings.push(located(call, unknownFunction(call))),

@@ -1,4 +1,4 @@
-// What each kind of job gives to its plan.
+// The nodes and edges that a DAG, a collection, or a parametric or partitionable job expands to.
 import type { Edges, JobPlan } from "./job.ts";
 
 export type Expansion = Pick<JobPlan, "kind" | "nodeCount" | "edges" | "nodeName" | "node"> & {

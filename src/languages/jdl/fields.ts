@@ -126,7 +126,7 @@ export function readLabels(reader: AttributeReader): Labels {
   };
 }
 
-/** With `defaultSteps` a job of any type has a state, and needs no JobSteps. */
+/** With `defaultSteps`, a job of any type gets a checkpoint state and needs no JobSteps. */
 export function readCheckpoint(reader: AttributeReader, defaultSteps?: number): CheckpointState | undefined {
   const type = readJobTypes(reader).find((type) => type === "Checkpointable" || type === "Partitionable");
   if (!type && defaultSteps === undefined) return undefined;

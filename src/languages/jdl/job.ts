@@ -1,6 +1,6 @@
 // What a JDL file means, as plain data. Nothing here knows sites, processes or the job store.
 
-/** One job, or one node of a composite job, fully resolved. It survives JSON. Nodes share parts, so change none. */
+/** One job or node, fully resolved, as data that JSON can hold. Nodes share parts, so never modify one. */
 export interface JobDescription {
   /** The node's name. For a job that is not composite, the file's name without its ending. */
   readonly name: string;
@@ -27,7 +27,7 @@ export interface JobDescription {
   readonly resources: Resources;
   readonly placement: Placement;
   readonly retryCount: number;
-  /** -1 makes every failure deep. */
+  /** Retries for failures before the program starts. With -1 those count against `retryCount` too. */
   readonly shallowRetryCount: number;
   /** Unix seconds. When absent, a day after the job begins Waiting. */
   readonly expiryTime?: number;

@@ -10,7 +10,7 @@ export interface Leaf {
   readonly value: Value;
   readonly place: Expression;
   readonly scope: Scope;
-  /** How many lists it stood in. */
+  /** How many lists enclosed it. */
   readonly nesting: number;
   readonly attribute: Attribute;
 }

@@ -20,7 +20,7 @@ import { Loading, type LoadSettings } from "./loading.ts";
 import { expandParametric } from "./parametric.ts";
 import { expandPartitionable } from "./partition.ts";
 import { AttributeReader } from "./reader.ts";
-import { warnOfSlips } from "./slips.ts";
+import { warnOfMistakes } from "./mistakes.ts";
 import { readJobTypes, readType } from "./types.ts";
 
 const SNAPSHOT_VERSION = 1;
@@ -57,7 +57,7 @@ export function planCommand(argv: readonly string[], attributes: Attributes = {}
   try {
     return plan(new Loading(settings, new Files({ sources, found: {}, inputBytes: 0 }, false)));
   } catch (error) {
-    // A position in a text that the user never saw would only puzzle.
+    // The text was generated from the command line, so a line and column would mean nothing to the user.
     throw error instanceof Refusal ? new Refusal(error.message.replace(/^command line:\d+:\d+: /, "")) : error;
   }
 }
@@ -105,7 +105,7 @@ function expand(loading: Loading): Expansion & Controls {
   const jobTypes = readJobTypes(top);
   const uses: Use[] = type !== "Job" || jobTypes.includes("Checkpointable") ? ["job", "steps"] : ["job"];
   const composite = (more: Use[], expandNodes: () => Expansion): Expansion & Controls => {
-    loading.survey(record, [...uses, "composite", ...more]);
+    loading.checkAttributes(record, [...uses, "composite", ...more]);
     return { ...readControls(top), ...expandNodes() };
   };
   if (type !== "Job") return composite(["dag"], () => (type === "DAG" ? expandDag : expandCollection)(loading, top));
@@ -116,7 +116,7 @@ function expand(loading: Loading): Expansion & Controls {
     const node = top.within(asNode(top.scope));
     return composite(["steps", "partitionable"], () => expandPartitionable(loading, node, describe(loading, node)));
   }
-  loading.survey(record, uses);
+  loading.checkAttributes(record, uses);
   const job = resumed(loading, top, describe(loading, top));
   const { labels } = job;
   return {
@@ -130,7 +130,7 @@ function expand(loading: Loading): Expansion & Controls {
   };
 }
 
-/** The top record as the nodes made from it see it: the default counts for nodes come before its own. */
+/** The top record as a scope for its nodes, in which the DefaultNode retry counts override its own. */
 function asNode(top: Scope): Scope {
   const attributes = new Map(top.record.attributes);
   for (const key of ["retrycount", "shallowretrycount"]) {
@@ -155,7 +155,7 @@ function describe(loading: Loading, reader: AttributeReader): JobDescription {
   const { path, command } = loading.settings;
   const name = command ? basename(reader.text("executable") ?? "") : parsePath(path).name;
   const job = new Describer(loading).describe(reader, name);
-  warnOfSlips(job, reader, loading);
+  warnOfMistakes(job, reader, loading);
   return job;
 }
 

@@ -1,4 +1,4 @@
-// What one load shares among its nodes: parsed files, notices, warnings and the allowance of work.
+// State shared while one JDL file and its nodes are loaded: parsed files, notices, warnings and the evaluation budget.
 import { dirname, relative, resolve } from "node:path";
 import { causeOf, Refusal, trying } from "../../base/errors.ts";
 import { FUNCTION_NAMES, isFunction } from "../classad/functions.ts";
@@ -32,12 +32,12 @@ export class Loading implements ReadContext {
   readonly cwd: string;
   readonly time: number;
   readonly seed: number;
-  allowance = STEPS_PER_FILE;
+  stepsLeft = STEPS_PER_FILE;
   private readonly parsed = new Map<string, RecordExpression>();
   private readonly folders = new Map<SourceText, string[]>();
   private readonly referenced = new Set<string>();
   private readonly unknown: Attribute[] = [];
-  private readonly surveyed = new Set<RecordExpression>();
+  private readonly checked = new Set<RecordExpression>();
 
   private readonly listener: ParseListener = {
     repeated: (attribute) => this.warn(attribute, `${attribute.name} is set again; this last value is used`),
@@ -49,7 +49,7 @@ export class Loading implements ReadContext {
     ({ time: this.time, seed: this.seed, options: { cwd: this.cwd } } = settings);
   }
 
-  /** `namedAt` is where another file asked for this one. */
+  /** `namedAt` is the place in another file that refers to this one, for error messages. */
   read(name: string, namedAt?: SourcePlace): SourceText {
     const read = (): SourceText => new SourceText(name, this.files.text(resolve(this.cwd, name)));
     return namedAt ? this.onDisk(namedAt, name, read) : trying(`read ${name}`, read, Refusal);
@@ -106,13 +106,13 @@ export class Loading implements ReadContext {
   }
 
   spend(steps: number, place: SourcePlace): void {
-    this.allowance -= steps;
-    if (this.allowance < 0) {
+    this.stepsLeft -= steps;
+    if (this.stepsLeft < 0) {
       refuse(place, "the file as a whole takes too many steps to evaluate", "simplify or split it");
     }
   }
 
-  /** One notice for each `topic`, however many nodes give cause. */
+  /** One notice for each `topic`, however many nodes it applies to. */
   notice(topic: string, place: SourcePlace, message: string): void {
     if (!this.notices.has(topic)) this.notices.set(topic, located(place, message));
   }
@@ -129,9 +129,9 @@ export class Loading implements ReadContext {
   }
 
   /** Reports the attributes of a record that have no effect, given what the record is used as. */
-  survey(record: RecordExpression, uses: readonly Use[]): void {
-    if (this.surveyed.has(record)) return;
-    this.surveyed.add(record);
+  checkAttributes(record: RecordExpression, uses: readonly Use[]): void {
+    if (this.checked.has(record)) return;
+    this.checked.add(record);
     for (const [key, attribute] of record.attributes) {
       const known = KNOWN.get(key);
       if (!known || (known.use && !uses.includes(known.use))) this.unknown.push(attribute);
@@ -141,7 +141,7 @@ export class Loading implements ReadContext {
     }
   }
 
-  /** Only now is it known which attributes some expression reads. */
+  /** Warns of unknown attributes. That must come last, because one is fine if any expression refers to it. */
   finish(): void {
     const names = [...KNOWN.values()].map((known) => known.name);
     for (const attribute of this.unknown) {
@@ -152,6 +152,6 @@ export class Loading implements ReadContext {
       const problem = use ? "has no effect here" : "is not a known attribute, and nothing reads it";
       this.warn(attribute, `${attribute.name} ${problem}${hint ? `; ${hint}` : ""}`);
     }
-    this.allowance = Infinity;
+    this.stepsLeft = Infinity;
   }
 }

@@ -12,7 +12,7 @@ import type { Placement } from "./job.ts";
 import { siteScope } from "./site.ts";
 
 /** A site, one queue of a batch site, or a host of an allocation. */
-export interface Candidate {
+export interface MatchCandidate {
   /** The site's name, as SubmitTo, Site and BannedSites give it. The queues of one site share it. */
   readonly name: string;
   /**
@@ -47,7 +47,7 @@ export interface Match<C> {
   readonly shortfall?: Failure;
   /** Attributes that the job reads and no candidate has, to warn of. */
   readonly unknownAttributes: readonly string[];
-  /** Chance had a part in it, so other jobs with the same key should get a match of their own. */
+  /** The order is random, so the result must not be reused for other jobs with the same `matchKey`. */
   readonly random: boolean;
 }
 
@@ -63,7 +63,8 @@ const FUZZY_ODDS = 8;
 const same = (name: string, value: Value): boolean =>
   typeof value === "string" && name.toLowerCase() === value.toLowerCase();
 
-class Contender<C extends Candidate> {
+/** Evaluates a job's conditions against one candidate. */
+class CandidateEvaluator<C extends MatchCandidate> {
   readonly site: Scope;
 
   constructor(readonly candidate: C, private readonly random: () => number, overrides?: Attributes) {
@@ -108,8 +109,8 @@ class Contender<C extends Candidate> {
     return undefined;
   }
 
-  /** What keeps the job from here, apart from the site's status. */
-  objection(
+  /** The first condition of the job that this candidate fails, ignoring its status. */
+  whyUnsuitable(
     { sites, bannedSites }: Placement,
     conditions: MatchConditions,
     allowUndefined = false,
@@ -123,9 +124,9 @@ class Contender<C extends Candidate> {
   }
 
   /** Whether it might qualify once back in Production. A site that cannot be queried lacks most of its figures. */
-  isOnlyAway(placement: Placement, conditions: MatchConditions): boolean {
-    const back = new Contender(this.candidate, this.random, { gluecestatestatus: "Production" });
-    return !back.objection(placement, conditions, same("Closed", this.attribute("gluecestatestatus")));
+  isOnlyClosed(placement: Placement, conditions: MatchConditions): boolean {
+    const back = new CandidateEvaluator(this.candidate, this.random, { gluecestatestatus: "Production" });
+    return !back.whyUnsuitable(placement, conditions, same("Closed", this.attribute("gluecestatestatus")));
   }
 
   private evaluator(): Evaluator {
@@ -134,14 +135,14 @@ class Contender<C extends Candidate> {
 }
 
 /** Keeps those with the site, batch system and queue that the job names. */
-function narrow<C extends Candidate>(
-  all: Contender<C>[],
+function narrow<C extends MatchCandidate>(
+  all: CandidateEvaluator<C>[],
   { batchSystem, queueName }: Placement,
   site: string | undefined,
-): { left: Contender<C>[]; refused: Match<C>["refused"]; misnamed?: string } {
-  const attribute = (key: string) => (contender: Contender<C>): Value => contender.attribute(key);
+): { left: CandidateEvaluator<C>[]; refused: Match<C>["refused"]; misnamed?: string } {
+  const attribute = (key: string) => (entry: CandidateEvaluator<C>): Value => entry.attribute(key);
   const filters = [
-    ["SubmitTo", "site", site, ({ candidate }: Contender<C>): Value => candidate.name],
+    ["SubmitTo", "site", site, ({ candidate }: CandidateEvaluator<C>): Value => candidate.name],
     ["BatchSystem", "batch system", batchSystem?.replace(/^torque$/i, "pbs"), attribute("glueceinfolrmstype")],
     ["QueueName", "queue", queueName, attribute("gluecename")],
   ] as const;
@@ -149,7 +150,8 @@ function narrow<C extends Candidate>(
   let left = all;
   for (const [name, noun, wanted, valueOf] of filters) {
     if (wanted === undefined) continue;
-    const fits = (one: Contender<C>): boolean => noun === "site" ? one.isNamed(wanted) : same(wanted, valueOf(one));
+    const fits = (one: CandidateEvaluator<C>): boolean =>
+      noun === "site" ? one.isNamed(wanted) : same(wanted, valueOf(one));
     const clause = `${name} = ${printScalar(wanted)}`;
     for (const one of left) if (!fits(one)) refused.push({ candidate: one.candidate, clause, value: "false" });
     const choices = [...new Set(left.map(valueOf))].filter((value) => typeof value === "string").join(", ");
@@ -178,34 +180,34 @@ function fuzzy<T extends { rank: number | null }>(bestFirst: T[], random: () => 
     .sort((a, b) => b.draw - a.draw).map(({ match }) => match);
 }
 
-export function matchSites<C extends Candidate>(
+export function matchSites<C extends MatchCandidate>(
   job: MatchRequest,
   candidates: readonly C[],
   { site = job.placement.submitTo, tried, random = Math.random }: MatchOptions<C> = {},
 ): Match<C> {
   const { placement } = job;
   const conditions = conditionsOf(job);
-  const all = candidates.map((candidate) => new Contender(candidate, random))
-    .filter((contender) => contender.isOfferedTo(placement, site));
+  const all = candidates.map((candidate) => new CandidateEvaluator(candidate, random))
+    .filter((entry) => entry.isOfferedTo(placement, site));
   const { left, misnamed, ...narrowed } = narrow(all, placement, site);
   const refused = [...narrowed.refused];
-  let mayChange = conditions.unsteady && !misnamed;
-  const suitable = left.filter((contender) => {
-    const away = contender.firstFailure([IN_PRODUCTION]);
-    if (site !== undefined) return !away && !contender.firstFailure(conditions.added);
-    const isOnlyAway = away !== undefined && contender.isOnlyAway(placement, conditions);
-    mayChange ||= isOnlyAway;
-    const failure = isOnlyAway ? away : contender.objection(placement, conditions) ?? away;
-    if (failure) refused.push({ candidate: contender.candidate, ...failure });
+  let mayChange = conditions.changesOverTime && !misnamed;
+  const suitable = left.filter((entry) => {
+    const notInProduction = entry.firstFailure([IN_PRODUCTION]);
+    if (site !== undefined) return !notInProduction && !entry.firstFailure(conditions.added);
+    const isOnlyClosed = notInProduction !== undefined && entry.isOnlyClosed(placement, conditions);
+    mayChange ||= isOnlyClosed;
+    const failure = isOnlyClosed ? notInProduction : entry.whyUnsuitable(placement, conditions) ?? notInProduction;
+    if (failure) refused.push({ candidate: entry.candidate, ...failure });
     return !failure;
   });
   // A site that was named is used whatever it says of itself, though its queues with room go first.
   const isForced = site !== undefined && suitable.length === 0;
   const shortfall = isForced ? left[0]?.firstFailure(conditions.added, { allowUndefined: true }) : undefined;
-  const ranked = (isForced ? left : suitable).map((contender) => ({
-    candidate: contender.candidate,
-    rank: asNumber(contender.evaluate(conditions.rank)),
-    free: asNumber(contender.attribute("gluecestatefreecpus")),
+  const ranked = (isForced ? left : suitable).map((entry) => ({
+    candidate: entry.candidate,
+    rank: asNumber(entry.evaluate(conditions.rank)),
+    free: asNumber(entry.attribute("gluecestatefreecpus")),
   })).sort((a, b) => descending(a.rank, b.rank) || descending(a.free, b.free));
   const matches = (placement.fuzzyRank ? fuzzy(ranked, random) : ranked).map(({ candidate, rank }) => ({
     candidate,
@@ -220,7 +222,7 @@ export function matchSites<C extends Candidate>(
 }
 
 /** For NodesCollocation: the candidates that suit every job, in the order of the first. */
-export function matchTogether<C extends Candidate>(
+export function matchTogether<C extends MatchCandidate>(
   jobs: Iterable<MatchRequest>,
   candidates: readonly C[],
   options: MatchOptions<C> = {},
@@ -245,7 +247,7 @@ export function matchTogether<C extends Candidate>(
   };
 }
 
-/** Nodes mostly share these very objects, so their text is seldom made anew. */
+/** Caches the JSON of each part. Most nodes share the same objects. */
 const KEY_PARTS = new WeakMap<object, string>();
 
 function keyPart(part: object): string {

@@ -10,7 +10,7 @@ import { integerOf, isCount, labelOf, type Leaf, numberOf } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
 import { AttributeReader } from "./reader.ts";
-import { warnOfSlips } from "./slips.ts";
+import { warnOfMistakes } from "./mistakes.ts";
 import { readJobTypes } from "./types.ts";
 
 interface ParameterSeries {
@@ -99,7 +99,7 @@ export function expandParametric(loading: Loading, top: AttributeReader, scope: 
   };
 
   const [first, last] = [node(0), node(series.count - 1)];
-  warnOfSlips(first, top, loading);
+  warnOfMistakes(first, top, loading);
   if (!loading.files.sealed && (describer.needsEveryNode || !isCount(leaves))) {
     for (let index = 1; index < series.count - 1; index++) node(index);
   }

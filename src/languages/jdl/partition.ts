@@ -9,7 +9,7 @@ import { numberOf } from "./leaf.ts";
 import { checkNodeCount } from "./limits.ts";
 import type { Loading } from "./loading.ts";
 import { AttributeReader } from "./reader.ts";
-import { warnOfSlips } from "./slips.ts";
+import { warnOfMistakes } from "./mistakes.ts";
 import { checkIsPlainNode } from "./types.ts";
 
 const DEFAULT_PARTS = 64;
@@ -64,9 +64,9 @@ function sideJob(
   const scope = new Scope(written.record, written.parent, (key) => INHERITED.has(key) ? top.scope.get(key) : undefined);
   const reader = new AttributeReader(loading, scope);
   checkIsPlainNode(reader, name);
-  loading.survey(scope.record, ["job", "steps"]);
+  loading.checkAttributes(scope.record, ["job", "steps"]);
   const job = new Describer(loading, { defaultSteps }).describe(reader, name);
-  warnOfSlips(job, reader, loading);
+  warnOfMistakes(job, reader, loading);
   return job;
 }
 

@@ -20,24 +20,24 @@ export interface PlacedString {
   readonly place: SourcePlace;
 }
 
-/** What sets one node apart from others made of the same text. */
-export interface Variant {
+/** How one node differs from others made from the same text: its number, and the parameter put into its strings. */
+export interface NodeVariant {
   readonly index: number;
   rewrite?(text: string): string;
 }
 
-/** What a stretch of reading depended on, which tells for which other nodes its result holds. */
-export interface Trace {
+/** What the reading of a field depended on. It decides whether the result can be reused for another node. */
+export interface ReadDependencies {
   readonly attributes: Map<string, Attribute | undefined>;
-  /** It followed a name, which may mean something else in another record. */
+  /** A name was looked up, which may mean something else in another record. */
   lookedUp: boolean;
-  /** It saw the parameter or a random number. */
+  /** The result contains the node's parameter or a random number. */
   varies: boolean;
-  /** It computed with one of those, so that it may fail for some values and not for others. */
+  /** The parameter or a random number went into a computation, which may fail for only some values. */
   computed: boolean;
 }
 
-/** Marks the expressions that the caller wants as they are written. */
+/** Selects the expressions that the caller wants unevaluated. */
 export type Keep = (expression: Expression) => boolean;
 
 function mix(seed: number): number {
@@ -55,13 +55,13 @@ interface Walk {
 }
 
 export class AttributeReader {
-  trace?: Trace;
+  trace?: ReadDependencies;
   private lazyEvaluator?: Evaluator;
   private randomState = 0;
 
-  constructor(private readonly context: ReadContext, readonly scope: Scope, private readonly variant?: Variant) {}
+  constructor(private readonly context: ReadContext, readonly scope: Scope, private readonly variant?: NodeVariant) {}
 
-  /** A reader for another record, whose reading counts as this one's. */
+  /** A reader for a nested record. What it reads is added to this reader's dependencies. */
   within(scope: Scope): AttributeReader {
     return Object.assign(new AttributeReader(this.context, scope, this.variant), { trace: this.trace });
   }
@@ -123,12 +123,12 @@ export class AttributeReader {
     return leaf && recordIn(leaf);
   }
 
-  /** The value of a part of a leaf that was kept as written. */
+  /** Evaluates a subexpression of a leaf that `keep` left unevaluated. */
   evaluate({ attribute, scope }: Leaf, expression: Expression): Value {
     return this.bounded(attribute, () => this.evaluator.evaluate(expression, scope));
   }
 
-  /** An expression for matchmaking, as text that stands alone. */
+  /** Requirements or Rank as text, with the job's own attributes substituted into it. */
   detached(key: string, wanted: string): string | undefined {
     const attribute = this.attribute(key);
     if (!attribute) return undefined;
@@ -173,7 +173,7 @@ export class AttributeReader {
   private bounded<T>(attribute: Attribute, action: () => T): T {
     const { evaluator } = this;
     evaluator.steps = 0;
-    // The same draws whenever this attribute of this node is read, so that a restored plan equals the first.
+    // Seeded by node and attribute, so that `random()` gives the same values when a plan is restored from a snapshot.
     this.randomState = mix(mix(this.context.seed + (this.variant?.index ?? 0)) + attribute.at);
     try {
       return action();

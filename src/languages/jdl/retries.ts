@@ -6,7 +6,7 @@ export interface RetriesUsed {
   shallow: number;
 }
 
-/** Counts a broken attempt in `used`, and returns whether the job may have another. */
+/** Counts a failed attempt in `used`, and returns whether the job may have another. */
 export function spendRetry(
   { retryCount, shallowRetryCount }: Pick<JobDescription, "retryCount" | "shallowRetryCount">,
   used: RetriesUsed,

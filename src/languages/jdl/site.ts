@@ -1,4 +1,4 @@
-// A candidate as the record that `other.` refers to.
+// Turns a site's attributes into the ClassAd record that `other.` refers to in Requirements and Rank.
 import { type Attributes, recordOf } from "../classad/data.ts";
 import type { Attribute } from "../classad/syntax.ts";
 import { Scope } from "../classad/value.ts";

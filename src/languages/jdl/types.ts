@@ -38,7 +38,7 @@ export function readJobTypes(reader: AttributeReader): JobType[] {
   return types;
 }
 
-/** Refuses what only a whole job may be. */
+/** Refuses a node whose Type or JobType is allowed only at the top of a file. */
 export function checkIsPlainNode(reader: AttributeReader, name: string): void {
   const type = readType(reader);
   if (type !== "Job") refuse(reader.placeOf("type"), `node ${quoted(name)} cannot itself be a ${type}`);

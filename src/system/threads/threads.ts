@@ -40,7 +40,7 @@ export class Thread<Request, Answer, Note> {
     if (bell === undefined) port1.on("message", (posted) => this.deliver(posted));
   }
 
-  /** Lets another have it. */
+  /** Returns the thread to the idle list. */
   release(): void {
     this.isTaken = false;
   }
@@ -58,7 +58,7 @@ export class Thread<Request, Answer, Note> {
   /** Hands over what the thread has sent. */
   collect(): void {
     const { channel } = this;
-    // Looked at first, since every note was counted before the answer was given.
+    // Read the answer's flag first: the thread counts all its notes before it answers, so none can then be missed.
     const isAnswered = this.asker && Atomics.load(channel.words, Word.turn) === Turn.answered;
     // Counted once, or a thread that never stops sending would keep the rank here.
     for (const count = Atomics.load(channel.words, Word.posted); this.received < count;) {

@@ -1,4 +1,4 @@
-// Warns of slips that would otherwise show only once the job has left the queue.
+// Warns of mistakes that would otherwise show only once the job has left the queue.
 import { normalize } from "node:path";
 import picomatch from "picomatch";
 import { quoted } from "../classad/source.ts";
@@ -11,22 +11,22 @@ import { arrivesAs } from "./sandbox.ts";
 const LONGEST_CHECKED = 10_000;
 const PROTECTED = /\\[^]|'[^']*'|"(?:[^"\\]|\\[^])*"/g;
 
-function slipIn(words: string): string | undefined {
+function mistakeIn(words: string): string | undefined {
   if (words.length > LONGEST_CHECKED || !/["'&]/.test(words)) return undefined;
   const bare = words.replace(PROTECTED, "_");
   if (/["']/.test(bare)) return "has a quote that is never closed, which /bin/sh refuses";
   if (/(?<![&<>])&(?!&)/.test(bare)) return "has a bare &, at which /bin/sh ends the command; put the word in ' '";
 }
 
-function warnOfShellSlips(job: JobDescription, reader: AttributeReader, loading: Loading): void {
+function warnOfShellMistakes(job: JobDescription, reader: AttributeReader, loading: Loading): void {
   const lines = {
     Arguments: job.arguments,
     PrologueArguments: job.prologue?.arguments,
     EpilogueArguments: job.epilogue?.arguments,
   };
   for (const [name, words = ""] of Object.entries(lines)) {
-    const slip = slipIn(words);
-    if (slip) loading.warn(reader.placeOf(name.toLowerCase()), `${name} ${slip}`);
+    const mistake = mistakeIn(words);
+    if (mistake) loading.warn(reader.placeOf(name.toLowerCase()), `${name} ${mistake}`);
   }
 }
 
@@ -56,8 +56,8 @@ function warnOfUnlisted(job: JobDescription, reader: AttributeReader, loading: L
   }
 }
 
-export function warnOfSlips(job: JobDescription, reader: AttributeReader, loading: Loading): void {
+export function warnOfMistakes(job: JobDescription, reader: AttributeReader, loading: Loading): void {
   if (loading.settings.command || loading.hasWarnedEnough) return;
   warnOfUnlisted(job, reader, loading);
-  warnOfShellSlips(job, reader, loading);
+  warnOfShellMistakes(job, reader, loading);
 }
