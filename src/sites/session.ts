@@ -24,7 +24,7 @@ export interface ScriptStreams {
   output?: Writable;
 }
 
-export interface Session {
+export interface SiteSession {
   /** Runs `script` with /bin/sh. Throws `Unreachable` if the answer was lost, whether or not the script ran. */
   run(script: string, streams?: ScriptStreams): Promise<Reply>;
 }
@@ -95,7 +95,7 @@ async function converse(
 }
 
 /** On this machine, scripts and the jobs that they start get `env`. */
-export function openSession(settings: SessionSettings, env: Environment = process.env): Session {
+export function openSession(settings: SessionSettings, env: Environment = process.env): SiteSession {
   return {
     async run(script, streams = {}) {
       if (settings.type === "mingw" || settings.type === "cmd") {
@@ -114,7 +114,7 @@ export function openSession(settings: SessionSettings, env: Environment = proces
 
 /** Gives the script's stdout, or throws "cannot WHAT: cause". */
 export async function runOrThrow(
-  session: Session,
+  session: SiteSession,
   what: string,
   script: string,
   streams?: ScriptStreams,

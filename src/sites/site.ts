@@ -8,12 +8,12 @@ import type { Manager, Queue } from "../system/batch/manager.ts";
 import { BATCH_SYSTEMS } from "../system/batch/systems.ts";
 import { type Resource, supportsMpi } from "./resource.ts";
 import type { Environment } from "../system/system.ts";
-import { lastLine, openSession, runOrThrow, sections, type Session } from "./session.ts";
+import { lastLine, openSession, runOrThrow, sections, type SiteSession } from "./session.ts";
 import { shellManager } from "./shell.ts";
 
 export interface Site {
   readonly resource: Resource;
-  readonly session: Session;
+  readonly session: SiteSession;
   readonly manager: Manager;
 }
 

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { causeOf, DroverError } from "../base/errors.ts";
 import { bytesOf, listFolder, onDisk } from "../base/file-names.ts";
 import { shellQuote } from "../base/shell.ts";
-import { lastLine, runOrThrow, type ScriptStreams, type Session } from "./session.ts";
+import { lastLine, runOrThrow, type ScriptStreams, type SiteSession } from "./session.ts";
 
 function startTar(args: string[]): { streams: Required<ScriptStreams>; complaint: Promise<string | undefined> } {
   const child = spawn("tar", args);
@@ -21,7 +21,7 @@ function startTar(args: string[]): { streams: Required<ScriptStreams>; complaint
 }
 
 /** Copies what is in a local folder into a folder on the site. Links are followed. */
-export async function upload(session: Session, from: string, to: string): Promise<void> {
+export async function upload(session: SiteSession, from: string, to: string): Promise<void> {
   const names = listFolder(from).map((name) => `./${name}`);
   const enter = `umask 077 && mkdir -p ${shellQuote(to)} && cd ${shellQuote(to)}`;
   if (names.length === 0) return void await runOrThrow(session, `make ${to}`, enter);
@@ -54,7 +54,7 @@ function dropSpecialFiles(folder: string): void {
  * paths. What is absent is passed over. Gives the site's complaints about what it could not read.
  */
 export async function download(
-  session: Session,
+  session: SiteSession,
   from: string,
   patterns: readonly string[],
   to: string,

@@ -1,4 +1,4 @@
-// Everything that loading reads from the disk, remembered so that a snapshot can stand in for it later.
+// All disk reads made while loading JDL. They are recorded, so that a snapshot can replay the load without the files.
 import { lstatSync, statSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { readUserFile, sizeLimit, Unreadable } from "../../base/read-file.ts";
@@ -36,7 +36,7 @@ export class Files {
   private readonly measured = new Set<string>();
   private textBytes = 0;
 
-  /** A `sealed` one answers from its record alone. */
+  /** If `sealed`, every answer comes from `recorded` and the disk is never read. */
   constructor(recorded: Recorded, readonly sealed: boolean) {
     this.sources = new Map(Object.entries(recorded.sources));
     this.found = new Map(Object.entries(recorded.found));

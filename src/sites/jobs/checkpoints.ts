@@ -6,7 +6,7 @@ import { shellQuote } from "../../base/shell.ts";
 import { checkpointFiles, COMMAND_FILE, SAVED_FOLDER } from "./checkpoint-files.ts";
 import { savedState } from "./saved-states.ts";
 import type { CheckpointState } from "../../languages/jdl/job.ts";
-import { runOrThrow, type Session } from "../session.ts";
+import { runOrThrow, type SiteSession } from "../session.ts";
 import { download, upload } from "../transfer.ts";
 import { siteOf } from "./ending.ts";
 import { randomName } from "./ids.ts";
@@ -19,7 +19,7 @@ export function storedStates(job: JobRecord): string | undefined {
     .findLast((folder) => namesIn(folder).length > 0);
 }
 
-export async function stageCheckpoint(job: JobRecord, session: Session, drover: readonly string[]): Promise<void> {
+export async function stageCheckpoint(job: JobRecord, session: SiteSession, drover: readonly string[]): Promise<void> {
   const { folder } = job.attempts.at(-1)!, stored = storedStates(job);
   if (stored) await upload(session, stored, `${folder}/${SAVED_FOLDER}`);
   const start = (stored && savedState(stored)) || job.spec.description.checkpoint!;

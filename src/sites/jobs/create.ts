@@ -3,6 +3,7 @@ import { existsSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import process from "node:process";
 import { Refusal, trying } from "../../base/errors.ts";
+import { BATCH_SYSTEMS } from "../../system/batch/systems.ts";
 import type { Environment } from "../../system/system.ts";
 import { isValidId, newJobId, randomName } from "./ids.ts";
 import { type JobRecord, type JobSpec, type JobState, moveTo, now, STORE_VERSION } from "./record.ts";
@@ -34,7 +35,9 @@ export interface CreateOptions {
 }
 
 // These describe the job that the submitter runs in, and would mislead the new one.
-const OUTER_JOB = /^(SLURM_(?!CONF|CLUSTERS|MPI_TYPE)|SLURMD_|PMIX?_|OMPI_COMM_|PBS_(JOB|NODE|O_)|DROVER_ATTEMPT$)/;
+const OUTER_JOB = new RegExp(
+  `^(${BATCH_SYSTEMS.map(({ jobVariables }) => jobVariables).join("|")}|PMIX?_.*|OMPI_COMM_.*|DROVER_ATTEMPT)$`,
+);
 
 export function withoutOuterJob(environment: Environment): Environment {
   return Object.fromEntries(Object.entries(environment).filter(([name]) => !OUTER_JOB.test(name)));

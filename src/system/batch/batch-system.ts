@@ -44,6 +44,8 @@ export interface BatchSystem {
   manager(settings: ManagerSettings): Manager;
 
   // For a run inside one of its jobs.
+  /** A pattern for the variables that describe a job. A job that is submitted from inside it must not inherit them. */
+  readonly jobVariables: string;
   isInJob(env: Environment): boolean;
   jobId(env: Environment): string | undefined;
   timeLimit(env: Environment, now: number): TimeLimit;

@@ -114,6 +114,7 @@ export const pbs: BatchSystem = {
   clusterVariables: ["PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT"],
   settings: ["pbs_path", "qsub_args"],
   manager: pbsManager,
+  jobVariables: "PBS_(JOB|NODE|O_|NUM_).*|PBS_WALLTIME",
   isInJob: (env) => Boolean(env.PBS_JOBID),
   jobId: (env) => env.PBS_JOBID,
   timeLimit,

@@ -7,7 +7,7 @@ import { slurmManager, SQUEUE_FILTERS } from "./manager.ts";
 import { srun } from "./srun.ts";
 
 /** Any one of these shows a job. A wrapper that cleans the environment may leave only some. */
-const JOB_VARIABLES = ["SLURM_JOB_ID", "SLURM_JOB_END_TIME", "SLURM_CPUS_ON_NODE", "SLURM_MEM_PER_NODE"];
+const SIGNS_OF_A_JOB = ["SLURM_JOB_ID", "SLURM_JOB_END_TIME", "SLURM_CPUS_ON_NODE", "SLURM_MEM_PER_NODE"];
 
 function timeLimit(env: Environment, now: number): TimeLimit {
   const endTime = wholeNumber(env.SLURM_JOB_END_TIME), job = env.SLURM_JOB_ID;
@@ -43,7 +43,8 @@ export const slurm: BatchSystem = {
   clusterVariables: ["SLURM_CONF", "SLURM_CLUSTERS"],
   settings: ["slurm_path", "sbatch_args", "slurm_cmd_serial", "slurm_cmd_mpi"],
   manager: slurmManager,
-  isInJob: (env) => JOB_VARIABLES.some((name) => env[name]),
+  jobVariables: "SLURM_(?!CONF|CLUSTERS|MPI_TYPE).*|SLURMD_.*",
+  isInJob: (env) => SIGNS_OF_A_JOB.some((name) => env[name]),
   jobId: (env) => env.SLURM_JOB_ID || undefined,
   timeLimit,
   hostCount: (env) => wholeNumber(env.SLURM_JOB_NUM_NODES) ?? 0,
