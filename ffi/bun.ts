@@ -25,8 +25,8 @@ function open<Name extends string>(library: string, symbols: Record<Name, Signat
   return bound as Record<Name, NativeFunction>;
 }
 
-function libcAddress(name: string): number {
-  const bound: object = open("libc.so.6", { [name]: { args: [], returns: "void" } })[name]!;
+function addressIn(library: string, name: string): number {
+  const bound: object = open(library, { [name]: { args: [], returns: "void" } })[name]!;
   return (bound as { ptr: number }).ptr;
 }
 
@@ -47,7 +47,7 @@ function compileC<Name extends string>(source: string, symbols: Record<Name, Sig
     writeFileSync(fd, source);
     const options = { source: `/proc/self/fd/${fd}`, flags: ["-nostdlib"], symbols: definitionsOf(symbols) };
     const bound: object = loadFfi().cc(options).symbols;
-    return { functions: bound as Record<Name, NativeFunction>, libcAddress };
+    return { functions: bound as Record<Name, NativeFunction>, addressIn };
   } catch (error) {
     // A security policy may forbid code that is made at run time. The caller has another way.
     if (process.env.DROVER_DEBUG) console.error(error);

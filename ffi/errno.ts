@@ -4,9 +4,7 @@ const libc = runtime.open("libc.so.6", {
   __errno_location: { args: [], returns: "word" },
   strerror: { args: ["int"], returns: "word" },
 });
-
-/** Where libc keeps the errno of this thread. */
-export const errnoAddress: number = libc.__errno_location();
+const errnoAddress = libc.__errno_location();
 
 /** The errno of the last failed libc call on this thread. Read it before making another. */
 export function lastErrno(): number {

@@ -1,4 +1,5 @@
 // Resource limits: drover's own on open files, and those that tasks start with.
+import process from "node:process";
 import { runtime } from "./runtime.ts";
 
 const libc = runtime.open("libc.so.6", {
@@ -6,7 +7,7 @@ const libc = runtime.open("libc.so.6", {
   setrlimit: { args: ["int", "bytes"], returns: "int" },
 });
 
-const Resource = { data: 2, stack: 3, residentSet: 5, openFiles: 7, addressSpace: 9 } as const;
+const Resource = { data: 2, stack: 3, residentSet: 5, processes: 6, openFiles: 7, addressSpace: 9 } as const;
 /** The hard limit may be a thousand times this, which some libraries size their tables by. */
 const MOST_OPEN_FILES = 1n << 20n;
 
@@ -38,6 +39,11 @@ export function raiseOpenFileLimit(): void {
 
 export function descriptorLimit(): number {
   return Number(getLimit(Resource.openFiles).soft);
+}
+
+/** How many processes and threads the user may have on this host. The limit does not bind root. */
+export function processLimit(): number {
+  return process.getuid!() === 0 ? Infinity : Number(getLimit(Resource.processes).soft);
 }
 
 /** The limits in which every task differs from drover. */

@@ -7,8 +7,8 @@ export type NativeFunction = (...args: (number | ArrayBufferView | null)[]) => n
 
 export interface CompiledC<Name extends string> {
   readonly functions: Record<Name, NativeFunction>;
-  /** The address of libc's own function, and not of a preloaded one with its name. */
-  libcAddress(name: string): number;
+  /** The address of a library's own function, and not of a preloaded one with its name. */
+  addressIn(library: string, name: string): number;
 }
 
 export interface Runtime {

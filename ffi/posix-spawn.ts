@@ -1,12 +1,14 @@
 // Starts processes with posix_spawn, where the C routine cannot be compiled: under Deno, and before Linux 3.17.
+import { Buffer } from "node:buffer";
 import process from "node:process";
+import { closeRaw, openRaw, writeRaw } from "./descriptors.ts";
 import { SystemError } from "./errno.ts";
 import { isOldSystemFaked, markDescriptorsCloseOnExec } from "./inheritance.ts";
 import { memoryLimits, ulimitCommand, withUserLimits } from "./limits.ts";
 import type { NativeFunction, Signature } from "./native.ts";
 import { cString, runtime } from "./runtime.ts";
 import type { SpawnRequest, Starter } from "./starter.ts";
-import { NativeString, StringArray } from "./strings.ts";
+import { ExecArguments, NativeString } from "./strings.ts";
 
 const OWN_GROUP = 2;
 const DEFAULT_SIGNALS = 4;
@@ -33,6 +35,14 @@ function signalsToReset(glibcVersion: string): BigUint64Array {
   const set = new BigUint64Array(16).fill(~0n, 0, 1);
   for (const signal of [...KILL_AND_STOP, ...isOld ? GLIBC_SIGNALS : []]) set[0]! &= ~(1n << BigInt(signal - 1));
   return set;
+}
+
+/** Makes the process the kernel's first choice when memory runs out. Where that is not allowed, it runs all the same. */
+function raiseOomScore(pid: number): void {
+  const fd = openRaw(cString(`/proc/${pid}/oom_score_adj`), true);
+  if (fd < 0) return;
+  writeRaw(fd, Buffer.from("1000"));
+  closeRaw(fd);
 }
 
 function inFolder<T>(folder: string, action: () => T): T {
@@ -69,7 +79,7 @@ export function posixStarter(): Starter {
   const actions = new Uint8Array(new ArrayBuffer(128));
   const attributes = new Uint8Array(new ArrayBuffer(512));
   const pid = new Int32Array(1);
-  const words = new StringArray();
+  const strings = new ExecArguments();
   const check = (errno: number): void => {
     if (errno !== 0) throw new SystemError(errno);
   };
@@ -78,11 +88,12 @@ export function posixStarter(): Starter {
   libc.posix_spawnattr_setflags(attributes, OWN_GROUP | DEFAULT_SIGNALS | EMPTY_SIGNAL_MASK | USE_VFORK);
   libc.posix_spawnattr_setsigdefault(attributes, signalsToReset(runtime.readString(libc.gnu_get_libc_version())));
 
-  return (request, envp) => {
+  return (request) => {
     const { fds, cwd, lifeline } = request;
     const { path, argv } = commandOf(request);
+    const envp = strings.envp(request.environment, request.addedVariables);
     const start = (): number =>
-      withUserLimits(() => libc.posix_spawn(pid, path.address, actions, attributes, words.fill(argv), envp));
+      withUserLimits(() => libc.posix_spawn(pid, path.address, actions, attributes, strings.argv(argv), envp));
     libc.posix_spawn_file_actions_init(actions);
     try {
       fds.forEach((source, target) => check(libc.posix_spawn_file_actions_adddup2(actions, source, target)));
@@ -91,6 +102,7 @@ export function posixStarter(): Starter {
       if (cwd !== undefined && addChangeFolder) check(addChangeFolder(actions, cString(cwd)));
       check(cwd === undefined || addChangeFolder ? start() : inFolder(cwd, start));
       lifeline.tieTo(pid[0]!);
+      raiseOomScore(pid[0]!);
       return pid[0]!;
     } finally {
       libc.posix_spawn_file_actions_destroy(actions);

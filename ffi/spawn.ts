@@ -1,24 +1,23 @@
 // Starts a process. The runtimes' own spawn gives sockets for pipes, and cannot close what libmpi has opened.
 import { closeRaw, duplicateAbove } from "./descriptors.ts";
-import { canCloseRange, isOldSystemFaked, markDescriptorsCloseOnExec } from "./inheritance.ts";
+import { canCloseRange, markDescriptorsCloseOnExec } from "./inheritance.ts";
 import { posixStarter } from "./posix-spawn.ts";
 import type { SpawnRequest, Starter } from "./starter.ts";
-import { vforkStarter } from "./vfork.ts";
+import { startRoutine } from "./vfork.ts";
 
 let starter: Starter | undefined;
 
 /** Starts a process in a group of its own, with every signal at its default, and returns its pid. */
 export function spawn(request: SpawnRequest): number {
-  starter ??= (isOldSystemFaked ? undefined : vforkStarter()) ?? posixStarter();
+  starter ??= startRoutine()?.start ?? posixStarter();
   if (!canCloseRange) markDescriptorsCloseOnExec();
-  const envp = request.environment.addressWith(request.addedVariables);
   const count = request.fds.length;
-  if (request.fds.every((fd) => fd >= count)) return starter(request, envp);
+  if (request.fds.every((fd) => fd >= count)) return starter(request);
   // A source among the targets would be overwritten before its turn.
   const copies: number[] = [];
   try {
     for (const fd of request.fds) copies.push(duplicateAbove(fd, count));
-    return starter({ ...request, fds: copies }, envp);
+    return starter({ ...request, fds: copies });
   } finally {
     copies.forEach(closeRaw);
   }

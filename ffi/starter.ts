@@ -1,11 +1,11 @@
 // What the two ways of starting a process have in common.
 import type { Lifeline } from "./descriptors.ts";
-import type { Environment, NativeString } from "./strings.ts";
+import type { EncodedEnvironment, NativeString } from "./strings.ts";
 
 export interface SpawnRequest {
   readonly path: NativeString;
   readonly argv: readonly string[];
-  readonly environment: Environment;
+  readonly environment: EncodedEnvironment;
   readonly addedVariables: readonly string[];
   /** These become descriptors 0, 1, 2 and so on; the process gets no others. */
   readonly fds: readonly number[];
@@ -16,5 +16,5 @@ export interface SpawnRequest {
   readonly lifeline: Lifeline;
 }
 
-/** Returns the pid or throws. `envp` is the address of the variables, and no descriptor is below the count of them. */
-export type Starter = (request: SpawnRequest, envp: number) => number;
+/** Returns the pid or throws. No descriptor of the request is below the count of them. */
+export type Starter = (request: SpawnRequest) => number;

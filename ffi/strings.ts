@@ -6,8 +6,14 @@ import { runtime } from "./runtime.ts";
 
 const HALF = 2 ** 32;
 
+/** Stores an address in two elements. A 64-bit array would need a bigint for each, which is slow to make. */
+export function setAddress(halves: Int32Array | Uint32Array, at: number, address: number): void {
+  halves[at] = address >>> 0;
+  halves[at + 1] = address / HALF;
+}
+
 /** Reused from call to call, so that starting a process allocates nothing native. */
-export class StringArray {
+class StringArray {
   /** Each address as two 32-bit halves. The array is filled from its end, where `tail` stays in place. */
   private pointers = new Uint32Array(0);
   private pointersAddress = 0;
@@ -29,8 +35,7 @@ export class StringArray {
     const isAscii = this.text.write(joined) === joined.length;
     const first = this.pointers.length - this.tail.length - 2 * strings.length;
     for (let at = 0, address = this.textAddress; at < strings.length; at++) {
-      this.pointers[first + 2 * at] = address >>> 0;
-      this.pointers[first + 2 * at + 1] = address / HALF;
+      setAddress(this.pointers, first + 2 * at, address);
       address += 1 + (isAscii ? strings[at]!.length : Buffer.byteLength(strings[at]!));
     }
     return this.pointersAddress + 4 * first;
@@ -54,16 +59,17 @@ export class StringArray {
 }
 
 /** Variables that every task shares, encoded once. */
-export class Environment {
+export class EncodedEnvironment {
+  /** The addresses of the strings, and the closing null. */
+  readonly pointers: Uint32Array;
   private readonly shared = new StringArray();
-  private readonly combined: StringArray;
   /** Inherited variables that are not UTF-8, as drover received them. */
   private readonly received: Uint8Array[] = [];
 
   constructor(readonly variables: Readonly<Record<string, string>>) {
     const entries = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
     this.shared.fill(entries);
-    const pointers = this.shared.lastPointers(entries.length);
+    this.pointers = this.shared.lastPointers(entries.length);
     Object.entries(variables).forEach(([name, value], at) => {
       const isInherited = entries[at]!.includes(REPLACEMENT_CHARACTER) && value === process.env[name];
       const bytes = isInherited ? variablesNotUtf8().get(name) : undefined;
@@ -71,15 +77,26 @@ export class Environment {
       const copy = new Uint8Array(new ArrayBuffer(bytes.length + 1));
       copy.set(bytes);
       this.received.push(copy);
-      const address = runtime.addressOf(copy);
-      pointers.set([address >>> 0, address / HALF], 2 * at);
+      setAddress(this.pointers, 2 * at, runtime.addressOf(copy));
     });
-    this.combined = new StringArray(pointers);
+  }
+}
+
+/** The two arrays that execve takes. Each address is valid until the next call of the method that gave it. */
+export class ExecArguments {
+  private readonly words = new StringArray();
+  private last: { environment: EncodedEnvironment; variables: StringArray } | undefined;
+
+  argv(words: readonly string[]): number {
+    return this.words.fill(words);
   }
 
-  /** `additions` are NAME=VALUE for names that the environment lacks. The address is valid until the next call. */
-  addressWith(additions: readonly string[]): number {
-    return this.combined.fill(additions);
+  /** `additions` are NAME=VALUE for names that the environment lacks. */
+  envp(environment: EncodedEnvironment, additions: readonly string[]): number {
+    if (this.last?.environment !== environment) {
+      this.last = { environment, variables: new StringArray(environment.pointers) };
+    }
+    return this.last.variables.fill(additions);
   }
 }
 

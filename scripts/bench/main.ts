@@ -11,12 +11,14 @@ import { inScratchFolder } from "./measure.ts";
 import { run as order } from "./order.ts";
 import { chained, flat, memoryBound, mixed, peers, start } from "./overhead.ts";
 import { run as scale } from "./scale.ts";
+import { startRate } from "./start-rate.ts";
 import { views } from "./views.ts";
 
 type Benchmark = (args: string[]) => void | Promise<void>;
 
 const USUAL: Record<string, Benchmark> = {
   flat,
+  "start-rate": startRate,
   peers,
   chain: chained,
   "memory-bound": memoryBound,

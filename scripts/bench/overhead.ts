@@ -17,16 +17,17 @@ export function flat([count = "10000"]: string[]): void {
   const shape = independent(parseInteger(count, 1));
   writeDag("flat.dag", shape);
   writeMakefile(shape);
-  printRatios(
-    `${formatCount(shape.tasks)} independent /bin/true on 2 slots`,
-    compare({
-      "make -j2": make(2),
-      "drover": freshRun(TWO_CPUS, "flat.dag"),
-      "drover, MPICH": freshRun([...mpich(3), ...TWO_CPUS], "flat.dag"),
-      "drover, Open MPI": freshRun([...openMpi(3), ...TWO_CPUS], "flat.dag"),
-    }),
-    { "drover": "1.0", "drover, MPICH": "1.1", "drover, Open MPI": "1.1" },
-  );
+  writeSections("flat.txt", shape.tasks, "", (task) => `/bin/true ${task}\n`);
+  const { list, ...costs } = compare({
+    "make -j2": make(2),
+    "drover": freshRun(TWO_CPUS, "flat.dag"),
+    list: freshRun([DROVER, "run", ...TWO_CPUS.slice(1)], "flat.txt"),
+    "drover, MPICH": freshRun([...mpich(3), ...TWO_CPUS], "flat.dag"),
+    "drover, Open MPI": freshRun([...openMpi(3), ...TWO_CPUS], "flat.dag"),
+  });
+  const targets = { "drover": "1.1", "drover, MPICH": "1.1", "drover, Open MPI": "1.1" };
+  printRatios(`${formatCount(shape.tasks)} independent /bin/true on 2 slots`, costs, targets);
+  printRatios("The same as a list of plain commands", { DAG: costs.drover, list }, { list: "1.1" });
 }
 
 export function peers(): void {

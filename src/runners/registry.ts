@@ -5,6 +5,7 @@ import { gpuEnvironment } from "../system/host/capacity.ts";
 import { Children } from "./process/children.ts";
 import { ProcessRunner } from "./process/process-runner.ts";
 import { TaskEnvironment } from "./process/task-environment.ts";
+import { Admission } from "./admission.ts";
 import type { RunnerContext, RunnerFactory } from "./process/context.ts";
 import type { Assignment } from "../engine/protocol/messages.ts";
 import { isModule, WASI_RUNNER } from "./wasi/order.ts";
@@ -77,8 +78,8 @@ export class Runners implements Runner {
 export function runnersWith(extra: Readonly<Record<string, RunnerFactory>> = {}): RunnerSource {
   return ({ welcome, reactor, facts, variables }) => {
     const environment = new TaskEnvironment(variables, welcome, (names) => gpuEnvironment(facts, names));
-    const children = new Children(reactor, environment.shared);
+    const children = new Children(reactor, environment.shared, welcome.slots);
     const processes = new ProcessRunner(reactor, children, environment, welcome.settings);
-    return new Runners({ welcome, reactor, children, environment, processes }, extra);
+    return new Admission(new Runners({ welcome, reactor, children, environment, processes }, extra));
   };
 }

@@ -34,6 +34,12 @@ export class Capture {
     this.drain();
   }
 
+  /** For a pipe that no process ever got. */
+  discard(): void {
+    closeRaw(this.writeEnd);
+    this.close();
+  }
+
   /** What background processes write from now on is dropped. Closing the pipe instead would kill them. */
   abandon(): void {
     this.isAbandoned = true;

@@ -1,6 +1,6 @@
 // Runs the host script, and at the end of the run ends the daemons that it left.
 import { signalGroup } from "../../../ffi/process.ts";
-import { Environment } from "../../../ffi/strings.ts";
+import { EncodedEnvironment } from "../../../ffi/strings.ts";
 import { currentTime } from "../../base/clock.ts";
 import { sleepSync } from "../../base/print.ts";
 import { Signal, statusOfExit } from "../../base/status.ts";
@@ -17,7 +17,12 @@ export function hostScriptRunner({ children, environment: { inherited } }: Runne
   return {
     start({ argv }, complete) {
       try {
-        const launch = { argv, environment: new Environment(inherited), addedVariables: [], outputs: [STDERR, STDERR] };
+        const launch = {
+          argv,
+          environment: new EncodedEnvironment(inherited),
+          addedVariables: [],
+          outputs: [STDERR, STDERR],
+        };
         group = children.start(launch, ({ status }) => complete({ status })).group;
       } catch (error) {
         complete({ status: statusOfExit(1), reason: `Unable to exec host script: ${explainStartFailure(error)}` });

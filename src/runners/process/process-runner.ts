@@ -3,7 +3,7 @@ import { getAffinity, setAffinity } from "../../../ffi/affinity.ts";
 import { type Exit, ownPeakMemory, signalGroup } from "../../../ffi/process.ts";
 import { currentTime } from "../../base/clock.ts";
 import { causeOf } from "../../base/errors.ts";
-import { escapeControls } from "../../base/print.ts";
+import { escapeControls, printWarning } from "../../base/print.ts";
 import { exitCodeOf, Signal, statusOfExit } from "../../base/status.ts";
 import { formatSize } from "../../base/units.ts";
 import { oomKillCount } from "../../system/oom.ts";
@@ -11,11 +11,11 @@ import type { Assignment, WorkerSettings } from "../../engine/protocol/messages.
 import { type Completion, type Execution, type Runner, streamOf } from "../../engine/worker/runner.ts";
 import { WAIT_AFTER_EXIT } from "../../engine/worker/slot.ts";
 import { Capture } from "./capture.ts";
-import type { Child, Children } from "./children.ts";
+import type { Child, Children, Launch } from "./children.ts";
 import { type ForwardSource, removeSources, removeStaleSources, takeSources } from "./forward-sources.ts";
 import { isGroupAlive } from "./groups.ts";
 import type { Reactor } from "../../system/reactor.ts";
-import { explainStartFailure, isPermanentFailure } from "./start-failure.ts";
+import { explainStartFailure, isPermanentFailure, isShortage } from "./start-failure.ts";
 import type { TaskEnvironment } from "./task-environment.ts";
 
 /** How long output is awaited from processes that a task left in the background. */
@@ -25,6 +25,9 @@ const GROUP_POLL_SECONDS = 0.02;
 const MOST_ABANDONED_PIPES = 32;
 
 export class ProcessRunner implements Runner {
+  /** Tasks that found no process or descriptor left, although they were admitted. Each end of a task wakes one. */
+  private waiting: RunningProcess[] = [];
+  private readonly warnings = new Set<string>();
   private abandoned: Capture[] = [];
   private explainedOomKills = oomKillCount();
   private ownMemory = 0;
@@ -38,6 +41,22 @@ export class ProcessRunner implements Runner {
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
     return new RunningProcess(this, assignment, complete);
+  }
+
+  wait(task: RunningProcess): void {
+    this.waiting.push(task);
+  }
+
+  /** A task that is woken may fail or wait again without having run, so the last one to end wakes them all. */
+  wakeWaiting(): void {
+    if (this.waiting.length === 0) return;
+    this.waiting = this.waiting.filter((task) => task.isWaiting);
+    do this.waiting.shift()?.retry(); while (this.waiting.length > 0 && this.children.running === 0);
+  }
+
+  warnOnce(text: string): void {
+    if (!this.warnings.has(text)) printWarning(text);
+    this.warnings.add(text);
   }
 
   abandon(capture: Capture): void {
@@ -70,30 +89,49 @@ class RunningProcess implements Execution {
   private isLingering = false;
   private hasLingered = false;
   private isOver = false;
+  private waitingSince: number | undefined;
+  private waitedSeconds = 0;
+
+  private readonly onExit = (exit: Exit): void => {
+    const { runner } = this;
+    for (const capture of this.captures) capture.letGo();
+    this.exit = exit;
+    // A signal that came together with the exit interrupted no sleep, and must be seen before the result is reported.
+    if (currentTime() - this.startedAt >= WAIT_AFTER_EXIT.afterSeconds) runner.reactor.heedSignals();
+    this.settle();
+    runner.wakeWaiting();
+  };
 
   constructor(
     private readonly runner: ProcessRunner,
     private readonly assignment: Assignment,
     private readonly complete: (completion: Completion) => void,
   ) {
-    try {
-      this.launch();
-    } catch (error) {
-      this.isOver = true;
-      for (const capture of this.captures) capture.letGo();
-      const [cause, program] = [explainStartFailure(error), assignment.argv[0]];
-      const stderr = streamOf(
-        escapeControls(`Unable to exec command ${program} for task ${assignment.id}: ${cause}\n`),
-      );
-      const isPermanent = isPermanentFailure(error);
-      complete({ status: statusOfExit(1), reason: `cannot run ${program}: ${cause}`, stderr, isPermanent });
-    }
+    this.tryTo(() => this.launch());
+  }
+
+  /** Waiting for room does not count towards the timeout either. */
+  get stagingSeconds(): number {
+    return this.waitedSeconds + (this.waitingSince === undefined ? 0 : currentTime() - this.waitingSince);
+  }
+
+  get isWaiting(): boolean {
+    return this.waitingSince !== undefined && !this.isOver;
+  }
+
+  retry(): void {
+    if (!this.isWaiting) return;
+    this.waitedSeconds = this.stagingSeconds;
+    this.waitingSince = undefined;
+    this.tryTo(() => this.startHere(this.prepare()));
   }
 
   signal(signal: number): void {
     if (this.isOver) return;
+    if (this.isWaiting) return this.endUnstarted({ status: signal });
+    // A task that a thread is still starting gets the signal as soon as it exists.
     this.signalSent = signal;
-    signalGroup(this.child!.group, signal);
+    if (this.child) signalGroup(this.child.group, signal);
     if (this.exit) this.settle();
   }
 
@@ -101,10 +139,56 @@ class RunningProcess implements Execution {
     return this.runner.settings.strictLimits && this.assignment.memory > 0;
   }
 
+  private tryTo(start: () => void): void {
+    try {
+      start();
+    } catch (error) {
+      for (const capture of this.captures.splice(0)) capture.discard();
+      this.onStartFailure(error);
+    }
+  }
+
+  private onStartFailure(error: unknown): void {
+    const { runner, assignment } = this;
+    // Whoever gives streams may close them as soon as `start` returns.
+    if (isShortage(error) && runner.children.running > 0 && !assignment.extras?.streams) {
+      runner.warnOnce(`tasks wait for others to end: ${explainStartFailure(error)}`);
+      this.waitingSince = currentTime();
+      return runner.wait(this);
+    }
+    const [cause, program] = [explainStartFailure(error), assignment.argv[0]];
+    const stderr = streamOf(
+      escapeControls(`Unable to exec command ${program} for task ${assignment.id}: ${cause}\n`),
+    );
+    const isPermanent = isPermanentFailure(error);
+    this.endUnstarted({ status: statusOfExit(1), reason: `cannot run ${program}: ${cause}`, stderr, isPermanent });
+  }
+
+  private endUnstarted(completion: Completion): void {
+    this.isOver = true;
+    this.complete(completion);
+  }
+
   private launch(): void {
+    const { runner, assignment: { extras } } = this;
+    if (extras?.staleSince !== undefined) removeStaleSources(extras, extras.staleSince);
+    const launch = this.prepare();
+    const onStarted = (child: Child | undefined): void => {
+      this.child = child;
+      if (!child) this.tryTo(() => this.startHere(launch));
+      if (this.signalSent !== 0) this.signal(this.signalSent);
+    };
+    const needsThisThread = extras?.streams !== undefined || this.cpusToBindTo !== undefined;
+    if (needsThisThread || !runner.children.startOnThread(launch, onStarted, this.onExit)) this.startHere(launch);
+  }
+
+  private get cpusToBindTo(): number[] | undefined {
+    return this.runner.settings.bindsCpus ? this.assignment.extras?.cpuIds : undefined;
+  }
+
+  private prepare(): Launch {
     const { runner, assignment, captures } = this;
     const { extras } = assignment;
-    if (extras?.staleSince !== undefined) removeStaleSources(extras, extras.staleSince);
     const settle = (): void => this.settle();
     while (captures.length < 2 + (extras?.pipeForwards?.length ?? 0)) {
       captures.push(new Capture(runner.reactor, captures.length >= 2, settle));
@@ -115,26 +199,20 @@ class RunningProcess implements Execution {
     const { stdin: input, stdout, stderr } = extras?.streams ?? {};
     if (stdout !== undefined) outputs[0] = stdout;
     if (stderr !== undefined) outputs[1] = stderr;
+    return { argv: assignment.argv, environment, addedVariables, input, outputs, cwd: extras?.cwd, memoryLimit };
+  }
+
+  private startHere(launch: Launch): void {
+    const { runner, cpusToBindTo } = this;
     // A child inherits the CPU mask of the thread that starts it.
-    const ownCpus = runner.settings.bindsCpus && extras?.cpuIds ? getAffinity() : undefined;
-    if (ownCpus) setAffinity(extras!.cpuIds!);
+    const ownCpus = cpusToBindTo && getAffinity();
+    if (cpusToBindTo && !setAffinity(cpusToBindTo)) {
+      runner.warnOnce(
+        "--set-affinity: some tasks run unbound, since this host does not offer the CPUs allotted to them",
+      );
+    }
     try {
-      const launch = {
-        argv: assignment.argv,
-        environment,
-        addedVariables,
-        input,
-        outputs,
-        cwd: extras?.cwd,
-        memoryLimit,
-      };
-      this.child = runner.children.start(launch, (exit) => {
-        for (const capture of captures) capture.letGo();
-        this.exit = exit;
-        // A signal that came together with the exit interrupted no sleep, and must be seen before the doubt is over.
-        if (currentTime() - this.startedAt >= WAIT_AFTER_EXIT.afterSeconds) runner.reactor.heedSignals();
-        this.settle();
-      });
+      this.child = runner.children.start(launch, this.onExit);
     } finally {
       if (ownCpus) setAffinity(ownCpus);
     }

@@ -1,6 +1,5 @@
 // Remembers where programs were found, since a search of PATH on a shared file system costs more than a start.
 import { NativeString } from "../../../ffi/strings.ts";
-import { DroverError } from "../../base/errors.ts";
 
 const MOST_REMEMBERED = 1024;
 
@@ -12,12 +11,12 @@ export class Programs {
   /** Only searches of `usualPath` from drover's own folder are remembered. */
   constructor(private readonly search: Search, private readonly usualPath: string | undefined) {}
 
-  find(name: string, searchPath: string | undefined, cwd: string | undefined): NativeString {
+  find(name: string, searchPath: string | undefined, cwd: string | undefined): NativeString | undefined {
     const isUsual = searchPath === this.usualPath && cwd === undefined;
     const known = isUsual ? this.found.get(name) : undefined;
     if (known) return known;
     const text = this.search(name, searchPath, cwd);
-    if (text === undefined) throw new DroverError("No such file or directory (not on PATH or in the working folder)");
+    if (text === undefined) return undefined;
     if (this.found.size === MOST_REMEMBERED) this.found.clear();
     const path = new NativeString(text);
     if (isUsual) this.found.set(name, path);

@@ -4,7 +4,7 @@ import { constants } from "node:os";
 import { resolve } from "node:path";
 import { causeOf, DroverError } from "../../base/errors.ts";
 
-const { E2BIG, EAGAIN, EMFILE, ENAMETOOLONG, ENOENT, ENOEXEC } = constants.errno;
+const { E2BIG, EAGAIN, EMFILE, ENAMETOOLONG, ENFILE, ENOENT, ENOEXEC, ETXTBSY } = constants.errno;
 
 const HINTS: Record<number, string> = {
   [E2BIG]: "the kernel limits one argument to 128 KiB, and all together to a quarter of the stack limit",
@@ -28,6 +28,15 @@ export function explainStartFailure(error: unknown): string {
  */
 export function isPermanentFailure(error: unknown): boolean {
   return [E2BIG, ENAMETOOLONG].includes(errnoOf(error));
+}
+
+/** No process or descriptor is left, until some other task ends. */
+export function isShortage(error: unknown): boolean {
+  return [EAGAIN, EMFILE, ENFILE].includes(errnoOf(error));
+}
+
+export function isBusyFile(error: unknown): boolean {
+  return errnoOf(error) === ETXTBSY;
 }
 
 /** The kernel says "no such file" of a missing folder and a missing interpreter too. */

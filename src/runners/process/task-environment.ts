@@ -2,7 +2,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
 import process from "node:process";
-import { Environment } from "../../../ffi/strings.ts";
+import { EncodedEnvironment } from "../../../ffi/strings.ts";
 import type { Assignment, Welcome } from "../../engine/protocol/messages.ts";
 
 /** Forwarding pipes follow stdin, stdout and stderr. */
@@ -18,9 +18,9 @@ function workingFolder(inherited = ""): string {
 export class TaskEnvironment {
   /** What a host script sees: nothing is added. */
   readonly inherited: Readonly<Record<string, string>>;
-  readonly shared: Environment;
+  readonly shared: EncodedEnvironment;
   private readonly setsThreadCount: boolean;
-  private lastReduced: { key: string; environment: Environment } | undefined;
+  private lastReduced: { key: string; environment: EncodedEnvironment } | undefined;
 
   /** `gpuVariables` gives the variables that show a task just the named devices. */
   constructor(
@@ -31,7 +31,7 @@ export class TaskEnvironment {
     this.inherited = inherited;
     const kept = Object.entries(inherited).filter(([name]) => !PER_TASK_VARIABLES.includes(name));
     const own = { PWD: workingFolder(inherited.PWD), PMC_RANK: `${rank}`, PMC_HOST_RANK: `${hostRank}` };
-    this.shared = new Environment({ ...Object.fromEntries(kept), ...own });
+    this.shared = new EncodedEnvironment({ ...Object.fromEntries(kept), ...own });
     this.setsThreadCount = settings.setsThreadCount && inherited.OMP_NUM_THREADS === undefined;
   }
 
@@ -48,7 +48,7 @@ export class TaskEnvironment {
   }
 
   /** The shared variables are encoded again only for a task that replaces others of them than the last one did. */
-  encode(assignment: Assignment): { environment: Environment; addedVariables: string[] } {
+  encode(assignment: Assignment): { environment: EncodedEnvironment; addedVariables: string[] } {
     if (!assignment.extras) {
       const addedVariables = [
         `PMC_TASK=${assignment.id}`,
@@ -63,17 +63,17 @@ export class TaskEnvironment {
     const replaced = names.filter((name) => Object.hasOwn(this.shared.variables, name));
     // Programs are looked up on the PATH of the encoded variables.
     if (variables.PATH !== undefined) {
-      return { environment: new Environment({ ...this.shared.variables, ...variables }), addedVariables: [] };
+      return { environment: new EncodedEnvironment({ ...this.shared.variables, ...variables }), addedVariables: [] };
     }
     const addedVariables = names.map((name) => `${name}=${variables[name]}`);
     return { environment: replaced.length === 0 ? this.shared : this.sharedWithout(replaced), addedVariables };
   }
 
-  private sharedWithout(names: string[]): Environment {
+  private sharedWithout(names: string[]): EncodedEnvironment {
     const key = names.join("=");
     if (this.lastReduced?.key !== key) {
       const kept = Object.entries(this.shared.variables).filter(([name]) => !names.includes(name));
-      this.lastReduced = { key, environment: new Environment(Object.fromEntries(kept)) };
+      this.lastReduced = { key, environment: new EncodedEnvironment(Object.fromEntries(kept)) };
     }
     return this.lastReduced.environment;
   }

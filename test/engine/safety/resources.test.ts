@@ -100,22 +100,22 @@ test("a closed stderr costs only the messages", async () => {
   expect(folder.read("w.dag.rescue")).toBe("\nDONE a\n");
 });
 
-const NAPS = dag(40, (at) => `TASK t${at} sleep 0.3`);
+const NAPS = dag(40, (at) => `TASK t${at} sh -c 'sleep 0.02 | cat'`);
 const WIDE = ["w.dag", "-j40", "--host-cpus=40"];
 
-test("too few descriptors", async () => {
+test("with too few descriptors, tasks wait", async () => {
   const folder = scratch({ "w.dag": NAPS });
-  const result = await shell(folder, `ulimit -n 64; $DROVER ${WIDE.join(" ")}`);
-  expectNamed(result, /Too many open files \(raise ulimit -n/);
-  expect((await folder.drover(WIDE)).code).toBe(0);
+  expectNamed(await shell(folder, `ulimit -n 64; $DROVER ${WIDE.join(" ")}`), /ulimit -n.* the others wait/, 0);
+  expect(doneIds(folder)).toHaveLength(40);
 });
 
 // The limit does not bind root, so the run gets a user id that nothing else has.
-needs(NAMESPACES, "setpriv", "prlimit")("too few processes", async () => {
+needs(NAMESPACES, "setpriv", "prlimit")("with too few processes, tasks wait", async () => {
   const folder = scratch({ "w.dag": NAPS });
   const stranger = ["setpriv", "--reuid=54321", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"];
-  expectNamed(await folder.run([...stranger, "prlimit", "--nproc=30", DROVER, ...WIDE]), /too many processes/);
-  expect((await folder.drover(WIDE)).code).toBe(0);
+  const result = await folder.run([...stranger, "prlimit", "--nproc=30", DROVER, ...WIDE]);
+  expectNamed(result, /ulimit -u.* the others wait/, 0);
+  expect(doneIds(folder)).toHaveLength(40);
 });
 
 test.each([{}, { DROVER_OLD_LIBC: "1" }])("programs that cannot be started, with %j", async (env) => {
