@@ -72,7 +72,7 @@ test("CPUs, priorities and GPUs apply to functions", async () => {
     `async step(name) { mark(name); await pause(); mark(name); return [context().cpus, process.env.CUDA_VISIBLE_DEVICES ?? null]; }`,
     `return g.all([1, 3, 2].map((priority) => g.call(t.step, [priority], { cpus: 2, priority, gpus: priority === 3 ? 1 : 0 })));`,
   );
-  expect(await folder.result("--host-cpus", "2", "--host-gpus", "5,")).toEqual([[2, null], [2, "5"], [2, null]]);
+  expect(await folder.result("--host-cpus", "2", "--host-gpus", "5,")).toEqual([[2, ""], [2, "5"], [2, ""]]);
   expect(folder.marks().join("")).toBe("332211");
   const { code, stderr } = await folder.go("-s", "--host-cpus", "1");
   expect([code, stderr]).toEqual([2, expect.stringContaining("fits no host")]);
