@@ -10,7 +10,7 @@ import { fetchedFolder } from "../../sites/jobs/ending.ts";
 import { nodeJobId } from "../../sites/jobs/ids.ts";
 import { attachJob } from "../../sites/jobs/job-handle.ts";
 import { type JobRecord, type JobSpec, outcomeOf } from "../../sites/jobs/record.ts";
-import { completionOf, jobRunner, type JobTasks, type NewJob } from "../../runners/site.ts";
+import { completionOf, type JobTasks, type NewJob, siteRunner, sitesHost } from "../../runners/site.ts";
 import { findJob, isActive, jobPath, readBytes } from "../../sites/jobs/store.ts";
 import type { RunnerFactory } from "../../runners/process/context.ts";
 import type { Assignment } from "../../engine/protocol/messages.ts";
@@ -28,6 +28,7 @@ import { Parcel, type UnitResult } from "./site-unit.ts";
 import { NO_VALUE, openFolder } from "./steps.ts";
 import type { Trouble, Unit } from "./unit.ts";
 import { copyAll } from "../../system/copy.ts";
+import type { PrivateHost } from "../../engine/graph/workflow.ts";
 
 export interface SiteOptions {
   readonly path?: string;
@@ -40,7 +41,7 @@ function parcelOf(jobId: string): string {
 }
 
 export class SiteJobs implements JobTasks {
-  readonly runner: RunnerFactory = jobRunner(this);
+  readonly runner: RunnerFactory = siteRunner(this);
   private readonly programs: SitePrograms;
   /** The jobs whose results this run has taken. */
   private readonly used = new Set<string>();
@@ -53,6 +54,11 @@ export class SiteJobs implements JobTasks {
     readonly warn: (text: string) => void,
   ) {
     this.programs = new SitePrograms(resolve(dirname(options.path ?? "")));
+  }
+
+  get host(): PrivateHost {
+    const active = this.resources.filter((resource) => resource.active);
+    return sitesHost(active.length > 0 ? active : this.resources);
   }
 
   check({ site, ranks }: Settings): void {
@@ -68,7 +74,7 @@ export class SiteJobs implements JobTasks {
     return nodeJobId(JOB_PREFIX + shortForm(print.value), node.id);
   }
 
-  isSpent(job: JobRecord): boolean {
+  needsNewJob(job: JobRecord): boolean {
     return this.used.has(job.id) || outcomeOf(job) !== "Done (Success)";
   }
 

@@ -1,91 +1,77 @@
-// The process that takes a submitted job with nodes to its end: an ordinary run, whose tasks are jobs on sites.
-// The job store alone says what is done, so a driver may be killed at any moment and the next one goes on.
+// A submitted JDL job with nodes is an ordinary run of the same graph as under `drover run`, whose tasks are jobs on
+// sites. Its state files are in the job's folder. The process may be killed at any moment, and the next one resumes.
 import { DroverError } from "../../base/errors.ts";
-import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
+import type { DefaultRequest } from "../../engine/graph/graph.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import type { JobPlan } from "../../languages/jdl/job.ts";
 import { restorePlan } from "../../languages/jdl/load.ts";
-import { findCandidates, resourcesFor } from "../../sites/jobs/candidates.ts";
+import { resourcesFor } from "../../sites/jobs/candidates.ts";
 import { conclude, driverLock, storedPlan } from "../../sites/jobs/composite.ts";
 import { tidyUp } from "../../sites/jobs/ending.ts";
-import { nodeFolderName } from "../../sites/jobs/ids.ts";
+import { nodeJobId } from "../../sites/jobs/ids.ts";
 import { tryLock } from "../../system/lock/lock.ts";
 import { placeTogether } from "../../sites/jobs/placement.ts";
 import { isFinished, type JobRecord, moveTo, outcomeOf } from "../../sites/jobs/record.ts";
-import { jobRunner } from "../../runners/site.ts";
+import { siteRunner, SITES, sitesHost } from "../../runners/site.ts";
 import { changeJob } from "../../sites/jobs/steps.ts";
-import {
-  environmentOf,
-  findJob,
-  isCancelWanted,
-  jobPath,
-  readJob,
-  readNodes,
-  saveJob,
-} from "../../sites/jobs/store.ts";
+import { findJob, isCancelWanted, readJob, readNodes, saveJob } from "../../sites/jobs/store.ts";
 import { distinctNodes, nodeSpec } from "../../sites/jobs/submit-composite.ts";
 import type { ActiveRun, FrontEnd } from "../../engine/run/front-end.ts";
 import { DEFAULT_OPTIONS, type RunOptions } from "../../engine/run/options.ts";
 import { runnersWith } from "../../runners/registry.ts";
 import { SiteNodes } from "./site-nodes.ts";
+import { runOf } from "../../sites/jobs/lookup.ts";
+import { workflowOf } from "./workflow.ts";
 
 type RunWorkflow = (frontEnd: FrontEnd, options: RunOptions) => Promise<unknown>;
 
-const SITES = "sites";
-/** Every open job is read on each look at the sites, and centres limit what one user may have queued. */
-const [FEWEST_OPEN_NODES, MOST_OPEN_NODES] = [50, 500];
 const CANCEL_CHECK_SECONDS = 0.5;
 
-/** The nodes that have not succeeded. Those that are under way come first, for they hold their places already. */
-function remainingWork(plan: JobPlan, records: readonly JobRecord[], defaults: DefaultRequest): Workflow {
-  const graph = new Graph(defaults), tasks = new Map<number, number>();
-  const nodes = [...records.keys()].filter((node) => outcomeOf(records[node]!) !== "Done (Success)");
-  for (const [task, node] of nodes.entries()) {
-    graph.add(nodeFolderName(plan.nodeName(node)));
-    graph.describe(task, { pool: SITES, priority: findJob(records[node]!.id) ? 1 : 0 });
-    tasks.set(node, task);
-  }
-  plan.edges.parents.forEach((node, edge) => {
-    const [parent, child] = [tasks.get(node), tasks.get(plan.edges.children[edge]!)];
-    if (parent !== undefined && child !== undefined) graph.link(parent, child);
+function workflowOnSites(job: JobRecord, plan: JobPlan, defaults: DefaultRequest): Workflow {
+  const nodes = readNodes(job), hasJob = nodes.map(({ id }) => findJob(id) !== undefined);
+  const hasSucceeded = (task: number): boolean => outcomeOf(nodes[task]!) === "Done (Success)";
+  // Nodes that are jobs already must come first, or new ones would take their places under Max_Running_Nodes.
+  const { graph, spec } = workflowOf(plan, defaults, {
+    asJob: (task) => ({ pool: SITES, priority: Number(hasJob[task]) }),
   });
-  graph.analyse();
+  // For the same reason they must not wait for a parent whose DONE line was never written.
+  plan.edges.parents.forEach((parent, edge) => {
+    if (hasJob[plan.edges.children[edge]!] && hasSucceeded(parent)) graph.markDone(parent);
+  });
+  const resources = distinctNodes(plan).flatMap((node) => resourcesFor(job.spec.resources, node, job.spec.site));
   return {
     graph,
-    spec: (task) => ({ argv: [SITES], options: { pool: SITES }, runner: SITES, payload: nodes[task] }),
+    spec: (task) => ({ argv: spec(task).argv, options: { pool: SITES }, runner: SITES }),
+    findStale: (tasks) =>
+      new Map(
+        Array.from(tasks).filter((task) => !hasSucceeded(task)).map((task) => [task, { reason: "its job is gone" }]),
+      ),
+    privateHosts: [sitesHost([...new Set(resources)], plan.nodeCount)],
     eligibleHosts: (_pool, hosts) => hosts.filter(({ isPrivate }) => isPrivate).map(({ index }) => index),
   };
 }
 
-/** Twice what the sites take at once, so that the next node is always at hand. */
-async function openNodes({ id, spec }: JobRecord, plan: JobPlan): Promise<number> {
-  if (plan.nodeCount <= FEWEST_OPEN_NODES) return plan.nodeCount;
-  const resources = new Set(distinctNodes(plan).flatMap((node) => resourcesFor(spec.resources, node, spec.site)));
-  const candidates = await findCandidates([...resources], [], { environment: environmentOf(id) });
-  const room = candidates.reduce((sum, { resource: { manager }, queue }) => {
-    const taken = manager.jobsLimit ?? (manager.type === "bsh" ? queue?.totalCpus : undefined);
-    return sum + (taken || Infinity);
-  }, 0);
-  return Math.max(FEWEST_OPEN_NODES, Math.min(2 * room, MOST_OPEN_NODES));
-}
-
+/** Gives the cause if some node could not be made a job or followed to its end. */
 async function runNodes(job: JobRecord, plan: JobPlan, runWorkflow: RunWorkflow): Promise<string | undefined> {
   let run: ActiveRun | undefined, problem: string | undefined;
-  const privateHosts = [{ name: SITES, slots: Math.min(plan.maxRunningNodes ?? Infinity, await openNodes(job, plan)) }];
   const frontEnd: FrontEnd = {
-    name: jobPath(job.id, "run"),
+    name: runOf(job)!.name,
     source: { kind: "jdl" },
-    load: (defaults) => ({ ...remainingWork(plan, readNodes(job), defaults), privateHosts }),
-    runners: runnersWith({ [SITES]: jobRunner(new SiteNodes(job, plan)) }),
+    load: (defaults) => workflowOnSites(job, plan, defaults),
+    runners: runnersWith({ [SITES]: siteRunner(new SiteNodes(job, plan)) }),
     controller: {
       begin: (begun) => void (run = begun),
-      ended: ({ result }) => void (problem ??= result.details?.reason),
+      ended({ task, result: { details } }): void {
+        const node = details?.reason ? findJob(nodeJobId(job.id, plan.nodeName(task))) : undefined;
+        if (!node || !isFinished(node)) problem ??= details?.reason;
+      },
     },
   };
   const check = setInterval(() => {
     if (isCancelWanted(job.id) || !findJob(job.id)) run?.stop({ kind: "error", message: "it was cancelled" });
   }, CANCEL_CHECK_SECONDS * 1000);
-  const options = { ...DEFAULT_OPTIONS, slots: 1, skipRescue: true, nolock: true, progress: false };
+  // The driver's own lock keeps a second process out.
+  const options = { ...DEFAULT_OPTIONS, slots: 1, nolock: true, progress: false };
   await runWorkflow(frontEnd, options).finally(() => clearInterval(check));
   return problem;
 }
@@ -102,7 +88,7 @@ async function drive(id: string, runWorkflow: RunWorkflow): Promise<void> {
   });
   const job = readJob(id);
   if (isFinished(job) || isCancelWanted(id) || job.notBefore !== undefined) return;
-  const problem = readNodes(job).every(isFinished) ? undefined : await runNodes(job, plan, runWorkflow);
+  const problem = await runNodes(job, plan, runWorkflow);
   if (isCancelWanted(id)) return;
   const nodes = readNodes(job);
   if (nodes.every(isFinished)) await changeJob(id, (current) => (conclude(current, nodes), tidyUp(current)));

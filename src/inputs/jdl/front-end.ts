@@ -25,13 +25,13 @@ export function jdlFrontEnd(path: string, { name = path, dir, ignoreRequirements
     name,
     source: { kind: "jdl", path },
     runners: runnersWith({
-      [JDL_RUNNER]: async (context) => new (await import("./runner.ts")).JobRunner(context, folders),
+      [JDL_RUNNER]: async (context) => new (await import("./runner.ts")).NodeRunner(context, folders),
     }),
     load(defaults, purpose) {
       if (purpose === "inspect") return workflowOf(loadJdl(path, { requireFiles: false }), defaults);
       const plan = loadJdl(path, { ignoreRequirements });
       for (const line of [...plan.notices, ...plan.warnings]) printError(`${line}\n`);
-      const workflow = workflowOf(plan, defaults, inputStamper());
+      const workflow = workflowOf(plan, defaults, { stampInputs: inputStamper() });
       if (workflow.usesTerminal && (detectLauncher()?.size ?? 1) > 1) {
         throw new Refusal(`${path}: an Interactive job needs this terminal; run it without a launcher, or submit it`);
       }

@@ -3,7 +3,7 @@ import type { JobDescription } from "../../languages/jdl/job.ts";
 
 export const JDL_RUNNER = "jdl";
 
-export interface Order {
+export interface NodeOrder {
   readonly job: JobDescription;
   /** The job has no nodes, so its outputs need no subfolder. */
   readonly isAlone: boolean;

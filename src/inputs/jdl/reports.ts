@@ -1,7 +1,7 @@
 // Acts on what the workers report: grants JDL's retries, and passes warnings on.
 import type { EndedAttempt } from "../../engine/coordinator/events.ts";
 import { type RetriesUsed, spendRetry } from "../../languages/jdl/retries.ts";
-import type { Order, Report } from "./order.ts";
+import type { NodeOrder, Report } from "./order.ts";
 
 const WARNINGS_SHOWN = 20;
 
@@ -23,6 +23,6 @@ export class Reports {
     if (broke !== "shallow" && broke !== "deep") return;
     const used = this.used.get(task) ?? { deep: 0, shallow: 0 };
     this.used.set(task, used);
-    if (spendRetry((spec.payload as Order).job, used, broke === "deep")) spec.options.tries = number + 1;
+    if (spendRetry((spec.payload as NodeOrder).job, used, broke === "deep")) spec.options.tries = number + 1;
   }
 }

@@ -17,7 +17,7 @@ import { copyAll } from "../../system/copy.ts";
 import { directCommand, findExecutable, isSimple, withEnvironment } from "./direct.ts";
 import type { RunFolders } from "./folders.ts";
 import { moduleTask } from "./module.ts";
-import type { Break, Order, Report } from "./order.ts";
+import type { Break, NodeOrder, Report } from "./order.ts";
 import { scriptCommand, scriptFailure } from "./script.ts";
 import { deliverOutputs, inputsOf, NotProduced } from "./staging.ts";
 import { NodeStates } from "./states.ts";
@@ -26,7 +26,7 @@ import { JobTerminal } from "./terminal.ts";
 /** A shell's exit code for a program that it cannot find. */
 const NOT_FOUND = 127;
 
-export class JobRunner implements Runner {
+export class NodeRunner implements Runner {
   /** Each rank has its own, so that ranks do not contend for one folder on a shared file system. */
   private readonly folder: string;
   private readonly nodeFiles = new Map<string, string>();
@@ -69,7 +69,7 @@ export class JobRunner implements Runner {
 }
 
 class NodeAttempt {
-  private readonly order: Order;
+  private readonly order: NodeOrder;
   private readonly work: string;
   private states: NodeStates | undefined;
   private terminal: JobTerminal | undefined;
@@ -78,12 +78,12 @@ class NodeAttempt {
   private usesScript = false;
 
   constructor(
-    private readonly runner: JobRunner,
+    private readonly runner: NodeRunner,
     private readonly assignment: Assignment,
     private readonly folder: string,
     private readonly attempt: AsyncAttempt,
   ) {
-    this.order = assignment.extras!.payload as Order;
+    this.order = assignment.extras!.payload as NodeOrder;
     this.work = this.order.job.checkpoint ? `${folder}/work` : folder;
   }
 

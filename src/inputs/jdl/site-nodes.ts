@@ -1,7 +1,6 @@
 // The nodes of a submitted job as jobs on sites. What one node leaves reaches the next through the store.
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { statusOfExit } from "../../base/status.ts";
 import { savedState, writeState } from "../../sites/jobs/saved-states.ts";
 import type { CheckpointState, JobDescription, JobPlan } from "../../languages/jdl/job.ts";
 import { storedStates } from "../../sites/jobs/checkpoints.ts";
@@ -10,7 +9,7 @@ import { createEndedNode, outputsAsInputs } from "../../sites/jobs/create.ts";
 import { fetchedFolder } from "../../sites/jobs/ending.ts";
 import { nodeJobId } from "../../sites/jobs/ids.ts";
 import { type JobRecord, outcomeOf } from "../../sites/jobs/record.ts";
-import type { JobTasks, NewJob } from "../../runners/site.ts";
+import { completionOf, type JobTasks, type NewJob } from "../../runners/site.ts";
 import { findOutputs, pairsInto } from "../../sites/jobs/sandbox.ts";
 import { environmentOf, isCancelWanted, readJob } from "../../sites/jobs/store.ts";
 import { nodeSpec } from "../../sites/jobs/submit-composite.ts";
@@ -30,7 +29,7 @@ async function copyPart(part: JobRecord, folder: string): Promise<void> {
   writeState(`${target}.state`, lastState(part));
 }
 
-/** A task's payload is the number of its node. */
+/** Node numbers are task numbers. */
 export class SiteNodes implements JobTasks {
   private readonly children = new Map<number, number[]>();
   private readonly aborted = new Set<number>();
@@ -42,12 +41,12 @@ export class SiteNodes implements JobTasks {
     });
   }
 
-  idOf({ extras }: Assignment): string {
-    return this.idOfNode(extras!.payload as number);
+  idOf({ task }: Assignment): string {
+    return this.idOfNode(task);
   }
 
-  describe({ extras }: Assignment, id: string): NewJob {
-    const { whole } = this, description = this.withInheritedValues(this.plan.node(extras!.payload as number, id));
+  describe({ task }: Assignment, id: string): NewJob {
+    const { whole } = this, description = this.withInheritedValues(this.plan.node(task, id));
     const spec = { ...nodeSpec(whole.spec, description, whole.id), site: whole.commonSite ?? whole.spec.site };
     const inputs: FilePair[] = [];
     for (const input of description.inputs) {
@@ -73,11 +72,12 @@ export class SiteNodes implements JobTasks {
     };
   }
 
-  async finish(job: JobRecord, { extras }: Assignment): Promise<Completion> {
+  async finish(job: JobRecord, { task }: Assignment): Promise<Completion> {
     const outcome = outcomeOf(job);
-    if (outcome === "Done (Success)") return { status: 0 };
-    await this.abortDescendants(extras!.payload as number, `it depends on node ${job.spec.node}, which is ${outcome}`);
-    return { status: statusOfExit(job.exitCode ?? 1) };
+    if (outcome !== "Done (Success)") {
+      await this.abortDescendants(task, `it depends on node ${job.spec.node}, which is ${outcome}`);
+    }
+    return completionOf(job);
   }
 
   private idOfNode(node: number): string {

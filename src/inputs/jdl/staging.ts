@@ -8,7 +8,7 @@ import { nodeFolderName } from "../../sites/jobs/ids.ts";
 import { copyToDestinations, findOutputs, pairsInto } from "../../sites/jobs/sandbox.ts";
 import { type CopyOptions, type FilePair, moveAllOut } from "../../system/copy.ts";
 import type { RunFolders } from "./folders.ts";
-import type { Order } from "./order.ts";
+import type { NodeOrder } from "./order.ts";
 
 /** A producer's list of the files that it delivered, as pairs of an OutputSandbox entry and their names. */
 const LIST_FILE = "outputs.json";
@@ -36,7 +36,7 @@ export function inputsOf(job: JobDescription, work: string, folders: RunFolders)
 
 /** Gives warnings. Rejects if an output is there and cannot be kept. */
 export async function deliverOutputs(
-  { job, isAlone, isProducer }: Order,
+  { job, isAlone, isProducer }: NodeOrder,
   { id, work, folders }: { id: string; work: string; folders: RunFolders },
   options: CopyOptions,
 ): Promise<string[]> {

@@ -6,7 +6,7 @@ import type { Workflow } from "../../engine/graph/workflow.ts";
 import type { JobDescription, JobPlan } from "../../languages/jdl/job.ts";
 import { matchKey, type MatchRequest } from "../../languages/jdl/match.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
-import { JDL_RUNNER, type Order } from "./order.ts";
+import { JDL_RUNNER, type NodeOrder } from "./order.ts";
 
 /** The counted limit that every node uses. */
 const RUNNING_NODES = "Max_Running_Nodes";
@@ -23,6 +23,12 @@ export interface JdlWorkflow extends Workflow {
   readonly classes: readonly NodeClass[];
 }
 
+interface WorkflowVariant {
+  stampInputs?(job: JobDescription): number;
+  /** For nodes that are jobs on sites, which see to their CPUs and time limits: what each asks of the run instead. */
+  asJob?(task: number): TaskOptions;
+}
+
 /** JDL counts CPUs in all, so several may lie on several hosts, like the ranks of an MPI task. */
 function optionsOf({ mpi, resources: { cpus, hosts, gpusPerHost, seconds } }: JobDescription): TaskOptions {
   const maySpan = hosts !== 1 && (mpi || cpus > 1);
@@ -33,7 +39,7 @@ function optionsOf({ mpi, resources: { cpus, hosts, gpusPerHost, seconds } }: Jo
 export function workflowOf(
   plan: JobPlan,
   defaults: DefaultRequest,
-  stampInputs?: (job: JobDescription) => number,
+  { stampInputs, asJob }: WorkflowVariant = {},
 ): JdlWorkflow {
   const { maxRunningNodes = Infinity } = plan;
   const isLimited = maxRunningNodes < plan.nodeCount;
@@ -50,7 +56,7 @@ export function workflowOf(
     tasks.push(task);
     inputsStamps[task] = stampInputs?.(job) ?? 0;
     graph.add(nodeFolderName(job.name));
-    graph.describe(task, job.checkpoint ? { ...options, restartable: true } : options);
+    graph.describe(task, asJob?.(task) ?? (job.checkpoint ? { ...options, restartable: true } : options));
     for (const input of job.inputs) if (input.kind === "node") producers.add(input.node);
   }
   plan.edges.parents.forEach((parent, edge) => graph.link(parent, plan.edges.children[edge]!));
@@ -58,7 +64,7 @@ export function workflowOf(
 
   const spec = (task: number): TaskSpec => {
     const job = plan.node(task, graph.id(task));
-    const payload: Order = { job, isAlone: plan.kind === "job", isProducer: producers.has(task) };
+    const payload: NodeOrder = { job, isAlone: plan.kind === "job", isProducer: producers.has(task) };
     // The runner reads the payload alone. The words and variables are for reports, and for telling that a job changed.
     const options = optionsOf(job);
     options.env = Object.fromEntries(job.environment.map(({ name, value }) => [name, value]));

@@ -273,3 +273,24 @@ test("a job with nodes can be submitted from a rank of any launcher", async () =
   const me = user({ "a.jdl": dag({ a: shell("true") }) }, { env: { ALPS_APP_PE: "3", PALS_RANKID: "3" } });
   expect((await me.finish("a.jdl")).outcome).toBe(SUCCESS);
 });
+
+test("a site's open_jobs_limit caps the nodes that are jobs, and the run keeps a journal of them all", async () => {
+  const manager = "<jobs_limit>0</jobs_limit><open_jobs_limit>2</open_jobs_limit>";
+  const me = user({}, { sites: [resource("here", "bsh", { manager })] }), held = shell(gate(me.path("go")));
+  me.write(
+    "a.jdl",
+    dag({ first: shell("seq 100000"), a: held, b: held, c: held }, "Dependencies = {{first, {a, b, c}}}"),
+  );
+  const id = await me.submit("a.jdl");
+  const states = async () => Object.values(outcomes(await me.status(id))).sort();
+  await until(async () => (await states()).filter((state) => state === "Running").length >= 2);
+  expect(await states()).toEqual([SUCCESS, "Running", "Running", "Submitted"]);
+  kill(me.driverPid(id));
+  me.write("go", "");
+  expect((await me.wait(id)).outcome).toBe(SUCCESS);
+  await until(() => !me.driverPid(id));
+  const run = me.path(`.home/jobs/${id}/run`);
+  expect(me.lines(`.home/jobs/${id}/run.rescue`).sort()).toEqual(["DONE a", "DONE b", "DONE c", "DONE first"]);
+  expect(await me.json(["status", run])).toMatchObject({ state: "finished", total: 4, done: 4 });
+  expect((await me.drover(["logs", run, "first"])).stdout).toContain("99999\n100000\n");
+});

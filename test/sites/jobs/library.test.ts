@@ -131,17 +131,17 @@ test("JDL files and sites described in code work through the library", async () 
 
 /** Runs w.dag with every task as a job. */
 const RUN_ON_SITES = `
-import { loadDag } from "${ROOT}/src/formats/dag.ts";
-import { planCommand } from "${ROOT}/src/jdl/load.ts";
-import { nodeJobId } from "${ROOT}/src/jobs/ids.ts";
-import { jobRunner } from "${ROOT}/src/jobs/runner.ts";
-import { DEFAULT_OPTIONS } from "${ROOT}/src/run/options.ts";
+import { loadDag } from "${ROOT}/src/inputs/dag/dag.ts";
+import { planCommand } from "${ROOT}/src/languages/jdl/load.ts";
+import { nodeJobId } from "${ROOT}/src/sites/jobs/ids.ts";
+import { siteRunner } from "${ROOT}/src/runners/site.ts";
+import { DEFAULT_OPTIONS } from "${ROOT}/src/engine/run/options.ts";
 import { runWorkflow } from "${ROOT}/src/api/run.ts";
 import { exitCodeOf } from "${ROOT}/src/engine/run/run.ts";
 import { runnersWith } from "${ROOT}/src/runners/registry.ts";
 import { loadResources } from "${ROOT}/src/sites/catalog.ts";
 const resources = await loadResources();
-const job = jobRunner({
+const job = siteRunner({
   idOf: ({ id }) => nodeJobId("w", id),
   describe: ({ argv }) => ({ spec: { description: planCommand(argv).node(0), resources } }),
 });
