@@ -2,8 +2,9 @@
 // sending heartbeats during a copy of any length. A file appears at its destination whole or not at all.
 import { randomUUID } from "node:crypto";
 import { chmodSync, constants, lstatSync, mkdirSync, renameSync, rmdirSync, rmSync, statSync } from "node:fs";
-import { copyFile, rename, rm } from "node:fs/promises";
+import { copyFile, rm } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { causeOf, DroverError, errorCode } from "../base/errors.ts";
 import { isFolder, listFolder, matchIn, onDisk, shownName, statIfThere } from "../base/file-names.ts";
 
@@ -32,6 +33,8 @@ export interface CopyOptions {
 }
 
 const DISCARD = "/dev/null";
+/** A rename moves no data and is quicker without a thread, but a million of them would hold the rank up. */
+const RENAMES_PER_TURN = 100;
 
 /** Relative paths start at the two folders. Undefined if there is no such file, or no match. */
 export function findPairs(copy: FileCopy, fromFolder: string, toFolder: string): FilePair[] | undefined {
@@ -109,10 +112,15 @@ export async function moveAllOut(folder: string, pairs: readonly FilePair[], opt
   const { moves = [], copies = [] } = Object.groupBy(pairs, (pair) => isMovable(pair) ? "moves" : "copies");
   // Copies come first, since a link among them may point at a file that is to be moved.
   await copyAll(copies, options);
-  for (const pair of moves) {
+  for (const [count, pair] of moves.entries()) {
+    if (count > 0 && count % RENAMES_PER_TURN === 0) await setImmediate();
     options.signal?.throwIfAborted();
-    // Where a rename fails, a copy makes the missing folder, crosses file systems or gives the message.
-    await rename(onDisk(pair.from), onDisk(pair.to)).then(options.onFile, () => copyTree(pair, options));
+    try {
+      renameSync(onDisk(pair.from), onDisk(pair.to));
+    } catch {
+      // A copy makes the missing folder, crosses file systems, or gives the message.
+      await copyTree(pair, options);
+    }
   }
 }
 
