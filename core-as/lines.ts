@@ -25,7 +25,7 @@ class LineCursor {
     this.rest = inbox.address;
     this.limit = inbox.address + length;
     this.number = firstLine - 1;
-    // A stop mark in the inbox's slack spares the search a bounds check.
+    // The inbox has room past its end. A line feed there lets `readLine` search without a bounds check.
     store<u8>(this.limit, LINE_FEED);
   }
 

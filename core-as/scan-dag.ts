@@ -164,7 +164,7 @@ function scanComment(): void {
   append(recordId, start, length);
 }
 
-/** Address space is free until touched, so reserving for the worst case spares all copying. */
+/** Reserves for the worst case, so that no array is copied as it grows. Untouched pages use no memory. */
 export function expectDag(tasks: i32, edges: i32, idBytes: i32): void {
   reserveTasks(tasks);
   reserveEdges(edges);

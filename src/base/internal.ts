@@ -1,4 +1,4 @@
 /** The first argument with which a job on a site runs functions of a workflow. */
 export const UNIT_COMMAND = "--internal-unit";
-/** A user's program ends when it has nothing left to do, and not when the command that started it returns. */
+/** Set when drover runs a user's own program, which may still have timers or handles. drover then does not exit for it. */
 export const ending = { isLeftToProgram: false };

@@ -14,7 +14,7 @@ export interface SizeLimit {
 }
 
 /** A file or stream that is open for reading. */
-export interface Input {
+export interface OpenFile {
   readonly name: string;
   /** 0 if unknown, as for a pipe. */
   readonly size: number;
@@ -39,7 +39,7 @@ function checkSize(name: string, bytes: number, limit: SizeLimit): void {
 }
 
 /** The same input, refused once it is known to be larger than the limit. */
-export function limited(input: Input, limit: SizeLimit): Input {
+export function limited(input: OpenFile, limit: SizeLimit): OpenFile {
   checkSize(input.name, input.size, limit);
   let total = 0;
   const read: ReadMore = (buffer) => {
@@ -59,7 +59,7 @@ function reading<T>(path: string, action: () => T): T {
 }
 
 /** For a file that is read piece by piece. */
-export function withInputFile<T>(path: string, limit: SizeLimit, use: (input: Input) => T): T {
+export function withInputFile<T>(path: string, limit: SizeLimit, use: (input: OpenFile) => T): T {
   const fd = reading(path, () => openSync(path, "r"));
   try {
     const stats = fstatSync(fd);
@@ -71,7 +71,7 @@ export function withInputFile<T>(path: string, limit: SizeLimit, use: (input: In
   }
 }
 
-export function readToEnd({ size, read }: Input): Buffer {
+export function readToEnd({ size, read }: OpenFile): Buffer {
   const chunks: Buffer[] = [];
   let [chunk, filled] = [Buffer.allocUnsafe(size + CHUNK_BYTES), 0];
   for (let count; (count = read(chunk.subarray(filled))) > 0;) {

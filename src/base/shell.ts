@@ -15,7 +15,7 @@ export function shellJoin(words: readonly string[]): string {
     .join(" ");
 }
 
-/** The words of shell text, unless it takes a shell to tell. */
+/** Splits shell text into words. Undefined if it has anything that a shell would expand or redirect. */
 export function plainWords(text: string): string[] | undefined {
   const words: string[] = [];
   let word: string | undefined;

@@ -1,6 +1,6 @@
 // Actions that wait for a time on their owner's clock, real or simulated.
 
-/** The more timers there are, the more of them share one scan. */
+/** Finding due timers scans them all. So scans are this far apart for each pending timer, which bounds their cost. */
 const DELAY_PER_TIMER_SECONDS = 1e-6;
 
 export class Timers {

@@ -115,7 +115,7 @@ function groupedOptions(): Record<string, Option[]> {
   };
 }
 
-/** New objects each time. With `longOnly` there are no short flags, which gLite users of `submit` would mean otherwise. */
+/** New objects each time. `longOnly` is for `submit`, where gLite's -o and -r mean other things. */
 export function runOptions({ longOnly = false } = {}): Option[] {
   return Object.entries(groupedOptions()).flatMap(([heading, options]) =>
     options.map((each) => {

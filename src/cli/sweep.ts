@@ -37,7 +37,7 @@ function printPieces(pieces: Iterable<string>): void {
   });
 }
 
-/** Commander would make them the start of the command, so `--each f=a.sh b.sh -- cat {f}` would run b.sh. */
+/** Stray words before `--` would become the start of the command: `--each f=a.sh b.sh -- cat {f}` would run b.sh. */
 function refuseStrayWords(command: string[]): void {
   const dashes = process.argv.indexOf("--");
   const isStray = dashes >= 0 && command.length > process.argv.length - dashes - 1;

@@ -1,4 +1,4 @@
-// Reads the job array directive of a batch script, and words the sweep that does the same.
+// Reads the job array directive of a batch script, and writes the `drover sweep` line that does the same.
 
 /** The first group is the list of indexes, such as `1-10:2,15`. */
 const DIRECTIVES: readonly [directive: RegExp, variable: string][] = [

@@ -2,7 +2,7 @@
 // would run every recipe at once, `clean` included. A pattern here must not match a line of a working list.
 import { Buffer } from "node:buffer";
 import { basename } from "node:path";
-import type { Input } from "../base/read-file.ts";
+import type { OpenFile } from "../base/read-file.ts";
 import { shellQuote } from "../base/shell.ts";
 import { jobArrayIn, sweepForArray } from "./job-arrays.ts";
 import { startsWithCommand } from "./shell-line.ts";
@@ -245,7 +245,7 @@ export const JDL_SIGN = /(^|[[;])[ \t]*Executable\s*=\s*"[^"\n]*"\s*[;\]]/im;
 const DAG_RECORD = /^[ \t]*(TASK|EDGE)[ \t]+(?!=|\w+ *\{$)/im;
 
 /** The start of a file as text, with one kind of line end. */
-export function readHead({ read }: Input): string {
+export function readHead({ read }: OpenFile): string {
   const bytes = Buffer.allocUnsafe(HEAD_BYTES);
   let filled = 0;
   for (let count = 1; count > 0 && filled < HEAD_BYTES; filled += count) count = read(bytes.subarray(filled));

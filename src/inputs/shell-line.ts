@@ -8,7 +8,9 @@ const SHELL_WORDS = new Set(
   ": . [ [[ ! { case cd command conda eval exec exit export for if module set source time trap ulimit umask until while"
     .split(" "),
 );
-const MAY_BE_OPEN = /['"`(]|<</;
+/** These two let most lines of a long list pass with no closer look. */
+const SURELY_CLOSED = /^[^'"`(<\\]*(?:(?:'[^']*'|"[^"`(\\]*")[^'"`(<\\]*)*$/;
+const MAY_BE_BLOCK = /^(?:[})]|(?:for|while|until|do|done|if|then|else|elif|fi|case|esac)\b)/;
 const HERE_DOCUMENT = /<<-?[ \t]*['"\\]?[a-z_]/iy;
 const OPENERS: Record<string, string> = {
   "'": "a quote (')",
@@ -60,10 +62,12 @@ function leftOpen(line: string): string | undefined {
 export function whyIncomplete(line: string): string | undefined {
   const last = line.at(-1);
   if (last === "\\" && !line.endsWith("\\\\")) return "the line ends in a backslash";
-  if (BLOCK_END.test(line)) return "this ends a block that began on another line";
-  if (BLOCK_MIDDLE.test(line)) return "this continues a block that began on another line";
-  if (BLOCK_START.test(line)) return "this begins a block that does not end on this line";
+  if (last === "{" || MAY_BE_BLOCK.test(line)) {
+    if (BLOCK_END.test(line)) return "this ends a block that began on another line";
+    if (BLOCK_MIDDLE.test(line)) return "this continues a block that began on another line";
+    if (BLOCK_START.test(line)) return "this begins a block that does not end on this line";
+  }
   if ((last === "&" || last === "|") && LAST_OPERATOR.test(line)) return "the line ends in an operator";
-  const opened = MAY_BE_OPEN.test(line) ? leftOpen(line) : undefined;
+  const opened = SURELY_CLOSED.test(line) ? undefined : leftOpen(line);
   return opened && `the line opens ${opened} and does not close it`;
 }

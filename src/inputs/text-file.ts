@@ -1,4 +1,4 @@
-// Names an input file for what it is when it is not plain text.
+// Checks that an input file is UTF-8 text, and says what is wrong if it is not.
 import { type Buffer, isUtf8 } from "node:buffer";
 import { LONGEST_LINE_BYTES } from "../base/lines.ts";
 import { type SizeLimit, sizeLimit } from "../base/read-file.ts";

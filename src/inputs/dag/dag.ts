@@ -1,8 +1,8 @@
-// Reads a DAG file. The core scans the bytes; this file words its findings and applies the task options.
+// Reads a DAG file. The core scans the bytes; this file turns its findings into messages and applies the task options.
 import { crc32 } from "node:zlib";
 import { Refusal } from "../../base/errors.ts";
 import { wholeLinePieces } from "../../base/lines.ts";
-import { type Input, withInputFile } from "../../base/read-file.ts";
+import { type OpenFile, withInputFile } from "../../base/read-file.ts";
 import { formatCount } from "../../base/units.ts";
 import { Finding, outOfRoom } from "../../engine/graph/core.ts";
 import { type DefaultRequest, Graph, MOST_EDGES, MOST_TASKS } from "../../engine/graph/graph.ts";
@@ -13,14 +13,14 @@ import { Problems, quoted } from "../problems.ts";
 import { checkText, WORKFLOW_LIMIT } from "../text-file.ts";
 import { Warnings } from "../warnings.ts";
 
-/** "TASK a b" and its line feed. */
+/** The length of "TASK a b" and its line feed. It bounds how many tasks a file of a given size can have. */
 const SHORTEST_RECORD_BYTES = 9;
 const MOST_ID_BYTES_RESERVED = 256 << 20;
 const CYCLE_TASKS_SHOWN = 20;
 const JOIN_BYTE = JOIN_PROGRAM.charCodeAt(0);
 const DAGMAN_RECORD = /^(JOB\s+\S+\s+\S|PARENT\s.*\sCHILD\s|SUBDAG\s+EXTERNAL\s|SPLICE\s|SUBMIT-DESCRIPTION\s)/i;
 
-function wordFinding(kind: number, text: string, detail: number): string {
+function describeError(kind: number, text: string, detail: number): string {
   switch (kind) {
     case Finding.taskWithoutId:
       return "TASK needs an id and a program";
@@ -38,7 +38,7 @@ function wordFinding(kind: number, text: string, detail: number): string {
 }
 
 /** `text` runs from the start of the word to the end of the line, and `byte` is the character in question. */
-function wordWarning(kind: number, text: string, byte: number): string | undefined {
+function describeWarning(kind: number, text: string, byte: number): string | undefined {
   const char = String.fromCharCode(byte);
   if (kind === Finding.shellOperator) {
     const operator = char === "&" ? "&&" : char;
@@ -59,16 +59,16 @@ class DagReader {
   private readonly warnings: Warnings;
   hasPegasusRecords = false;
 
-  constructor(private readonly input: Input, private readonly graph: Graph) {
+  constructor(private readonly input: OpenFile, private readonly graph: Graph) {
     this.problems = new Problems(input.name);
     this.warnings = new Warnings(input.name);
     graph.core.onFinding = (kind, line, text, detail) => {
-      const warning = wordWarning(kind, text, detail);
+      const warning = describeWarning(kind, text, detail);
       if (warning) return this.warnings.add(line, warning);
       if (kind === Finding.unknownRecord && DAGMAN_RECORD.test(text)) {
         throw this.problems.fatal(line, "this is an HTCondor DAGMan file; drover reads DAGs of TASK and EDGE lines");
       }
-      this.problems.add(line, wordFinding(kind, text, detail));
+      this.problems.add(line, describeError(kind, text, detail));
     };
   }
 
@@ -136,7 +136,7 @@ class DagReader {
   }
 }
 
-export function readDag(input: Input, defaults?: DefaultRequest): Workflow {
+export function readDag(input: OpenFile, defaults?: DefaultRequest): Workflow {
   const reader = new DagReader(input, new Graph(defaults));
   try {
     return reader.read();

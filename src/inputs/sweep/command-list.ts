@@ -5,7 +5,7 @@ import { crc32 } from "node:zlib";
 import { shellQuote } from "../../base/shell.ts";
 import { formatCount } from "../../base/units.ts";
 import { Problems, quoted } from "../problems.ts";
-import type { Input } from "../../base/read-file.ts";
+import type { OpenFile } from "../../base/read-file.ts";
 import { type DefaultRequest, MOST_TASKS } from "../../engine/graph/graph.ts";
 import type { TaskOptions, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
@@ -62,7 +62,11 @@ function whyNoCommand(text: string, firstWords: Set<string>): string | undefined
 }
 
 /** Undefined if the input has a DAG's records. With `isSurelyList`, nothing is refused for how it looks. */
-export function readCommandList(input: Input, defaults: DefaultRequest, isSurelyList: boolean): Workflow | undefined {
+export function readCommandList(
+  input: OpenFile,
+  defaults: DefaultRequest,
+  isSurelyList: boolean,
+): Workflow | undefined {
   const [problems, warnings] = [new Problems(input.name), new Warnings(input.name)];
   const commands = new TextColumn();
   const firstWords = new Set<string>();

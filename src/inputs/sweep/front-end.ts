@@ -1,10 +1,10 @@
-// Inputs that the name of their file does not give away: a command list, or a DAG under any name.
+// The front end for a file or stream whose kind must be told from its content: a list of commands, or a DAG.
 import { statSync } from "node:fs";
 import { Refusal } from "../../base/errors.ts";
 import { readDag } from "../dag/dag.ts";
 import { readHead, recogniseOtherFormat } from "../other-formats.ts";
 import { Problems } from "../problems.ts";
-import type { Input } from "../../base/read-file.ts";
+import type { OpenFile } from "../../base/read-file.ts";
 import type { DefaultRequest } from "../../engine/graph/graph.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import type { FrontEnd } from "../../engine/run/front-end.ts";
@@ -13,7 +13,7 @@ import { digestOf } from "./ids.ts";
 import { Recording, STDIN, takeStdinFromLauncher, withInput } from "./input.ts";
 import { announceName, keepCopy, type Naming, STDIN_SUFFIX, SWEEP_SUFFIX } from "./kept-copy.ts";
 
-type Reopen = <T>(use: (input: Input) => T) => T;
+type Reopen = <T>(use: (input: OpenFile) => T) => T;
 
 /** `--format` says what a file is, where drover would otherwise guess. */
 export type InputFormat = "dag" | "list" | "jdl";
@@ -22,7 +22,7 @@ interface ListOptions extends Naming {
   readonly format?: InputFormat;
 }
 
-function refuseOtherFormat(input: Input): void {
+function refuseOtherFormat(input: OpenFile): void {
   const other = recogniseOtherFormat(input.name, readHead(input));
   if (!other) return;
   const problems = new Problems(input.name);
@@ -46,7 +46,7 @@ function fileFrontEnd(path: string, name: string, format?: InputFormat): FrontEn
   return { name, source, load };
 }
 
-/** Only the coordinator reads the stream, so the name is settled when it loads. */
+/** Only the coordinator reads the stream, so a name made from its text is known only after `load`. */
 function streamFrontEnd(path: string, naming: ListOptions): FrontEnd {
   if (path === STDIN) takeStdinFromLauncher();
   let bytes: Uint8Array;

@@ -1,4 +1,5 @@
-// Ids that follow what a task does and not where it stands. Rescue files hold them, so the rules must never change.
+// Task ids for lists and sweeps. An id comes from the command or the values, not from the position, so lines can be
+// moved between runs. Rescue files hold these ids, so the rules must never change.
 import process from "node:process";
 import { outOfRoom } from "../../engine/graph/core.ts";
 import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
@@ -25,12 +26,12 @@ export function commandId(command: string): string {
   return `${hint || "command"}-${digestOf(command, DIGEST_DIGITS)}`;
 }
 
-/** `i=17`. Where the text must be altered or cut, a digest keeps it apart from its likes. */
+/** `i=17`. Where the text must be altered or cut, a digest is added so that ids stay unique. */
 export function valuesId(names: readonly string[], values: readonly string[]): string {
   const text = names.map((name, at) => `${name}=${values[at]}`).join(",");
   const isPlain = names.every((name, at) => PLAIN_VALUE.test(name) && PLAIN_VALUE.test(values[at]!));
   if (isPlain && text.length <= 3 * LONGEST_HINT) return text;
-  // Paths differ at their ends.
+  // The end of a long value is kept, since that is where paths differ.
   const hint = names.map((name, at) => `${name}=${values[at]!.slice(-LONGEST_HINT)}`).join(",");
   return `${hintOf(hint).slice(0, 2 * LONGEST_HINT)}-${digestOf(JSON.stringify([names, values]), DIGEST_DIGITS)}`;
 }
@@ -45,7 +46,7 @@ export function graphOf(ids: Iterable<string>, size: number, defaults: DefaultRe
     return graph.add(`${id}@${repeats.get(first)}`)!;
   };
   try {
-    // The core never frees what it outgrows.
+    // Reserving once saves memory, since the core cannot free an array that it has outgrown.
     graph.core.exports.expectDag(size, 0, Math.min(size * USUAL_ID_BYTES, MOST_ID_BYTES));
     for (const id of ids) {
       const task = graph.add(id) ?? addRepeat(id);

@@ -4,7 +4,7 @@ import { readSync } from "node:fs";
 import { causeOf, errorCode, Refusal } from "../../base/errors.ts";
 import { wholeLinePieces } from "../../base/lines.ts";
 import { sleepSync } from "../../base/print.ts";
-import { type Input, limited, sizeLimit, withInputFile } from "../../base/read-file.ts";
+import { limited, type OpenFile, sizeLimit, withInputFile } from "../../base/read-file.ts";
 import type { Problems } from "../problems.ts";
 import { checkText, WORKFLOW_LIMIT } from "../text-file.ts";
 import type { Warnings } from "../warnings.ts";
@@ -28,9 +28,12 @@ function readStdin(buffer: Buffer): number {
   }
 }
 
-let stdin: Input = { name: "stdin", size: 0, read: readStdin };
+let stdin: OpenFile = { name: "stdin", size: 0, read: readStdin };
 
-/** srun sends its input to every rank and waits for the slowest, so all must read it before they wait for each other. */
+/**
+ * srun sends its stdin to every rank, and stalls if one does not read it. So each rank reads all of it before MPI
+ * starts: rank 0 keeps it, and the others throw it away.
+ */
 export function takeStdinFromLauncher(): void {
   const launcher = detectLauncher();
   if (launcher?.kind !== "batch") return;
@@ -44,13 +47,13 @@ export function takeStdinFromLauncher(): void {
   }
 }
 
-export function withInput<T>(path: string, use: (input: Input) => T, limit = WORKFLOW_LIMIT): T {
+export function withInput<T>(path: string, use: (input: OpenFile) => T, limit = WORKFLOW_LIMIT): T {
   return path === STDIN ? use(limited(stdin, limit)) : withInputFile(path, limit, use);
 }
 
 /** The lines that are not blank, trimmed, each with its number. */
 export function* filledLines(
-  input: Input,
+  input: OpenFile,
   problems: Problems,
   warnings?: Warnings,
   hasComments = true,
@@ -76,15 +79,15 @@ export function checkArgument(text: string, line: number, problems: Problems): v
 
 export class Recording {
   private readonly chunks: Buffer[] = [];
-  private readonly source: Input;
+  private readonly source: OpenFile;
   private hasEnded = false;
 
-  constructor(source: Input) {
+  constructor(source: OpenFile) {
     this.source = limited(source, STREAM_LIMIT);
   }
 
   /** The stream from its start. */
-  rewound(): Input {
+  rewound(): OpenFile {
     let [chunk, offset] = [0, 0];
     const read = (buffer: Buffer): number => {
       if (chunk === this.chunks.length && !this.record(buffer)) return 0;

@@ -11,7 +11,7 @@ export interface Naming {
   readonly quiet?: number;
 }
 
-/** The user needs a name that drover made up in order to ask about the run. */
+/** Prints a name that drover made up, since `status` and `logs` need it. */
 export function announceName(name: string, naming: Naming): void {
   if (naming.name === undefined && !naming.quiet) printMessage(`this run is named ${name}; --name chooses another`);
 }

@@ -8,7 +8,7 @@ import type { Sweep } from "./sweep.ts";
 
 const PIECE_LENGTH = 1 << 16;
 
-/** Joins lines into pieces that are worth a write. */
+/** Joins lines into pieces of about 64 KiB, to save system calls. */
 export function* inPieces(lines: Iterable<string>): Generator<string> {
   let piece = "";
   for (const line of lines) {

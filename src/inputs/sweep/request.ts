@@ -26,7 +26,7 @@ export interface SweepRequest extends Naming {
   readonly stderr?: string;
 }
 
-/** Left to drover, the same line resumes, and another line never takes this one's tasks for done. */
+/** The default name is a digest of the sweep, so the same command line resumes and any other starts afresh. */
 function nameOf({ name, pattern, sources }: SweepRequest): string {
   return name ?? `sweep-${digestOf(JSON.stringify([pattern, sources]), 8)}`;
 }
@@ -59,7 +59,7 @@ function refuseShellSyntax([program = "", ...args]: readonly string[]): void {
   if (/^[a-z_]\w*=[^/]*$/i.test(program)) {
     throw new Refusal(`no shell reads the command; to set a variable, put --env ${quoted(program)} before the --`);
   }
-  // GNU parallel's habit. A program's path may hold a space, but then no placeholder follows it.
+  // Users of GNU parallel quote the whole command. A real path may have a space, but hardly a placeholder after it.
   if (args.length === 0 && /\s.*\{/.test(program)) {
     throw new Refusal(
       `no shell reads the command, so ${quoted(program)} would be taken for a program's name. ` +

@@ -83,7 +83,7 @@ export function rangeSource(name: string, range: string): Source {
 /** `isOwnFile` keeps the files of the run from becoming tasks when it is resumed. */
 export async function globSource(name: string, pattern: string, isOwnFile: (path: string) => boolean): Promise<Source> {
   const { globSync } = await import("tinyglobby");
-  // The quotes that keep the pattern from the shell keep its tilde too.
+  // The pattern is quoted, so the shell has not expanded its tilde.
   const expanded = pattern.replace(/^~(?=\/)/, homedir);
   // The library skips a folder that it cannot open, which is what happens to one whose name is not UTF-8.
   const searched: string[] = [];

@@ -1,4 +1,4 @@
-// Text with {name} in it. A value is put in once and never looked at again.
+// Text with {name} in it. Placeholders inside a value are not expanded.
 import { basename, dirname, parse } from "node:path";
 import { Refusal } from "../../base/errors.ts";
 import { quoted } from "../problems.ts";

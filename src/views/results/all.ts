@@ -25,7 +25,7 @@ export interface AllOptions {
 }
 
 /** What the journal says of each task of the workflow. */
-class Results {
+class TaskResults {
   readonly standing: Standing;
   readonly index: OutputIndex;
   /** Of the last attempt that ended; NaN if there is none. */
@@ -82,7 +82,7 @@ function writeTagged(id: string, pieces: Iterable<Uint8Array>, out: BatchWriter)
   if (!isLineStart) out.write(Buffer.of(LINE_FEED));
 }
 
-function writeText(results: Results, hasTags: boolean, out: BatchWriter): void {
+function writeText(results: TaskResults, hasTags: boolean, out: BatchWriter): void {
   const { index, history: { graph } } = results;
   for (const task of results.standing.tasksIn("done")) {
     if (hasTags) writeTagged(graph.id(task), index.piecesOf(task), out);
@@ -91,7 +91,7 @@ function writeText(results: Results, hasTags: boolean, out: BatchWriter): void {
 }
 
 /** Cells pass through as Latin-1, one character a byte, so output that is not UTF-8 stays as it is. */
-function writeCsv(results: Results, out: BatchWriter): void {
+function writeCsv(results: TaskResults, out: BatchWriter): void {
   const { size, sweepValues } = results.history;
   const writeRow = (texts: readonly string[], output: Buffer): void => {
     const cells = [...texts.map((text) => Buffer.from(forStdout(text))), output].map((cell) => cell.toString("latin1"));
@@ -107,7 +107,7 @@ function writeCsv(results: Results, out: BatchWriter): void {
   }
 }
 
-function writeJson(results: Results, out: BatchWriter): void {
+function writeJson(results: TaskResults, out: BatchWriter): void {
   const { size, sweepValues } = results.history;
   for (let task = 0; task < size; task++) {
     const { id, values, state, seconds = null, output } = results.rowOf(task);
@@ -134,7 +134,7 @@ export function showAllLogs(history: History, { tag = false, format, json }: All
       `the order of the input is not known; ${history.notes.join("; ") || "it cannot be read again"}`,
     );
   }
-  const results = new Results(history);
+  const results = new TaskResults(history);
   const isTable = json || format === "csv";
   const losses = describeLosses(
     history.size,
