@@ -6,7 +6,7 @@ import { onDisk } from "../../base/file-names.ts";
 import { copyAll, type CopyOptions, type FilePair, findPairs } from "../../system/copy.ts";
 import type { FileLink, Output, Trouble } from "./unit.ts";
 
-export class FileTrouble extends DroverError implements Trouble {
+export class FileError extends DroverError implements Trouble {
   readonly kind = "file";
 
   constructor(message: string, readonly producer?: number) {
@@ -36,13 +36,13 @@ export function missingOutput(folder: string, outputs: readonly Output[] = []): 
 /** What a link brings to `toFolder`. */
 export function arrivals({ folder, path, isOptional, to, producer }: FileLink, toFolder: string): FilePair[] {
   const pairs = pairsOf(folder, path, to, toFolder);
-  if (!pairs && !isOptional) throw new FileTrouble(`${join(folder, path)} does not exist`, producer);
+  if (!pairs && !isOptional) throw new FileError(`${join(folder, path)} does not exist`, producer);
   return pairs ?? [];
 }
 
 export async function deliver(link: FileLink, folder: string, options?: CopyOptions): Promise<void> {
   if (isPattern(link.path)) mkdirSync(resolve(folder, link.to), { recursive: true });
-  await copyAll(arrivals(link, folder), options).catch((error) => Promise.reject(new FileTrouble(causeOf(error))));
+  await copyAll(arrivals(link, folder), options).catch((error) => Promise.reject(new FileError(causeOf(error))));
 }
 
 /** Changes when one of the files does. */

@@ -43,7 +43,7 @@ function parcelOf(jobId: string): string {
 export class SiteJobs implements JobTasks {
   readonly runner: RunnerFactory = siteRunner(this);
   private readonly programs: SitePrograms;
-  /** The jobs whose results this run has taken. */
+  /** The jobs whose results this run has taken, which a further try must not take again. */
   private readonly used = new Set<string>();
   private turn = 0;
 

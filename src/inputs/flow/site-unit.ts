@@ -11,7 +11,7 @@ import type { TaskName } from "../../runners/function/tasks.ts";
 import { callOf, runsModule, runSteps, type StepRunner } from "./steps.ts";
 import type { Step } from "./unit.ts";
 
-/** The names in the folder. Modules keep their absolute paths under `code`. */
+/** A parcel is that folder. These are the names in it, and modules keep their absolute paths under `code`. */
 export const Parcel = { order: "order", result: "result", code: "code" } as const;
 
 export interface UnitOrder {

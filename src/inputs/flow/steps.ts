@@ -6,7 +6,7 @@ import type { Call } from "../../runners/function/call.ts";
 import type { TaskName } from "../../runners/function/tasks.ts";
 import { decode, encodeValue } from "../../runners/function/values.ts";
 import { isModule } from "../../runners/wasi/order.ts";
-import { arrivals, deliver, FileTrouble, missingOutput } from "./files.ts";
+import { arrivals, deliver, FileError, missingOutput } from "./files.ts";
 import type { Step, Unit } from "./unit.ts";
 import { onDisk } from "../../base/file-names.ts";
 import { type CopyOptions, removeTree } from "../../system/copy.ts";
@@ -74,6 +74,6 @@ export async function openFolder({ folder, isShared }: Unit): Promise<void> {
 /** After a success. The folder of a failed unit stays, to be looked at. */
 export async function closeFolder({ folder, isShared, outputs }: Unit): Promise<void> {
   const missing = missingOutput(folder, outputs);
-  if (missing !== undefined) throw new FileTrouble(`it did not make its declared output ${missing}`);
+  if (missing !== undefined) throw new FileError(`it did not make its declared output ${missing}`);
   if (!outputs && !isShared) await removeTree(folder);
 }

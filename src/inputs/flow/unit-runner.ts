@@ -10,7 +10,7 @@ import { Spool } from "../../runners/process/spool.ts";
 import { type Assignment, CHUNK_BYTES } from "../../engine/protocol/messages.ts";
 import { Runners } from "../../runners/registry.ts";
 import type { Completion, Execution, Runner, Stream } from "../../engine/worker/runner.ts";
-import { FileTrouble } from "./files.ts";
+import { FileError } from "./files.ts";
 import { callOf, closeFolder, openFolder, runSteps } from "./steps.ts";
 import type { Step, Trouble, Unit } from "./unit.ts";
 import { AsyncAttempt } from "../../runners/async-attempt.ts";
@@ -80,7 +80,7 @@ class RunningUnit {
     } catch (error) {
       completion.status ||= statusOfExit(1);
       if (!(error instanceof StepFailed)) completion.reason = causeOf(error);
-      completion.value = error instanceof FileTrouble
+      completion.value = error instanceof FileError
         ? { kind: error.kind, producer: error.producer } satisfies Trouble
         : undefined;
     }

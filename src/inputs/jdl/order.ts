@@ -11,10 +11,13 @@ export interface NodeOrder {
   readonly isProducer: boolean;
 }
 
-/** How far an attempt got before it broke. A final break is one that no retry can mend. */
+/**
+ * An attempt breaks when it fails through no exit code of its program. In gLite's words a break is shallow before the
+ * Executable starts and deep after that, and each has its own count of retries. A final one is never retried.
+ */
 export type Break = "shallow" | "deep" | "final";
 
-export interface Report {
+export interface NodeReport {
   readonly broke?: Break;
   readonly warnings?: string[];
 }

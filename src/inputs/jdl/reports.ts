@@ -1,7 +1,7 @@
 // Acts on what the workers report: grants JDL's retries, and passes warnings on.
 import type { EndedAttempt } from "../../engine/coordinator/events.ts";
 import { type RetriesUsed, spendRetry } from "../../languages/jdl/retries.ts";
-import type { NodeOrder, Report } from "./order.ts";
+import type { NodeOrder, NodeReport } from "./order.ts";
 
 const WARNINGS_SHOWN = 20;
 
@@ -13,7 +13,7 @@ export class Reports {
 
   /** This comes before the verdict, which goes by the tries in the attempt's own options. Otherwise --tries holds. */
   exited({ task, id, number, spec, result: { outcome, details } }: EndedAttempt): void {
-    const report = (details?.value ?? {}) as Report;
+    const report = (details?.value ?? {}) as NodeReport;
     for (const text of report.warnings ?? []) {
       if (++this.warnings <= WARNINGS_SHOWN) this.warn(`${id}: ${text}`);
       if (this.warnings === WARNINGS_SHOWN + 1) this.warn("further warnings about nodes are left out");

@@ -17,7 +17,7 @@ import { copyAll } from "../../system/copy.ts";
 import { directCommand, findExecutable, isSimple, withEnvironment } from "./direct.ts";
 import type { RunFolders } from "./folders.ts";
 import { moduleTask } from "./module.ts";
-import type { Break, NodeOrder, Report } from "./order.ts";
+import type { Break, NodeOrder, NodeReport } from "./order.ts";
 import { scriptCommand, scriptFailure } from "./script.ts";
 import { deliverOutputs, inputsOf, NotProduced } from "./staging.ts";
 import { NodeStates } from "./states.ts";
@@ -95,7 +95,7 @@ class NodeAttempt {
       await removeScratch(this.folder);
       return {
         ...failedWith(error),
-        value: { broke: error instanceof NotProduced ? "final" : "shallow" } satisfies Report,
+        value: { broke: error instanceof NotProduced ? "final" : "shallow" } satisfies NodeReport,
       };
     } finally {
       this.terminal?.close();
@@ -196,7 +196,7 @@ class NodeAttempt {
     return { ...assignment, argv, extras: { ...assignment.extras, cwd: this.work, env, streams, ranks } };
   }
 
-  /** The program's own exit code, or its death, is no break. The death of the script around it is. */
+  /** The attempt is broken if the script around the program gave up or was killed, however the program itself ended. */
   private breakOf({ status, reason }: Completion): { broke: Break; reason?: string } | undefined {
     if (status === 0 || !this.usesScript) return undefined;
     if (reason?.startsWith("cannot run")) return { broke: "shallow", reason };
@@ -225,7 +225,7 @@ class NodeAttempt {
     }
     if (failure) completion.status ||= statusOfExit(1);
     if (failure?.reason) completion.reason = failure.reason;
-    if (failure || warnings.length > 0) completion.value = { broke: failure?.broke, warnings } satisfies Report;
+    if (failure || warnings.length > 0) completion.value = { broke: failure?.broke, warnings } satisfies NodeReport;
     return completion;
   }
 }

@@ -1,5 +1,5 @@
 // All disk reads made while loading JDL. They are recorded, so that a snapshot can replay the load without the files.
-import { lstatSync, statSync } from "node:fs";
+import { lstatSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { readUserFile, sizeLimit, Unreadable } from "../../base/read-file.ts";
 import { MAX_TEXT_BYTES } from "../classad/limits.ts";
@@ -14,9 +14,9 @@ export function isGlob(entry: string): boolean {
   return /[*?[]/.test(entry);
 }
 
-/** A link to a folder adds nothing, so that a loop of links ends. */
+/** A link to a folder or to nothing counts as empty here. If it is faulty, the copy names it. */
 function bytesIn(path: string): number {
-  if (!lstatSync(onDisk(path)).isDirectory()) return isFolder(path) ? 0 : statSync(onDisk(path)).size;
+  if (!lstatSync(onDisk(path)).isDirectory()) return isFolder(path) ? 0 : statIfThere(path)?.size ?? 0;
   return listFolder(path).reduce((sum, name) => sum + bytesIn(join(path, name)), 0);
 }
 

@@ -7,7 +7,7 @@ import { Axis } from "./axis.ts";
 import { type IdleTime, Occupancy } from "./idle.ts";
 import { type Program, Programs } from "./programs.ts";
 import { sum } from "./series.ts";
-import { type Step, TaskTimes } from "./task-times.ts";
+import { type PathStep, TaskTimes } from "./task-times.ts";
 import { Timeline } from "./timeline.ts";
 
 const FAILURES_SHOWN = 50;
@@ -20,7 +20,7 @@ export interface Analysis {
   readonly axis: Axis;
   readonly programs: Program[];
   readonly timeline: Timeline;
-  readonly criticalPath: Step[];
+  readonly criticalPath: PathStep[];
   readonly criticalSeconds: number;
   readonly failures: Failures;
   readonly allocated: number;

@@ -4,7 +4,7 @@ import type { Series } from "./series.ts";
 
 const NO_TASK = -1;
 
-export interface Step {
+export interface PathStep {
   readonly task: number;
   readonly seconds: number;
 }
@@ -41,7 +41,7 @@ export class TaskTimes {
   }
 
   /** The chain of dependent tasks whose durations add up to the most. */
-  criticalPath(): Step[] {
+  criticalPath(): PathStep[] {
     const { graph, size } = this.standing.history;
     const childrenOf = (task: number): number[] => graph.edgeCount > 0 ? graph.children(task) : [];
     const [parentsLeft, order] = [new Int32Array(size), new Int32Array(size)];
@@ -58,7 +58,7 @@ export class TaskTimes {
         if (--parentsLeft[child]! === 0) order[sorted++] = child;
       }
     }
-    const steps: Step[] = [];
+    const steps: PathStep[] = [];
     for (let task = last; task !== NO_TASK; task = previous[task]!) {
       if (this.seconds[task]! > 0) steps.push({ task, seconds: this.seconds[task]! });
     }
