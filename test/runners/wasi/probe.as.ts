@@ -1,6 +1,6 @@
 // A module that does what its arguments say, in order. Most actions take one value.
-import { args, CREATE, open, READ, readAll, REPLACE, variable, write } from "../../examples/wasi/system";
-import * as wasi from "../../examples/wasi/wasi_snapshot_preview1";
+import { args, CREATE, open, READ, readAll, REPLACE, variable, write } from "../../../examples/wasi/system";
+import * as wasi from "../../../examples/wasi/wasi_snapshot_preview1";
 
 const APPEND = 1;
 const scratch = memory.data(128, 16);

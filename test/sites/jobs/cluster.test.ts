@@ -208,3 +208,12 @@ needs(...SLURM, ...SSH, "mpiexec")("a workflow runs on a remote Slurm, which get
 test("folders and names that are not UTF-8 cross SSH in both directions", async () => {
   await expectFoldersAndBytesToSurvive(await userOf(away("bsh")), "submit");
 });
+
+test("a named workflow on another machine gets its folders and brings its state back", async () => {
+  const me = await userOf(away("bsh"), { "w.dag": "TASK a cat data/sub/f\n", "data/sub/f": "deep\n" });
+  expect((await me.drover(["submit", "w.dag", "--name", "no/such"])).code).toBe(2);
+  const job = await me.finish("w.dag", "--name", "x", "--input", "data");
+  expect([job.outcome, me.read("out/w.dag.out"), me.lines("out/x.rescue")]).toEqual(["Done (Success)", "deep\n", [
+    "DONE a",
+  ]]);
+});

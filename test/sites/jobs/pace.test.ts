@@ -1,7 +1,7 @@
 // Jobs on this machine are noticed as they end, and a scheduler hears of many jobs in one call.
 import process from "node:process";
 import { expect, onTestFinished, test } from "bun:test";
-import { rest } from "../../../src/sites/jobs/rest.ts";
+import { pause } from "../../../src/sites/jobs/pause.ts";
 import { readJob } from "../../../src/sites/jobs/store.ts";
 import { until } from "../../support/drover.ts";
 import { needs } from "../../support/needs.ts";
@@ -20,13 +20,13 @@ test("local nodes follow one another without waiting for the next poll", async (
   expect((await me.wait(await me.submit("chain.jdl"))).outcome).toBe("Done (Success)");
 });
 
-test("the rest between two passes ends when a local job does", async () => {
+test("the pause between two passes ends when a local job does", async () => {
   const me = user({}, SELDOM), home = process.env.DROVER_HOME;
   const id = await me.submit("--", "sh", "-c", gate(me.path("go")));
   await until(async () => (await me.status(id)).state === "Running");
   process.env.DROVER_HOME = me.path(".home");
   onTestFinished(() => home === undefined ? delete process.env.DROVER_HOME : process.env.DROVER_HOME = home);
-  const resting = rest([readJob(id)], HOUR).then(() => me.has("go"));
+  const resting = pause([readJob(id)], HOUR).then(() => me.has("go"));
   await me.status(id);
   me.write("go", "");
   expect(await resting).toBe(true);
