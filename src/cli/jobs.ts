@@ -3,6 +3,7 @@ import process from "node:process";
 import type { RunFlag, SubmitOptions } from "../sites/jobs/submit-options.ts";
 import { duration, integer, repeated, size } from "./arguments.ts";
 import { formatOption, runOptions } from "./run-options.ts";
+import { addSubjectOptions } from "./status.ts";
 
 export const RESOURCES_OPTION = ["--resources <file>", "the sites (default: $DROVER_HOME/resources.xml)"] as const;
 
@@ -74,7 +75,7 @@ function addSubmitCommand(program: Command): void {
 }
 
 function idCommand(program: Command, name: string, description: string, example: string): Command {
-  return program.command(name).description(description).argument("[ids...]")
+  return program.command(name).description(description).argument("[file|name|job-id...]")
     .option("--id-file <file>", "take ids from this file, one a line")
     .option("--json", "print the result as JSON")
     .addHelpText("after", `\nExamples:\n  ${example}`);
@@ -98,22 +99,20 @@ function explainGliteFlags(command: Command, flags: string): void {
 }
 
 export function addJobCommands(program: Command): void {
-  const work = (): Promise<typeof import("./jobs/commands.ts")> => import("./jobs/commands.ts");
   addSubmitCommand(program);
-  idCommand(
-    program,
-    "wait",
-    "wait for jobs to end; exits 0 only if all succeeded",
-    "drover wait $(drover submit a.jdl)",
+  const waitExamples = "drover wait $(drover submit a.jdl)\n  drover wait work.dag --timeout 1h";
+  addSubjectOptions(
+    idCommand(program, "wait", "wait for jobs or runs to end; exits 0 only if all succeeded", waitExamples),
   )
     .option("--timeout <duration>", "give up after this long, with exit code 75", duration)
-    .action(async (ids, options) => (await work()).waitCommand(ids, options));
-  idCommand(program, "cancel", "end jobs, at whatever stage they are", "drover cancel --id-file jobs.txt")
-    .action(async (ids, options) => (await work()).cancelCommand(ids, options));
+    .action(async (words, options) => (await import("./wait.ts")).waitCommand(words, options));
+  const cancelExamples = "drover cancel work.dag\n  drover cancel --id-file jobs.txt";
+  addSubjectOptions(idCommand(program, "cancel", "end jobs or runs, at whatever stage they are", cancelExamples))
+    .action(async (words, options) => (await import("./wait.ts")).cancelCommand(words, options));
   idCommand(program, "output", "fetch the files of jobs and print their diagnostics", "drover output $id --dir results")
     .option("--dir <folder>", "where the files go (default: ./ID); several jobs get a subfolder each")
     .option("--partial", "fetch what a running job has written so far")
-    .action(async (ids, options) => (await work()).outputCommand(ids, options));
+    .action(async (ids, options) => (await import("./jobs/commands.ts")).outputCommand(ids, options));
   program.command("attach")
     .summary("connect this terminal to an Interactive job")
     .description(

@@ -10,7 +10,7 @@ function addReportCommand(program: Command): void {
       "Writes one self-contained HTML page on where a run's time went and what to request next time,\n" +
         "or a trace for Perfetto, or a CSV file with a row for each attempt.",
     )
-    .argument("[file|name]")
+    .argument("[file|name|job-id]")
     .option("--output <file>", "where to write it (default: stdout; from a terminal, FILE.html)")
     .addOption(
       new Option("--format <format>", "what to write (default: by the ending of --output, else html)")
@@ -35,7 +35,7 @@ function addGraphCommand(program: Command): void {
   const command = program.command("graph")
     .summary("print a workflow as GraphViz DOT")
     .description("Prints a workflow as GraphViz DOT, coloured by state if it has been run.")
-    .argument("[file|name]")
+    .argument("[file|name|job-id]")
     .option("--output <file>", "where to write it (default: stdout)")
     .option("--fold", "draw a node for each program (the default for large graphs)")
     .option("--no-fold", "draw a node for each task")

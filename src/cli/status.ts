@@ -1,13 +1,23 @@
 import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
+import { printMessage } from "../base/print.ts";
+import type { InputFormat } from "../inputs/sweep/front-end.ts";
 import type { AllOptions } from "../views/results/all.ts";
 import type { LogOptions } from "../views/status/logs.ts";
 import type { StatusOptions } from "../views/status/show.ts";
 import { duration, integer } from "./arguments.ts";
+import { formatOption } from "./run-options.ts";
 import type { SubjectOptions } from "./subject.ts";
 
-type StatusFlags = StatusOptions & SubjectOptions & { idFile?: string; chkpt?: boolean; back?: number };
+type StatusFlags = StatusOptions & SubjectOptions & {
+  idFile?: string;
+  chkpt?: boolean;
+  back?: number;
+  format?: InputFormat;
+};
 type LogsFlags = LogOptions & AllOptions & SubjectOptions & { failed?: boolean; all?: boolean };
+
+const LOGS_USAGE = "give a run and a task id, as in `drover logs work.dag ID`, or a run and --failed or --all";
 
 /** The options that tell a command where a run kept its state. */
 export function addSubjectOptions(command: Command): Command {
@@ -16,55 +26,62 @@ export function addSubjectOptions(command: Command): Command {
     .option("--rescue <file>", "the rescue file, if the run was given one");
 }
 
-async function status(names: string[], flags: StatusFlags): Promise<void> {
-  const isRunNamed = flags.name !== undefined || flags.rescue !== undefined;
+async function status(words: string[], flags: StatusFlags): Promise<void> {
   const { isJobId } = await import("../sites/jobs/ids.ts");
-  if (!isRunNamed && names.every(isJobId)) {
-    if (flags.watch || flags.task !== undefined) {
-      throw new Refusal("--watch and --task need the file or name of a run; `drover wait` waits for a job");
-    }
-    return await (await import("./jobs/status.ts")).showJobStatus(names, flags);
+  const isForRun = flags.watch || (flags.name ?? flags.rescue ?? flags.task) !== undefined;
+  const isForJobs = flags.chkpt || (flags.idFile ?? flags.back) !== undefined;
+  if (isForRun && isForJobs) {
+    throw new Refusal("--id-file, --chkpt and --back do not go with --task, --watch, --name or --rescue");
   }
-  if (names.length > 1) throw new Refusal("status takes one run, or any number of job ids");
-  if (flags.idFile !== undefined || flags.chkpt || flags.back !== undefined) {
-    throw new Refusal("--id-file, --chkpt and --back are for jobs, not for runs");
+  if (isForJobs || (!isForRun && words.every(isJobId))) {
+    return await (await import("./jobs/status.ts")).showJobStatus(words, flags);
   }
-  const [{ subjectOf }, { showStatus }] = [await import("./subject.ts"), await import("../views/status/show.ts")];
-  await showStatus(subjectOf(names[0], flags), flags);
-}
-
-async function allLogs(words: string[], flags: LogsFlags): Promise<void> {
-  if (!flags.all) throw new Refusal("--tag and --format go with --all");
-  if (words.length > 1) throw new Refusal("logs --all takes a run and no task id");
-  const [{ subjectOf }, { History }] = [await import("./subject.ts"), await import("../views/history/history.ts")];
-  (await import("../views/results/all.ts")).showAllLogs(await History.read(subjectOf(words[0], flags)), flags);
+  if (words.length > 1) throw new Refusal("status takes one run, or any number of job ids");
+  const { findSubject, findTarget, subjectOf } = await import("./target.ts");
+  const { showStatus, watchStatus } = await import("../views/status/show.ts");
+  const options = { ...flags, inputFormat: flags.format };
+  if (!flags.watch) return await showStatus(await findSubject(words[0], options), flags);
+  let looks = 0;
+  await watchStatus(async () => {
+    const target = await findTarget(words[0], { ...options, skipsSites: looks++ > 0 });
+    if (!target && looks === 1) printMessage(`waiting for a run named ${flags.name ?? words[0] ?? flags.rescue}`);
+    return target && await subjectOf(target, options);
+  }, flags);
 }
 
 async function logs(words: string[], flags: LogsFlags): Promise<void> {
-  if (flags.all || flags.tag || flags.format) return await allLogs(words, flags);
-  const id = flags.failed ? undefined : words.pop();
-  if (words.length > 1) throw new Refusal("logs takes a run, and then one task id or --failed");
-  if ((!flags.failed && id === undefined) || (words[0] ?? flags.name ?? flags.rescue) === undefined) {
-    throw new Refusal("give a run and a task id, as in `drover logs work.dag ID`, or a run and --failed or --all");
+  if ((flags.tag || flags.format) && !flags.all) throw new Refusal("--tag and --format go with --all");
+  const isNamed = (flags.name ?? flags.rescue) !== undefined;
+  const id = flags.failed || flags.all || (words.length < 2 && !isNamed) ? undefined : words.pop();
+  if (words.length > 1) {
+    throw new Refusal(
+      flags.all ? "logs --all takes a run and no task id" : "logs takes a run, and then one task id or --failed",
+    );
   }
-  const [{ subjectOf }, { History }] = [await import("./subject.ts"), await import("../views/history/history.ts")];
-  const { showLog, showFailedLogs } = await import("../views/status/logs.ts");
-  const history = await History.read(subjectOf(words[0], flags));
-  if (id === undefined) showFailedLogs(history, flags);
-  else showLog(history, id, flags);
+  if (words.length === 0 && !isNamed) throw new Refusal(LOGS_USAGE);
+  const [{ findSubject }, { History }] = [await import("./target.ts"), await import("../views/history/history.ts")];
+  const history = await History.read(await findSubject(words[0], flags)), { job } = history.subject;
+  if (flags.all) return (await import("../views/results/all.ts")).showAllLogs(history, flags);
+  const { showLog, showFailedLogs, showJobLog } = await import("../views/status/logs.ts");
+  if (flags.failed) showFailedLogs(history, flags);
+  else if (id !== undefined) showLog(history, id, flags);
+  else if (job?.spec.workflow) showJobLog(job, flags);
+  else if (history.size === 1) showLog(history, history.graph.id(0), flags);
+  else throw new Refusal(LOGS_USAGE);
 }
 
 function addStatusCommand(program: Command): void {
   const command = program.command("status")
     .summary("show how a run or a job is going")
     .description(
-      "Shows a run's counts, what is running and what failed, from its files alone.\n" +
+      "Shows a run's counts, what is running and what failed, and its job if it was submitted.\n" +
         "With job ids it shows those jobs, and with no argument it lists your jobs.",
     )
     .argument("[file|name|job-id...]")
     .option("--json", "print JSON");
   addSubjectOptions(command.optionsGroup("Runs:"))
-    .option("--task <id>", "show this task's attempts, or why it is waiting")
+    .option("--task <id|label>", "show this task's attempts, or why it is waiting")
+    .addOption(formatOption())
     .option("--watch", "show it again and again until the run is over")
     .addOption(new Option("--interval <duration>", "time between two showings").argParser(duration).default(2, "2s"))
     .optionsGroup("Jobs:")
@@ -87,9 +104,10 @@ function addLogsCommand(program: Command): void {
   const command = program.command("logs")
     .summary("print what a task printed")
     .description(
-      "Prints a task's stdout and then its stderr. Of a large stream it prints the end, and where the rest is.",
+      "Prints a task's stdout and then its stderr. Of a large stream it prints the end, and where the rest is.\n" +
+        "For a job, and no task, it prints what the job itself printed.",
     )
-    .usage("[options] <file|name> <id>")
+    .usage("[options] <file|name|job-id> [id|label]")
     .argument("[words...]")
     .option("--failed", "print the output of every failed task")
     .addOption(

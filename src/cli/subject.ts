@@ -1,11 +1,11 @@
-// Finds the run that a command is asked to look at.
+// Finds a run by its files, and reads its workflow again.
 import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Refusal } from "../base/errors.ts";
 import type { Workflow } from "../engine/graph/workflow.ts";
 import type { Subject } from "../views/history/history.ts";
 import type { Run } from "../views/history/runs.ts";
-import { statePaths } from "../engine/state/paths.ts";
+import { type StatePaths, statePaths } from "../engine/state/paths.ts";
 import type { InputFormat } from "../inputs/sweep/front-end.ts";
 import { commandId } from "../inputs/sweep/ids.ts";
 import { STDIN_SUFFIX, SWEEP_SUFFIX } from "../inputs/sweep/kept-copy.ts";
@@ -16,11 +16,13 @@ export interface SubjectOptions {
   readonly rescue?: string;
   /** What the file is, if it has not been run. */
   readonly inputFormat?: InputFormat;
+  /** Allows a TypeScript workflow that has not been run to be read, which means running the user's script. */
+  readonly runsScripts?: boolean;
 }
 
 const FORMAT_OF_KIND: Record<string, InputFormat> = { commands: "list", jdl: "jdl" };
 
-function isFile(path: string | undefined): path is string {
+export function isFile(path: string | undefined): path is string {
   return path !== undefined && existsSync(path) && statSync(path).isFile();
 }
 
@@ -41,41 +43,34 @@ function sourceOf(file: string | undefined, journal: string, run: Run | undefine
   return found;
 }
 
-/** Reading a TypeScript workflow means running the user's script, which `runsScripts` allows until there is a run. */
-async function load(
-  path: string,
-  run: Run | undefined,
-  runsScripts: boolean,
-  given?: InputFormat,
-): Promise<Workflow | undefined> {
+async function load(path: string, run: Run | undefined, options: SubjectOptions): Promise<Workflow | undefined> {
   // A run has settled what its file is, so nothing is guessed again.
-  const format = FORMAT_OF_KIND[run?.source.kind ?? ""] ?? given;
-  if (isFlowFile(path, format) && run?.source.kind !== "dag" && (run || !runsScripts)) return undefined;
+  const format = FORMAT_OF_KIND[run?.source.kind ?? ""] ?? options.inputFormat;
+  if (isFlowFile(path, format) && run?.source.kind !== "dag" && (run || !options.runsScripts)) return undefined;
   const frontEnd = run?.source.kind === "dag" ? dagFrontEnd(path) : await frontEndFor(path, { format });
   const { cpus, memory, gpus } = run?.defaults ?? {};
   const defaults = { cpus: cpus ?? undefined, memory: memory ?? undefined, gpus: gpus ?? undefined };
   return await frontEnd.load(defaults, "inspect");
 }
 
-/** `given` is a workflow's file, the name of a run, or one of its state files. */
-export function subjectOf(given: string | undefined, options: SubjectOptions, runsScripts = false): Subject {
-  const file = given?.replace(/\.(journal|rescue)$/, "");
-  const name = options.name ?? file ?? options.rescue?.replace(/\.rescue$/, "");
-  if (name === undefined) throw new Refusal("give a workflow's file or the name of a run");
-  const paths = statePaths(name, options.rescue);
-  if (![paths.journal, paths.rescue, paths.owner, file].some(isFile)) {
-    if (name.startsWith("job-")) {
-      throw new Refusal(`found no run named '${name}'; for a job, use drover status ${name} or drover output ${name}`);
-    }
-    throw new Refusal(`found no workflow or run named '${name}': there is no such file, and no ${paths.journal}`);
-  }
+export function subjectAt(name: string, paths: StatePaths, file: string | undefined, options: SubjectOptions): Subject {
   return {
     name,
     paths,
     commandId,
     async load(run) {
       const path = sourceOf(file, paths.journal, run);
-      return path === undefined ? undefined : await load(path, run, runsScripts, options.inputFormat);
+      return path === undefined ? undefined : await load(path, run, options);
     },
   };
+}
+
+/** `given` is a workflow's file, the name of a run, or one of its state files. Undefined if none of them exists. */
+export function localSubject(given: string | undefined, options: SubjectOptions): Subject | undefined {
+  const file = given?.replace(/\.(journal|rescue)$/, "");
+  const name = options.name ?? file ?? options.rescue?.replace(/\.rescue$/, "");
+  if (name === undefined) throw new Refusal("give a workflow's file, the name of a run or a job id");
+  const paths = statePaths(name, options.rescue);
+  const exists = [paths.journal, paths.rescue, paths.owner, file].some(isFile);
+  return exists ? subjectAt(name, paths, file, options) : undefined;
 }

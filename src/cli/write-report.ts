@@ -6,12 +6,16 @@ import { forStdout, printMessage, printWarning, writeAll } from "../base/print.t
 import { isSameFile } from "../views/display/screen.ts";
 import { show } from "../views/display/view.ts";
 import { History } from "../views/history/history.ts";
+import { hasStarted } from "../views/history/job-facts.ts";
+import { describeRunState } from "../views/history/phrases.ts";
+import { describeJob } from "../views/status/job.ts";
 import { Standing } from "../views/history/standing.ts";
 import { renderPage } from "../views/report/page/page.ts";
 import { analyse } from "../views/report/analysis.ts";
 import { writeDot } from "../views/report/dot.ts";
 import { analysisJson, type Write, writeCsv, writeTrace } from "../views/report/exports.ts";
-import { subjectOf, type SubjectOptions } from "./subject.ts";
+import type { SubjectOptions } from "./subject.ts";
+import { findSubject } from "./target.ts";
 
 export type ReportFlags = SubjectOptions & { output?: string; format?: "html" | "trace" | "csv"; json?: boolean };
 export type GraphFlags = SubjectOptions & { output?: string; fold?: boolean; format?: SubjectOptions["inputFormat"] };
@@ -51,8 +55,12 @@ function writeTo(output: string | undefined, history: History, produce: (write: 
 }
 
 export async function writeReport(file: string | undefined, flags: ReportFlags): Promise<void> {
-  const history = await History.read(subjectOf(file, flags));
-  const { name, paths } = history.subject;
+  const history = await History.read(await findSubject(file, flags));
+  const { name, paths, job } = history.subject;
+  if (job && (job.spec.workflow ? history.runs.length === 0 : !hasStarted(job, undefined))) {
+    const story = [`${name}: ${describeRunState(new Standing(history))}`, describeJob(job), ...history.notes];
+    throw new Refusal(`there is nothing to report yet\n${story.join("\n")}`);
+  }
   if (history.runs.length === 0) throw new Refusal(`${name} has not been run: there is no run in ${paths.journal}`);
   const implied = /\.csv$/i.test(flags.output ?? "") ? "csv" : /\.json$/i.test(flags.output ?? "") ? "trace" : "html";
   const format = flags.json ? "json" : flags.format ?? implied;
@@ -63,7 +71,9 @@ export async function writeReport(file: string | undefined, flags: ReportFlags):
 }
 
 export async function writeGraph(file: string | undefined, flags: GraphFlags): Promise<void> {
-  const history = await History.read(subjectOf(file, { ...flags, inputFormat: flags.format }, true));
+  const history = await History.read(
+    await findSubject(file, { ...flags, inputFormat: flags.format, runsScripts: true }),
+  );
   const standing = new Standing(history);
   writeTo(flags.output, history, (write) => writeDot(standing, flags.fold, write));
 }

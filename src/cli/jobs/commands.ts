@@ -1,86 +1,56 @@
-// The work of `drover wait`, `cancel` and `output`.
+// The work of `drover output`, and the arguments and results that it shares with `wait` and `cancel`.
 import { join } from "node:path";
-import process from "node:process";
-import { ExitCode, Refusal } from "../../base/errors.ts";
-import { printJson, printLine, printMessage } from "../../base/print.ts";
+import { Refusal } from "../../base/errors.ts";
+import { printJson, printLine } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
 import { counted } from "../../base/units.ts";
-import { cancelJobs, refreshJobs, waitForJobs } from "../../sites/jobs/control.ts";
+import { refreshJobs } from "../../sites/jobs/control.ts";
+import { isJobId } from "../../sites/jobs/ids.ts";
 import { fetchOutput } from "../../sites/jobs/output.ts";
-import { type Diagnostic, isFinished, type JobRecord, outcomeOf, resourceOf } from "../../sites/jobs/record.ts";
-import { ownStatus, statusOf } from "../../sites/jobs/status.ts";
-import { gatherIds } from "./status.ts";
-import { readJob, troubleOf } from "../../sites/jobs/store.ts";
+import { type Diagnostic, isFinished, type JobRecord } from "../../sites/jobs/record.ts";
+import { readJob } from "../../sites/jobs/store.ts";
+import { describeJobState, formatDiagnostics } from "../../views/status/job.ts";
+import type { SubjectOptions } from "../subject.ts";
+import { requireTarget, type Target } from "../target.ts";
+import { gatherIds, jobIdsOf } from "./status.ts";
 
-interface IdOptions {
+export interface IdOptions extends SubjectOptions {
   idFile?: string;
   json?: boolean;
 }
 
-function requireIds(ids: string[], { idFile }: IdOptions): string[] {
-  const all = gatherIds(ids, idFile);
-  if (all.length === 0) throw new Refusal("give a job id or --id-file; `drover status` lists your jobs");
-  return all;
+const NOTHING_GIVEN = "give a job id, a file, a name or --id-file; `drover status` lists your jobs";
+
+export async function targetsOf(words: string[], options: IdOptions): Promise<Target[]> {
+  const all = gatherIds(words, options.idFile), isNamed = (options.name ?? options.rescue) !== undefined;
+  if (isNamed && all.length > 1) throw new Refusal("--name and --rescue go with one run");
+  if (isNamed) return [await requireTarget(all[0], options)];
+  if (all.length === 0) throw new Refusal(NOTHING_GIVEN);
+  const targets = [];
+  // The sites are asked about all the ids together, by whoever acts on them.
+  for (const word of all) targets.push(await requireTarget(word, { skipsSites: isJobId(word) }));
+  return targets;
 }
 
-function printResults(results: unknown[], ids: string[], { idFile }: IdOptions): void {
-  printJson(ids.length === 1 && idFile === undefined ? results[0] : results);
+export function printResults(results: unknown[], words: string[], { idFile }: IdOptions): void {
+  printJson(words.length <= 1 && idFile === undefined ? results[0] : results);
 }
 
-function oneLine(job: JobRecord): string {
-  const { id, state, outcome, exitCode, reason } = ownStatus(job);
-  const facts = [outcome ?? state, exitCode && `exit code ${exitCode}`, state !== "Cancelled" && reason];
-  return printable(`${id}: ${facts.filter(Boolean).join(", ")}`);
-}
-
-export async function waitCommand(ids: string[], options: IdOptions & { timeout?: number }): Promise<void> {
-  const wanted = requireIds(ids, options), told = new Set<string>();
-  const limits = wanted.map(readJob).map((job) =>
-    job.attempts.length > 0 && resourceOf(job).manager.waitTimeout || Infinity
-  );
-  const jobs = await waitForJobs(wanted, {
-    timeout: options.timeout ?? limits.reduce((one, other) => Math.max(one, other)),
-    onLook(jobs) {
-      for (const trouble of jobs.map(troubleOf)) {
-        if (trouble && !told.has(trouble)) printMessage(`${trouble}; still waiting`);
-        if (trouble) told.add(trouble);
-      }
-    },
-  });
-  if (options.json) printResults(jobs.map(statusOf), ids, options);
-  else jobs.forEach((job) => printLine(oneLine(job)));
-  if (!jobs.every(isFinished)) {
-    printMessage("the time to wait is over; the jobs go on");
-    process.exitCode = ExitCode.stopped;
-  } else if (jobs.some((job) => outcomeOf(job) !== "Done (Success)")) process.exitCode = ExitCode.failed;
-}
-
-export async function cancelCommand(ids: string[], options: IdOptions): Promise<void> {
-  const wanted = requireIds(ids, options), wasOpen = wanted.map((id) => !isFinished(readJob(id)));
-  const jobs = await cancelJobs(wanted);
-  for (const [index, job] of jobs.entries()) {
-    if (!isFinished(job)) {
-      printMessage(`${job.id} is not cancelled yet, and drover keeps trying: ${troubleOf(job)}`);
-      process.exitCode = ExitCode.failed;
-    } else if (!wasOpen[index] || job.state !== "Cancelled") {
-      printMessage(`${job.id} has already finished: ${outcomeOf(job)}`);
-    } else if (!options.json) printLine(`${job.id}: Cancelled`);
-  }
-  if (options.json) printResults(jobs.map(statusOf), ids, options);
+export function oneLine(job: JobRecord): string {
+  return `${job.id}: ${describeJobState(job)}`;
 }
 
 function printDiagnostics(diagnostics: readonly Diagnostic[], indent: string): void {
-  for (const { stage, text } of diagnostics) {
-    const lines = text.split("\n").map((line) => line.split("\t").map(printable).join("\t"));
-    printLine(`${indent}${stage}: ${lines.join(`\n${indent}  `)}`);
-  }
+  for (const text of formatDiagnostics(diagnostics, indent)) printLine(text);
 }
 
 export async function outputCommand(
   ids: string[],
   options: IdOptions & { dir?: string; partial?: boolean },
 ): Promise<void> {
-  const jobs = await refreshJobs(requireIds(ids, options)), results = [];
+  const wanted = await jobIdsOf(ids, options.idFile);
+  if (wanted.length === 0) throw new Refusal(NOTHING_GIVEN);
+  const jobs = await refreshJobs(wanted), results = [];
   const open = jobs.find((job) => !isFinished(job));
   if (open && !options.partial) {
     throw new Refusal(`${open.id} is ${open.state} and has not ended; --partial fetches what it has written so far`);

@@ -9,7 +9,12 @@ import { printCheckpoint } from "../../languages/jdl/checkpoint.ts";
 import { fetchState } from "../../sites/jobs/checkpoints.ts";
 import { refreshJobs } from "../../sites/jobs/control.ts";
 import { topLevelJobs } from "../../sites/jobs/lookup.ts";
+import type { JobRecord } from "../../sites/jobs/record.ts";
 import { type JobStatus, ownStatus, statusOf } from "../../sites/jobs/status.ts";
+import { History } from "../../views/history/history.ts";
+import { Overview } from "../../views/status/overview.ts";
+import { isFile } from "../subject.ts";
+import { findSubject, requireTarget } from "../target.ts";
 
 /** The ids on the command line and then those in a list file, once each. */
 export function gatherIds(ids: readonly string[], idFile: string | undefined): string[] {
@@ -17,6 +22,29 @@ export function gatherIds(ids: readonly string[], idFile: string | undefined): s
   const listed = text.split(/[\r\n]/).map((line) => line.trim()).filter((line) => line && !line.startsWith("#"));
   if (idFile !== undefined && listed.length + ids.length === 0) throw new Refusal(`${idFile} lists no job`);
   return [...new Set([...ids, ...listed])];
+}
+
+/** A file or a name stands for its current job. */
+export async function jobIdsOf(words: readonly string[], idFile: string | undefined): Promise<string[]> {
+  const ids = new Set<string>();
+  for (const word of gatherIds(words, idFile)) {
+    const { job } = await requireTarget(word, { skipsSites: true });
+    if (!job) throw new Refusal(`${word} has no job: it was not submitted, or has been run by hand since`);
+    ids.add(job.id);
+  }
+  return [...ids];
+}
+
+/** How far the workflow of a job has got. Undefined if the job holds none, or is waiting for its first allocation. */
+async function overviewOf(job: JobRecord): Promise<Overview | undefined> {
+  if (!job.spec.workflow || !job.history.some(({ state }) => state === "Running")) return undefined;
+  const subject = await findSubject(job.id, { skipsSites: true });
+  // With no journal there is no run, and the file is not read: it may have been broken since.
+  return new Overview(
+    await History.read(
+      isFile(subject.paths.journal) ? subject : { ...subject, load: () => Promise.resolve(undefined) },
+    ),
+  );
 }
 
 function stateText({ state, outcome }: JobStatus): string {
@@ -79,7 +107,7 @@ export async function showJobStatus(
   ids: string[],
   options: { json?: boolean; idFile?: string; chkpt?: boolean; back?: number },
 ): Promise<void> {
-  const wanted = gatherIds(ids, options.idFile);
+  const wanted = await jobIdsOf(ids, options.idFile);
   if (options.back !== undefined && !options.chkpt) throw new Refusal("--back goes with --chkpt");
   if (options.chkpt && wanted.length !== 1) throw new Refusal("--chkpt takes one job id");
   if (wanted.length === 0) return await listJobs(options.json ?? false);
@@ -88,6 +116,10 @@ export async function showJobStatus(
     const state = await fetchState(jobs[0]!, options.back);
     return options.json ? printJson(state) : printLine(printCheckpoint(state));
   }
-  if (options.json) printJson(ids.length === 1 && options.idFile === undefined ? statuses[0] : statuses);
-  else printLine(statuses.map(describe).join("\n\n"));
+  if (ids.length !== 1 || options.idFile !== undefined) {
+    return options.json ? printJson(statuses) : printLine(statuses.map(describe).join("\n\n"));
+  }
+  const run = await overviewOf(jobs[0]!);
+  if (options.json) printJson({ ...statuses[0], run: run?.json() });
+  else printLine(describe(statuses[0]!) + (run ? `\n\n${run.text()}` : ""));
 }

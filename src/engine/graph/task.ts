@@ -86,6 +86,8 @@ export interface TaskRemarks {
   readonly isJunction?: boolean;
   /** What the workflow decided with no attempt to show for it. Null withdraws that. */
   readonly verdict?: "done" | "failed" | null;
+  /** Why the verdict is "failed". */
+  readonly reason?: string;
   /** Parents' ids. */
   readonly hardLinks?: readonly string[];
   readonly fileLinks?: readonly (readonly [parentId: string, path: string])[];

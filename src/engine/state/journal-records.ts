@@ -59,6 +59,7 @@ export type AttemptRow = [
   spannedHosts?: number[] | null,
   parentsHash?: number,
   inputsStamp?: number,
+  site?: string,
 ];
 
 /** An append that is about to be made. With a length of 0, it says that the file was cut back to `offset`. */
@@ -101,6 +102,8 @@ export interface AttemptRecord {
   readonly stdout: OutputRow | undefined;
   readonly stderr: OutputRow | undefined;
   readonly spannedHosts?: readonly number[];
+  /** The site that ran it as a job. */
+  readonly site?: string;
 }
 
 export function attemptRecord(row: AttemptRow): AttemptRecord {
@@ -125,5 +128,6 @@ export function attemptRecord(row: AttemptRow): AttemptRecord {
     stdout: row[17] ?? undefined,
     stderr: row[18] ?? undefined,
     spannedHosts: row[19] ?? undefined,
+    site: row[22],
   };
 }

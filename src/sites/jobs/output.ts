@@ -23,16 +23,17 @@ export interface FetchedOutput {
 
 const TAIL_BYTES = 4096;
 
-function tailOf(path: string): { text: string; isCut: boolean } {
-  if (!existsSync(path)) return { text: "", isCut: false };
+/** The size of a file and its last bytes. A missing file counts as empty. */
+export function tailOf(path: string): { size: number; bytes: Buffer } {
+  if (!existsSync(path)) return { size: 0, bytes: Buffer.alloc(0) };
   const fd = openSync(path, "r"), { size } = fstatSync(fd), bytes = Buffer.alloc(Math.min(size, TAIL_BYTES));
   readSync(fd, bytes, 0, bytes.length, size - bytes.length);
   closeSync(fd);
-  return { text: bytes.toString().trimEnd(), isCut: size > TAIL_BYTES };
+  return { size, bytes };
 }
 
-function streamDiagnostics(job: JobRecord, folder: string, work: string): Diagnostic[] {
-  const { workflow, description } = job.spec;
+function streamDiagnostics(job: JobRecord, folder: string): Diagnostic[] {
+  const { workflow, description } = job.spec, work = folderInPlace(job) ?? join(folder, "work");
   const paths = {
     stdout: join(folder, "stdout"),
     stderr: join(folder, "stderr"),
@@ -40,10 +41,19 @@ function streamDiagnostics(job: JobRecord, folder: string, work: string): Diagno
     "the scheduler's log": join(folder, "batch.log"),
   };
   return Object.entries(paths).flatMap(([name, path]) => {
-    const { text, isCut } = tailOf(path);
+    const { size, bytes } = tailOf(path), text = bytes.toString().trimEnd(), isCut = size > bytes.length;
     const heading = isCut ? `the end of ${name}${isFinished(job) ? ` (all of it is in ${path})` : ""}` : name;
     return text ? [{ stage: "execution", text: `${heading}:\n${text}` }] : [];
   });
+}
+
+/** What happened to the job, with the ends of the streams that are in `folder`. */
+export function diagnosticsOf(job: JobRecord, folder: string = fetchedFolder(job)): Diagnostic[] {
+  return [
+    ...job.diagnostics.filter(({ stage }) => stage !== "output"),
+    ...streamDiagnostics(job, folder),
+    ...job.diagnostics.filter(({ stage }) => stage === "output"),
+  ];
 }
 
 async function fetchNodes(job: JobRecord, dir: string): Promise<FetchedOutput> {
@@ -72,11 +82,7 @@ export async function fetchOutput(job: JobRecord, dir: string): Promise<FetchedO
     trying(`make ${dir}`, () => mkdirSync(dir, { recursive: true }));
     await copyAll(pairsInto(dir, found));
     if (isFinished(job)) await markCleared(job.id);
-    const diagnostics = [
-      ...job.diagnostics.filter(({ stage }) => stage !== "output"),
-      ...streamDiagnostics(job, folder, work),
-      ...job.diagnostics.filter(({ stage }) => stage === "output"),
-    ];
+    const diagnostics = diagnosticsOf(job, folder);
     return { id: job.id, dir, files: found.map(({ name }) => shownName(name)), diagnostics };
   } finally {
     if (!isFinished(job)) rmSync(folder, { recursive: true, force: true });

@@ -1,5 +1,6 @@
 // An attempt as users' programs see it: the same names in every JSON object and in the CSV file.
 import { exitCodeOf } from "../../base/status.ts";
+import type { History } from "./history.ts";
 import { describeAttempt } from "./phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "./runs.ts";
 
@@ -19,6 +20,7 @@ export const ATTEMPT_FIELDS = [
   "gpus",
   "cpuSeconds",
   "peakMemory",
+  "label",
 ] as const;
 
 export type AttemptFields = Record<typeof ATTEMPT_FIELDS[number], string | number | null>;
@@ -27,9 +29,9 @@ function toMicroseconds(seconds: number): number {
   return Math.round(seconds * 1e6) / 1e6;
 }
 
-export function attemptFields(attempt: PastAttempt, run: Run): AttemptFields {
+export function attemptFields(history: History, attempt: PastAttempt, run: Run): AttemptFields {
   const { outcome } = attempt;
-  const hasExited = outcome !== "running" && outcome !== "interrupted" && outcome !== "lost";
+  const hasExited = outcome !== "running" && outcome !== "interrupted" && outcome !== "lost" && attempt.number > 0;
   return {
     id: attempt.id,
     run: run.index + 1,
@@ -46,5 +48,6 @@ export function attemptFields(attempt: PastAttempt, run: Run): AttemptFields {
     gpus: attempt.gpus,
     cpuSeconds: toMicroseconds(attempt.cpuSeconds),
     peakMemory: attempt.peakMemory ?? null,
+    label: history.labelOf(attempt.id) ?? null,
   };
 }

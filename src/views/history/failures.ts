@@ -31,19 +31,15 @@ export function describeHosts({ hosts }: Cause): string {
 /** `mostAlike` limits the examples of one cause, once there are too many failures to show them all. */
 export function readFailures(standing: Standing, mostExamples: number, mostAlike: number = mostExamples): Failures {
   const mostOfCause = standing.counts.failed > mostExamples ? mostAlike : mostExamples;
-  if (standing.counts.failed === 0) return { causes: [], examples: [] };
   const groups = new Map<string, Cause>();
-  const seen = new Uint8Array(standing.history.size);
-  standing.history.eachAttempt((attempt, task, run) => {
-    if (!standing.isStandingFailure(attempt, task, run) || seen[task]) return;
-    seen[task] = 1;
+  standing.eachFailure((attempt, _, run) => {
     let [program, cause] = [attempt.program, describeAttempt(attempt)];
     if (groups.size >= MOST_CAUSES && !groups.has(`${program}\0${cause}`)) [program, cause] = ["", "other causes"];
     let group = groups.get(`${program}\0${cause}`);
     if (!group) {
       groups.set(`${program}\0${cause}`, group = { program, cause, count: 0, hosts: new Set(), examples: [] });
     }
-    group.hosts.add(hostNameOf(run, attempt));
+    group.hosts.add(hostNameOf(run, attempt) || "no host");
     if (++group.count <= mostOfCause) group.examples.push(attempt);
   });
   const causes = [...groups.values()].sort((left, right) => right.count - left.count);

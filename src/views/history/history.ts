@@ -12,11 +12,16 @@ import { liveOwner, readOwner } from "../../engine/state/owner.ts";
 import type { Holder } from "../../system/lock/holder.ts";
 import type { StatePaths } from "../../engine/state/paths.ts";
 import { readRescue } from "../../engine/state/rescue.ts";
+import { isFinished, type JobRecord } from "../../sites/jobs/record.ts";
+import { endOf } from "./job-facts.ts";
 import { type PastAttempt, readRuns, type Run, type Runs, scanRuns } from "./runs.ts";
 
 export interface Subject {
   readonly name: string;
   readonly paths: StatePaths;
+  /** The job that was submitted to run it. */
+  readonly job?: JobRecord;
+  readonly notes?: readonly string[];
   /** Reads the workflow again, if that can be done. `run` is the latest, if there was one. */
   load(run: Run | undefined): Promise<Workflow | undefined>;
   /** The id that a line would have in a command list. */
@@ -68,7 +73,10 @@ export class History {
     if (owner && run?.summary && run.end >= owner.heartbeat) owner = undefined;
     if (run && !run.summary) run.end = Math.max(run.end, readOwner(paths.owner)?.heartbeat ?? 0);
 
-    const notes: string[] = [];
+    const notes = [...subject.notes ?? []];
+    if (run && subject.job && run.start > (endOf(subject.job) ?? Infinity)) {
+      notes.push(`the workflow has been run again since ${subject.job.id} ended, and this is the latest state`);
+    }
     if (journal.isDamaged) notes.push(`${paths.journal} is damaged, so some runs or attempts may be missing here`);
     let workflow: Workflow | undefined;
     try {
@@ -88,7 +96,10 @@ export class History {
   }
 
   get liveRun(): Run | undefined {
-    return this.owner && !this.lastRun?.summary ? this.lastRun : undefined;
+    const { job } = this.subject;
+    // A job without a workflow is shown as a run, but has no process that owns one.
+    const isAlive = this.owner !== undefined || (job !== undefined && !job.spec.workflow && !isFinished(job));
+    return isAlive && !this.lastRun?.summary ? this.lastRun : undefined;
   }
 
   get knowsAllTasks(): boolean {
@@ -105,13 +116,15 @@ export class History {
   }
 
   get isTypeScript(): boolean {
-    return this.journal.listsTasks || this.workflow?.remarks !== undefined;
+    return this.journal.listsTasks ? this.lastRun!.source.kind !== "job" : this.workflow?.remarks !== undefined;
   }
 
   /** Those in the journal are read when they are first wanted, since most views want none. */
   remarksOf(id: string): TaskRemarks | undefined {
-    const task = this.graph.find(id) ?? Infinity;
-    if (!this.listingRun) return task < this.size ? this.workflow?.remarks?.(task) : undefined;
+    if (!this.listingRun) {
+      const task = this.workflow?.remarks && this.graph.find(id);
+      return task !== undefined && task < this.size ? this.workflow!.remarks!(task) : undefined;
+    }
     if (!this.remarks) {
       const found = this.remarks = new Map();
       this.eachListed(
@@ -122,9 +135,17 @@ export class History {
     return this.remarks.get(id);
   }
 
+  /** A TypeScript node that was given no label goes by its id, or by its program if the id was made up from that. */
+  labelOf(id: string): string | undefined {
+    const given = this.remarksOf(id)?.label;
+    if (given !== undefined || !this.isTypeScript) return given;
+    const program = this.programOf(this.graph.find(id) ?? Infinity);
+    return program !== "" && id.startsWith(`${program}-`) ? program : id;
+  }
+
   /** As it would be typed, if it is known. */
   commandOf(id: string): string | undefined {
-    if (this.isTypeScript) return this.remarksOf(id)?.command;
+    if (this.journal.listsTasks || this.isTypeScript) return this.remarksOf(id)?.command;
     const argv = this.specOf(this.graph.find(id) ?? Infinity)?.argv;
     if (!argv) return undefined;
     return argv.length === 3 && argv[0] === "/bin/sh" && argv[1] === "-c" ? argv[2] : shellJoin(argv);
@@ -177,6 +198,18 @@ export class History {
       };
     });
     closeRun();
+  }
+
+  /** Stands in for the attempt of a task that failed without having one. Its number is 0 and it has no host. */
+  failureBeforeStart(task: number): PastAttempt {
+    const id = this.graph.id(task), run = this.lastRun!;
+    const reason = `it did not start: ${this.remarksOf(id)?.reason ?? "the workflow stopped it"}`;
+    return {
+      ...this.openAttempt(task, [id, 0, -1, -1, run.end, 0], run),
+      outcome: "cancelled",
+      isFinalFailure: true,
+      reason,
+    };
   }
 
   private openAttempt(task: number, [id, number, host, slot, start, cpus]: StartRow, run: Run): PastAttempt {

@@ -3,15 +3,29 @@ import { counted, formatCount, formatDuration } from "../../base/units.ts";
 import { formatTime } from "../../base/time-of-day.ts";
 import { describeOutcome, describeStop } from "../../engine/coordinator/wording.ts";
 import { describeHolder } from "../../system/lock/holder.ts";
-import type { PastAttempt, Run } from "./runs.ts";
+import type { History } from "./history.ts";
+import { endOf } from "./job-facts.ts";
+import { hostNameOf, type PastAttempt, type Run } from "./runs.ts";
 import type { Counts, Standing } from "./standing.ts";
 
-/** Several beats of the owner record. */
+/** A live run writes a heartbeat every few seconds, so a longer silence is worth telling. */
 const SILENCE_WORTH_TELLING_SECONDS = 15;
 
 export function describeAttempt({ outcome, status, reason }: PastAttempt): string {
   if (outcome === "running" || outcome === "done") return outcome;
   return describeOutcome(outcome, status, reason);
+}
+
+/** The id, with the label if that says more. */
+export function describeTask(history: History, id: string): string {
+  const label = history.remarksOf(id)?.label;
+  return label === undefined ? id : `${id} (${label})`;
+}
+
+/** As in " on n1 after 2 tries: exit code 3", to follow the task's name. */
+export function describeFailure(attempt: PastAttempt, run: Run): string {
+  const host = hostNameOf(run, attempt), tries = attempt.number > 1 ? ` after ${attempt.number} tries` : "";
+  return `${host && ` on ${host}`}${tries}: ${describeAttempt(attempt)}`;
 }
 
 export function describeEnding({ stopReason, summary }: Run): string {
@@ -25,7 +39,7 @@ export function describeTally({ total, ...counts }: Counts): string {
 }
 
 export function describeRunState({ runState, history }: Standing): string {
-  const { owner, liveRun, lastRun, now } = history;
+  const { owner, liveRun, lastRun, now, subject: { job } } = history;
   if (owner) {
     const silence = now - owner.heartbeat;
     const doing = !liveRun
@@ -35,6 +49,15 @@ export function describeRunState({ runState, history }: Standing): string {
       : `running for ${formatDuration(now - liveRun.start)}`;
     const heard = silence > SILENCE_WORTH_TELLING_SECONDS ? `, last heard of ${formatDuration(silence)} ago` : "";
     return `alive, ${doing} (${describeHolder(owner)})${heard}`;
+  }
+  if (runState === "queued") {
+    const since = job!.history.findLast(({ state }) => state === "Submitted" || state === "Done (Failed)")!.time;
+    return `queued for ${formatDuration(Math.max(0, now - since))}`;
+  }
+  if (runState === "failed-to-start") return `failed to start at ${formatTime(endOf(job!)!)}`;
+  if (runState === "alive") {
+    const seconds = formatDuration(Math.max(0, now - job!.history.at(-1)!.time));
+    return liveRun ? `alive, running for ${seconds}` : `alive, its job has been running for ${seconds}`;
   }
   if (!lastRun) return runState.replace("-", " ");
   const when = `at ${formatTime(lastRun.end)} after ${formatDuration(lastRun.end - lastRun.start)}`;

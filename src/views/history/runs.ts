@@ -85,8 +85,9 @@ export function allocatedHosts(run: Run): HostRecord[] {
   return run.hosts.filter((host) => !host.isPrivate);
 }
 
-export function hostNameOf(run: Run, { host }: Pick<PastAttempt, "host">): string {
-  return run.hosts[host]?.name ?? "";
+/** The host of an attempt that was a job is the job's site. Empty for an attempt that ran nothing. */
+export function hostNameOf(run: Run, { host, site }: Pick<PastAttempt, "host" | "site">): string {
+  return site ?? run.hosts[host]?.name ?? "";
 }
 
 /** A program without its folder. */

@@ -1,11 +1,13 @@
 // The state of each task, and of the run as a whole.
+import { isFinished } from "../../sites/jobs/record.ts";
 import type { AttemptVisitor, History } from "./history.ts";
+import { hasFailed, hasStarted } from "./job-facts.ts";
 import type { PastAttempt } from "./runs.ts";
 
 export const TASK_STATES = ["waiting", "done", "running", "failed", "blocked", "interrupted"] as const;
 export type TaskState = typeof TASK_STATES[number];
 export type Counts = { total: number } & Record<TaskState, number>;
-export type RunState = "not-started" | "alive" | "finished" | "interrupted";
+export type RunState = "not-started" | "queued" | "failed-to-start" | "alive" | "finished" | "interrupted";
 
 const [WAITING, DONE, RUNNING, FAILED, BLOCKED, INTERRUPTED] = [0, 1, 2, 3, 4, 5] as const;
 
@@ -47,8 +49,12 @@ export class Standing {
   }
 
   get runState(): RunState {
-    const { owner, lastRun, hasRescue } = this.history;
+    const { owner, lastRun, hasRescue, subject: { job } } = this.history;
     if (owner) return "alive";
+    if (job && !isFinished(job) && job.state !== "Running") return "queued";
+    // A job is running a little before its run begins, and a little after the run has ended.
+    if (job?.state === "Running" && !(lastRun?.summary && hasStarted(job, lastRun))) return "alive";
+    if (job && hasFailed(job) && !hasStarted(job, lastRun)) return "failed-to-start";
     if (lastRun) return lastRun.summary && !lastRun.stopReason ? "finished" : "interrupted";
     // pegasus-mpi-cluster leaves a rescue file and no journal.
     return !hasRescue ? "not-started" : this.counts.done === this.counts.total ? "finished" : "interrupted";
@@ -63,10 +69,19 @@ export class Standing {
     for (let task = states.indexOf(wanted); task >= 0; task = states.indexOf(wanted, task + 1)) yield task;
   }
 
-  /** Whether this is the attempt that made its task fail. */
-  isStandingFailure(...[attempt, task, run]: Parameters<AttemptVisitor>): boolean {
-    return attempt.isFinalFailure && run === this.history.lastRun && task < this.history.size &&
-      this.states[task] === FAILED;
+  /** Visits each failed task once, with the attempt that made it fail. Those that never started come last. */
+  eachFailure(visit: AttemptVisitor): void {
+    if (this.counts.failed === 0) return;
+    const { history } = this, seen = new Uint8Array(history.size);
+    history.eachAttempt((attempt, task, run) => {
+      const isCause = attempt.isFinalFailure && run === history.lastRun && this.states[task] === FAILED;
+      if (!isCause || task >= history.size || seen[task]) return;
+      seen[task] = 1;
+      visit(attempt, task, run);
+    });
+    for (const task of this.tasksIn("failed")) {
+      if (!seen[task]) visit(history.failureBeforeStart(task), task, history.lastRun!);
+    }
   }
 
   private makeRoom(size: number): void {

@@ -125,8 +125,8 @@ function writeFolds(standing: Standing, hasStates: boolean, write: Write): void 
 
 /** Folds a large graph unless told otherwise. */
 export function writeDot(standing: Standing, fold: boolean | undefined, write: Write): void {
-  const { history: { graph, size, subject }, counts, runState } = standing;
-  const hasStates = runState !== "not-started";
+  const { history: { graph, size, subject }, counts } = standing;
+  const hasStates = standing.history.lastRun !== undefined || standing.history.hasRescue;
   const tally = TASK_STATES.filter((state) => hasStates && counts[state] > 0).map((state) =>
     `${formatCount(counts[state])} ${state}`
   );

@@ -16,7 +16,7 @@ export function writeCsv(history: History, write: Write): void {
   const flush = (): void => write(stringify(rows.splice(0), { escape_formulas: true }));
   const rows: unknown[][] = [[...ATTEMPT_FIELDS]];
   history.eachAttempt((attempt, _, run) => {
-    const fields = attemptFields(attempt, run);
+    const fields = attemptFields(history, attempt, run);
     if (rows.push(ATTEMPT_FIELDS.map((name) => fields[name])) === ROWS_PER_BATCH) flush();
   });
   flush();

@@ -72,7 +72,7 @@ export class Timeline {
   }
 
   note(bar: Bar, run: Run): void {
-    const row = this.rowOfHost.get(hostNameOf(run, bar.attempt));
+    const row = this.rowOfHost.get(hostNameOf(run, { host: bar.attempt.host }));
     if (!row) return;
     if (row.cpus !== undefined) this.total.add(bar);
     if (this.hasBars) return void row.bars.push(bar);

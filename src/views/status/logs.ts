@@ -7,11 +7,16 @@ import { counted, formatCount } from "../../base/units.ts";
 import { show, showJson, showLine } from "../display/view.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";
-import { describeAttempt } from "../history/phrases.ts";
+import { hasFailed } from "../history/job-facts.ts";
+import { describeAttempt, describeTask } from "../history/phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
 import { Standing } from "../history/standing.ts";
 import { realDisk } from "../../engine/state/disk.ts";
 import type { OutputRow } from "../../engine/state/journal-records.ts";
+import { diagnosticsOf } from "../../sites/jobs/output.ts";
+import type { JobRecord } from "../../sites/jobs/record.ts";
+import { ownStatus } from "../../sites/jobs/status.ts";
+import { describeJob, describeJobFully } from "./job.ts";
 import { TaskStory } from "./task.ts";
 
 /** Larger streams are shown by their tail, unless all is asked for. */
@@ -74,13 +79,13 @@ function describeRest(stream: string, row: OutputRow): string {
   return printable(`only the end of ${stream} is shown, out of ${formatCount(size)} bytes; ${place}`);
 }
 
-function logJson(attempt: PastAttempt, run: Run, full?: boolean): object {
+function logJson(history: History, attempt: PastAttempt, run: Run, full?: boolean): object {
   const [stdout, stderr] = STREAMS.map((stream) => {
     const row = attempt[stream] ?? [0, new Uint8Array(), null, null];
     const text = Buffer.concat([...piecesOf(row, full)]).toString();
     return { text, isWhole: isShownWhole(row, full), bytes: row[0], path: row[2], offset: row[3] };
   });
-  return { ...attemptFields(attempt, run), stdout, stderr };
+  return { ...attemptFields(history, attempt, run), stdout, stderr };
 }
 
 /** Both streams are the result here, so both go to stdout. Returns whether the last line is whole. */
@@ -106,7 +111,7 @@ export function showLog(history: History, id: string, options: LogOptions): void
   const chosen = options.attempt
     ? attempts[options.attempt - 1]
     : attempts.findLast(({ attempt }) => attempt.outcome !== "running") ?? attempts.at(-1);
-  if (options.json) return showJson(chosen ? logJson(chosen.attempt, chosen.run, options.full) : null);
+  if (options.json) return showJson(chosen ? logJson(history, chosen.attempt, chosen.run, options.full) : null);
   const tell = (text: string): void => printMessage(printable(`task ${id} ${text}`));
   if (!chosen) return tell(state === "done" ? "is done, but not in the journal" : `has not run: ${story.reason()}`);
   const { attempt } = chosen;
@@ -128,16 +133,28 @@ export function showLog(history: History, id: string, options: LogOptions): void
 export function showFailedLogs(history: History, options: LogOptions): void {
   const standing = new Standing(history);
   let shown = 0;
-  history.eachAttempt((attempt, task, run) => {
-    if (!standing.isStandingFailure(attempt, task, run)) return;
+  standing.eachFailure((attempt, _, run) => {
     if (options.json) {
       // There may be a million, so the list is written as it is read.
-      return showLine((shown++ === 0 ? "[" : ",") + JSON.stringify(logJson(attempt, run, options.full)));
+      return showLine((shown++ === 0 ? "[" : ",") + JSON.stringify(logJson(history, attempt, run, options.full)));
     }
-    const heading = `==> ${attempt.id} on ${hostNameOf(run, attempt)}: ${describeAttempt(attempt)} <==`;
+    const host = hostNameOf(run, attempt);
+    const heading = `==> ${describeTask(history, attempt.id)}${host && ` on ${host}`}: ${describeAttempt(attempt)} <==`;
     showLine((shown++ === 0 ? "" : "\n") + printable(heading));
     if (!printStreams(attempt, options.full, (text) => showLine(`(${text})`))) showLine("");
   });
   if (options.json) showLine(shown === 0 ? "[]" : "]");
-  else if (shown === 0) printMessage("no task has failed");
+  const { job } = history.subject;
+  if (job && hasFailed(job) && (shown === 0 || standing.runState === "failed-to-start")) {
+    // The JSON list holds attempts only.
+    (options.json ? printMessage : showLine)(describeJobFully(job));
+  } else if (shown === 0 && !options.json) {
+    printMessage(`no task has failed${standing.runState === "queued" ? `; ${describeJob(job!)}` : ""}`);
+  }
+}
+
+/** What a job that holds a workflow printed apart from the tasks' output. */
+export function showJobLog(job: JobRecord, options: LogOptions): void {
+  if (options.json) showJson({ ...ownStatus(job), diagnostics: diagnosticsOf(job) });
+  else showLine(describeJobFully(job));
 }

@@ -6,9 +6,13 @@ import { describeStop, lastLines, shorten } from "../../engine/coordinator/wordi
 import { describeHosts, type Failures, readFailures } from "../history/failures.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";
-import { describeAttempt, describeRunState, describeTally } from "../history/phrases.ts";
+import { describeFailure, describeRunState, describeTally, describeTask } from "../history/phrases.ts";
 import { allocatedHosts, hostNameOf } from "../history/runs.ts";
 import { Standing } from "../history/standing.ts";
+import { isFinished } from "../../sites/jobs/record.ts";
+import { ownStatus } from "../../sites/jobs/status.ts";
+import { hasFailed } from "../history/job-facts.ts";
+import { describeJob, describeJobFully, describeJobState } from "./job.ts";
 
 const ROWS_SHOWN = 10;
 const ALIKE_SHOWN = 3;
@@ -44,7 +48,7 @@ export class Overview {
       name: subject.name,
       state: runState,
       ...counts,
-      reason: run?.stopReason ? describeStop(run.stopReason) : null,
+      reason: this.reason() ?? null,
       runs: runs.length,
       start: run?.start ?? null,
       seconds: run ? run.end - run.start : null,
@@ -54,11 +58,12 @@ export class Overview {
         ? { host: owner.host, pid: owner.pid, jobId: owner.jobId ?? null, heartbeat: owner.heartbeat }
         : null,
       hosts: run ? allocatedHosts(run).map(({ isPrivate: _, ...host }) => host) : [],
-      runningTasks: running.map((attempt) => attemptFields(attempt, run!)),
+      runningTasks: running.map((attempt) => attemptFields(this.history, attempt, run!)),
       failedTasks: readFailures(this.standing, FAILURES_IN_JSON).examples.map((attempt) =>
-        attemptFields(attempt, run!)
+        attemptFields(this.history, attempt, run!)
       ),
       notes,
+      job: subject.job ? ownStatus(subject.job) : null,
     };
   }
 
@@ -66,6 +71,7 @@ export class Overview {
     const { standing, history: { subject, notes } } = this;
     const heading = [
       printable(`${subject.name}: ${describeRunState(standing)}`),
+      this.describeJob(),
       standing.counts.total > 0 && describeTally(standing.counts),
       this.describePace(),
     ];
@@ -75,6 +81,20 @@ export class Overview {
       this.describeFailures(readFailures(standing, ROWS_SHOWN, ALIKE_SHOWN)),
       [...notes.map((note) => `Note: ${printable(note)}.`), this.advice()].filter(Boolean).join("\n"),
     ].filter(Boolean).join("\n\n");
+  }
+
+  private reason(): string | undefined {
+    const { subject: { job }, lastRun } = this.history;
+    if (["queued", "failed-to-start"].includes(this.standing.runState)) return describeJobState(job!);
+    return lastRun?.stopReason && describeStop(lastRun.stopReason);
+  }
+
+  /** The job's own messages are shown if it failed and no task is to blame. */
+  private describeJob(): string | undefined {
+    const { job } = this.history.subject, { runState, counts } = this.standing;
+    if (!job) return undefined;
+    const isToBlame = runState === "failed-to-start" || (hasFailed(job) && counts.failed === 0);
+    return isToBlame ? describeJobFully(job) : describeJob(job);
   }
 
   private describePace(): string {
@@ -93,7 +113,7 @@ export class Overview {
     const { running } = this.standing;
     if (running.length === 0) return "";
     const rows = running.slice(0, ROWS_SHOWN).map((attempt) => [
-      attempt.id,
+      describeTask(this.history, attempt.id),
       hostNameOf(this.history.lastRun!, attempt),
       formatDuration(attempt.seconds),
       attempt.program,
@@ -107,9 +127,8 @@ export class Overview {
     if (examples.length === 0) return "";
     const lines = ["Failed:"];
     for (const attempt of examples) {
-      const tries = attempt.number > 1 ? ` after ${attempt.number} tries` : "";
-      const host = hostNameOf(this.history.lastRun!, attempt);
-      lines.push(printable(`  ${attempt.id} on ${host}${tries}: ${describeAttempt(attempt)}`));
+      const name = describeTask(this.history, attempt.id);
+      lines.push(printable(`  ${name}${describeFailure(attempt, this.history.lastRun!)}`));
       const command = this.history.commandOf(attempt.id);
       if (command) lines.push(`    $ ${printable(shorten(command, LONGEST_COMMAND))}`);
       for (const line of lastLines(attempt.stderr?.[1], STDERR_LINES_SHOWN)) lines.push(`    | ${line}`);
@@ -125,10 +144,11 @@ export class Overview {
   }
 
   private advice(): string {
-    const { runState, counts: { failed, done, total } } = this.standing;
+    const { runState, counts: { failed, done, total } } = this.standing, { job } = this.history.subject;
+    const canResume = runState === "interrupted" && done < total && (!job || (job.spec.workflow && isFinished(job)));
     return [
       failed > 0 && "`drover logs` with --failed prints the output of every failure.",
-      runState === "interrupted" && done < total && "Run the same command again to resume.",
+      canResume && "Run the same command again to resume.",
     ].filter(Boolean).join(" ");
   }
 }

@@ -5,6 +5,8 @@ import { isatty } from "node:tty";
 import { currentTime } from "../../base/clock.ts";
 import { showJson, showLine } from "../display/view.ts";
 import { History, type Subject } from "../history/history.ts";
+import type { Standing } from "../history/standing.ts";
+import { isFinished } from "../../sites/jobs/record.ts";
 import { Overview } from "./overview.ts";
 import { TaskStory } from "./task.ts";
 
@@ -24,21 +26,27 @@ async function look(subject: Subject, { task }: StatusOptions): Promise<Overview
   return task === undefined ? new Overview(history) : new TaskStory(history, task);
 }
 
-/** Goes on until the run is over, and waits for one that has not started. */
-async function watch(subject: Subject, options: StatusOptions): Promise<void> {
+function isOver({ runState, history: { subject: { job } } }: Standing): boolean {
+  // One job may hold several runs, so a job has the last word.
+  return runState !== "alive" && (job ? isFinished(job) : runState !== "not-started");
+}
+
+/** Goes on until the run is over. `find` gives undefined while there is no trace of the run. */
+export async function watchStatus(find: () => Promise<Subject | undefined>, options: StatusOptions): Promise<void> {
   const redraws = isatty(1) && process.env.TERM !== "dumb";
   for (;;) {
     const start = currentTime();
-    const view = await look(subject, options);
-    if (options.json) showLine(JSON.stringify(view.json()));
-    else showLine(redraws ? CLEAR_SCREEN + view.text() : `${view.text()}\n`);
-    if (["finished", "interrupted"].includes(view.standing.runState)) return;
+    const subject = await find(), view = subject && await look(subject, options);
+    if (view) {
+      if (options.json) showLine(JSON.stringify(view.json()));
+      else showLine(redraws ? CLEAR_SCREEN + view.text() : `${view.text()}\n`);
+      if (isOver(view.standing)) return;
+    }
     await setTimeout(1000 * Math.max(options.interval, REST_PER_READ * (currentTime() - start)));
   }
 }
 
 export async function showStatus(subject: Subject, options: StatusOptions): Promise<void> {
-  if (options.watch) return await watch(subject, options);
   const view = await look(subject, options);
   if (options.json) showJson(view.json());
   else showLine(view.text());

@@ -5,7 +5,7 @@ import { counted, formatCount, formatDuration, formatSize } from "../../base/uni
 import { formatTime } from "../../base/time-of-day.ts";
 import type { History } from "../history/history.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
-import { describeAttempt } from "../history/phrases.ts";
+import { describeAttempt, describeRunState, describeTask } from "../history/phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
 import { Standing, type TaskState } from "../history/standing.ts";
 
@@ -19,13 +19,19 @@ function suggestIds({ graph, size }: History, wanted: string): string {
     if (graph.id(task).toLowerCase().includes(part)) alike.push(graph.id(task));
   }
   if (alike.length > 0) return `; did you mean ${alike.join(" or ")}?`;
-  return size > 0 ? `; its first is ${graph.id(0)}` : "";
+  return `; its first is ${graph.id(0)}`;
 }
 
-/** A line of a command list stands for its task. */
-function idFor({ graph, subject }: History, wanted: string): string {
-  const ofCommand = graph.find(wanted) === undefined && subject.commandId(wanted.trim());
-  return ofCommand && graph.find(ofCommand) !== undefined ? ofCommand : wanted;
+/** The id that the user means: itself, or the task with that line of a command list or that label. */
+function idFor(history: History, wanted: string): string {
+  const { graph, subject, size } = history;
+  const id = [wanted, subject.commandId(wanted.trim())].find((id) => graph.find(id) !== undefined);
+  if (id !== undefined) return id;
+  const labelled = [];
+  for (let task = 0; task < size; task++) if (history.labelOf(graph.id(task)) === wanted) labelled.push(graph.id(task));
+  if (labelled.length <= 1) return labelled[0] ?? wanted;
+  const some = labelled.slice(0, TASKS_NAMED).join(", ") + (labelled.length > TASKS_NAMED ? ", …" : "");
+  throw new Refusal(`${counted(labelled.length, "task")} have the label '${wanted}'; give one of their ids: ${some}`);
 }
 
 /** One task, with its attempts in every run that counts. */
@@ -42,7 +48,10 @@ export class TaskStory {
       if (attempt.id === id) this.attempts.push({ attempt, run });
     });
     const task = history.graph.find(id);
-    if (task === undefined) throw new Refusal(`${history.subject.name} has no task '${id}'${suggestIds(history, id)}`);
+    if (task === undefined) {
+      const hint = history.size > 0 ? suggestIds(history, id) : ` (${describeRunState(this.standing)})`;
+      throw new Refusal(`${history.subject.name} has no task '${id}'${hint}`);
+    }
     this.task = task;
     this.state = this.standing.stateOf(task);
   }
@@ -51,12 +60,13 @@ export class TaskStory {
     const { id, state, task, history } = this;
     return {
       id,
+      label: history.labelOf(id) ?? null,
       state,
       reason: this.reason() ?? null,
       program: history.programOf(task),
       command: history.specOf(task)?.argv ?? null,
       waitsFor: this.awaited().map((other) => history.graph.id(other)),
-      attempts: this.attempts.map(({ attempt, run }) => attemptFields(attempt, run)),
+      attempts: this.attempts.map(({ attempt, run }) => attemptFields(history, attempt, run)),
     };
   }
 
@@ -64,7 +74,7 @@ export class TaskStory {
     const { history, task } = this;
     const command = history.commandOf(this.id);
     const facts = Object.entries({
-      Task: this.id,
+      Task: describeTask(history, this.id),
       State: [this.state, this.reason()].filter(Boolean).join(": "),
       [command ? "Command" : "Program"]: command ?? history.programOf(task),
       Requests: this.request(),
@@ -92,9 +102,17 @@ export class TaskStory {
     if (state === "running") {
       return `on ${hostNameOf(last!.run, last!.attempt)} for ${formatDuration(last!.attempt.seconds)}`;
     }
+    if (state === "failed" && !last?.attempt.isFinalFailure) return this.history.failureBeforeStart(this.task).reason;
     if (state === "failed" || state === "interrupted") return describeAttempt(last!.attempt);
     const awaited = this.awaited();
     if (awaited.length > 0) return `it needs ${this.name(awaited)}`;
+    const { job } = this.history.subject;
+    if (job && ["queued", "failed-to-start"].includes(this.standing.runState)) {
+      return `its job ${job.id} ${this.standing.runState === "queued" ? "is" : "has"} ${
+        describeRunState(this.standing)
+      }`;
+    }
+    if (job && !job.spec.workflow && liveRun) return "it is ready, and waits for its turn on a site";
     if (!liveRun) return "it is ready, but no run is alive";
     if (liveRun.stopReason) return "it is ready, but the run is stopping";
     const again = last?.run === liveRun ? " for another try" : "";

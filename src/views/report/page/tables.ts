@@ -3,8 +3,8 @@ import { formatTime } from "../../../base/time-of-day.ts";
 import { counted, formatCount, formatDuration, formatSize } from "../../../base/units.ts";
 import { lastLines, shorten } from "../../../engine/coordinator/wording.ts";
 import { describeHosts } from "../../history/failures.ts";
-import { describeAttempt, describeEnding } from "../../history/phrases.ts";
-import { allocatedHosts, hostNameOf, programName } from "../../history/runs.ts";
+import { describeEnding, describeFailure } from "../../history/phrases.ts";
+import { allocatedHosts, programName } from "../../history/runs.ts";
 import { formatShare } from "../advice.ts";
 import type { Analysis } from "../analysis.ts";
 import type { Durations, Program } from "../programs.ts";
@@ -110,14 +110,11 @@ export function failureList({ failures: { causes, examples }, standing: { counts
     group,
   ) => [programName(group.program), shorten(group.cause, 200), describeHosts(group), formatCount(group.count)]);
   const items = examples.map((attempt, at) => {
-    const tries = attempt.number > 1 ? ` after ${attempt.number} tries` : "";
     const stderr = lastLines(attempt.stderr?.[1], STDERR_LINES).join("\n");
     const command = history.commandOf(attempt.id);
     const text = [command && `$ ${shorten(command, LONGEST_COMMAND)}`, stderr].filter(Boolean).join("\n");
-    const where = `on ${hostNameOf(history.lastRun!, attempt)}${tries}: ${describeAttempt(attempt)}`;
-    return markup`<details${at < FAILURES_OPEN && " open"}><summary><b>${
-      shorten(attempt.id, 200)
-    }</b> ${where}</summary>
+    const where = describeFailure(attempt, history.lastRun!);
+    return markup`<details${at < FAILURES_OPEN && " open"}><summary><b>${shorten(attempt.id, 200)}</b>${where}</summary>
 ${text && markup`<pre>${text}</pre>`}${!stderr && markup`<p class="aside">Nothing on stderr.</p>`}</details>\n`;
   });
   const blocked = counts.blocked > 0 && `, which kept ${formatCount(counts.blocked)} more from running`;

@@ -1,0 +1,151 @@
+// The work of `drover wait` and `drover cancel`, on jobs and on runs that were started by hand.
+import process from "node:process";
+import { setTimeout } from "node:timers/promises";
+import { currentTime } from "../base/clock.ts";
+import { DroverError, errorCode, ExitCode, Refusal, trying } from "../base/errors.ts";
+import { printLine, printMessage } from "../base/print.ts";
+import { liveOwner } from "../engine/state/owner.ts";
+import { cancelJobs, waitForJobs } from "../sites/jobs/control.ts";
+import { isFinished, type JobRecord, outcomeOf, resourceOf } from "../sites/jobs/record.ts";
+import { statusOf } from "../sites/jobs/status.ts";
+import { troubleOf } from "../sites/jobs/store.ts";
+import { describeHolder, livenessOf } from "../system/lock/holder.ts";
+import { History, type Subject } from "../views/history/history.ts";
+import { Overview } from "../views/status/overview.ts";
+import { type IdOptions, oneLine, printResults, targetsOf } from "./jobs/commands.ts";
+import { isFile } from "./subject.ts";
+import { findSubject, isRunBy, type Target } from "./target.ts";
+
+const POLL_SECONDS = 0.2;
+/** A script may call `wait` right after it has put `drover run` in the background. */
+const START_SECONDS = 5;
+
+function isJobItself({ name, job }: Target): boolean {
+  return job?.id === name;
+}
+
+function uniqueIds(jobs: readonly JobRecord[]): string[] {
+  return [...new Set(jobs.map(({ id }) => id))];
+}
+
+/** The run of this target that no job of ours holds. */
+function runByHand({ local, job }: Target): Subject | undefined {
+  if (!local || !job) return local;
+  const isJobsRun = job.state === "Running" && isRunBy(job, local);
+  return !isJobsRun && liveOwner(local.paths.owner) ? local : undefined;
+}
+
+/** False if the deadline came first. */
+async function until(check: () => boolean, deadline: number): Promise<boolean> {
+  while (!check()) {
+    if (currentTime() >= deadline) return false;
+    await setTimeout(1000 * Math.min(POLL_SECONDS, deadline - currentTime()));
+  }
+  return true;
+}
+
+async function waitForRun({ name, paths }: Subject, deadline: number): Promise<boolean> {
+  const hasBegun = (): boolean => [paths.owner, paths.journal, paths.rescue].some(isFile);
+  if (!await until(hasBegun, Math.min(deadline, currentTime() + START_SECONDS)) && currentTime() < deadline) {
+    throw new Refusal(`${name} has not been run or submitted, so there is nothing to wait for`);
+  }
+  return hasBegun() && await until(() => !liveOwner(paths.owner), deadline);
+}
+
+async function overviewOf({ name }: Target, options: IdOptions): Promise<Overview> {
+  return new Overview(await History.read(await findSubject(name, { ...options, skipsSites: true })));
+}
+
+/** The sites' `wait_timeout`, if every job's site has one. */
+function defaultTimeout(jobs: readonly JobRecord[]): number {
+  return jobs.reduce(
+    (longest, job) => Math.max(longest, job.attempts.length > 0 && resourceOf(job).manager.waitTimeout || Infinity),
+    0,
+  );
+}
+
+async function waitAndTell(jobs: readonly JobRecord[], deadline: number): Promise<JobRecord[]> {
+  const told = new Set<string>();
+  return jobs.length === 0 ? [] : await waitForJobs(uniqueIds(jobs), {
+    timeout: deadline - currentTime(),
+    onLook(jobs) {
+      for (const trouble of jobs.map(troubleOf)) {
+        if (trouble && !told.has(trouble)) printMessage(`${trouble}; still waiting`);
+        if (trouble) told.add(trouble);
+      }
+    },
+  });
+}
+
+export async function waitCommand(words: string[], options: IdOptions & { timeout?: number }): Promise<void> {
+  const targets = await targetsOf(words, options), runs = targets.map(runByHand);
+  const awaited = targets.flatMap(({ job, openJobs }) => openJobs.length > 0 ? openJobs : job ?? []);
+  const deadline = currentTime() + (options.timeout ?? (runs.some(Boolean) ? Infinity : defaultTimeout(awaited)));
+  const jobs = new Map((await waitAndTell(awaited, deadline)).map((job) => [job.id, job]));
+  let haveEnded = jobs.values().every(isFinished);
+  let haveSucceeded = jobs.values().every((job) => outcomeOf(job) === "Done (Success)");
+  for (const run of runs) if (run && !await waitForRun(run, deadline)) haveEnded = false;
+
+  const results = [];
+  for (const [index, target] of targets.entries()) {
+    const view = isJobItself(target) ? undefined : await overviewOf(target, options), job = jobs.get(target.name)!;
+    if (runs[index]) haveSucceeded &&= view!.standing.runState === "finished" && view!.standing.counts.failed === 0;
+    if (options.json) results.push(view?.json() ?? statusOf(job));
+    else printLine(view?.text() ?? oneLine(job));
+  }
+  if (options.json) printResults(results, words, options);
+  if (!haveEnded) {
+    printMessage(`the time to wait is over; ${jobs.size > 0 ? "the jobs go on" : "the run goes on"}`);
+    process.exitCode = ExitCode.stopped;
+  } else if (!haveSucceeded) process.exitCode = ExitCode.failed;
+}
+
+/** Stops the run as Ctrl-C would, and waits until it has put its state in order. False if it was not running. */
+async function stopRun({ name, paths }: Subject): Promise<boolean> {
+  const owner = liveOwner(paths.owner);
+  if (!owner) return false;
+  // Only on the same machine is it certain that the process id still belongs to the run.
+  if (livenessOf(owner, Infinity) !== "alive") {
+    const advice = owner.jobId ? `cancel batch job ${owner.jobId}, or run this command` : "run this command";
+    throw new DroverError(`${name} is being run by ${describeHolder(owner)}; to stop it, ${advice} on ${owner.host}`);
+  }
+  trying(`stop ${describeHolder(owner)}`, () => {
+    try {
+      process.kill(owner.pid, "SIGTERM");
+    } catch (error) {
+      if (errorCode(error) !== "ESRCH") throw error;
+    }
+  });
+  return await until(() => liveOwner(paths.owner)?.pid !== owner.pid, Infinity);
+}
+
+export async function cancelCommand(words: string[], options: IdOptions): Promise<void> {
+  const targets = await targetsOf(words, options), runs = targets.map(runByHand);
+  const wereOpen = new Set(uniqueIds(targets.flatMap(({ openJobs }) => openJobs)));
+  const wanted = uniqueIds(targets.flatMap(({ job, openJobs }) => openJobs.length > 0 ? openJobs : job ?? []));
+  const jobs = new Map((wanted.length > 0 ? await cancelJobs(wanted) : []).map((job) => [job.id, job]));
+  for (const job of jobs.values()) {
+    if (!isFinished(job)) {
+      printMessage(`${job.id} is not cancelled yet, and drover keeps trying: ${troubleOf(job)}`);
+      process.exitCode = ExitCode.failed;
+    } else if (!wereOpen.has(job.id) || job.state !== "Cancelled") {
+      printMessage(`${job.id} has already finished: ${outcomeOf(job)}`);
+    } else if (!options.json) printLine(`${job.id}: Cancelled`);
+  }
+  for (const run of runs.filter((run) => run !== undefined)) {
+    try {
+      if (!await stopRun(run)) printMessage(`${run.name} is not running`);
+      else if (!options.json) printLine(`${run.name}: stopped; run the same command again to resume`);
+    } catch (error) {
+      if (!(error instanceof DroverError)) throw error;
+      printMessage(error.message);
+      process.exitCode = ExitCode.failed;
+    }
+  }
+  if (!options.json) return;
+  const results = [];
+  for (const target of targets) {
+    results.push(isJobItself(target) ? statusOf(jobs.get(target.name)!) : (await overviewOf(target, options)).json());
+  }
+  printResults(results, words, options);
+}
