@@ -36,6 +36,9 @@ async function status(words: string[], flags: StatusFlags): Promise<void> {
   if (isForJobs || (!isForRun && words.every(isJobId))) {
     return await (await import("./jobs/status.ts")).showJobStatus(words, flags);
   }
+  if ((words[0] ?? flags.name ?? flags.rescue) === undefined) {
+    throw new Refusal("--watch and --task need the file or name of a run, or a job id");
+  }
   if (words.length > 1) throw new Refusal("status takes one run, or any number of job ids");
   const { findSubject, findTarget, subjectOf } = await import("./target.ts");
   const { showStatus, watchStatus } = await import("../views/status/show.ts");

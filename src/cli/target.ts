@@ -74,7 +74,7 @@ export async function requireTarget(word: string | undefined, options: TargetOpt
   const target = await findTarget(word, options), name = options.name ?? word ?? options.rescue;
   if (target) return target;
   const { journal } = statePaths(name!, options.rescue);
-  throw new Refusal(`found no workflow, run or job named '${name}': there is no such file, and no ${journal}`);
+  throw new Refusal(`found no workflow or run named '${name}': there is no such file or job, and no ${journal}`);
 }
 
 let scratchFolder: string | undefined;

@@ -29,7 +29,7 @@ export async function jobIdsOf(words: readonly string[], idFile: string | undefi
   const ids = new Set<string>();
   for (const word of gatherIds(words, idFile)) {
     const { job } = await requireTarget(word, { skipsSites: true });
-    if (!job) throw new Refusal(`${word} has no job: it was not submitted, or has been run by hand since`);
+    if (!job) throw new Refusal(`this is for jobs, and ${word} was not submitted or has been run by hand since`);
     ids.add(job.id);
   }
   return [...ids];
