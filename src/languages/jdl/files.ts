@@ -1,4 +1,5 @@
 // All disk reads made while loading JDL. They are recorded, so that a snapshot can replay the load without the files.
+import { type Buffer, isUtf8 } from "node:buffer";
 import { lstatSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { readUserFile, sizeLimit, Unreadable } from "../../base/read-file.ts";
@@ -20,10 +21,20 @@ function bytesIn(path: string): number {
   return listFolder(path).reduce((sum, name) => sum + bytesIn(join(path, name)), 0);
 }
 
+/** Old files have Latin-1 in their comments, which does no harm. In a string it would name another file. */
+function decode(bytes: Buffer): string {
+  const text = bytes.toString();
+  const hasBadString = (line: string): boolean =>
+    !/^\s*(#|\/\/|\/?\*)/.test(line) && line.split('"').some((part, at) => at % 2 === 1 && part.includes("\ufffd"));
+  const line = isUtf8(bytes) ? 0 : text.split("\n").findIndex(hasBadString) + 1;
+  if (line > 0) throw new Error(`a string on line ${line} is not valid UTF-8; save the file as UTF-8`);
+  return text;
+}
+
 /** Throws the cause alone, since the caller names the file as the user wrote it. */
 function readText(path: string, bytesLeft: number): string {
   try {
-    return readUserFile(path, { ...TEXT_LIMIT, bytes: bytesLeft }).toString();
+    return decode(readUserFile(path, { ...TEXT_LIMIT, bytes: bytesLeft }));
   } catch (error) {
     throw error instanceof Unreadable ? new Error(error.cause) : error;
   }

@@ -52,6 +52,7 @@ test.each([
   "sweep --each f=deep/**/*.txt -- touch ran {f}",
   "run list",
   "run w.dag",
+  "run j.jdl",
 ])("bytes that are not UTF-8 are named as the cause in `%s`", async (line) => {
   const latin = (text) => Buffer.from(text, "latin1");
   const folder = scratch({
