@@ -68,7 +68,8 @@ export function bunRuntime(): Runtime {
     addressOf: (view) => Number(ffi.ptr(view as Uint8Array)),
     readInt: (address) => ffi.read.i32(address as BunFfi.Pointer),
     readString: (address) => new ffi.CString(address as BunFfi.Pointer).toString(),
-    collectGarbage: () => void (process.getBuiltinModule("bun:jsc") as typeof BunJsc).fullGC(),
+    collectGarbage: (what) =>
+      void (process.getBuiltinModule("bun:jsc") as typeof BunJsc)[what === "all" ? "fullGC" : "edenGC"](),
     selfCommand: () => [process.execPath, Bun.main],
   };
 }

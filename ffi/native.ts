@@ -22,7 +22,8 @@ export interface Runtime {
   readInt(address: number): number;
   readString(address: number): string;
   /** A full collection, where the runtime needs telling. */
-  collectGarbage(): void;
+  /** "young" looks only at the objects made since the last collection, and is quick however many are alive. */
+  collectGarbage(what: "young" | "all"): void;
   /** The command that starts this same program again. */
   selfCommand(): string[];
 }

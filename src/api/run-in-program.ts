@@ -10,12 +10,14 @@ import { liveOwner } from "../engine/state/owner.ts";
 import { statePaths } from "../engine/state/paths.ts";
 import { FlowFrontEnd, type FlowOptions, flowPaths } from "../inputs/flow/front-end.ts";
 import { shownCommand } from "../inputs/flow/remarks.ts";
+import { amountsOf } from "../inputs/flow/settings.ts";
 import { storedKey } from "../inputs/flow/store.ts";
 import type { Body, PlannedNode, WorkflowOptions } from "../inputs/flow/types.ts";
 
 export async function runInProgram<R>(body: Body<R>, options: WorkflowOptions & { name: string }): Promise<R> {
-  const { slots, skipRescue, quiet } = options;
-  const runOptions: RunOptions = { ...DEFAULT_OPTIONS, slots, skipRescue, quiet: quiet ? 1 : 0 };
+  const { slots, skipRescue, rerunChanged, quiet } = options;
+  const limit = options.limit && amountsOf("limit", options.limit);
+  const runOptions: RunOptions = { ...DEFAULT_OPTIONS, slots, skipRescue, rerunChanged, limit, quiet: quiet ? 1 : 0 };
   const frontEnd = new FlowFrontEnd(body, options);
   const summary = await runWorkflow(frontEnd, runOptions).catch((error) => Promise.reject(error.cause ?? error))
     .finally(() => frontEnd.close());
@@ -36,8 +38,9 @@ export async function planNodes(
   const frontEnd = new FlowFrontEnd(body, { ...options, mode: "plan" });
   await frontEnd.load({}, "inspect");
   const { list, states } = frontEnd.session!;
-  const nodes = list.nodes.map(({ id, label, parents, definition }): PlannedNode => {
-    const action = definition.action === "command" ? shownCommand(definition) : definition.program;
+  const nodes = list.nodes.map((node): PlannedNode => {
+    const { id, label, parents, definition } = node;
+    const action = definition.action === "command" ? shownCommand(node) : definition.program;
     return {
       id,
       label,

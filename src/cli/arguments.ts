@@ -3,10 +3,10 @@ import { InvalidArgumentError } from "commander";
 import { Refusal } from "../base/errors.ts";
 import { parseDuration, parseInteger, parseSize } from "../base/units.ts";
 
-export function argument<T>(parse: (text: string) => T): (text: string) => T {
-  return (text) => {
+export function argument<T>(parse: (text: string, earlier?: T) => T): (text: string, earlier?: T) => T {
+  return (text, earlier) => {
     try {
-      return parse(text);
+      return parse(text, earlier);
     } catch (error) {
       throw error instanceof Refusal ? new InvalidArgumentError(error.message) : error;
     }

@@ -44,6 +44,12 @@ export function dagOnlyFrontEnd(path: string, name: string | undefined): FrontEn
   return { ...dagFrontEnd(path, name), load };
 }
 
+/** Only a TypeScript workflow takes arguments. */
+export function refuseArguments(command: string, path: string, args: readonly string[], format?: InputFormat): void {
+  if (args.length === 0 || isFlowFile(path, format)) return;
+  throw new Refusal(`Invalid argument '${args[0]}': ${command} takes one file`);
+}
+
 /** `args` are for a TypeScript workflow. */
 export async function frontEndFor(path: string, options: InputOptions, args: string[] = []): Promise<FrontEnd> {
   if (isFlowFile(path, options.format)) return (await import("./flow.ts")).flowFrontEnd(path, args, options);

@@ -3,7 +3,7 @@ import { Refusal } from "../base/errors.ts";
 import { parseInteger } from "../base/units.ts";
 import type { PlanOptions } from "../views/plan/plan.ts";
 import { argument, duration, integer, size } from "./arguments.ts";
-import { formatOption, taskRequestOptions } from "./run-options.ts";
+import { formatOption, limitOptions, taskRequestOptions } from "./run-options.ts";
 import { addSubjectOptions } from "./status.ts";
 
 const MOST_SIZES = 64;
@@ -27,7 +27,7 @@ export function addPlanCommand(program: Command): void {
     .option("--host-cpus <n>", "CPUs of each node (default: as many as here)", integer(1))
     .option("--host-memory <size>", "memory of each node (default: no limit)", size)
     .option("--host-gpus <n>", "GPUs of each node (default: 0)", integer(0));
-  [...taskRequestOptions(), formatOption()].forEach((option) => command.addOption(option));
+  [...taskRequestOptions(), ...limitOptions(), formatOption()].forEach((option) => command.addOption(option));
   command.option(
     "--task-runtime <duration>",
     "time of tasks with no estimate (default: that of similar ones)",

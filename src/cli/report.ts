@@ -36,14 +36,15 @@ function addGraphCommand(program: Command): void {
     .summary("print a workflow as GraphViz DOT")
     .description("Prints a workflow as GraphViz DOT, coloured by state if it has been run.")
     .argument("[file|name|job-id]")
+    .argument("[args...]", "for a TypeScript workflow, after --: draw what it builds with them")
     .option("--output <file>", "where to write it (default: stdout)")
     .option("--fold", "draw a node for each program (the default for large graphs)")
     .option("--no-fold", "draw a node for each task")
     .addOption(formatOption());
   addSubjectOptions(command)
     .addHelpText("after", "\nExample:\n  drover graph work.dag | dot -Tsvg > work.svg")
-    .action(async (file: string | undefined, flags: GraphFlags) =>
-      (await import("./write-report.ts")).writeGraph(file, flags)
+    .action(async (file: string | undefined, args: string[], flags: GraphFlags) =>
+      (await import("./write-report.ts")).writeGraph(file, args, flags)
     );
 }
 

@@ -4,7 +4,8 @@ import process from "node:process";
 import { Refusal } from "../base/errors.ts";
 import { parseSignal } from "../base/status.ts";
 import { parseInteger, parseNumber, parseSize } from "../base/units.ts";
-import { parseCpus, parseGpus } from "../inputs/dag/task-options.ts";
+import { parseCpus, parseGpus, withAmount } from "../inputs/dag/task-options.ts";
+import type { Amounts } from "../engine/graph/task.ts";
 import { DEFAULT_OPTIONS, type RunOptions } from "../engine/run/options.ts";
 import { argument, duration, integer, size } from "./arguments.ts";
 
@@ -45,6 +46,22 @@ export function taskRequestOptions(): Option[] {
   ];
 }
 
+/** For `plan` too. */
+export function limitOptions(): Option[] {
+  return [
+    option(
+      "--limit <name=n>",
+      "the tasks that run at once may use this much of NAME, over all hosts; may be repeated",
+      argument<Amounts>((text, earlier) => withAmount(earlier, text)),
+    ),
+    option(
+      "--uses <name[=n]>",
+      "every task uses this much of the limit NAME (default: 1); may be repeated",
+      argument<Amounts>((text, earlier) => withAmount(earlier, text, 1)),
+    ),
+  ];
+}
+
 function groupedOptions(): Record<string, Option[]> {
   return {
     "Resources:": [
@@ -61,6 +78,7 @@ function groupedOptions(): Record<string, Option[]> {
       ),
       option("--host-gpus <n|list>", "GPUs of each host, as a count or as devices such as 4,6"),
       ...taskRequestOptions(),
+      ...limitOptions(),
       option("--strict-limits", "limit each task's address space to the memory it asked for"),
       option("--keep-affinity", "leave the launcher's CPU pinning in place"),
       option("--set-affinity", "bind each task with several CPUs to its own"),
@@ -82,7 +100,10 @@ function groupedOptions(): Record<string, Option[]> {
       option("--name <name>", "name the state files after this instead of the input file"),
       option("-r, --rescue <file>", "the rescue file (default: FILE.rescue)"),
       option("-s, --skip-rescue", "start afresh: run done tasks again"),
-      option("--rerun-changed", "run again the done tasks whose command has changed, and their descendants"),
+      option(
+        "--rerun-changed",
+        "run again the done tasks whose command, parents or JDL inputs have changed, and their descendants",
+      ),
       option("-n, --nolock", "do not keep a second run out"),
     ],
     "Output:": [

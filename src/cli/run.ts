@@ -52,11 +52,13 @@ Examples:
 
 async function check(
   file: string,
+  args: string[],
   flags: Partial<RunOptions> & InputOptions,
 ): Promise<{ kind: string; tasks: number; edges: number; warnings: readonly string[] }> {
-  const { frontEndFor, isJdlFile } = await import("./inputs.ts");
+  const { frontEndFor, isJdlFile, refuseArguments } = await import("./inputs.ts");
+  refuseArguments("check", file, args, flags.format);
   if (isJdlFile(file, flags.format)) return (await import("./check-jdl.ts")).checkJdlFile(file);
-  const frontEnd = await frontEndFor(file, flags);
+  const frontEnd = await frontEndFor(file, flags, args);
   const { graph, warnings = [] } = await frontEnd.load(defaultRequest(flags), "inspect");
   for (const warning of warnings) printWarning(warning);
   return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount, warnings };
@@ -65,12 +67,16 @@ async function check(
 export function addCheckCommand(program: Command): void {
   const command = program.command("check").description("validate a workflow and count it; runs nothing").argument(
     "<file>",
-  );
+  )
+    .argument("[args...]", "for a TypeScript workflow, after --");
   [formatOption(), ...taskRequestOptions()].forEach((option) => command.addOption(option));
-  command.addHelpText("after", "\nExamples:\n  drover check work.dag\n  drover check job.jdl --json");
+  command.addHelpText(
+    "after",
+    "\nExamples:\n  drover check work.dag\n  drover check job.jdl --json\n  drover check flow.ts -- 1000",
+  );
   command.option("--json", "print the counts as JSON").action(
-    async (file: string, flags: Partial<RunOptions> & { json?: boolean }) => {
-      const counts = await check(file, flags);
+    async (file: string, args: string[], flags: Partial<RunOptions> & { json?: boolean }) => {
+      const counts = await check(file, args, flags);
       if (flags.json) printJson(counts);
       else printLine(`${file}: ${counted(counts.tasks, "task")}, ${counted(counts.edges, "edge")}`);
     },

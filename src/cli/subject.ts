@@ -18,6 +18,8 @@ export interface SubjectOptions {
   readonly inputFormat?: InputFormat;
   /** Allows a TypeScript workflow that has not been run to be read, which means running the user's script. */
   readonly runsScripts?: boolean;
+  /** For a TypeScript workflow. */
+  readonly args?: string[];
 }
 
 const FORMAT_OF_KIND: Record<string, InputFormat> = { commands: "list", jdl: "jdl" };
@@ -54,11 +56,14 @@ async function load(path: string, run: Run | undefined, options: SubjectOptions)
 }
 
 export function subjectAt(name: string, paths: StatePaths, file: string | undefined, options: SubjectOptions): Subject {
+  const { args = [] } = options;
   return {
     name,
     paths,
     commandId,
+    hasArguments: args.length > 0,
     async load(run) {
+      if (args.length > 0) return await (await frontEndFor(file!, {}, args)).load({}, "inspect");
       const path = sourceOf(file, paths.journal, run);
       return path === undefined ? undefined : await load(path, run, options);
     },

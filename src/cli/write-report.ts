@@ -14,6 +14,7 @@ import { renderPage } from "../views/report/page/page.ts";
 import { analyse } from "../views/report/analysis.ts";
 import { writeDot } from "../views/report/dot.ts";
 import { analysisJson, type Write, writeCsv, writeTrace } from "../views/report/exports.ts";
+import { refuseArguments } from "./inputs.ts";
 import type { SubjectOptions } from "./subject.ts";
 import { findSubject } from "./target.ts";
 
@@ -70,9 +71,10 @@ export async function writeReport(file: string | undefined, flags: ReportFlags):
   if (flags.output === undefined && usual) printMessage(`wrote ${usual}`);
 }
 
-export async function writeGraph(file: string | undefined, flags: GraphFlags): Promise<void> {
+export async function writeGraph(file: string | undefined, args: string[], flags: GraphFlags): Promise<void> {
+  refuseArguments("graph", file ?? "", args, flags.format);
   const history = await History.read(
-    await findSubject(file, { ...flags, inputFormat: flags.format, runsScripts: true }),
+    await findSubject(file, { ...flags, inputFormat: flags.format, runsScripts: true, args }),
   );
   const standing = new Standing(history);
   writeTo(flags.output, history, (write) => writeDot(standing, flags.fold, write));

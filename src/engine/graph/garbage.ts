@@ -3,7 +3,7 @@ import { runtime } from "../../../ffi/runtime.ts";
 import { currentTime } from "../../base/clock.ts";
 
 const ITEMS_PER_LOOK = 16384;
-/** A collection takes longer the more is alive, so they are rationed by time. */
+/** A full collection takes longer the more is alive, so they are rationed by time. */
 const SHARE_OF_TIME = 0.05;
 
 let items = 0;
@@ -13,7 +13,7 @@ let dueAt = 0;
 export function noteGarbage(): void {
   if (++items % ITEMS_PER_LOOK !== 0) return;
   const start = currentTime();
-  if (start < dueAt) return;
-  runtime.collectGarbage();
+  if (start < dueAt) return runtime.collectGarbage("young");
+  runtime.collectGarbage("all");
   dueAt = start + (currentTime() - start) / SHARE_OF_TIME;
 }

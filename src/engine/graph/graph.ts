@@ -12,6 +12,12 @@ const RequestKind = { plain: 0, instant: 1, spansHosts: 2 } as const;
 export const MOST_TASKS = 20_000_000;
 export const MOST_EDGES = 60_000_000;
 
+/**
+ * The core never frees the arrays that it outgrows, and unused room costs no memory. So a graph that gets this large
+ * task by task takes room for many more in one step.
+ */
+const [LARGE_GRAPH, ROOM_AHEAD] = [1 << 15, 1 << 21];
+
 /** Requests for the tasks that state none. `uses` is added to every task's own. */
 export type DefaultRequest = Pick<TaskOptions, "cpus" | "memory" | "gpus" | "uses">;
 
@@ -43,6 +49,7 @@ export class Graph {
   /** The new task's number, or undefined if the id is taken. An id holds no white space, as it must fit a DONE line. */
   add(id: string): number | undefined {
     if (this.size >= MOST_TASKS) throw new Refusal(`a workflow may have at most ${formatCount(MOST_TASKS)} tasks`);
+    if (this.size === LARGE_GRAPH) this.wasm.expectDag(ROOM_AHEAD, ROOM_AHEAD, 32 * ROOM_AHEAD);
     const task = this.wasm.addTask(this.core.post(id));
     return task === NONE ? undefined : task;
   }

@@ -57,7 +57,7 @@ export interface Workflow {
   /** Likely slips in the input, each with its file and line. `run`, `check` and `submit` print them. */
   readonly warnings?: readonly string[];
   readonly hasPegasusRecords?: boolean;
-  /** Its controller adds tasks while it runs. */
+  /** Tasks may be added while it runs. */
   readonly grows?: boolean;
   /** The tasks write to the terminal themselves, so no progress is drawn on it. */
   readonly usesTerminal?: boolean;

@@ -1,6 +1,7 @@
 // How a kind of input plugs into a run. Every rank makes the front end; only the coordinator loads it.
 import type { Reactor } from "../../system/reactor.ts";
-import type { Listener, StopReason } from "../coordinator/events.ts";
+import type { EndedAttempt, Listener, StopReason } from "../coordinator/events.ts";
+import type { RetryDecision } from "../coordinator/verdicts.ts";
 import type { DefaultRequest } from "../graph/graph.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { Commits } from "../state/commits.ts";
@@ -26,6 +27,8 @@ export interface Controller extends Listener {
   open?(run: ActiveRun): void | Promise<void>;
   /** Called when nothing can refuse the run any more, before the first task starts. */
   begin?(run: ActiveRun): void;
+  /** Sees each ended attempt before it is judged. For a failure, its answer overrules the count of tries. */
+  review?(attempt: EndedAttempt): RetryDecision | undefined;
   /** A task that it added is still done from an earlier run, and will not run. */
   skipped?(task: number): void;
 }

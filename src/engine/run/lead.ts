@@ -7,6 +7,7 @@ import { SuspensionDetector } from "../../base/suspension.ts";
 import { Coordinator } from "../coordinator/coordinator.ts";
 import type { Layout, Listener, Summary } from "../coordinator/events.ts";
 import { State } from "../graph/graph.ts";
+import { setLimits, unmatchedLimits } from "../graph/limits.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import { type RankFacts, unusedGrants } from "../../system/host/capacity.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
@@ -105,6 +106,7 @@ async function prepare(
     listeners: [controller, ownership, ...listeners, state.journal],
     workerSettings: workerSettings(options),
     tries: options.tries,
+    review: controller.review?.bind(controller),
     maxFailures: options.maxFailures,
     usesQuarantine: options.quarantine,
     deadline: deadlineOf(options, clock()),
@@ -129,6 +131,7 @@ async function prepare(
   unusedGrants(capacities, layout.hosts.slice(0, capacities.length).map((host) => host.slots), process.env).forEach(
     warn,
   );
+  if (!workflow.grows) unmatchedLimits(workflow.graph, options.limit).forEach(warn);
   controller.begin?.(run);
   coordinator.start();
   return [coordinator, layout];
@@ -144,6 +147,7 @@ export async function lead(rank: Rank): Promise<Summary> {
     const facts = await gatherFacts(rank, link);
     meters.openTargets = openTargetLimit(options);
     const workflow = await rank.signals.withPlainInterrupt(() => frontEnd.load(defaultRequest(options), "run"));
+    setLimits(workflow.graph, options.limit);
     options.pegasus ||= workflow.hasPegasusRecords;
     const [ownership, release] = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
     letGo = release;

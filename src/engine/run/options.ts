@@ -1,6 +1,7 @@
 // Everything that can be said about a run. Times are in seconds and memory in megabytes.
 import { Signal } from "../../base/status.ts";
 import type { DefaultRequest } from "../graph/graph.ts";
+import type { Amounts } from "../graph/task.ts";
 import type { WorkerSettings } from "../protocol/messages.ts";
 
 export interface RunOptions {
@@ -11,6 +12,9 @@ export interface RunOptions {
   taskCpus?: number;
   taskMemory?: number;
   taskGpus?: number;
+  /** What every task takes of the counted limits, and their sizes. */
+  uses?: Amounts;
+  limit?: Amounts;
   taskLauncher?: string;
   mpiLib?: string;
   keepAffinity?: boolean;
@@ -70,8 +74,10 @@ export const DEFAULT_OPTIONS: RunOptions = {
   quiet: 0,
 };
 
-export function defaultRequest(options: Pick<RunOptions, "taskCpus" | "taskMemory" | "taskGpus">): DefaultRequest {
-  return { cpus: options.taskCpus, memory: options.taskMemory, gpus: options.taskGpus };
+export function defaultRequest(
+  options: Pick<RunOptions, "taskCpus" | "taskMemory" | "taskGpus" | "uses">,
+): DefaultRequest {
+  return { cpus: options.taskCpus, memory: options.taskMemory, gpus: options.taskGpus, uses: options.uses };
 }
 
 export function workerSettings(options: RunOptions): WorkerSettings {

@@ -6,7 +6,17 @@ import { type Outcome, OUTCOMES } from "../protocol/messages.ts";
 
 export const JOURNAL_VERSION = 1;
 
-export const Frame = { run: 1, hosts: 2, starts: 3, attempts: 4, blocks: 5, stop: 6, end: 7, tasks: 8 } as const;
+export const Frame = {
+  run: 1,
+  hosts: 2,
+  starts: 3,
+  attempts: 4,
+  blocks: 5,
+  stop: 6,
+  end: 7,
+  tasks: 8,
+  sameTasks: 9,
+} as const;
 
 export interface RunRecord {
   readonly start: number;
@@ -68,6 +78,9 @@ export type BlockRow = [id: string, path: string, offset: number, length: number
 /** A task of a workflow that cannot be read again from a file. */
 export type TaskRow = [id: string, parentIds: string[], program: string, remarks?: TaskRemarks];
 
+/** Task rows of earlier runs that this run has too. Rows are numbered from 0 at the last fresh start. */
+export type RowRange = [first: number, count: number];
+
 export interface FrameContents {
   [Frame.run]: RunRecord;
   [Frame.hosts]: HostRecord[];
@@ -77,6 +90,7 @@ export interface FrameContents {
   [Frame.stop]: { time: number; reason: StopReason };
   [Frame.end]: { time: number; summary: Summary };
   [Frame.tasks]: TaskRow[];
+  [Frame.sameTasks]: RowRange[];
 }
 
 export type FrameKind = keyof FrameContents;

@@ -66,7 +66,11 @@ export function graphBuilder(list: NodeList, states: States): Graph {
   ): Node<never> {
     const inputs: FlowNode[] = [];
     const bytes = encodeArguments(program, args, inputs);
-    return list.add({ action, program, args: bytes, inputs: inputs.length > 0 ? inputs : NO_INPUTS }, options) as never;
+    // An array that was pushed to has room to spare, and a copy has none.
+    return list.add(
+      { action, program, args: bytes, inputs: inputs.length > 0 ? inputs.slice() : NO_INPUTS },
+      options,
+    ) as never;
   }
 
   function sh(command: string | readonly unknown[], options?: NodeOptions): Node<void> {

@@ -70,6 +70,7 @@ export class FlowFrontEnd implements FrontEnd {
     ended: (attempt) => this.session!.results!.ended(attempt),
     requeued: (tasks) => this.session!.results!.requeued(tasks),
     tick: (now) => this.session!.tick(now),
+    closed: () => this.session!.listing!.flush(),
     summarised: () => this.warnOfUnstartedNodes(),
   };
   /** On the coordinator, once loaded. */
@@ -92,7 +93,7 @@ export class FlowFrontEnd implements FrontEnd {
     if (purpose === "inspect") {
       const workflow = this.createSession(defaults);
       await this.session!.plan(this.body, this.options.args ?? []);
-      return workflow;
+      return { ...workflow, grows: this.session!.outcome === undefined };
     }
     if (this.mode === "sites") {
       const { openSiteJobs } = await import("./site-jobs.ts");

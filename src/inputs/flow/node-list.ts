@@ -1,11 +1,21 @@
 // Makes nodes, names them and links them. They reach the scheduler later, in batches.
 import { basename, dirname, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../../base/errors.ts";
 import { KnownTask } from "../../runners/function/tasks.ts";
 import type { Graph } from "../../engine/graph/graph.ts";
 import { isPattern, stampOf } from "./files.ts";
 import { Fingerprint, shortForm } from "./fingerprint.ts";
-import { type Action, type Definition, type Director, FlowFile, FlowNode, type Wanted, withinFolder } from "./node.ts";
+import {
+  type Action,
+  type Definition,
+  type Director,
+  FlowFile,
+  FlowNode,
+  type NodeArguments,
+  type Wanted,
+  withinFolder,
+} from "./node.ts";
 import { NO_SETTINGS, type Settings, settingsOf } from "./settings.ts";
 import type { Node, NodeOptions } from "./types.ts";
 
@@ -14,7 +24,7 @@ const LONGEST_UNIT = 1000;
 const DEFINING = ["id", "after", "sameProcess", "files", "sharedFolder", "env", "ranks"] as const;
 const NONE: readonly FlowNode[] = [];
 
-export type Recipe = Pick<Definition, "action" | "program" | "args" | "inputs" | "files">;
+export type Recipe = Pick<Definition, "action" | "program" | "files"> & NodeArguments;
 
 /** The lists that `select` gave. */
 export const selections: WeakSet<object> = new WeakSet();
@@ -32,7 +42,11 @@ function versionOf(
   return version.value >>> 0;
 }
 
-function fingerprintOf({ action, args, files, settings }: Definition, parents: readonly FlowNode[]): number {
+function fingerprintOf(
+  { action, files, settings }: Definition,
+  args: Uint8Array,
+  parents: readonly FlowNode[],
+): number {
   const print = new Fingerprint().text(typeof action === "string" ? action : action.name).bytes(args);
   for (const parent of parents) print.number(parent.fingerprint).text(parent.id);
   for (const { source, path, to } of files ?? []) {
@@ -50,6 +64,8 @@ export class NodeList {
   readonly folderSites = new Map<string, string>();
   /** How many nodes have had each made-up id, where more than one has. */
   private readonly repeats = new Map<string, number>();
+  /** The latest definition with each action. */
+  private readonly definitions = new Map<Action, Definition>();
   /** Until a node waits for a later one there can be no cycle. */
   private hasBackLinks = false;
 
@@ -66,7 +82,7 @@ export class NodeList {
     if (settings.ranks && action !== "command") throw new Refusal("only a command can have ranks");
     const files = recipe.files ?? (options?.files && this.wantedFiles(options.files));
     const prelude = options?.sameProcess ? this.preludeOf(this.own(options.sameProcess)) : undefined;
-    const definition: Definition = { action, program, args, inputs, settings, files, prelude };
+    const definition = this.shared({ action, program, settings, files, prelude });
     let parents = inputs.length > 0 ? this.own(inputs) : NONE;
     if (files || prelude || options?.after) {
       const producers = (files ?? []).flatMap(({ source }) => typeof source === "string" ? [] : [source]);
@@ -75,9 +91,10 @@ export class NodeList {
     for (const parent of parents) if (!prelude?.includes(parent)) this.checkRunsAlone(parent);
     this.onAdd(settings);
     this.claimFolder(settings);
-    const [fingerprint, version] = [fingerprintOf(definition, parents), versionOf(action, files, prelude)];
-    const id = options?.id ? this.claimId(options.id) : this.makeId(program, fingerprint);
-    const node = new FlowNode(this.director, this.nodes.length, id, definition, parents, fingerprint, version);
+    const [fingerprint, version] = [fingerprintOf(definition, args, parents), versionOf(action, files, prelude)];
+    if (options?.id) this.claimId(options.id);
+    else this.claimMadeUpId(program, fingerprint);
+    const node = new FlowNode(this.director, this.nodes.length, definition, recipe, parents, fingerprint, version);
     node.label = options?.label ?? options?.id ?? program;
     for (const parent of parents) {
       parent.hasChildren = true;
@@ -129,11 +146,23 @@ export class NodeList {
       throw new Refusal(`that link would make a cycle through node ${child.id}`);
     }
     // A node with many parents may get them one by one, so its own list is not copied each time.
-    if (child.parents === NONE || child.parents === child.definition.inputs) child.parents = [...child.parents];
+    if (child.parents === NONE || child.parents === child.inputs) child.parents = [...child.parents];
     for (const parent of parents) {
       (child.parents as FlowNode[]).push(parent);
       parent.hasChildren = parent.isWanted = true;
     }
+  }
+
+  /** An equal definition that an earlier node has, or else this one. */
+  private shared(definition: Definition): Definition {
+    const { action, program, settings, files, prelude } = definition;
+    if (files || prelude) return definition;
+    const last = this.definitions.get(action);
+    if (last?.program === program && (last.settings === settings || isDeepStrictEqual(last.settings, settings))) {
+      return last;
+    }
+    this.definitions.set(action, definition);
+    return definition;
   }
 
   private descendsFrom(nodes: readonly FlowNode[], ancestor: FlowNode): boolean {
@@ -179,20 +208,18 @@ export class NodeList {
     this.folderSites.set(sharedFolder, place);
   }
 
-  private claimId(id: string): string {
+  private claimId(id: string): void {
     if (this.graph.add(id) === undefined) throw new Refusal(`there is a node with the id ${id} already`);
-    return id;
   }
 
   /** The same call made twice is two nodes, told apart by a count. */
-  private makeId(program: string, fingerprint: number): string {
+  private claimMadeUpId(program: string, fingerprint: number): void {
     const stem = `${/^\w{1,40}$/.test(program) ? program : program.replace(/[^\w.-]+|^\./g, "_").slice(0, 40)}-${
       shortForm(fingerprint)
     }`;
-    if (this.graph.add(stem) !== undefined) return stem;
+    if (this.graph.add(stem) !== undefined) return;
     let count = this.repeats.get(stem) ?? 1;
     while (this.graph.add(`${stem}.${++count}`) === undefined);
     this.repeats.set(stem, count);
-    return `${stem}.${count}`;
   }
 }

@@ -18,21 +18,26 @@ export interface Wanted extends Output {
   readonly to: string;
 }
 
+/** What a node does, apart from its arguments. Many nodes share one. */
 export interface Definition {
   readonly action: Action;
   /** For reports: the function's name, or the command's first word. */
   readonly program: string;
-  readonly args: Uint8Array;
-  /** The nodes among the arguments, in order. */
-  readonly inputs: readonly FlowNode[];
   readonly settings: Settings;
   readonly files?: readonly Wanted[];
   /** The nodes that run before it in its unit, in order. */
   readonly prelude?: readonly FlowNode[];
 }
 
+export interface NodeArguments {
+  readonly args: Uint8Array;
+  /** The nodes among the arguments, in order. */
+  readonly inputs: readonly FlowNode[];
+}
+
 /** What a node's methods need from the run. */
 export interface Director {
+  idOf(task: number): string;
   valueOf(node: FlowNode): Promise<unknown>;
   declare(node: FlowNode, output: Output): void;
   addFileNode(action: "save" | "text", wanted: Wanted): FlowNode;
@@ -53,7 +58,8 @@ export function withinFolder(path: string): string {
   return clean;
 }
 
-export class FlowNode extends Promised implements Node<unknown> {
+/** There may be millions, so a node owns no other object if it can help it. The graph keeps its id. */
+export class FlowNode extends Promised implements Node<unknown>, NodeArguments {
   state: NodeState = "pending";
   label: string;
   outputs: Output[] | undefined;
@@ -67,12 +73,17 @@ export class FlowNode extends Promised implements Node<unknown> {
   isAbsorbed = false;
   /** Its own failure, or that of the ancestor which blocks it. */
   error: NodeError | undefined;
+  readonly inputs: readonly FlowNode[];
+  /** The encoder puts the arguments of many nodes in one buffer. A view of it would be larger than most arguments. */
+  private readonly argsBuffer: ArrayBufferLike;
+  private readonly argsOffset: number;
+  readonly argsLength: number;
 
   constructor(
     readonly director: Director,
     readonly task: number,
-    readonly id: string,
     public definition: Definition,
+    { args, inputs }: NodeArguments,
     /** Over every kind of link. */
     public parents: readonly FlowNode[],
     /** Of its arguments and parents. */
@@ -82,6 +93,16 @@ export class FlowNode extends Promised implements Node<unknown> {
   ) {
     super();
     this.label = definition.program;
+    this.inputs = inputs;
+    ({ buffer: this.argsBuffer, byteOffset: this.argsOffset, length: this.argsLength } = args);
+  }
+
+  get id(): string {
+    return this.director.idOf(this.task);
+  }
+
+  get args(): Uint8Array {
+    return new Uint8Array(this.argsBuffer, this.argsOffset, this.argsLength);
   }
 
   get runsNothing(): boolean {

@@ -74,8 +74,8 @@ export class Results {
     this.guardLeases(node);
   }
 
-  isTooLargeToPrefetch({ definition: { args, inputs } }: FlowNode): boolean {
-    return args.length > PREFETCHED_INPUT_BYTES || inputs.some((input) => input.length > PREFETCHED_INPUT_BYTES);
+  isTooLargeToPrefetch({ argsLength, inputs }: FlowNode): boolean {
+    return argsLength > PREFETCHED_INPUT_BYTES || inputs.some((input) => input.length > PREFETCHED_INPUT_BYTES);
   }
 
   keep(node: FlowNode, value: Uint8Array): void {

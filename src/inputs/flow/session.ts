@@ -6,8 +6,8 @@ import { formatDuration } from "../../base/units.ts";
 import { describeThrown, placeOf } from "../../runners/function/stack.ts";
 import { type DefaultRequest, Graph, State } from "../../engine/graph/graph.ts";
 import type { ActiveRun } from "../../engine/run/front-end.ts";
-import { describeBatch, recordLinks } from "./admission.ts";
 import { graphBuilder } from "./builder.ts";
+import { Listing } from "./listing.ts";
 import type { FlowNode } from "./node.ts";
 import { NodeError } from "./node-error.ts";
 import { NodeList } from "./node-list.ts";
@@ -40,6 +40,7 @@ export class Session implements Steered {
   readonly specs: Specs;
   readonly fetchFromSite: Steered["fetchFromSite"];
   results: Results | undefined;
+  listing: Listing | undefined;
   admitted = 0;
   isOver = false;
   /** Set once the body has returned or thrown. */
@@ -71,7 +72,7 @@ export class Session implements Steered {
       await new Promise(setImmediate);
     }
     this.refuseIfThrown();
-    describeBatch(this.list.nodes, this.list, this.specs);
+    this.describe(this.list.nodes);
     this.list.graph.analyse();
   }
 
@@ -80,6 +81,7 @@ export class Session implements Steered {
     const { list, states, specs } = this;
     [this.run, specs.store] = [run, store];
     this.results = new Results({ list, states, specs, store, run });
+    this.listing = new Listing(run.state);
     await this.startBody(body, args);
     this.refuseIfThrown();
     this.admitNewNodes();
@@ -120,6 +122,8 @@ export class Session implements Steered {
   tick(now: number): void {
     this.results!.failWithdrawnNodes();
     const { graph } = this.list;
+    // A resumed body races through its done nodes, and those are listed together once something really runs.
+    if (graph.countIn(State.active) > 0) this.listing!.flush();
     const isStuck = this.states.waiters.size > 0 && graph.countIn(State.held) > 0 && !this.isTurnDue &&
       graph.countIn(State.active) + graph.countIn(State.ready) === 0;
     this.stuckSince = isStuck ? this.stuckSince ?? now : undefined;
@@ -144,12 +148,26 @@ export class Session implements Steered {
     throw Object.assign(new Refusal(explainBodyError(this.outcome.error)), { cause: this.outcome.error });
   }
 
+  private describe(batch: readonly FlowNode[]): void {
+    const { list: { graph }, specs } = this;
+    for (const node of batch) {
+      node.isAbsorbed = node.hasChildren && !node.isWanted;
+      if (node.runsNothing) graph.describe(node.task, {}, true);
+      else {
+        const options = specs.taskOptionsOf(node);
+        graph.describe(node.task, options);
+        graph.forbidChaining(node.task, options);
+      }
+      for (const parent of node.parents) graph.link(parent.task, node.task);
+    }
+  }
+
   private admitNewNodes(): void {
     const { list, specs, states } = this;
     const batch = list.nodes.slice(this.admitted);
     this.admitted = list.nodes.length;
-    describeBatch(batch, list, specs);
-    recordLinks(this.run!.state.journal, batch);
+    this.describe(batch);
+    this.listing!.add(batch);
     this.run!.add();
     for (const node of batch) {
       states.blockIfDoomed(node);

@@ -2,6 +2,7 @@
 import { closest, distance } from "fastest-levenshtein";
 import { Refusal } from "../../base/errors.ts";
 import { LARGEST_COUNT, parseDuration, parseSize } from "../../base/units.ts";
+import type { Amounts } from "../../engine/graph/task.ts";
 import type { NodeOptions } from "./types.ts";
 
 const LONGEST_ID = 200;
@@ -32,6 +33,12 @@ const text: Check = (value) => need(typeof value === "string", value, "a string"
 const flag: Check = (value) => need(typeof value === "boolean", value, "true or false");
 const list: Check = (value) => need(Array.isArray(value), value, "a list of nodes");
 const record: Check = (value) => need(typeof value === "object" && !Array.isArray(value), value, "an object");
+const amounts: Check = (value) =>
+  need(
+    Object.values(record(value)!).every((each) => Number.isInteger(each) && each >= 1 && each <= LARGEST_COUNT),
+    { ...value! },
+    "names and whole numbers, at least 1",
+  );
 const isVariable = ([name, value]: [string, unknown]): boolean =>
   /^[A-Za-z_]\w*$/.test(name) && typeof value === "string" && !value.includes("\0");
 
@@ -57,6 +64,7 @@ const CHECKS: Record<keyof NodeOptions, Check> = {
   gpus: (value) => need((amount(value) as number) < 1 || Number.isInteger(value), value, "whole, or a fraction of one"),
   ranks: whole(1),
   cpusPerHost: whole(1),
+  uses: amounts,
   priority: whole(-LARGEST_COUNT),
   timeout: (value) => typeof value === "string" ? parseDuration(value) : amount(value),
   tries: whole(1),
@@ -67,6 +75,19 @@ const CHECKS: Record<keyof NodeOptions, Check> = {
   group: text,
 };
 const NOT_SETTINGS = ["id", "label", "after", "sameProcess", "files"];
+
+function checkOption(key: string, check: Check, value: unknown): unknown {
+  try {
+    return check(value);
+  } catch (error) {
+    const { message } = error as Error;
+    throw new Refusal(`the option ${key}${message.startsWith("must") ? "" : ":"} ${message}`);
+  }
+}
+
+export function amountsOf(key: string, value: unknown): Amounts {
+  return checkOption(key, amounts, value) as Amounts;
+}
 
 export function settingsOf(options: NodeOptions): Settings {
   let settings: Record<string, unknown> | undefined;
@@ -79,13 +100,8 @@ export function settingsOf(options: NodeOptions): Settings {
       throw new Refusal(`there is no option '${key}'; ${hint}`);
     }
     if (value === undefined || value === null) continue;
-    try {
-      const checked = CHECKS[key as keyof NodeOptions](value);
-      if (!NOT_SETTINGS.includes(key)) (settings ??= {})[key] = checked;
-    } catch (error) {
-      const { message } = error as Error;
-      throw new Refusal(`the option ${key}${message.startsWith("must") ? "" : ":"} ${message}`);
-    }
+    const checked = checkOption(key, CHECKS[key as keyof NodeOptions], value);
+    if (!NOT_SETTINGS.includes(key)) (settings ??= {})[key] = checked;
   }
   if (options.local && options.site !== undefined) throw new Refusal("a node cannot be both local and on a site");
   return settings ?? NO_SETTINGS;
@@ -101,6 +117,8 @@ export function combine(members: readonly Settings[], conflict: (option: string)
     if (new Set(given(key)).size > 1) conflict(key);
     return given(key)[0];
   };
+  // Sorted so that the largest amount of each name comes last, and wins.
+  const uses = given("uses").flatMap(Object.entries<number>).sort(([, left], [, right]) => left - right);
   return {
     ...members.at(-1),
     cpus: most("cpus"),
@@ -108,6 +126,7 @@ export function combine(members: readonly Settings[], conflict: (option: string)
     gpus: most("gpus"),
     tries: most("tries"),
     priority: most("priority"),
+    uses: given("uses").length > 0 ? Object.fromEntries(uses) : undefined,
     site: first("site"),
     ranks: first("ranks"),
     cpusPerHost: first("cpusPerHost"),

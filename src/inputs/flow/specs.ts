@@ -61,7 +61,7 @@ export class Specs {
     if (node.runsNothing) return { ...JOIN, program: node.definition.program };
     const { action, program } = node.definition;
     const options = this.taskOptionsOf(node);
-    const argv = action === "command" ? shownWords(node.definition) : [program];
+    const argv = action === "command" ? shownWords(node) : [program];
     const runner = options.pool === SITES ? SITES : UNIT_RUNNER;
     return { argv, options, program, runner, payload: this.store && this.unitOf(node) };
   }
@@ -70,17 +70,17 @@ export class Specs {
   inputOf(node: FlowNode, unit?: readonly FlowNode[]): Input {
     if (unit?.includes(node)) return unit.indexOf(node);
     if (node.definition.action !== "junction") return this.store!.read(node);
-    return node.definition.inputs.map((input) => this.inputOf(input));
+    return node.inputs.map((input) => this.inputOf(input));
   }
 
   private taskOptionsFor(settings: Settings): TaskOptions {
     const { mode } = this.options;
-    const { cpus, memory, gpus, ranks, priority, timeout, local, tries = this.options.tries } = settings;
+    const { cpus, memory, gpus, ranks, priority, timeout, local, uses, tries = this.options.tries } = settings;
     // A site reserves for its jobs and times them, from when they leave its queue.
-    if (mode === "sites" && !local) return { pool: SITES, gpus: 0, timeout: 0, cpus, memory, priority, tries };
+    if (mode === "sites" && !local) return { pool: SITES, gpus: 0, timeout: 0, cpus, memory, priority, tries, uses };
     const isPinned = mode === "serial" || (mode === "ranks" && local);
-    if (isPinned) return { pool: COORDINATOR, gpus: 0, cpus, memory, ranks, priority, timeout, tries };
-    return { cpus, memory, gpus, ranks, priority, timeout, tries };
+    if (isPinned) return { pool: COORDINATOR, gpus: 0, cpus, memory, ranks, priority, timeout, tries, uses };
+    return { cpus, memory, gpus, ranks, priority, timeout, tries, uses };
   }
 
   private unitOf(node: FlowNode): Unit {
@@ -104,12 +104,12 @@ export class Specs {
 
   private inputBytesOf(members: readonly FlowNode[]): number {
     let bytes = 0;
-    for (const { definition } of members) for (const input of definition.inputs) bytes += input.length;
+    for (const { inputs } of members) for (const input of inputs) bytes += input.length;
     return bytes;
   }
 
-  private stepOf({ id, definition }: FlowNode, prelude: readonly FlowNode[] | undefined): Step {
-    const { action, args, inputs, files, settings } = definition;
+  private stepOf({ id, definition, args, inputs }: FlowNode, prelude: readonly FlowNode[] | undefined): Step {
+    const { action, files, settings } = definition;
     return {
       id,
       action: typeof action === "string" ? action as "command" : action.fullName,

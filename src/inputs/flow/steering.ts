@@ -4,8 +4,8 @@ import { DroverError, Refusal } from "../../base/errors.ts";
 import { decodeInput, encodeArguments, encodeValue } from "../../runners/function/values.ts";
 import { State } from "../../engine/graph/graph.ts";
 import type { ActiveRun } from "../../engine/run/front-end.ts";
-import { recordLinks } from "./admission.ts";
 import { deliver, missingOutput } from "./files.ts";
+import type { Listing } from "./listing.ts";
 import type { Director, FlowNode, Wanted } from "./node.ts";
 import type { NodeList } from "./node-list.ts";
 import type { Results } from "./results.ts";
@@ -19,6 +19,7 @@ export interface Steered {
   readonly states: States;
   readonly specs: Specs;
   readonly results: Results | undefined;
+  readonly listing: Listing | undefined;
   /** How many nodes the scheduler has. */
   readonly admitted: number;
   readonly isOver: boolean;
@@ -33,6 +34,10 @@ const NO_ARGUMENTS = encodeArguments("", []);
 
 export class Steering implements Director {
   constructor(private readonly flow: Steered) {}
+
+  idOf(task: number): string {
+    return this.flow.list.graph.id(task);
+  }
 
   async valueOf(node: FlowNode): Promise<unknown> {
     const { list, states, specs } = this.flow;
@@ -72,7 +77,7 @@ export class Steering implements Director {
     list.link(parents, child);
     if (child.task >= this.flow.admitted) return;
     for (const parent of parents) list.graph.link(parent.task, child.task);
-    this.flow.whenAdmitted(child, ({ state }) => recordLinks(state.journal, [child], parents));
+    this.flow.whenAdmitted(child, () => this.flow.listing!.add([child], parents));
     if (parents.some((parent) => parent.error)) states.blockIfDoomed(child);
   }
 

@@ -75,6 +75,8 @@ export interface NodeOptions {
   readonly ranks?: number;
   /** On sites: how its CPUs are spread over hosts. */
   readonly cpusPerHost?: number;
+  /** How much it takes of each counted limit, as in `{ licence: 1 }`. The run's `limit` gives their sizes. */
+  readonly uses?: Readonly<Record<string, number>>;
   readonly priority?: number;
   readonly timeout?: number | string;
   /** Default: 3, or --tries. */
@@ -145,6 +147,8 @@ export interface WorkflowOptions {
   readonly resources?: string;
   readonly skipRescue?: boolean;
   readonly rerunChanged?: boolean;
+  /** The size of each counted limit that nodes name in `uses`. */
+  readonly limit?: Readonly<Record<string, number>>;
   /** Prints only warnings and failures. */
   readonly quiet?: boolean;
   /** Stops the run, as SIGTERM does. */

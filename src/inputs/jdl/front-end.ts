@@ -45,7 +45,7 @@ export function jdlFrontEnd(path: string, { name = path, dir, ignoreRequirements
         reports = new Reports(warn);
         folders.open(state.isResumed);
       },
-      exited: (attempt) => reports.exited(attempt),
+      review: (attempt) => reports.review(attempt),
       closed() {
         if (folders.close() && dir === undefined && !quiet) printMessage(`the outputs are in ${folders.shown}`);
       },

@@ -11,8 +11,8 @@ export class Reports {
 
   constructor(private readonly warn: (text: string) => void) {}
 
-  /** This comes before the verdict, which goes by the tries in the attempt's own options. Otherwise --tries holds. */
-  exited({ task, id, number, spec, result: { outcome, details } }: EndedAttempt): void {
+  /** When JDL's retries are used up, --tries holds. */
+  review({ task, id, spec, result: { outcome, details } }: EndedAttempt): "retry" | undefined {
     const report = (details?.value ?? {}) as NodeReport;
     for (const text of report.warnings ?? []) {
       if (++this.warnings <= WARNINGS_SHOWN) this.warn(`${id}: ${text}`);
@@ -20,9 +20,9 @@ export class Reports {
     }
     const wasKilled = outcome === "timeout" || outcome === "out-of-memory";
     const broke = wasKilled ? "deep" : outcome === "failed" ? report.broke : undefined;
-    if (broke !== "shallow" && broke !== "deep") return;
+    if (broke !== "shallow" && broke !== "deep") return undefined;
     const used = this.used.get(task) ?? { deep: 0, shallow: 0 };
     this.used.set(task, used);
-    if (spendRetry((spec.payload as NodeOrder).job, used, broke === "deep")) spec.options.tries = number + 1;
+    return spendRetry((spec.payload as NodeOrder).job, used, broke === "deep") ? "retry" : undefined;
   }
 }

@@ -58,7 +58,8 @@ export function* dagLines(
     })
       .flatMap(([flag, value]) => value === undefined ? [] : [flag, `${value}`]);
     const inputs = options.inputs?.flatMap((path) => ["--input", path]) ?? [];
-    const words = [...stated, ...inputs, ...assignments(options).flatMap((text) => ["--env", text]), ...argv];
+    const uses = Object.entries(defaults.uses ?? {}).flatMap(([name, amount]) => ["--uses", `${name}=${amount}`]);
+    const words = [...stated, ...uses, ...inputs, ...assignments(options).flatMap((text) => ["--env", text]), ...argv];
     yield `TASK ${graph.id(task)} ${words.map(dagWord).join(" ")}`;
   }
 }

@@ -7,11 +7,12 @@ import { Graph, State } from "../../engine/graph/graph.ts";
 import type { TaskRemarks, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import { realDisk } from "../../engine/state/disk.ts";
-import { attemptRecord, Frame, type StartRow, type TaskRow } from "../../engine/state/journal-records.ts";
+import { attemptRecord, Frame, type StartRow } from "../../engine/state/journal-records.ts";
 import { liveOwner, readOwner } from "../../engine/state/owner.ts";
 import type { Holder } from "../../system/lock/holder.ts";
 import type { StatePaths } from "../../engine/state/paths.ts";
 import { readRescue } from "../../engine/state/rescue.ts";
+import { scanTaskList } from "../../engine/state/task-list.ts";
 import { isFinished, type JobRecord } from "../../sites/jobs/record.ts";
 import { endOf } from "./job-facts.ts";
 import { type PastAttempt, readRuns, type Run, type Runs, scanRuns } from "./runs.ts";
@@ -22,6 +23,8 @@ export interface Subject {
   /** The job that was submitted to run it. */
   readonly job?: JobRecord;
   readonly notes?: readonly string[];
+  /** A TypeScript workflow was given arguments, so its graph is what it builds with them and not the last run's. */
+  readonly hasArguments?: boolean;
   /** Reads the workflow again, if that can be done. `run` is the latest, if there was one. */
   load(run: Run | undefined): Promise<Workflow | undefined>;
   /** The id that a line would have in a command list. */
@@ -40,8 +43,6 @@ export class History {
   readonly verdicts: Map<number, TaskRemarks["verdict"]> = new Map();
   private readonly declared: number;
   private readonly programs: string[] = [];
-  /** The run whose list of tasks holds. */
-  private listingRun: Run | undefined;
   private remarks: Map<string, TaskRemarks> | undefined;
 
   private constructor(
@@ -67,7 +68,7 @@ export class History {
     const { paths } = subject;
     // A run may begin or end between the two files, and is not to be taken for a killed one.
     const earlyOwner = liveOwner(paths.owner);
-    const journal = readRuns(paths.journal);
+    const journal = { ...readRuns(paths.journal), ...subject.hasArguments && { listsTasks: false } };
     const run = journal.runs.at(-1);
     let owner = earlyOwner ?? liveOwner(paths.owner);
     if (owner && run?.summary && run.end >= owner.heartbeat) owner = undefined;
@@ -82,7 +83,7 @@ export class History {
     try {
       if (!journal.listsTasks) workflow = await subject.load(run);
     } catch (error) {
-      if (!run || !(error instanceof DroverError)) throw error;
+      if (!run || subject.hasArguments || !(error instanceof DroverError)) throw error;
       notes.push(`only the tasks that have started are known: ${error.message.split("\n")[0]}`);
     }
     if (workflow && run && (run.digest ?? undefined) !== workflow.digest) {
@@ -121,14 +122,15 @@ export class History {
 
   /** Those in the journal are read when they are first wanted, since most views want none. */
   remarksOf(id: string): TaskRemarks | undefined {
-    if (!this.listingRun) {
+    if (!this.journal.listsTasks) {
       const task = this.workflow?.remarks && this.graph.find(id);
       return task !== undefined && task < this.size ? this.workflow!.remarks!(task) : undefined;
     }
     if (!this.remarks) {
       const found = this.remarks = new Map();
-      this.eachListed(
-        this.listingRun,
+      scanTaskList(
+        realDisk,
+        this.subject.paths.journal,
         ([id, , , remarks]) => remarks && found.set(id, { ...found.get(id), ...remarks }),
       );
     }
@@ -235,29 +237,16 @@ export class History {
     return this.graph.find(id) ?? this.graph.add(id)!;
   }
 
-  private eachListed(run: Run, visit: (row: TaskRow) => void): void {
-    scanRuns(
-      this.subject.paths.journal,
-      this.journal,
-      (other) => other !== run ? {} : { [Frame.tasks]: (rows) => rows.forEach(visit) },
-    );
-  }
-
-  /** Each run lists its tasks anew, so the last list holds. */
   private readTasks(): void {
     const { graph } = this;
     const names = new Map<string, string>();
-    for (const run of this.runs.toReversed()) {
-      this.listingRun = run;
-      this.eachListed(run, ([id, parentIds, program, remarks]) => {
-        const task = this.taskOf(id);
-        if (remarks?.verdict !== undefined) this.verdicts.set(task, remarks.verdict);
-        if (!names.has(program)) names.set(program, program);
-        this.programs[task] ||= names.get(program)!;
-        for (const parentId of parentIds) graph.link(this.taskOf(parentId), task);
-      });
-      if (graph.size > 0) break;
-    }
+    scanTaskList(realDisk, this.subject.paths.journal, ([id, parentIds, program, remarks]) => {
+      const task = this.taskOf(id);
+      if (remarks?.verdict !== undefined) this.verdicts.set(task, remarks.verdict);
+      if (!names.has(program)) names.set(program, program);
+      this.programs[task] ||= names.get(program)!;
+      for (const parentId of parentIds) graph.link(this.taskOf(parentId), task);
+    });
     graph.analyse();
   }
 }

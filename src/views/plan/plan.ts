@@ -4,6 +4,8 @@ import { printJson, printLine, printWarning } from "../../base/print.ts";
 import { formatTable, printable } from "../../base/table.ts";
 import { counted, formatCount, formatDuration, formatSize, LARGEST_COUNT } from "../../base/units.ts";
 import { State } from "../../engine/graph/graph.ts";
+import { setLimits } from "../../engine/graph/limits.ts";
+import type { Workflow } from "../../engine/graph/workflow.ts";
 import type { FrontEnd } from "../../engine/run/front-end.ts";
 import { defaultRequest, type RunOptions } from "../../engine/run/options.ts";
 import { equalNodes, type NodeSize } from "../../engine/simulation/machine.ts";
@@ -13,10 +15,14 @@ import { statePaths } from "../../engine/state/paths.ts";
 import { readRescue } from "../../engine/state/rescue.ts";
 import { estimate, type EstimatedWorkflow } from "./estimates.ts";
 import { forecast, longestPath } from "./forecast.ts";
+import { workflowOfLastRun } from "./last-run.ts";
 import { EXTRA_COST, forecastSizes, recommend, type SizedForecast } from "./sizes.ts";
 
-export interface PlanOptions
-  extends Pick<RunOptions, "hostCpus" | "hostMemory" | "taskCpus" | "taskMemory" | "taskGpus" | "name" | "rescue"> {
+export interface PlanOptions extends
+  Pick<
+    RunOptions,
+    "hostCpus" | "hostMemory" | "taskCpus" | "taskMemory" | "taskGpus" | "uses" | "limit" | "name" | "rescue"
+  > {
   /** From small to large. */
   nodes?: number[];
   hostGpus?: number;
@@ -25,9 +31,24 @@ export interface PlanOptions
   json?: boolean;
 }
 
+/** The workflow awaits a result, so what it adds after that is known only from a run. */
+function grown(name: string, start: Workflow, journal: string): Workflow {
+  const last = workflowOfLastRun(journal, start);
+  if (last?.graph.size === start.graph.size) return start;
+  printWarning(
+    last
+      ? `${name} grows as it runs; this is a forecast for the ${counted(last.graph.size, "task")} of its last run`
+      : `${name} may grow as it runs; this is a forecast for the ${counted(start.graph.size, "task")} before its ` +
+        "first await. After a run with the same arguments, plan uses that run's graph",
+  );
+  return last ?? start;
+}
+
 async function load(frontEnd: FrontEnd, options: PlanOptions): Promise<EstimatedWorkflow> {
-  const workflow = await frontEnd.load(defaultRequest(options), "inspect");
+  const loaded = await frontEnd.load(defaultRequest(options), "inspect");
   const paths = statePaths(frontEnd.name, options.rescue);
+  const workflow = loaded.grows ? grown(frontEnd.name, loaded, paths.journal) : loaded;
+  setLimits(workflow.graph, options.limit);
   if (options.remaining && readRescue(realDisk, paths.rescue, workflow.graph)) workflow.graph.undoDependents();
   return estimate(workflow, new PastAttempts(realDisk, paths.journal, workflow), options.taskRuntime);
 }

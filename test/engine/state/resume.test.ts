@@ -111,3 +111,32 @@ needs("strace")("a huge stream is synced as it is written", async () => {
   await folder.run(["strace", "-y", "-o", "trace", "-e", "fdatasync", DROVER, "w.dag", "-o", "out"]);
   expect(folder.read("trace").match(/\/out>/g)).toHaveLength(2);
 });
+
+test.each([
+  ["loses", "EDGE a b\n", ""],
+  ["gains", "EDGE a b\n", "EDGE a b\nEDGE other b\n"],
+  ["swaps", "EDGE a b\n", "EDGE other b\n"],
+])("a task that %s a parent counts as changed", async (_, edge, edited) => {
+  const folder = await finished({ "w.dag": CHAIN });
+  folder.write("w.dag", CHAIN.replace(edge, edited));
+  expect(await folder.drover(["w.dag"]))
+    .toMatchObject({ stdout: "", stderr: expect.stringContaining("the parents of 1 done task have changed (b)") });
+  expect((await folder.drover(["w.dag", "--rerun-changed"])).stdout).toBe("b\nc\n");
+  expect((await folder.drover(["w.dag"])).stderr).not.toContain("warning");
+});
+
+test("edges that are reordered or repeated change nothing", async () => {
+  const folder = await finished({ "w.dag": `${CHAIN}EDGE other c\n` });
+  folder.write("w.dag", `EDGE other c\nEDGE a b\n${CHAIN}`);
+  expect((await folder.drover(["w.dag", "--rerun-changed"])).stderr).not.toContain("warning");
+});
+
+test("a rerun says that -o will hold its output twice, and a plain resume does not", async () => {
+  const folder = await finished({ "w.dag": CHAIN }, ["-o", "out"]);
+  folder.write("w.dag", `${CHAIN}TASK new echo new\n`);
+  expect((await folder.drover(["w.dag", "-o", "out"])).stderr).not.toContain("warning");
+  folder.write("w.dag", `${CHAIN.replace("echo c", "echo C")}TASK new echo new\n`);
+  const { stderr } = await folder.drover(["w.dag", "-o", "out", "--rerun-changed"]);
+  expect(stderr).toContain("add a second copy of their output to out;");
+  expect(folder.lines("out").filter((line) => /c/i.test(line))).toEqual(["c", "C"]);
+});

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync, truncateSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, statSync, truncateSync } from "node:fs";
 import { expect, test } from "bun:test";
 import { ROOT, scratch, until } from "../../support/drover.ts";
 import { flow } from "./support.ts";
@@ -113,4 +113,21 @@ test("a store of format 1 still answers", async () => {
   const { stdout, stderr } = await folder.drover(["run", "flow.ts"]);
   expect(stderr).toContain("4 done (4 earlier)");
   expect(stdout).toBe(`[{"grid":[0.5,1.5],"names":[["é","12"]],"when":"1970-01-01T00:00:00.005Z"},2]\n`);
+});
+
+test("resumes add next to nothing to the journal, and the views still know the last run's graph", async () => {
+  const folder = flow(
+    `id: (x) => x`,
+    `for (let at = 0; at < 40; at++) await g.call(t.id, [at]);
+     await g.all(Array.from({ length: Number(args[0]) }, (_, at) => g.call(t.id, [100 + at]))); return 0;`,
+  );
+  const size = () => statSync(folder.path("flow.ts.journal")).size;
+  const summary = async () => (await folder.drover(["status", "flow.ts"])).stdout;
+  await folder.result("200");
+  const before = size();
+  await folder.result("200");
+  expect(size() - before).toBeLessThan(1000);
+  expect(await summary()).toMatch(/^241 done.* 241 tasks/m);
+  await folder.result("100");
+  expect(await summary()).toMatch(/^141 done.* 141 tasks/m);
 });
