@@ -84,3 +84,8 @@ const ULIMIT_FLAGS: Record<number, string> = {
 export function ulimitCommand({ resource, soft }: ResourceLimit): string {
   return `ulimit ${ULIMIT_FLAGS[resource]} ${soft >> 10n}`;
 }
+
+/** Text for the start of a script, which gives its shell the user's limit on open files. */
+export function userLimitsScript(): string {
+  return userOpenFiles ? `ulimit -Sn ${userOpenFiles.soft}; ` : "";
+}

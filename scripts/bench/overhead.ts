@@ -17,7 +17,8 @@ export function flat([count = "10000"]: string[]): void {
   const shape = independent(parseInteger(count, 1));
   writeDag("flat.dag", shape);
   writeMakefile(shape);
-  writeSections("flat.txt", shape.tasks, "", (task) => `/bin/true ${task}\n`);
+  // Given exactly one argument, true loads the locale in case that is --help, and takes half as long again.
+  writeSections("flat.txt", shape.tasks, "", (task) => `/bin/true task ${task}\n`);
   const { list, ...costs } = compare({
     "make -j2": make(2),
     "drover": freshRun(TWO_CPUS, "flat.dag"),

@@ -1,8 +1,9 @@
 // The time for which one task holds the worker's thread. It bounds the tasks that one rank can start in a second,
-// however many cores its host has. All slots but one hold a sleeping task, as their descriptors are part of the cost.
+// however many cores its host has. Most slots hold a sleeping task, as their descriptors are part of the cost.
 import process from "node:process";
 import { threadSeconds } from "../../ffi/thread-time.ts";
 import { currentTime } from "../../src/base/clock.ts";
+import { sleepSync } from "../../src/base/print.ts";
 import { Signal } from "../../src/base/status.ts";
 import { formatCount } from "../../src/base/units.ts";
 import type { Assignment, Welcome } from "../../src/engine/protocol/messages.ts";
@@ -13,7 +14,11 @@ import { Reactor } from "../../src/system/reactor.ts";
 import { median } from "./measure.ts";
 import { printResults } from "./results.ts";
 
-const TASKS = 1500;
+const ROUNDS = 100;
+/** A worker at its limit finds several tasks ended at each look, so tasks start and are collected this many at a time. */
+const BATCH = 8;
+/** Long enough for a batch to end. */
+const PAUSE_SECONDS = 0.01;
 const UTILISATION = 0.9;
 const WELCOME = { rank: 0, hostRank: 0, settings: {} } as Welcome;
 
@@ -34,15 +39,18 @@ async function threadTime(slots: number, usesThreads: boolean): Promise<{ start:
       running--;
     }));
 
-  const sleepers = Array.from({ length: slots - 1 }, () => run(taskOf("/bin/sleep", "600")));
+  const sleepers = Array.from({ length: slots - BATCH }, () => run(taskOf("/bin/sleep", "600")));
   const [starts, rests] = [new Array<number>(), new Array<number>()];
-  for (let count = 0; count < TASKS; count++) {
-    const startedAt = currentTime();
-    run(taskOf("/bin/true"));
-    starts.push(currentTime() - startedAt);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (let count = 0; count < BATCH; count++) {
+      const startedAt = currentTime();
+      run(taskOf("/bin/true"));
+      starts.push(currentTime() - startedAt);
+    }
+    sleepSync(PAUSE_SECONDS);
     const cpuBefore = threadSeconds();
     while (running > sleepers.length) await reactor.wait(Infinity);
-    rests.push(threadSeconds() - cpuBefore);
+    rests.push((threadSeconds() - cpuBefore) / BATCH);
   }
   for (const sleeper of sleepers) sleeper.signal(Signal.kill);
   while (running > 0) await reactor.wait(Infinity);
@@ -52,7 +60,7 @@ async function threadTime(slots: number, usesThreads: boolean): Promise<{ start:
 export async function startRate(): Promise<void> {
   const rows = [["slots", "starter threads", "start", "the rest", "tasks a second", "shortest task"]];
   const microseconds = (seconds: number): string => `${Math.round(seconds * 1e6)} µs`;
-  for (const [slots, usesThreads] of [[2, false], [128, false], [128, true], [256, false], [256, true]] as const) {
+  for (const [slots, usesThreads] of [[16, false], [128, false], [128, true], [256, false], [256, true]] as const) {
     const { start, rest } = await threadTime(slots, usesThreads);
     rows.push([
       `${slots}`,

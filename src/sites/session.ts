@@ -4,6 +4,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import process from "node:process";
 import type { Readable, Writable } from "node:stream";
+import { userLimitsScript } from "../../ffi/limits.ts";
 import { causeOf, DroverError } from "../base/errors.ts";
 import { bytesOf } from "../base/file-names.ts";
 import { printMessage } from "../base/print.ts";
@@ -106,7 +107,9 @@ export function openSession(settings: SessionSettings, env: Environment = proces
       // so that a script which arrives cut short is a syntax error and does nothing.
       const framed = bytesOf(`printf '${BEGIN}'; (\n${script}\n); echo "drover-end $?" >&2`);
       const reader = `eval "$(dd bs=1 count=${framed.length} 2>/dev/null)"`;
-      if (settings.type === "unix") return await converse(["/bin/sh", "-c", reader], env, framed, streams);
+      if (settings.type === "unix") {
+        return await converse(["/bin/sh", "-c", userLimitsScript() + reader], env, framed, streams);
+      }
       return await converse([...sshCommand(settings), `/bin/sh -c '${reader}'`], process.env, framed, streams);
     },
   };

@@ -2,6 +2,7 @@
 import { expect, test } from "bun:test";
 import { readdirSync } from "node:fs";
 import { bash } from "../runners/process/support.ts";
+import { user } from "../sites/jobs/support.ts";
 import { scratch } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 
@@ -71,3 +72,15 @@ needs("mpiexec.mpich", "mpiexec.openmpi").each(["mpich", "openmpi"])(
     expect([code, stdout === `rank\nrank\n${"\0".repeat(100_000)}`], stderr).toEqual([0, true]);
   },
 );
+
+test("a job on this machine gets the user's limit on open files, and no variable with altered bytes", async () => {
+  const folder = user({
+    "j.jdl": '[Executable="j.sh"; InputSandbox={"j.sh"}; StdOutput="out"; OutputSandbox={"out"};]',
+    "j.sh": "#!/bin/sh\nulimit -Sn; echo ${ODD-unset}\n",
+  });
+  const script =
+    "ulimit -Sn 300; id=$(ODD=$'caf\\351' $DROVER submit j.jdl); $DROVER wait $id >&2; $DROVER output $id --dir got >&2";
+  const { stderr } = await bash(folder, `${script}; find got -name out | xargs cat >seen`);
+  expect(stderr).toContain("the variable ODD is not UTF-8");
+  expect(folder.read("seen"), stderr).toBe("300\nunset\n");
+});

@@ -2,6 +2,8 @@
 import { existsSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import process from "node:process";
+import { variablesNotUtf8 } from "../../../ffi/received.ts";
+import { printWarning } from "../../base/print.ts";
 import { Refusal, trying } from "../../base/errors.ts";
 import { BATCH_SYSTEMS } from "../../system/batch/systems.ts";
 import type { Environment } from "../../system/system.ts";
@@ -43,6 +45,20 @@ export function withoutOuterJob(environment: Environment): Environment {
   return Object.fromEntries(Object.entries(environment).filter(([name]) => !OUTER_JOB.test(name)));
 }
 
+const reportedVariables = new Set<string>();
+
+/** A variable that is not UTF-8 would reach the job with other bytes, so it is left out. */
+function storable(environment: Environment): Environment {
+  const names = [...variablesNotUtf8().keys()].filter((name) =>
+    name in environment && environment[name] === process.env[name]
+  );
+  for (const name of names.filter((name) => !reportedVariables.has(name))) {
+    printWarning(`the variable ${name} is not UTF-8, so jobs do not get it`);
+    reportedVariables.add(name);
+  }
+  return Object.fromEntries(Object.entries(environment).filter(([name]) => !names.includes(name)));
+}
+
 /** What a finished job produced under one entry of its OutputSandbox. Empty if it produced nothing there. */
 export function outputsAsInputs(id: string, pattern: string): FilePair[] {
   const folder = jobPath(id, `attempt-${readJob(id).attempts.length}`, "work");
@@ -79,7 +95,7 @@ async function gatherFiles(draft: string, spec: JobSpec, options: CreateOptions)
     spec.description.inputs.flatMap((input) => input.kind === "file" ? { from: input.path, to: input.name } : []);
   await copyAll(inputs.map(({ from, to }) => ({ from, to: join(folder, to) })), { modeMask: 0o700 });
   await options.prepareInputs?.(folder);
-  writeJson(join(draft, "environment.json"), withoutOuterJob(options.environment ?? process.env));
+  writeJson(join(draft, "environment.json"), storable(withoutOuterJob(options.environment ?? process.env)));
   for (const [name, value] of Object.entries(options.documents ?? {})) writeJson(join(draft, name), value);
 }
 

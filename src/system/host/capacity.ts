@@ -2,7 +2,7 @@
 import { hostname, totalmem } from "node:os";
 import process from "node:process";
 import { getAffinity } from "../../../ffi/affinity.ts";
-import { descriptorLimit } from "../../../ffi/process.ts";
+import { descriptorLimit } from "../../../ffi/limits.ts";
 import { currentBatchSystem } from "../batch/allocation.ts";
 import { cgroupCpus, cgroupMemory } from "./cgroup.ts";
 import { combineGpus, type GpuFacts, type HostGpus, probeGpus } from "./gpus.ts";
