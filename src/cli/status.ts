@@ -3,7 +3,7 @@ import { Refusal } from "../base/errors.ts";
 import { printMessage } from "../base/print.ts";
 import type { InputFormat } from "../inputs/sweep/front-end.ts";
 import type { AllOptions } from "../views/results/all.ts";
-import type { LogOptions } from "../views/status/logs.ts";
+import type { LogsOptions } from "../views/status/logs.ts";
 import type { StatusOptions } from "../views/status/show.ts";
 import { duration, integer } from "./arguments.ts";
 import { formatOption } from "./run-options.ts";
@@ -15,7 +15,7 @@ type StatusFlags = StatusOptions & SubjectOptions & {
   back?: number;
   format?: InputFormat;
 };
-type LogsFlags = LogOptions & AllOptions & SubjectOptions & { failed?: boolean; all?: boolean };
+type LogsFlags = LogsOptions & AllOptions & SubjectOptions & { failed?: boolean; all?: boolean };
 
 const LOGS_USAGE = "give a run and a task id, as in `drover logs work.dag ID`, or a run and --failed or --all";
 

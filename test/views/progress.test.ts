@@ -92,7 +92,8 @@ needs("script").each([
 ])("there is no bar %s", async (_, line, env) => {
   const folder = scratch({ "w.dag": "TASK a sh -c './gate open; echo out'\n", gate: GATE });
   const run = inTerminal(folder, line, env);
-  await statusWhen(folder, "w.dag", ({ running }) => running === 1);
+  // A bar is first drawn a moment into the run, so a run that ends sooner would have none in any case.
+  await statusWhen(folder, "w.dag", ({ runningTasks }) => runningTasks[0]?.seconds > 0.7);
   folder.write("open", "");
   const { stdout } = await run;
   expect(stdout).toContain("out");

@@ -1,5 +1,6 @@
 import { appendFileSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { expect, test } from "bun:test";
+import { user } from "../sites/jobs/support.ts";
 import { DROVER, scratch, start, until } from "../support/drover.ts";
 import { LAUNCHERS } from "../support/mpi.ts";
 import { needs } from "../support/needs.ts";
@@ -153,7 +154,10 @@ test.each([
 });
 
 test("with no argument, status lists the jobs", async () => {
-  expect(await json(scratch(), ["status"])).toEqual([]);
+  const me = user();
+  expect(await me.json(["status"])).toEqual([]);
+  const { id } = await me.finish("--", "true");
+  expect(await me.json(["status"])).toMatchObject([{ id, outcome: "Done (Success)" }]);
 });
 
 test("damage anywhere in the journal gets a note, but not at its end or before a fresh start", async () => {

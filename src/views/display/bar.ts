@@ -26,7 +26,7 @@ function barPieces({ total, done, failed, blocked }: Reading, width: number, { h
   ];
 }
 
-/** Never reaches the last column, since a line that wraps cannot be wiped. The bar gives way first. */
+/** Stays short of the last column, since a line that wraps cannot be erased. The bar shrinks before the text does. */
 export function drawBar(reading: Reading, columns: number, style: BarStyle): string {
   const { total, done, running, failed, elapsed, rate, secondsLeft } = reading;
   const pace = rate === undefined
@@ -39,7 +39,7 @@ export function drawBar(reading: Reading, columns: number, style: BarStyle): str
     ...pace.map((text): Piece => [`, ${text}`, Colour.none]),
   ];
   const room = (): number => columns - 1 - words.reduce((sum, [text]) => sum + text.length, 0);
-  // In steps, so that the bar holds still while the numbers change their length.
+  // The width changes in steps, so that the bar holds still while the numbers change their length.
   const width = Math.min(WIDEST_BAR, NARROWEST_BAR * Math.floor((room() - 1) / NARROWEST_BAR));
   while (room() < 0 && words.length > 0) words.pop();
   return [...width > 0 ? barPieces(reading, width, style) : [], ...words]

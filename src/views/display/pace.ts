@@ -1,7 +1,7 @@
 // How fast a run is going, and so how long it has left.
 import { formatCount, formatDuration } from "../../base/units.ts";
 
-/** Samples are this far apart at least, as a share of the time so far, so they stay few however long the run. */
+/** The least gap between samples, as a share of the time so far. It keeps them few in a long run. */
 const SAMPLE_SPACING = 0.02;
 /** The rate is taken over this last share of the run: long enough to be calm, short enough to follow a new phase. */
 const WINDOW_SHARE = 0.5;
@@ -16,14 +16,14 @@ export class Pace {
     this.samples = [{ time: start, ended: 0 }];
   }
 
-  /** A task has ended for good. */
+  /** Counts a task that is done, or has failed with no try left. */
   note(time: number): void {
     this.ended++;
     const spacing = Math.max(LEAST_SECONDS, SAMPLE_SPACING * (time - this.start));
     if (time - this.samples.at(-1)!.time >= spacing) this.samples.push({ time, ended: this.ended });
   }
 
-  /** Tasks a second, once there is something to go by. */
+  /** Tasks a second; undefined until there are enough samples. */
   rate(now: number): number | undefined {
     if (this.ended === 0 || now - this.start < LEAST_SECONDS) return undefined;
     const latest = now - WINDOW_SHARE * (now - this.start);

@@ -8,7 +8,7 @@ import type { Screen } from "./screen.ts";
 import { describeAttempt, describeCounts, describeEnd, FailureList } from "./summary.ts";
 import { describeStop } from "../../engine/coordinator/wording.ts";
 
-/** A sweep in which everything fails must not bury the summary. */
+/** Only so many failures are printed, so that they cannot bury the summary. */
 const FAILURE_NOTICES = 20;
 
 export interface PlainOptions {

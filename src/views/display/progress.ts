@@ -5,7 +5,7 @@ import { type Graph, State } from "../../engine/graph/graph.ts";
 import { Pace } from "./pace.ts";
 import type { Screen } from "./screen.ts";
 
-/** Finding the blocked tasks takes a pass over the graph. */
+/** Counting the blocked tasks takes a pass over the graph, so it is not done for every update. */
 const BLOCKED_PERIOD_SECONDS = 5;
 
 export interface Reading {

@@ -15,15 +15,15 @@ export interface Cause {
 export interface Failures {
   /** The commonest first. */
   readonly causes: Cause[];
-  /** Every cause has a turn before any has a second. */
+  /** One example of each cause comes before a second example of any. */
   readonly examples: PastAttempt[];
 }
 
-/** Causes can name their task, so there may be as many of them as failures. */
+/** A cause may contain its task's id, so without a limit there could be one for every failure. */
 const MOST_CAUSES = 1000;
 const HOSTS_NAMED = 3;
 
-/** One host alone points at the host. */
+/** A few hosts are named, since failures on only those suggest that the hosts are at fault. */
 export function describeHosts({ hosts }: Cause): string {
   return hosts.size <= HOSTS_NAMED ? [...hosts].join(", ") : counted(hosts.size, "host");
 }

@@ -47,7 +47,7 @@ export function describeRunState({ runState, history }: Standing): string {
       : liveRun.stopReason
       ? "stopping"
       : `running for ${formatDuration(now - liveRun.start)}`;
-    const heard = silence > SILENCE_WORTH_TELLING_SECONDS ? `, last heard of ${formatDuration(silence)} ago` : "";
+    const heard = silence > SILENCE_WORTH_TELLING_SECONDS ? `, last heartbeat ${formatDuration(silence)} ago` : "";
     return `alive, ${doing} (${describeHolder(owner)})${heard}`;
   }
   if (runState === "queued") {

@@ -1,4 +1,4 @@
-// The runs that a journal tells of, from the last fresh start on, and their attempts.
+// The runs in a journal, from the last fresh start on, and their attempts.
 import type { StopReason, Summary } from "../../engine/coordinator/events.ts";
 import type { Outcome } from "../../engine/protocol/messages.ts";
 import { realDisk } from "../../engine/state/disk.ts";
@@ -6,10 +6,10 @@ import { type FrameHandlers, scanJournal } from "../../engine/state/journal-fram
 import { type AttemptRecord, Frame, type HostRecord, type RunRecord } from "../../engine/state/journal-records.ts";
 
 export interface Run extends RunRecord {
-  /** Its place among the runs that count, from 0. */
+  /** Its place among the runs since the last fresh start, from 0. */
   readonly index: number;
   hosts: readonly HostRecord[];
-  /** The last time that anything was heard of it. */
+  /** When it ended, or else the time of its latest record. */
   end: number;
   stopReason: StopReason | undefined;
   /** Absent while it is alive, and if it was killed. */
@@ -27,7 +27,7 @@ export interface Runs {
   readonly discarded: number;
   /** The journal holds the graph. */
   readonly listsTasks: boolean;
-  /** Since the last fresh start. A torn end does not count, as a live run may be writing it. */
+  /** There is damage after the last fresh start. An incomplete last frame is none, as a live run may be writing it. */
   readonly isDamaged: boolean;
 }
 
@@ -80,7 +80,7 @@ export function isWholeHistory(runs: readonly Run[]): boolean {
   return runs[0]?.isFresh === true && !runs.at(-1)!.damagedAt?.length;
 }
 
-/** The hosts that the job was given, without those that stand for something outside it. */
+/** The hosts that the job was given, without the private ones, such as that for tasks on sites. */
 export function allocatedHosts(run: Run): HostRecord[] {
   return run.hosts.filter((host) => !host.isPrivate);
 }

@@ -1,18 +1,20 @@
 // The state of each task, and of the run as a whole.
+import type { TaskState } from "../../base/task-state.ts";
 import { isFinished } from "../../sites/jobs/record.ts";
 import type { AttemptVisitor, History } from "./history.ts";
 import { hasFailed, hasStarted } from "./job-facts.ts";
 import type { PastAttempt } from "./runs.ts";
 
-export const TASK_STATES = ["waiting", "done", "running", "failed", "blocked", "interrupted"] as const;
-export type TaskState = typeof TASK_STATES[number];
-export type Counts = { total: number } & Record<TaskState, number>;
-export type RunState = "not-started" | "queued" | "failed-to-start" | "alive" | "finished" | "interrupted";
+/** The states that can be told from a run's files. A task that is ready, held or deferred shows as waiting. */
+export const TASK_STATES = ["waiting", "done", "running", "failed", "blocked", "interrupted"] satisfies TaskState[];
+export type ShownState = typeof TASK_STATES[number];
+export type Counts = { total: number } & Record<ShownState, number>;
+export type WorkflowState = "not-started" | "queued" | "failed-to-start" | "alive" | "finished" | "interrupted";
 
 const [WAITING, DONE, RUNNING, FAILED, BLOCKED, INTERRUPTED] = [0, 1, 2, 3, 4, 5] as const;
 
 function stateAfter({ outcome, isFinalFailure }: PastAttempt, isLive: boolean): number {
-  // A DONE line follows its attempt within moments, unless the run dies first.
+  // Only the rescue file makes a task done. A live run is about to write that line, but a dead one never will.
   if (outcome === "done") return isLive ? DONE : WAITING;
   if (outcome === "running") return RUNNING;
   return isFinalFailure ? FAILED : outcome === "interrupted" ? INTERRUPTED : WAITING;
@@ -37,7 +39,7 @@ export class Standing {
     });
     this.running.sort((left, right) => left.start - right.start);
     this.makeRoom(graph.size);
-    // A TypeScript workflow may run a task again and leave its DONE line standing.
+    // A TypeScript workflow may run a task again while the rescue file still lists it.
     const rerunsDoneTasks = lastRun?.source.kind === "flow";
     for (let task = 0; task < history.size; task++) {
       const isRerun = this.states[task] === RUNNING || (rerunsDoneTasks && this.states[task] !== WAITING);
@@ -48,7 +50,7 @@ export class Standing {
     this.counts = this.count();
   }
 
-  get runState(): RunState {
+  get runState(): WorkflowState {
     const { owner, lastRun, hasRescue, subject: { job } } = this.history;
     if (owner) return "alive";
     if (job && !isFinished(job) && job.state !== "Running") return "queued";
@@ -60,11 +62,11 @@ export class Standing {
     return !hasRescue ? "not-started" : this.counts.done === this.counts.total ? "finished" : "interrupted";
   }
 
-  stateOf(task: number): TaskState {
+  stateOf(task: number): ShownState {
     return TASK_STATES[this.states[task] ?? WAITING]!;
   }
 
-  *tasksIn(state: TaskState): Generator<number> {
+  *tasksIn(state: ShownState): Generator<number> {
     const [wanted, states] = [TASK_STATES.indexOf(state), this.states.subarray(0, this.history.size)];
     for (let task = states.indexOf(wanted); task >= 0; task = states.indexOf(wanted, task + 1)) yield task;
   }

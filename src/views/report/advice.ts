@@ -10,7 +10,7 @@ const WORTH_TELLING = 0.005;
 const WORTH_ACTING = 0.1;
 const TOO_MUCH_WAITING = 0.25;
 const PROGRAM_WORTH_ACTING = 0.05;
-/** What a request should have above what was seen. */
+/** The margin that an advised request adds to the measured use. */
 const MARGIN = 1.25;
 const MEMORY_STEP = 64;
 const MUCH_MEMORY = 1024;

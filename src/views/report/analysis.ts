@@ -5,7 +5,7 @@ import type { PastAttempt, Run } from "../history/runs.ts";
 import { Standing } from "../history/standing.ts";
 import { Axis } from "./axis.ts";
 import { type IdleTime, Occupancy } from "./idle.ts";
-import { type Program, Programs } from "./programs.ts";
+import { type Program, ProgramTable } from "./programs.ts";
 import { sum } from "./series.ts";
 import { type PathStep, TaskTimes } from "./task-times.ts";
 import { Timeline } from "./timeline.ts";
@@ -39,7 +39,7 @@ function partsByHost(attempt: PastAttempt, run: Run): PastAttempt[] {
 }
 
 export function analyse(history: History): Analysis {
-  const programs = new Programs();
+  const programs = new ProgramTable();
   const standing = new Standing(history, (attempt, task) => {
     if (attempt.host < 0) return;
     // The ranks of an MPI task are not drover's children, so their CPU time is not counted.

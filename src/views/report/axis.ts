@@ -1,4 +1,4 @@
-// A report's time: the runs end to end, without the waits in a queue between them.
+// The time axis of a report. It puts the runs end to end, leaving out the time between them.
 import { allocatedHosts, type PastAttempt, type Run } from "../history/runs.ts";
 import { sum } from "./series.ts";
 

@@ -4,7 +4,7 @@ import { counted, formatCount } from "../../base/units.ts";
 import { shorten } from "../../engine/coordinator/wording.ts";
 import type { TaskRemarks } from "../../engine/graph/task.ts";
 import { programName } from "../history/runs.ts";
-import { type Standing, TASK_STATES, type TaskState } from "../history/standing.ts";
+import { type ShownState, type Standing, TASK_STATES } from "../history/standing.ts";
 import type { Write } from "./exports.ts";
 
 /** Past these, `dot` takes minutes and its picture cannot be read. */
@@ -12,10 +12,10 @@ const MOST_TASKS = 300;
 const MOST_EDGES = 1500;
 const MOST_PROGRAMS = 60;
 const LONGEST_LABEL = 80;
-/** So that one failure among a million shows. */
+/** The least share of a folded node that a state gets, so that one failure among a million shows. */
 const THINNEST_STRIPE = 0.05;
 
-const FILLS: Record<TaskState, string> = {
+const FILLS: Record<ShownState, string> = {
   waiting: "#f1f3f5",
   done: "#b2f2bb",
   running: "#a5d8ff",
@@ -72,7 +72,7 @@ function writeTasks(standing: Standing, hasStates: boolean, write: Write): void 
 
 interface Fold {
   readonly number: number;
-  readonly counts: Map<TaskState, number>;
+  readonly counts: Map<ShownState, number>;
   readonly edges: Map<Fold, number>;
   size: number;
 }
@@ -95,7 +95,7 @@ function foldByProgram(standing: Standing): Map<string, Fold> {
   return folds;
 }
 
-function stripes({ counts, size }: Fold, states: TaskState[]): string {
+function stripes({ counts, size }: Fold, states: ShownState[]): string {
   const free = 1 - THINNEST_STRIPE * states.length;
   // The last stripe takes what is left.
   return states.map((state, at) =>

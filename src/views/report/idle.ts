@@ -5,7 +5,7 @@ import type { Axis } from "./axis.ts";
 import { Series, sum } from "./series.ts";
 
 const BINS = 4000;
-/** Means are inexact, and 3.999 tasks to a host are 4. */
+/** A tolerance for rounding errors, so that 3.999 tasks to a host count as 4. */
 const FIT_SLACK = 0.01;
 
 type Limit = "slots" | "memory" | "gpus" | "fit";

@@ -1,7 +1,7 @@
 // Durations and use of resources, program by program.
 import { type PastAttempt, programName } from "../history/runs.ts";
 
-/** A list of commands may name another script on every line. */
+/** A limit is needed because a list of commands may name a different script on every line. */
 const MOST_PROGRAMS = 1000;
 const OTHER_PROGRAMS = "(other programs)";
 /** Programs after these share one colour. */
@@ -27,7 +27,7 @@ export class Program {
   cpus = 0;
   memory = 0;
   peakMemory: number | undefined;
-  /** Of the attempts whose CPU time is known. */
+  /** Sums over the attempts whose CPU time is known. */
   readonly measured = { seconds: 0, cpuSeconds: 0, coreSeconds: 0 };
   private readonly successes: number[] = [];
 
@@ -64,7 +64,7 @@ export class Program {
     this.measured.coreSeconds += seconds * cpus;
   }
 
-  /** Of the attempts that succeeded. */
+  /** The durations of the attempts that succeeded. */
   durations(): Durations | undefined {
     if (this.done === 0) return undefined;
     const sorted = Float64Array.from(this.successes).sort();
@@ -73,7 +73,7 @@ export class Program {
   }
 }
 
-export class Programs {
+export class ProgramTable {
   private readonly byName = new Map<string, Program>();
   private last: { path: string; program: Program } | undefined;
 
@@ -85,7 +85,7 @@ export class Programs {
     return (this.last = { path, program: this.byName.get(name)! }).program;
   }
 
-  /** Those that took the most core time first, which get the colours. */
+  /** Sorts the programs by core time, and gives the first ones their colours. */
   rank(): Program[] {
     const ranked = [...this.byName.values()].sort((left, right) => right.coreSeconds - left.coreSeconds);
     ranked.slice(0, COLOURS).forEach((program, colour) => program.colour = colour);

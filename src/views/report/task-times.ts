@@ -11,7 +11,7 @@ export interface PathStep {
 
 /** Times are on the report's axis, and are those of each task's last attempt. */
 export class TaskTimes {
-  /** When a workflow that grows is known to have had the task; NaN if from the start. */
+  /** When a growing workflow added the task; NaN if it was there from the start. */
   readonly declared: Float64Array;
   readonly ends: Float64Array;
   readonly seconds: Float64Array;

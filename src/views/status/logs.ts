@@ -17,7 +17,7 @@ import { diagnosticsOf } from "../../sites/jobs/output.ts";
 import type { JobRecord } from "../../sites/jobs/record.ts";
 import { ownStatus } from "../../sites/jobs/status.ts";
 import { describeJob, describeJobFully } from "./job.ts";
-import { TaskStory } from "./task.ts";
+import { TaskStatus } from "./task.ts";
 
 /** Larger streams are shown by their tail, unless all is asked for. */
 const WHOLE_BYTES = 1 << 20;
@@ -25,7 +25,7 @@ const CHUNK_BYTES = 1 << 20;
 const LINE_FEED = 10;
 const STREAMS = ["stdout", "stderr"] as const;
 
-export interface LogOptions {
+export interface LogsOptions {
   readonly json?: boolean;
   readonly full?: boolean;
   /** Counts the task's attempts over all runs, from 1. */
@@ -42,7 +42,7 @@ function readAt(path: string, offset: number, length: number): Buffer {
   }
 }
 
-/** The file may have been moved or written anew since. */
+/** Compares the file with the tail in the journal, since it may have been moved or overwritten. */
 function isStillInFile([size, tail, path, offset]: OutputRow): boolean {
   if (path === null || offset === null) return false;
   try {
@@ -88,7 +88,7 @@ function logJson(history: History, attempt: PastAttempt, run: Run, full?: boolea
   return { ...attemptFields(history, attempt, run), stdout, stderr };
 }
 
-/** Both streams are the result here, so both go to stdout. Returns whether the last line is whole. */
+/** Prints both of the task's streams to stdout. Returns whether the output ended with a line feed. */
 function printStreams(attempt: PastAttempt, full: boolean | undefined, tell: (text: string) => void): boolean {
   let isLineWhole = true;
   for (const stream of STREAMS) {
@@ -102,9 +102,9 @@ function printStreams(attempt: PastAttempt, full: boolean | undefined, tell: (te
   return isLineWhole;
 }
 
-export function showLog(history: History, id: string, options: LogOptions): void {
-  const story = new TaskStory(history, id);
-  const { attempts, state } = story;
+export function showLog(history: History, id: string, options: LogsOptions): void {
+  const task = new TaskStatus(history, id);
+  const { attempts, state } = task;
   if ((options.attempt ?? 0) > attempts.length) {
     throw new Refusal(`task ${id} has had ${counted(attempts.length, "attempt")}`);
   }
@@ -113,7 +113,7 @@ export function showLog(history: History, id: string, options: LogOptions): void
     : attempts.findLast(({ attempt }) => attempt.outcome !== "running") ?? attempts.at(-1);
   if (options.json) return showJson(chosen ? logJson(history, chosen.attempt, chosen.run, options.full) : null);
   const tell = (text: string): void => printMessage(printable(`task ${id} ${text}`));
-  if (!chosen) return tell(state === "done" ? "is done, but not in the journal" : `has not run: ${story.reason()}`);
+  if (!chosen) return tell(state === "done" ? "is done, but not in the journal" : `has not run: ${task.reason()}`);
   const { attempt } = chosen;
   if (attempt.outcome === "running") return tell("is still running; its output is collected when it ends");
   if (attempts.length > 1) {
@@ -130,7 +130,7 @@ export function showLog(history: History, id: string, options: LogOptions): void
   printStreams(attempt, options.full, printMessage);
 }
 
-export function showFailedLogs(history: History, options: LogOptions): void {
+export function showFailedLogs(history: History, options: LogsOptions): void {
   const standing = new Standing(history);
   let shown = 0;
   standing.eachFailure((attempt, _, run) => {
@@ -154,7 +154,7 @@ export function showFailedLogs(history: History, options: LogOptions): void {
 }
 
 /** What a job that holds a workflow printed apart from the tasks' output. */
-export function showJobLog(job: JobRecord, options: LogOptions): void {
+export function showJobLog(job: JobRecord, options: LogsOptions): void {
   if (options.json) showJson({ ...ownStatus(job), diagnostics: diagnosticsOf(job) });
   else showLine(describeJobFully(job));
 }

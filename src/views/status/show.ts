@@ -8,11 +8,11 @@ import { History, type Subject } from "../history/history.ts";
 import type { Standing } from "../history/standing.ts";
 import { isFinished } from "../../sites/jobs/record.ts";
 import { Overview } from "./overview.ts";
-import { TaskStory } from "./task.ts";
+import { TaskStatus } from "./task.ts";
 
 const CLEAR_SCREEN = "\x1b[H\x1b[2J";
-/** A login node is shared, so watching a large run rests this many times as long as it reads. */
-const REST_PER_READ = 4;
+/** A login node is shared, so --watch sleeps at least this many times as long as reading the run took. */
+const SLEEP_PER_READ = 4;
 
 export interface StatusOptions {
   readonly json?: boolean;
@@ -21,13 +21,13 @@ export interface StatusOptions {
   readonly interval: number;
 }
 
-async function look(subject: Subject, { task }: StatusOptions): Promise<Overview | TaskStory> {
+async function look(subject: Subject, { task }: StatusOptions): Promise<Overview | TaskStatus> {
   const history = await History.read(subject);
-  return task === undefined ? new Overview(history) : new TaskStory(history, task);
+  return task === undefined ? new Overview(history) : new TaskStatus(history, task);
 }
 
 function isOver({ runState, history: { subject: { job } } }: Standing): boolean {
-  // One job may hold several runs, so a job has the last word.
+  // One job may hold several runs, so with a job the end is that of the job.
   return runState !== "alive" && (job ? isFinished(job) : runState !== "not-started");
 }
 
@@ -42,7 +42,7 @@ export async function watchStatus(find: () => Promise<Subject | undefined>, opti
       else showLine(redraws ? CLEAR_SCREEN + view.text() : `${view.text()}\n`);
       if (isOver(view.standing)) return;
     }
-    await setTimeout(1000 * Math.max(options.interval, REST_PER_READ * (currentTime() - start)));
+    await setTimeout(1000 * Math.max(options.interval, SLEEP_PER_READ * (currentTime() - start)));
   }
 }
 

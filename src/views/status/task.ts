@@ -7,7 +7,7 @@ import type { History } from "../history/history.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import { describeAttempt, describeRunState, describeTask } from "../history/phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
-import { Standing, type TaskState } from "../history/standing.ts";
+import { type ShownState, Standing } from "../history/standing.ts";
 
 const TASKS_NAMED = 5;
 const ATTEMPTS_SHOWN = 50;
@@ -35,9 +35,9 @@ function idFor(history: History, wanted: string): string {
 }
 
 /** One task, with its attempts in every run that counts. */
-export class TaskStory {
+export class TaskStatus {
   readonly attempts: { attempt: PastAttempt; run: Run }[] = [];
-  readonly state: TaskState;
+  readonly state: ShownState;
   readonly standing: Standing;
   private readonly id: string;
   private readonly task: number;

@@ -110,7 +110,7 @@ test("ids are literal, and the last #@ line names the next task only", () => {
 });
 
 // Work that grew with the square of these lines would outlast the test's time limit.
-test("very long values and very many options take no longer than their size", () => {
+test("a very long value gets a short message, and 100,000 options are all read", () => {
   expect(() => specOf(`-m ${"1".repeat(4e6)}x true`)).toThrow(/^[^]{1,1100}$/);
   const many = Array.from({ length: 100_000 }, (_, at) => `-F s${at}=t --env V${at}=1`).join(" ");
   expect(specOf(`${many} true`).options.fileForwards).toHaveLength(100_000);

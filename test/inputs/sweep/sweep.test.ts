@@ -111,7 +111,8 @@ test("the kept sweep has the values of the run, and a stored sample opens", asyn
 });
 
 test("a large sweep prints its start without building the rest", async () => {
-  const line = `${DROVER} sweep --range a=1..4000 --range b=1..5000 --dry-run -- f {a} {b} | head -2`;
+  // Making all 20 million commands takes several times this much CPU time.
+  const line = `ulimit -t 5; ${DROVER} sweep --range a=1..4000 --range b=1..5000 --dry-run -- f {a} {b} | head -2`;
   expect(await scratch().run(["bash", "-o", "pipefail", "-c", line])).toMatchObject({
     code: 0,
     stdout: "f 1 1\nf 1 2\n",

@@ -20,7 +20,7 @@ const PLOT_WIDTH = 160;
 
 type Cell = Markup | string;
 
-/** Headings that start with a space are over numbers. */
+/** A heading that starts with a space marks a column of numbers. */
 function table(headings: string[], rows: Cell[][], noun: string): Markup {
   const kinds = headings.map((heading) => heading.startsWith(" ") && markup` class="number"`);
   const body = rows.slice(0, MOST_ROWS).map((row) =>
