@@ -18,7 +18,15 @@ const O_RDWR = 2;
 const O_NONBLOCK = 0x800;
 const O_ASYNC = 0x2000;
 const O_CLOEXEC = 0x80000;
-const Fcntl = { setFlags: 2, setStatus: 4, setOwner: 8, setSignal: 10, setOfdLock: 37, duplicate: 1030 } as const;
+const Fcntl = {
+  getFlags: 1,
+  setFlags: 2,
+  setStatus: 4,
+  setOwner: 8,
+  setSignal: 10,
+  setOfdLock: 37,
+  duplicate: 1030,
+} as const;
 const LOCK_EXCLUSIVE_NOW = 2 | 4;
 const EBADF = 9;
 const EAGAIN = 11;
@@ -61,6 +69,10 @@ export function writeRaw(fd: number, bytes: Uint8Array): number {
 
 export function makeNonBlocking(fd: number): void {
   libc.fcntl(fd, Fcntl.setStatus, O_NONBLOCK);
+}
+
+export function isCloseOnExec(fd: number): boolean {
+  return libc.fcntl(fd, Fcntl.getFlags, 0) === 1;
 }
 
 export function setCloseOnExec(fd: number): void {

@@ -23,6 +23,7 @@ export const TEST_PACKAGES: Packages = {
   "iproute2": "ip",
   "procps": "ps",
   "strace": "strace",
+  "e2fsprogs": "mkfs.ext4",
   "graphviz": "dot",
   "chromium": "chromium",
   "man-db": "man",

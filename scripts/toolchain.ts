@@ -47,7 +47,11 @@ export function compile(entry: string, output: string, extraFlags: string[] = []
 }
 
 /** The programs that threads run; see `threadEntry` in ffi/layout.ts. */
-export const THREAD_ENTRIES: string[] = ["src/api/thread.ts", "src/runners/wasi-thread.ts"];
+export const THREAD_ENTRIES: string[] = [
+  "src/api/thread.ts",
+  "src/engine/writer-thread.ts",
+  "src/runners/wasi-thread.ts",
+];
 
 /**
  * Before any of our code runs, Bun raises its limit on open files and forgets the old one, which tasks must get back.

@@ -16,6 +16,9 @@ import { TimedRunner } from "../../src/engine/simulation/timed-runner.ts";
 import { DiskLedger } from "../../src/engine/state/disk-ledger.ts";
 import { realDisk } from "../../src/engine/state/disk.ts";
 import { MergedOutputs } from "../../src/engine/state/outputs.ts";
+import { WriteQueue } from "../../src/engine/state/writer/queue.ts";
+import { Writer } from "../../src/engine/state/writer/writer.ts";
+import { InlineWriter } from "./inline-writer.ts";
 import { statePaths } from "../../src/engine/state/paths.ts";
 import { recoverState } from "../../src/engine/state/recovery.ts";
 
@@ -141,19 +144,27 @@ export class Trial {
     const workflow = loadDag(dag);
     const shared = { disk: realDisk, clock: () => this.agenda.now, warn: console.warn };
     const state = recoverState({ ...shared, paths, workflow, source: { kind: "dag" } });
-    const outputs = new MergedOutputs(realDisk, "/dev/null", "/dev/null");
+    const merged = new MergedOutputs(realDisk, "/dev/null", "/dev/null");
+    const link = new InlineWriter(this.agenda, () => this.cluster.leader.wake());
+    const writes = new WriteQueue(link, shared.clock);
     const before = threadSeconds();
     const coordinator = new Coordinator({
       workflow,
       layout,
       link: this.cluster.link,
-      ledger: new DiskLedger({ ...shared, state, outputs, openTargets: 1 }),
+      ledger: new DiskLedger({ ...shared, state, writes, outputs: { merged } }),
       listeners: [{ started: () => void this.assigned++, warned: console.warn }, state.journal],
       workerSettings: workerSettings(DEFAULT_OPTIONS),
       tries: 1,
       maxFailures: 0,
     }, this.agenda.now);
-    state.begin();
+    state.begin(writes);
+    link.writer = new Writer(
+      { paths, outputs: merged.names, openTargets: 1, owner: undefined },
+      realDisk,
+      shared.clock,
+      undefined,
+    );
     this.cpuSeconds += threadSeconds() - before;
     return coordinator;
   }

@@ -9,11 +9,11 @@ import { runnersWith } from "../runners/registry.ts";
 const PARTS: RunParts = {
   runners: runnersWith(),
   // Only rank 0 shows the run, and the others start sooner without loading the views.
-  async present(frontEnd, workflow, options, meters) {
+  async present(frontEnd, workflow, options, meters, writes) {
     const present = options.keepOrder
       ? (await import("../views/results/present-in-order.ts")).presentInOrder
       : (await import("../views/presentation.ts")).present;
-    return await present(frontEnd, workflow, options, meters);
+    return await present(frontEnd, workflow, options, meters, writes);
   },
 };
 

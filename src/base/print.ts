@@ -1,10 +1,25 @@
 // Results go to stdout and messages to stderr. Writes are synchronous, so nothing is lost at exit.
 import { Buffer } from "node:buffer";
-import { writeSync } from "node:fs";
+import { fstatSync, writeSync } from "node:fs";
 import process from "node:process";
+import { isCloseOnExec } from "../../ffi/descriptors.ts";
+import { SystemError } from "../../ffi/errno.ts";
 import { errorCode, trying } from "./errors.ts";
 
 const pause = new Int32Array(new SharedArrayBuffer(4));
+const EBADF = 9;
+
+type Printer = (stream: "stdout" | "stderr", text: string) => void;
+
+let diversion: Printer | undefined;
+let isStdoutClosed: boolean | undefined;
+
+/** Hands all that is printed from now on to `printer`, and returns the one before. A run does so while it is live. */
+export function divertPrinting(printer: Printer | undefined): Printer | undefined {
+  const earlier = diversion;
+  diversion = printer;
+  return earlier;
+}
 
 export function sleepSync(seconds: number): void {
   Atomics.wait(pause, 0, 0, seconds * 1000);
@@ -12,6 +27,10 @@ export function sleepSync(seconds: number): void {
 
 /** Writes everything, also to the non-blocking pipes that launchers hand out. */
 export function writeAll(fd: number, data: string | Uint8Array): void {
+  // After `>&-` the runtime opens /dev/null in stdout's place, with a flag that no inherited descriptor can have.
+  if (fd === 1 && (isStdoutClosed ??= isCloseOnExec(1) && fstatSync(1).isCharacterDevice())) {
+    throw new SystemError(EBADF);
+  }
   const bytes = typeof data === "string" ? Buffer.from(data) : data;
   for (let written = 0; written < bytes.length;) {
     try {
@@ -35,8 +54,13 @@ export function forStdout(text: string): string {
   return escaped !== text && process.getBuiltinModule("node:tty").isatty(1) ? escaped : text;
 }
 
+export function printText(text: string): void {
+  if (diversion) diversion("stdout", text);
+  else trying("write to stdout", () => writeAll(1, text));
+}
+
 export function printLine(text: string): void {
-  trying("write to stdout", () => writeAll(1, `${forStdout(text)}\n`));
+  printText(`${forStdout(text)}\n`);
 }
 
 export function printJson(value: unknown): void {
@@ -45,6 +69,7 @@ export function printJson(value: unknown): void {
 
 /** Writes to stderr as it is. Only for drover's own escape codes, such as those of the progress bar. */
 export function printControls(text: string): void {
+  if (diversion) return diversion("stderr", text);
   try {
     writeAll(2, text);
   } catch {

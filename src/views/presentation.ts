@@ -7,6 +7,7 @@ import type { Workflow } from "../engine/graph/workflow.ts";
 import type { Meters, Presentation } from "../engine/run/parts.ts";
 import { realDisk } from "../engine/state/disk.ts";
 import { MergedOutputs, type Outputs } from "../engine/state/outputs.ts";
+import type { WriteQueue } from "../engine/state/writer/queue.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
 import type { RunOptions } from "../engine/run/options.ts";
 
@@ -23,6 +24,7 @@ export async function present(
   workflow: Workflow,
   options: RunOptions,
   meters: Meters,
+  writes: WriteQueue,
 ): Promise<Presentation> {
   const verbosity = options.verbose - options.quiet;
   const isPerTask = options.perTaskStdio || options.monitordHack;
@@ -37,6 +39,7 @@ export async function present(
       workflow,
       merged,
       meters,
+      writes,
     })
     : undefined;
   const display = pegasus?.log ??
@@ -46,8 +49,7 @@ export async function present(
       verbosity,
       showsProgress: options.progress && !workflow.usesTerminal,
     });
-  const outputs: Outputs = pegasus?.outputs ?? merged!;
-  outputs.beforeWrite = display.beforeOutput?.bind(display);
+  const outputs: Outputs = { merged, recordOf: pegasus?.recordOf, beforeWrite: display.beforeOutput?.bind(display) };
   return {
     listeners: [...pegasus?.listeners ?? [], ...display.listeners],
     outputs,

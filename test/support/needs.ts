@@ -5,8 +5,10 @@ import { test } from "bun:test";
 
 /** Not a program but the right to make namespaces, which root has outside most containers. */
 export const NAMESPACES = "the right to make namespaces";
+export const LOOP_DEVICES = "loop devices";
 
 export function isAvailable(need) {
+  if (need === LOOP_DEVICES) return spawnSync("/sbin/losetup", ["--find"]).status === 0;
   if (need === NAMESPACES) return spawnSync("unshare", ["-nmui", "true"]).status === 0;
   return Bun.which(need, { PATH: `${process.env.PATH}:/usr/sbin:/sbin` }) !== null;
 }

@@ -53,6 +53,8 @@ export class Assignments {
     if (hasOwnCpus && cpus <= host.cpuIds.length && !this.cpus.allot(slot, host, cpus, maySpanHosts)) {
       this.events.cpusFragmented(attempt);
     }
+    // A restart must know that this attempt may have left a forward source behind, so its start is recorded first.
+    if (attempt.spec.options.fileForwards) this.ledger.afterWritten(this.roster.hold(member));
     this.send(attempt, 0);
     this.start(attempt, slot, now);
     return attempt;
@@ -163,7 +165,9 @@ export class Assignments {
   private send(attempt: SentAttempt, maxWait: number): void {
     const { task, id, spec, request, queue, parent } = attempt;
     attempt.isAwaited = this.scheduler.urgentChildOf(task) !== NONE;
-    if (attempt.isAwaited && !parent) queue.addChain(attempt.chain = { last: attempt, length: 1 });
+    // A chained child would start before its parent's output is in the file.
+    const mayChain = attempt.isAwaited && !this.ledger.writesOutputToFiles;
+    if (mayChain && !parent) queue.addChain(attempt.chain = { last: attempt, length: 1 });
     const extras = this.extrasFor(attempt);
     queue.member.attempts.set(task, attempt);
     this.count++;

@@ -31,7 +31,6 @@ import { type RetryDecision, Verdicts } from "./verdicts.ts";
 const EARLY_SUMMARY_SECONDS = 0.2;
 /** After the grace, a task that even SIGKILL does not end is left behind. */
 const KILL_WAIT_SECONDS = 5;
-const LEDGER_POLL_SECONDS = 0.005;
 /** Bounds on one step, so that signals are seen and slots refilled while a flood is worked off. */
 const MESSAGES_PER_STEP = 256;
 const RESULTS_PER_STEP = 4096;
@@ -121,11 +120,10 @@ export class Coordinator {
   /** The latest time at which `step` must be called if no message comes. */
   get nextStepAt(): number {
     if (this.hasMoreToDo) return this.now;
-    const ledgerAt = this.options.ledger.isBusy ? this.now + LEDGER_POLL_SECONDS : Infinity;
     return Math.min(
       this.timers.nextAt,
       this.heartbeat.nextAt,
-      ledgerAt,
+      this.options.ledger.nextStepAt,
       this.prefetcher.nextRecallAt,
       this.events.nextTickAt(),
     );
@@ -179,13 +177,13 @@ export class Coordinator {
     this.timers.add(this.now + EARLY_SUMMARY_SECONDS, () => this.summarise());
     this.timers.add(
       this.now + this.options.workerSettings.grace + KILL_WAIT_SECONDS,
-      () => this.loseBusyWorkers("lost"),
+      () => this.giveUp("lost"),
     );
   }
 
   /** Ends a stopping run at the next step, without waiting for its tasks. */
   abandon(): void {
-    this.timers.add(0, () => this.loseBusyWorkers("interrupted"));
+    this.timers.add(0, () => this.giveUp("interrupted"));
   }
 
   /** Returns whether any message came. */
@@ -197,7 +195,7 @@ export class Coordinator {
     try {
       hasHeard = this.receive();
       this.timers.runDue(now);
-      if (this.heartbeat.isDue(now)) { for (const member of this.roster.exchangeHeartbeats()) this.loseSilent(member); }
+      if (this.heartbeat.isDue(now)) this.exchangeHeartbeats();
       this.options.ledger.step(now, this.stopReason !== undefined || this.assignments.count === 0);
       this.dispatch();
       this.events.tick(now);
@@ -288,9 +286,10 @@ export class Coordinator {
     ended.result = result;
     const decision = this.options.review?.(ended);
     this.events.exited(ended);
-    if (waitsForLedger(result, this.options.ledger)) this.unjudged.set(attempt, decision);
+    const waits = waitsForLedger(result, this.options.ledger, this.graph);
+    if (waits) this.unjudged.set(attempt, decision);
     else this.verdicts.judge(ended, this.now, decision);
-    this.options.ledger.submit(ended);
+    this.options.ledger.submit(ended, !waits);
   }
 
   private onStored(attempt: EndedAttempt): void {
@@ -338,6 +337,11 @@ export class Coordinator {
     prefetcher.recall(now);
   }
 
+  /** While the file system stalls, a silent worker is probably waiting for it too, in starting a task. */
+  private exchangeHeartbeats(): void {
+    for (const member of this.roster.exchangeHeartbeats(!this.options.ledger.isStalled)) this.loseSilent(member);
+  }
+
   private loseSilent(member: Member): void {
     const { address, host } = member.info;
     const silence = formatDuration(this.options.workerSettings.silenceLimit);
@@ -345,7 +349,9 @@ export class Coordinator {
     this.lose(member);
   }
 
-  private loseBusyWorkers(outcome: Outcome): void {
+  /** Waits no longer for tasks to end, or for a write that is blocked. */
+  private giveUp(outcome: Outcome): void {
+    this.options.ledger.abandon();
     for (const member of this.roster.members) if (member.attempts.size > 0) this.lose(member, outcome);
   }
 

@@ -5,6 +5,11 @@ import type { CoordinatorLink, QueuedAssignment, ReportPace, ToWorker } from "..
 import type { Layout, WorkerInfo } from "./events.ts";
 import type { SentAttempt, WorkerQueue } from "./worker-queue.ts";
 
+interface Hold {
+  readonly kind: "hold";
+  isReleased: boolean;
+}
+
 export class Member {
   isAlive = true;
   isReady = false;
@@ -15,6 +20,8 @@ export class Member {
   owesReport = false;
   silentPeriods = 0;
   wasSentToThisPeriod = false;
+  /** Messages that wait, in order, behind the holds that `Roster.hold` has put among them. */
+  readonly held: (ToWorker | Hold)[] = [];
   /** What its next message will hold. */
   outgoing: QueuedAssignment[] = [];
   outgoingQueues: WorkerQueue[] = [];
@@ -58,8 +65,22 @@ export class Roster {
   }
 
   send(member: Member, message: ToWorker): void {
+    if (member.held.length > 0 && message.kind !== "heartbeat") {
+      member.held.push(message);
+      return this.sendHeld(member, ["stop", "cancel", "bye"].includes(message.kind));
+    }
     member.wasSentToThisPeriod = true;
     this.link.send(member.info.address, message);
+  }
+
+  /** Keeps later messages to the member back until the returned function is called, or until a task must be ended. */
+  hold(member: Member): () => void {
+    const hold: Hold = { kind: "hold", isReleased: false };
+    member.held.push(hold);
+    return () => {
+      hold.isReleased = true;
+      this.sendHeld(member, false);
+    };
   }
 
   broadcast(message: ToWorker): void {
@@ -67,13 +88,13 @@ export class Roster {
   }
 
   /** Call once in each heartbeat period. Returns the members that have been silent for too long. */
-  exchangeHeartbeats(): Member[] {
+  exchangeHeartbeats(countsSilence: boolean): Member[] {
     const watched = this.members.filter((member) => member.isAlive && member.info.isRemote);
     for (const member of watched) {
       if (!member.wasSentToThisPeriod) this.send(member, { kind: "heartbeat" });
       member.wasSentToThisPeriod = false;
     }
-    return watched.filter((member) => isTooSilent(++member.silentPeriods));
+    return watched.filter((member) => countsSilence && isTooSilent(++member.silentPeriods));
   }
 
   /** In case it was only stalled, it is told to leave. */
@@ -99,6 +120,13 @@ export class Roster {
       for (const queue of outgoingQueues) queue.isInMessage = false;
       const queues = outgoingQueues.map(({ number, width }) => ({ queue: number, width }));
       this.send(member, { kind: "run", assignments, queues, pace: paceFor(member.info.isRemote) });
+    }
+  }
+
+  private sendHeld({ held, info }: Member, ignoresHolds: boolean): void {
+    const end = ignoresHolds ? -1 : held.findIndex((item) => item.kind === "hold" && !item.isReleased);
+    for (const item of held.splice(0, end < 0 ? held.length : end)) {
+      if (item.kind !== "hold") this.link.send(info.address, item);
     }
   }
 }

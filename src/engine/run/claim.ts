@@ -1,13 +1,9 @@
 // Makes a run's files its own: no second run may use them, and none may stand for two things.
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { DroverError, Refusal, trying } from "../../base/errors.ts";
-import { currentTime } from "../../base/clock.ts";
+import { Refusal, trying } from "../../base/errors.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
-import { describeHolder } from "../../system/lock/holder.ts";
-import type { Lock } from "../../system/lock/lock.ts";
-import type { Listener } from "../coordinator/events.ts";
-import { becomeOwner, lockWorkflowFile, OWNER_HEARTBEAT_SECONDS } from "../state/owner.ts";
+import { becomeOwner, lockWorkflowFile } from "../state/owner.ts";
 import type { StatePaths } from "../state/paths.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
@@ -39,8 +35,15 @@ function refuseClashes(input: string | undefined, paths: StatePaths, { stdout, s
   }
 }
 
-/** Returns the owner record to keep fresh, and how to let go of everything. */
-export function claimRun({ name, source }: FrontEnd, paths: StatePaths, options: RunOptions): [Listener, () => void] {
+export interface Claim {
+  /** False if `-n` has let it in beside another run. */
+  readonly isOwner: boolean;
+  /** For a run that ends before its writer has taken the owner record over. */
+  release(): void;
+  unlockWorkflow(): void;
+}
+
+export function claimRun({ name, source }: FrontEnd, paths: StatePaths, options: RunOptions): Claim {
   if (/^\/(dev\/stdin|dev\/fd\/|proc\/self\/fd\/)/.test(paths.rescue)) {
     throw new Refusal(`a run's state cannot be kept beside ${name}; give the run a name with --name`);
   }
@@ -50,25 +53,9 @@ export function claimRun({ name, source }: FrontEnd, paths: StatePaths, options:
   const unlock = isLockable ? lockWorkflowFile(name, paths.owner) : undefined;
   try {
     const lock = becomeOwner(name, paths.owner, batchJobId(), !options.nolock);
-    return [lock ? heartbeatOf(lock) : {}, () => {
-      lock?.release();
-      unlock?.();
-    }];
+    return { isOwner: lock !== undefined, release: () => lock?.release(), unlockWorkflow: () => unlock?.() };
   } catch (error) {
     unlock?.();
     throw error;
   }
-}
-
-function heartbeatOf(lock: Lock): Listener {
-  let dueAt = currentTime() + OWNER_HEARTBEAT_SECONDS;
-  return {
-    nextTickAt: () => dueAt,
-    tick(now): void {
-      if (now < dueAt) return;
-      dueAt = now + OWNER_HEARTBEAT_SECONDS;
-      const successor = trying("renew the owner record", () => lock.renew());
-      if (successor) throw new DroverError(`another run has taken over (${describeHolder(successor)})`);
-    },
-  };
 }

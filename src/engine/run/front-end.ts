@@ -4,9 +4,10 @@ import type { EndedAttempt, Listener, StopReason } from "../coordinator/events.t
 import type { RetryDecision } from "../coordinator/verdicts.ts";
 import type { DefaultRequest } from "../graph/graph.ts";
 import type { Workflow } from "../graph/workflow.ts";
-import type { Commits } from "../state/commits.ts";
+import type { DiskLedger } from "../state/disk-ledger.ts";
 import type { RunRecord } from "../state/journal-records.ts";
 import type { RunState } from "../state/recovery.ts";
+import type { WriteQueue } from "../state/writer/queue.ts";
 import type { RunnerSource } from "../worker/runner.ts";
 
 export interface FrontEnd {
@@ -49,8 +50,9 @@ export interface ActiveRun {
   stop(reason: StopReason): void;
   warn(text: string): void;
   readonly state: RunState;
-  /** `noteWritten` makes the next DONE lines wait for a store of the input's own. */
-  readonly commits: Commits;
+  readonly commits: Pick<DiskLedger, "noteDone">;
+  /** Whatever is written during the run goes through this, so that a stalled disk blocks nothing. */
+  readonly writes: WriteQueue;
   /** Call `wake` after changing the graph from a promise, and count pending promises in `asyncWork`. */
   readonly reactor: Reactor;
 }

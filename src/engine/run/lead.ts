@@ -1,11 +1,12 @@
 // The life of rank 0: it reads the workflow, coordinates, and runs tasks too if it has slots.
+import { dirname } from "node:path";
 import process from "node:process";
 import { descriptorLimit } from "../../../ffi/process.ts";
 import { currentTime } from "../../base/clock.ts";
 import { DroverError, Refusal } from "../../base/errors.ts";
 import { SuspensionDetector } from "../../base/suspension.ts";
 import { Coordinator } from "../coordinator/coordinator.ts";
-import type { Layout, Listener, Summary } from "../coordinator/events.ts";
+import type { Layout, Summary } from "../coordinator/events.ts";
 import { State } from "../graph/graph.ts";
 import { setLimits, unmatchedLimits } from "../graph/limits.ts";
 import type { Workflow } from "../graph/workflow.ts";
@@ -19,7 +20,7 @@ import { readState, recoverState, type RunState } from "../state/recovery.ts";
 import { coordinatorLink } from "../transport/mpi-links.ts";
 import { Switchboard } from "../transport/switchboard.ts";
 import { Admission } from "./admission.ts";
-import { claimRun } from "./claim.ts";
+import { type Claim, claimRun } from "./claim.ts";
 import { deadlineOf } from "./deadline.ts";
 import { drive } from "./drive.ts";
 import type { ActiveRun, FrontEnd } from "./front-end.ts";
@@ -29,6 +30,7 @@ import { Pacer } from "./pacer.ts";
 import type { Meters } from "./parts.ts";
 import { type Rank, STARTUP_PATIENCE } from "./rank.ts";
 import { summaryFile } from "./summary-file.ts";
+import { Writing } from "./writing.ts";
 
 const USUAL_OPEN_TARGETS = 256;
 
@@ -84,26 +86,27 @@ async function prepare(
   facts: readonly RankFacts[],
   workflow: Workflow,
   link: Switchboard,
-  ownership: Listener,
+  writing: Writing,
+  isOwner: boolean,
   meters: Meters,
 ): Promise<[Coordinator, Layout]> {
   const { frontEnd, frontEnd: { controller = {} }, options, parts, reactor } = rank;
   const clock = currentTime;
-  const { openTargets } = meters;
-  const { listeners, outputs, warn, begin } = await parts.present(frontEnd, workflow, options, meters);
+  const { openTargets } = meters, writes = writing.queue;
+  const { listeners, outputs, warn, begin } = await parts.present(frontEnd, workflow, options, meters, writes);
   const { layout, capacities } = layOut(facts, options, workflow.privateHosts);
   const state = await openState(frontEnd, workflow, options, warn);
   await workflow.fit?.(layout.hosts, warn);
-  const ledger = new DiskLedger({ state, disk: realDisk, outputs, openTargets, clock, warn });
-  meters.targetHitRate = () => ledger.targets.hitRate;
+  const ledger = new DiskLedger({ state, writes, outputs, clock, warn });
+  meters.targetHitRate = () => ledger.targetHitRate;
 
-  if (options.summary !== undefined) listeners.push(summaryFile(options.summary));
+  if (options.summary !== undefined) listeners.push(summaryFile(options.summary, writes));
   const coordinator = new Coordinator({
     workflow,
     layout,
     link,
     ledger,
-    listeners: [controller, ownership, ...listeners, state.journal],
+    listeners: [controller, ...listeners, state.journal, writing],
     workerSettings: workerSettings(options),
     tries: options.tries,
     review: controller.review?.bind(controller),
@@ -122,11 +125,12 @@ async function prepare(
     stop: (reason) => coordinator.stop(reason),
     warn,
     state,
-    commits: ledger.commits,
+    commits: ledger,
+    writes,
     reactor,
   };
   await controller.open?.(run);
-  state.begin();
+  state.begin(writes);
   begin(state.isResumed);
   unusedGrants(capacities, layout.hosts.slice(0, capacities.length).map((host) => host.slots), process.env).forEach(
     warn,
@@ -134,6 +138,10 @@ async function prepare(
   if (!workflow.grows) unmatchedLimits(workflow.graph, options.limit).forEach(warn);
   controller.begin?.(run);
   coordinator.start();
+  const owner = isOwner ? { jobId: batchJobId() } : undefined;
+  const destinations = outputs.merged?.names ?? { folder: dirname(frontEnd.name) };
+  await writing.start({ paths: state.paths, outputs: destinations, openTargets, owner }, ledger);
+  outputs.merged?.close();
   return [coordinator, layout];
 }
 
@@ -141,7 +149,8 @@ export async function lead(rank: Rank): Promise<Summary> {
   const { frontEnd, options, world } = rank;
   const meters: Meters = { openTargets: 0, bytesSent: 0, bytesReceived: 0, targetHitRate: () => 1 };
   const link = new Switchboard(world && coordinatorLink(world, meters));
-  let letGo: (() => void) | undefined;
+  const writing = new Writing(rank.reactor);
+  let claim: Claim | undefined, summary: Summary | undefined;
   try {
     // Before anything can be refused: UCX complains on stdout of messages that nobody received.
     const facts = await gatherFacts(rank, link);
@@ -149,13 +158,19 @@ export async function lead(rank: Rank): Promise<Summary> {
     const workflow = await rank.signals.withPlainInterrupt(() => frontEnd.load(defaultRequest(options), "run"));
     setLimits(workflow.graph, options.limit);
     options.pegasus ||= workflow.hasPegasusRecords;
-    const [ownership, release] = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
-    letGo = release;
-    return await drive(rank, ...await prepare(rank, facts, workflow, link, ownership, meters), link);
+    claim = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
+    const prepared = await prepare(rank, facts, workflow, link, writing, claim.isOwner, meters);
+    return summary = await drive(rank, ...prepared, link);
   } finally {
-    letGo?.();
     for (let other = 1; other < (world?.size ?? 1); other++) {
       link.send(other, { kind: "bye", isWorldWhole: rank.isWorldWhole });
+    }
+    let isImpatient = !summary || summary.stopReason !== undefined;
+    try {
+      await writing.finish(() => isImpatient ||= rank.signals.take() !== undefined);
+    } finally {
+      if (!writing.hasStarted) claim?.release();
+      claim?.unlockWorkflow();
     }
   }
 }

@@ -2,6 +2,7 @@
 import type { Listener } from "../coordinator/events.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { Outputs } from "../state/outputs.ts";
+import type { WriteQueue } from "../state/writer/queue.ts";
 import type { RunnerSource } from "../worker/runner.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
@@ -10,7 +11,13 @@ export interface RunParts {
   /** For a front end that has none of its own. */
   readonly runners: RunnerSource;
   /** Called on the coordinator only. */
-  present(frontEnd: FrontEnd, workflow: Workflow, options: RunOptions, meters: Meters): Promise<Presentation>;
+  present(
+    frontEnd: FrontEnd,
+    workflow: Workflow,
+    options: RunOptions,
+    meters: Meters,
+    writes: WriteQueue,
+  ): Promise<Presentation>;
 }
 
 /** The listeners and output files that show a run. */

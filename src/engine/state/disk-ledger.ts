@@ -1,84 +1,121 @@
-// Stores each attempt in turn: its forwarded data, then its output, then its DONE line.
-import { Buffer } from "node:buffer";
-import { causeOf, trying } from "../../base/errors.ts";
-import { statusOfExit } from "../../base/status.ts";
-import type { EndedAttempt, OutputPlace } from "../coordinator/events.ts";
-import { type Ledger, type LedgerClient, waitsForLedger } from "../coordinator/ledger.ts";
-import type { Outcome, Payload } from "../protocol/messages.ts";
-import { Commits } from "./commits.ts";
-import { type AppendFile, type Disk, isOwnStream } from "./disk.ts";
-import { Forwarding, ForwardingFailure } from "./forwarding.ts";
-import { type Destination, NoDestination, type Outputs } from "./outputs.ts";
-import { Puller, StreamLost } from "./puller.ts";
+// Stores attempts in the order in which they ended, through the writer. An attempt's data goes first. When the writer
+// has answered, listeners hear of the attempt, and its DONE line follows their records in a later batch.
+import { DroverError } from "../../base/errors.ts";
+import { formatDuration } from "../../base/units.ts";
+import type { EndedAttempt } from "../coordinator/events.ts";
+import type { Ledger, LedgerClient } from "../coordinator/ledger.ts";
+import type { Payload } from "../protocol/messages.ts";
+import { Mailbox } from "../transport/mailbox.ts";
+import { failResult, Feeder } from "./feeder.ts";
+import type { Outputs } from "./outputs.ts";
+import { Puller } from "./puller.ts";
 import type { RunState } from "./recovery.ts";
-import { Targets } from "./targets.ts";
+import { doneLine } from "./rescue.ts";
+import type { WriteQueue } from "./writer/queue.ts";
+import type { StoredAttempt, WriteAnswer } from "./writer/requests.ts";
 
 /** What may pile up in memory behind a large stream or a slow disk before no new task starts. */
 const BACKLOG_BYTES = 32 << 20;
-const BYTES_PER_ATTEMPT = 512;
-const LINE_FEED = 10;
+/** A large stream is fetched only while the writer has less than this to do. */
+const STREAM_BACKLOG_BYTES = 4 << 20;
+const BYTES_PER_ATTEMPT = 1024;
+const ATTEMPTS_PER_ANNOUNCEMENT = 4096;
+const STALL_WARNING_SECONDS = 30;
 
 export interface LedgerOptions {
   readonly state: RunState;
-  readonly disk: Disk;
+  readonly writes: WriteQueue;
   readonly outputs: Outputs;
-  /** How many forwarding targets stay open. */
-  readonly openTargets: number;
   readonly clock: () => number;
   warn(text: string): void;
 }
 
-function weightOf({ result: { details } }: EndedAttempt): number {
-  const payloads = [details?.stdout, details?.stderr, ...details?.forwards ?? []];
-  return payloads.reduce((sum, payload) => sum + (payload?.bytes.length ?? 0), BYTES_PER_ATTEMPT);
+/** One attempt, or several plain ones whose stdout is written in one piece. */
+interface Entry {
+  readonly attempts: EndedAttempt[];
+  readonly isPlain: boolean;
+  /** What it takes in memory. */
+  bytes: number;
+  /** How many of its tasks the coordinator counts as done already. */
+  successes: number;
+  hasData: boolean;
+  /** It forwards data, and the writer has not been told yet. */
+  needsAnnouncing: boolean;
 }
 
-function spoil({ result }: EndedAttempt, outcome: Outcome, reason: string, isForwardingFailure = false): void {
-  if (result.outcome !== "done") return;
-  result.outcome = outcome;
-  result.status = statusOfExit(1);
-  result.details = { ...result.details, reason, isForwardingFailure };
+function payloadsOf({ result: { details } }: EndedAttempt): Payload[] {
+  return [details?.stdout, details?.stderr, ...details?.forwards ?? []].filter((payload) => payload !== undefined);
+}
+
+function inlineBytesOf(attempt: EndedAttempt): number {
+  return payloadsOf(attempt).reduce((sum, payload) => sum + payload.bytes.length, 0);
 }
 
 export class DiskLedger implements Ledger {
-  readonly commits: Commits;
-  readonly targets: Targets;
   readonly mayFailAnyAttempt: boolean;
-  private readonly wantsEveryAttempt: boolean;
-  private readonly puller = new Puller();
-  private readonly forwarding: Forwarding;
+  readonly writesOutputToFiles: boolean;
+  targetHitRate = 1;
+  private readonly writes: WriteQueue;
+  private readonly puller: Puller;
+  private readonly feeder: Feeder;
   private client!: LedgerClient;
-  /** In order of arrival. */
-  private readonly queue = new Set<EndedAttempt>();
-  private storing: Generator<void> | undefined;
+  /** An entry passes through these two in turn: before the writer has been given all of it, and after. */
+  private readonly unfed = new Set<Entry>();
+  private readonly fed = new Set<Entry>();
+  /** The last of `unfed`, if plain attempts can still join it. */
+  private openEntry: Entry | undefined;
+  private feeding: Generator<void> | undefined;
+  private readonly answers = new Mailbox<StoredAttempt>();
   private backlogBytes = 0;
-
-  private queuedSuccesses = 0;
-  private dropped = 0;
+  /** Successes that are queued, or that were dropped after an error. */
+  private unstored = 0;
+  private doneLines: string[] = [];
+  /** How many DONE lines the writer has been given, and how many it has written. */
+  private sent = 0;
+  private committed = 0;
+  private mayCommit = true;
+  private syncAt = 0;
   private isUrgent = false;
-  /** After a failure to store output nothing more is stored; after one to commit, nothing is committed either. */
-  private failure: { error: unknown; isThrown: boolean; mayCommit: boolean } | undefined;
+  private isAbandoned = false;
+  private hasWarnedOfStall = false;
+  /** After an error no more attempts are stored. */
+  private error: string | undefined;
+  private isErrorThrown = false;
 
   constructor(private readonly options: LedgerOptions) {
-    const { state, disk, openTargets, clock, warn } = options;
-    this.mayFailAnyAttempt = options.outputs.isPerAttempt;
-    this.wantsEveryAttempt = this.mayFailAnyAttempt || options.outputs.recordOf !== undefined;
-    this.commits = new Commits(state, clock);
-    this.targets = new Targets(disk, openTargets, (file) => this.commits.closeFile(file));
-    this.forwarding = new Forwarding(state, this.targets, this.commits, this.puller, warn);
+    const { state, writes, outputs } = options;
+    this.writes = writes;
+    this.mayFailAnyAttempt = !outputs.merged;
+    this.writesOutputToFiles = outputs.merged?.namedFiles.length !== 0;
+    this.puller = new Puller(() => writes.bytes < STREAM_BACKLOG_BYTES || !writes.isUnderWay);
+    this.feeder = new Feeder(writes, outputs, this.puller, state.standingBlocks);
   }
 
   get unrecorded(): number {
-    return this.dropped + this.queuedSuccesses + this.commits.pending;
+    return this.unstored + this.doneLines.length + this.sent - this.committed;
   }
 
   get isBusy(): boolean {
-    const hasCommits = this.commits.pending > 0 && this.failure?.mayCommit !== false;
-    return this.queue.size > 0 || hasCommits || this.failure?.isThrown === false;
+    return this.unfed.size + this.fed.size > 0 || this.hasUncommitted || this.hasErrorToThrow;
   }
 
   get isFull(): boolean {
-    return this.backlogBytes > BACKLOG_BYTES;
+    return this.backlogBytes + this.writes.bytes > BACKLOG_BYTES;
+  }
+
+  get isStalled(): boolean {
+    return this.writes.isStalled;
+  }
+
+  /** The writer's answers wake the coordinator by themselves. */
+  get nextStepAt(): number {
+    const { writes } = this;
+    if (this.hasErrorToThrow || (this.unfed.size > 0 && (!this.feeding || this.error !== undefined))) return 0;
+    if (writes.isUnderWay) {
+      if (this.isAbandoned && this.error === undefined) return writes.stallsAt;
+      return this.hasWarnedOfStall ? Infinity : writes.stallsAt + STALL_WARNING_SECONDS;
+    }
+    return Math.min(this.sendAt, this.unfed.values().next().value?.needsAnnouncing ? this.syncAt : Infinity);
   }
 
   attach(client: LedgerClient): void {
@@ -97,132 +134,197 @@ export class DiskLedger implements Ledger {
     this.puller.forget(worker);
   }
 
-  submit(attempt: EndedAttempt): void {
-    const { details } = attempt.result;
-    const hasNothingToWrite = !details && (!this.wantsEveryAttempt || !attempt.worker);
-    if (hasNothingToWrite && this.queue.size === 0 && !this.failure) return this.settle(attempt);
-    this.queue.add(attempt);
-    this.backlogBytes += weightOf(attempt);
-    if (this.isJudgedDone(attempt)) this.queuedSuccesses++;
-    if (this.queue.size === 1) this.advance();
+  afterWritten(callback: () => void): void {
+    this.writes.afterWritten(callback, true);
+  }
+
+  abandon(): void {
+    this.isAbandoned = true;
+  }
+
+  submit(attempt: EndedAttempt, isJudged: boolean): void {
+    const { result } = attempt;
+    const hasData = this.feeder.hasData(attempt);
+    if (!hasData && this.isIdle) return this.settle(attempt);
+    const isPlain = !hasData || this.feeder.isPlain(attempt);
+    let entry = isPlain ? this.openEntry : undefined;
+    if (!entry) {
+      const needsAnnouncing = result.details?.forwards !== undefined;
+      this.unfed.add(entry = { attempts: [], isPlain, bytes: 0, successes: 0, hasData, needsAnnouncing });
+      this.openEntry = isPlain ? entry : undefined;
+    }
+    const bytes = BYTES_PER_ATTEMPT + (isPlain ? result.details?.stdout?.size ?? 0 : inlineBytesOf(attempt));
+    const successes = result.outcome === "done" && isJudged ? 1 : 0;
+    entry.attempts.push(attempt);
+    entry.hasData ||= hasData;
+    entry.bytes += bytes;
+    entry.successes += successes;
+    this.backlogBytes += bytes;
+    this.unstored += successes;
+  }
+
+  /** Puts a task on record that no attempt has made done. */
+  noteDone(id: string): void {
+    this.doneLines.push(doneLine(id));
   }
 
   step(now: number, isUrgent: boolean): void {
+    const { writes } = this;
     this.isUrgent = isUrgent;
-    if (this.queue.size > 0) this.advance();
-    this.isUrgent = false;
-    try {
-      if (this.failure?.mayCommit !== false) this.commits.write(now, isUrgent || this.failure !== undefined);
-    } catch (error) {
-      this.failure = {
-        error: this.failure?.error ?? error,
-        isThrown: this.failure?.isThrown ?? false,
-        mayCommit: false,
-      };
-    }
-    if (!this.failure || this.failure.isThrown) return;
-    this.failure.isThrown = true;
-    throw this.failure.error;
+    const answer = writes.receive();
+    if (answer) this.onAnswer(answer, now);
+    else if (writes.isUnderWay) this.watchStall(now);
+    this.advance();
+    if (!writes.isUnderWay && now >= this.sendAt) this.send(isUrgent, false);
+    if (!this.hasErrorToThrow) return;
+    this.isErrorThrown = true;
+    throw new DroverError(this.error!);
   }
 
-  /** The coordinator counts it as done before it is stored. */
-  private isJudgedDone({ result }: EndedAttempt): boolean {
-    return result.outcome === "done" && !waitsForLedger(result, this);
+  /**
+   * Call it again and again after the run, until it returns true: then the listeners' last records are written and the
+   * files are closed. Throws if that has failed.
+   */
+  close(): boolean {
+    const answer = this.writes.receive();
+    if (answer) this.onAnswer(answer, this.options.clock());
+    if (this.writes.isUnderWay) return false;
+    if (!this.writes.isClosed) {
+      this.send(true, true);
+      return false;
+    }
+    if (this.hasErrorToThrow) throw new DroverError(this.error!);
+    return true;
+  }
+
+  private get isIdle(): boolean {
+    return this.unfed.size + this.fed.size === 0 && this.error === undefined;
+  }
+
+  private get hasUncommitted(): boolean {
+    return (this.doneLines.length > 0 || this.committed < this.sent) && this.mayCommit;
+  }
+
+  private get hasErrorToThrow(): boolean {
+    return this.error !== undefined && !this.isErrorThrown;
+  }
+
+  private get sendAt(): number {
+    if (this.isUrgent && (this.hasUncommitted || this.fed.size > 0)) return 0;
+    const linesAt = this.doneLines.length > 0 ? this.writes.budgetAt : this.hasUncommitted ? this.syncAt : Infinity;
+    return Math.min(this.writes.sendAt, linesAt);
+  }
+
+  private send(isUrgent: boolean, isLast: boolean): void {
+    this.writes.flushLogs();
+    if (this.doneLines.length > 0) {
+      const lines = this.doneLines.join("");
+      this.writes.add({ kind: "done", lines, count: this.doneLines.length }, lines.length, false);
+      this.sent += this.doneLines.length;
+      this.doneLines = [];
+    }
+    this.writes.send(isUrgent, isLast);
+  }
+
+  private onAnswer(answer: WriteAnswer, now: number): void {
+    this.committed = Math.max(this.committed, answer.committed);
+    this.mayCommit &&= answer.mayCommit;
+    this.targetHitRate = answer.targetHitRate;
+    this.syncAt = now + answer.syncPause;
+    this.hasWarnedOfStall = false;
+    for (const warning of answer.warnings) this.options.warn(warning);
+    if (this.error === undefined) { for (const stored of answer.stored) this.answers.put(stored); }
+    this.settleAnswered();
+    this.error ??= answer.error;
+  }
+
+  private watchStall(now: number): void {
+    if (this.isAbandoned && now >= this.writes.stallsAt && this.error === undefined) {
+      // The run is stopping for a reason of its own, which this must not replace.
+      [this.error, this.isErrorThrown, this.mayCommit] = ["a write is blocked", true, false];
+      this.options.warn("not waiting any longer for a blocked write; tasks that are not on record will run again");
+    } else if (!this.hasWarnedOfStall && now >= this.writes.stallsAt + STALL_WARNING_SECONDS) {
+      this.hasWarnedOfStall = true;
+      const time = formatDuration(STALL_WARNING_SECONDS);
+      this.options.warn(`a write of the run's state or output has been blocked for ${time}; running tasks go on`);
+    }
   }
 
   private advance(): void {
-    try {
-      if (!this.failure && (this.storing ??= this.storeQueued()).next().done) this.storing = undefined;
-    } catch (error) {
-      this.failure = { error, isThrown: false, mayCommit: true };
+    if (this.error !== undefined) {
+      for (const entry of [...this.fed, ...this.unfed]) this.drop(entry);
+      return;
     }
-    if (!this.failure) return;
-    for (const attempt of this.queue) {
-      if (this.isJudgedDone(attempt)) this.dropped++;
-      this.dequeue(attempt, this.isJudgedDone(attempt), weightOf(attempt));
-      spoil(attempt, "interrupted", causeOf(this.failure.error));
-      this.settle(attempt);
+    if (this.unfed.size > 0 && (this.feeding ??= this.feedAll()).next().done) this.feeding = undefined;
+    this.settleAnswered();
+  }
+
+  private *feedAll(): Generator<void> {
+    for (const entry of this.unfed) {
+      if (entry === this.openEntry) this.openEntry = undefined;
+      // Announcing costs a sync of the journal. The longer it waits, the more attempts share that.
+      while (entry.needsAnnouncing) {
+        const isDue = this.isUrgent || this.isFull || this.options.clock() >= this.syncAt;
+        if (isDue && !this.writes.isUnderWay) this.announce();
+        else yield;
+      }
+      if (!entry.isPlain) yield* this.feeder.feed(entry.attempts[0]!);
+      else if (entry.hasData) this.feeder.feedPlain(entry.attempts);
+      // Other tasks may be waiting for these.
+      if (entry.successes < entry.attempts.length) this.writes.hurry();
+      this.unfed.delete(entry);
+      this.fed.add(entry);
     }
   }
 
-  private *storeQueued(): Generator<void> {
-    for (const attempt of this.queue) {
-      const [wasJudgedDone, weight] = [this.isJudgedDone(attempt), weightOf(attempt)];
-      const undoForwards = attempt.result.details?.forwards && (yield* this.forward(attempt));
-      if (attempt.worker) yield* this.writeOutput(attempt);
-      if (attempt.result.outcome !== "done") undoForwards?.();
-      this.dequeue(attempt, wasJudgedDone, weight);
-      this.settle(attempt);
-    }
+  private announce(): void {
+    const entries = this.unfed.values().filter((entry) => entry.needsAnnouncing).take(ATTEMPTS_PER_ANNOUNCEMENT)
+      .toArray();
+    for (const entry of entries) entry.needsAnnouncing = false;
+    this.feeder.announce(entries.map((entry) => entry.attempts[0]!));
   }
 
-  private dequeue(attempt: EndedAttempt, wasJudgedDone: boolean, weight: number): void {
-    this.queue.delete(attempt);
-    this.backlogBytes -= weight;
-    if (wasJudgedDone) this.queuedSuccesses--;
-  }
-
-  private *forward(attempt: EndedAttempt): Generator<void, (() => void) | undefined> {
-    while (!this.forwarding.isPlanned(attempt)) {
-      if (this.isUrgent || this.isFull || this.commits.maySync(this.options.clock())) this.forwarding.plan(this.queue);
-      else yield;
-    }
-    try {
-      return yield* this.forwarding.write(attempt);
-    } catch (error) {
-      if (error instanceof StreamLost) spoil(attempt, "lost", error.message);
-      else if (error instanceof ForwardingFailure) spoil(attempt, "failed", error.message, true);
-      else throw error;
-      return undefined;
-    }
-  }
-
-  private *writeOutput(attempt: EndedAttempt): Generator<void> {
-    const { outputs } = this.options;
-    const { stdout, stderr } = attempt.result.details ?? {};
-    if (!stdout && !stderr && !this.wantsEveryAttempt) return;
-    let destination: Destination;
-    try {
-      destination = outputs.destinationOf(attempt);
-    } catch (error) {
-      if (!(error instanceof NoDestination)) throw error;
-      return spoil(attempt, "failed", error.message);
-    }
-    try {
-      if (stdout) attempt.stdoutPlace = yield* this.copy(attempt, stdout, destination.stdout);
-      if (stderr) attempt.stderrPlace = yield* this.copy(attempt, stderr, destination.stderr);
-    } catch (error) {
-      if (!(error instanceof StreamLost)) throw error;
-      spoil(attempt, "lost", error.message);
-    }
-    const record = outputs.recordOf?.(attempt);
-    if (record !== undefined) {
-      this.append(destination.stdout, Buffer.from(`${destination.stdout.isMidLine ? "\n" : ""}${record}\n`));
-    }
-    if (outputs.isPerAttempt) {
-      for (const file of [destination.stdout, destination.stderr]) {
-        this.commits.closeFile(file);
+  private settleAnswered(): void {
+    for (const entry of this.fed) {
+      const stored = entry.hasData ? this.answers.take() : {};
+      if (!stored) return;
+      this.dequeue(entry);
+      this.unstored -= entry.successes;
+      let offset = stored.stdout?.offset;
+      for (const attempt of entry.attempts) {
+        const { details } = attempt.result;
+        if (details?.stdout && stored.stdout) {
+          attempt.stdoutPlace = { path: stored.stdout.path, offset };
+          if (offset !== undefined) offset += details.stdout.size;
+        }
+        if (details?.stderr) attempt.stderrPlace = stored.stderr;
+        if (stored.failure) failResult(attempt.result, "failed", stored.failure.reason, stored.failure.isForwarding);
+        this.settle(attempt);
       }
     }
   }
 
-  private *copy(attempt: EndedAttempt, payload: Payload, file: AppendFile): Generator<void, OutputPlace> {
-    const offset = file.isRegular && !isOwnStream(file) ? file.size() : undefined;
-    yield* this.puller.pull(attempt.worker!.address, payload, (bytes) => this.append(file, bytes));
-    return { path: file.path, offset };
+  private drop(entry: Entry): void {
+    this.dequeue(entry);
+    this.openEntry = undefined;
+    for (const attempt of entry.attempts) {
+      failResult(attempt.result, "interrupted", this.error!);
+      this.settle(attempt);
+    }
   }
 
-  private append(file: AppendFile, bytes: Uint8Array): void {
-    this.options.outputs.beforeWrite?.(file, bytes);
-    trying(`write to ${file.path}`, () => file.append(bytes));
-    if (file.isRegular) this.commits.noteWritten(file, bytes.length);
-    file.isMidLine = bytes.at(-1) !== LINE_FEED;
+  private dequeue(entry: Entry): void {
+    if (!this.fed.delete(entry)) this.unfed.delete(entry);
+    this.backlogBytes -= entry.bytes;
   }
 
   private settle(attempt: EndedAttempt): void {
     const { outcome, details, start } = attempt.result;
-    if (details && attempt.worker) {
-      for (const payload of [details.stdout, details.stderr, ...details.forwards ?? []]) {
+    if (
+      details && attempt.worker &&
+      (details.forwards || details.stdout?.held !== undefined || details.stderr?.held !== undefined)
+    ) {
+      for (const payload of payloadsOf(attempt)) {
         this.puller.release(attempt.worker.address, payload, outcome === "done");
       }
     }
@@ -230,6 +332,6 @@ export class DiskLedger implements Ledger {
       this.options.state.unfinishedSince.set(attempt.task, start);
     }
     this.client.stored(attempt);
-    if (outcome === "done") this.commits.noteDone(attempt.id);
+    if (outcome === "done") this.noteDone(attempt.id);
   }
 }

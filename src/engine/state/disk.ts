@@ -1,6 +1,8 @@
 // The little that a run needs from a file system. The simulator has a version that loses what was not synced.
 import {
+  type BigIntStats,
   closeSync,
+  constants,
   fdatasyncSync,
   fstatSync,
   fsyncSync,
@@ -24,27 +26,31 @@ export interface ReadableFile {
 }
 
 /** Writes go to the end. */
-export interface AppendFile {
+export interface AppendFile extends ReadableFile {
   /** Absolute, with links resolved. */
   readonly path: string;
   /** Only a regular file has a size, and can be synced or cut. */
   readonly isRegular: boolean;
+  /** Tells it from every other file, whatever its name. */
+  readonly identity: string;
   /** The last output written to it did not end in a line feed. */
   isMidLine?: boolean;
-  size(): number;
   append(bytes: Uint8Array | string): void;
   truncate(size: number): void;
   /** The first call also makes a new file's name last. */
   sync(): void;
-  close(): void;
 }
 
 /** Methods throw the system's errors. */
 export interface Disk {
   /** Undefined if there is no such file, or only a device or pipe, which keeps nothing. */
   openToRead(path: string): ReadableFile | undefined;
-  /** Creates the file if need be. */
-  openToAppend(path: string): AppendFile;
+  /** Creates the file if need be. Only with `mayRead` can it be read as well. */
+  openToAppend(path: string, mayRead?: boolean): AppendFile;
+  /** That of the file that has this name, if any. */
+  identityOf(path: string): string | undefined;
+  /** Makes a network file system look the name up again, in case another host has changed it. */
+  refresh(path: string): void;
   makeFolder(path: string): void;
   /** Lasts once it returns. */
   rename(from: string, to: string): void;
@@ -70,15 +76,26 @@ function syncFolderOf(path: string): void {
   });
 }
 
+function identityFrom({ dev, ino }: BigIntStats): string {
+  return `${dev}:${ino}`;
+}
+
 class RealFile implements AppendFile {
   readonly isRegular: boolean;
+  readonly identity: string;
 
   constructor(readonly path: string, private readonly fd: number, private isNew: boolean) {
-    this.isRegular = fstatSync(fd).isFile();
+    const stats = fstatSync(fd, { bigint: true });
+    this.isRegular = stats.isFile();
+    this.identity = identityFrom(stats);
   }
 
   size(): number {
     return fstatSync(this.fd).size;
+  }
+
+  read(buffer: Uint8Array, offset: number): number {
+    return readSync(this.fd, buffer, 0, buffer.length, offset);
   }
 
   append(bytes: Uint8Array | string): void {
@@ -91,7 +108,12 @@ class RealFile implements AppendFile {
 
   sync(): void {
     if (this.isRegular) syncIfPossible(() => fdatasyncSync(this.fd));
-    if (this.isNew) syncFolderOf(this.path);
+    try {
+      if (this.isNew) syncFolderOf(this.path);
+    } catch (error) {
+      // A task has removed or renamed the folder, so there is no name left to make last.
+      if (errorCode(error) !== "ENOENT") throw error;
+    }
     this.isNew = false;
   }
 
@@ -122,11 +144,22 @@ export const realDisk: Disk = {
       close: () => closeSync(fd),
     };
   },
-  openToAppend(path) {
+  openToAppend(path, mayRead) {
     if (Object.hasOwn(OWN_STREAMS, path)) return ownStream(OWN_STREAMS[path]!);
     const before = statSync(path, { throwIfNoEntry: false });
-    const fd = openSync(path, "a");
+    const fd = openSync(path, mayRead && before?.isFile() !== false ? "a+" : "a");
     return new RealFile(!before || before.isFile() ? realpathSync(path) : resolve(path), fd, !before);
+  },
+  identityOf(path) {
+    const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
+    return stats && identityFrom(stats);
+  },
+  refresh(path) {
+    try {
+      closeSync(openSync(path, constants.O_RDONLY | constants.O_NONBLOCK));
+    } catch {
+      // The attempt has made the lookup. If something is wrong with the name, the next use of it says so.
+    }
   },
   makeFolder: (path) => void mkdirSync(path, { recursive: true }),
   rename(from, to) {

@@ -1,6 +1,6 @@
 // Writes the journal. As a listener it notes each attempt; the ledger decides when that reaches the file.
 import { Buffer } from "node:buffer";
-import { DroverError, trying } from "../../base/errors.ts";
+import { trying } from "../../base/errors.ts";
 import type {
   Attempt,
   EndedAttempt,
@@ -23,6 +23,7 @@ import {
   type OutputRow,
   type StartRow,
 } from "./journal-records.ts";
+import type { QueuedLog, WriteQueue } from "./writer/queue.ts";
 
 /** Starts are written this often, and only for attempts that are still running: the end of the others says it all. */
 const STARTS_PERIOD_SECONDS = 0.1;
@@ -44,7 +45,7 @@ export class Journal implements Listener {
   private rows: AttemptRow[] = [];
   private starts: Attempt[] = [];
   private startsDueAt = 0;
-  private isBroken = false;
+  private log: QueuedLog | undefined;
 
   constructor(
     private readonly file: AppendFile,
@@ -53,25 +54,32 @@ export class Journal implements Listener {
     private readonly graph?: Graph,
   ) {}
 
+  /** From now on the writer appends to the file, and syncs it. */
+  handOver(writes: WriteQueue): void {
+    this.flush();
+    trying(`write ${this.name}`, () => this.file.close());
+    this.log = writes.logAt(this.name, () => this.flush());
+  }
+
   add<Kind extends FrameKind>(kind: Kind, contents: FrameContents[Kind]): void {
     this.frameRows();
     this.frames.push(encodeFrame(kind, contents));
   }
 
-  /** Throws on the first failure, and does nothing after it. */
   flush(): void {
     this.frameRows();
     const { frames } = this;
     if (frames.length === 0) return;
     this.frames = [];
-    this.guarded(() => this.file.append(frames.length === 1 ? frames[0]! : Buffer.concat(frames)));
+    const bytes = frames.length === 1 ? frames[0]! : Buffer.concat(frames);
+    if (this.log) this.log.append(bytes);
+    else trying(`write ${this.name}`, () => this.file.append(bytes));
   }
 
-  /** Throws after any failure, since the caller goes on to rely on what it has added. */
+  /** Only before `handOver`. */
   sync(): void {
     this.flush();
-    if (this.isBroken) throw new DroverError(`cannot write ${this.name} any more`);
-    this.guarded(() => this.file.sync());
+    trying(`write ${this.name}`, () => this.file.sync());
   }
 
   registered({ hosts }: Layout): void {
@@ -147,20 +155,11 @@ export class Journal implements Listener {
   closed(summary: Summary): void {
     this.add(Frame.end, { time: this.clock(), summary });
     this.flush();
-    this.guarded(() => this.file.close());
-    this.isBroken = true;
   }
 
   private frameRows(): void {
     if (this.rows.length === 0) return;
     this.frames.push(encodeFrame(Frame.attempts, this.rows));
     this.rows = [];
-  }
-
-  private guarded(action: () => void): void {
-    if (this.isBroken) return;
-    this.isBroken = true;
-    trying(`write ${this.name}`, action);
-    this.isBroken = false;
   }
 }

@@ -6,12 +6,12 @@ import { printMessage, sleepSync } from "../../base/print.ts";
 import { RecordFile } from "../../system/lock/formats.ts";
 import { describeHolder, type Holder, livenessOf } from "../../system/lock/holder.ts";
 import { Lock, type Release } from "../../system/lock/lock.ts";
+import { HEARTBEAT_SECONDS } from "./writer/requests.ts";
 
-export const OWNER_HEARTBEAT_SECONDS = 2;
 /** A record from another machine that is this old does not count as a running workflow. */
 const TIMEOUT_SECONDS = 60;
 /** A record that stays the same for this long belongs to a dead run. Watching needs no agreement between clocks. */
-const WATCH_SECONDS = 4 * OWNER_HEARTBEAT_SECONDS;
+const WATCH_SECONDS = 4 * HEARTBEAT_SECONDS;
 /** Even a record this old is watched before it is replaced, because the file system may just have come out of a stall. */
 const LONGEST_STALL_SECONDS = 900;
 

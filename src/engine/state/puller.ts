@@ -12,6 +12,9 @@ export class Puller {
   private readonly lostWorkers = new Set<number>();
   private current: { worker: number; held: number; chunks: Uint8Array[] } | undefined;
 
+  /** No more is asked for while `hasRoom` is false, so that a stream waits with its worker when the disk is slow. */
+  constructor(private readonly hasRoom: () => boolean) {}
+
   receive(worker: number, held: number, bytes: Uint8Array): void {
     if (this.current?.worker === worker && this.current.held === held) this.current.chunks.push(bytes);
   }
@@ -27,7 +30,7 @@ export class Puller {
     try {
       for (let asked = 0, got = 0; got < size;) {
         if (this.lostWorkers.has(worker)) throw new StreamLost(`rank ${worker} was lost with its output`);
-        for (; asked < size && asked - got < CHUNKS_UNDER_WAY * CHUNK_BYTES; asked += CHUNK_BYTES) {
+        for (; asked < size && asked - got < CHUNKS_UNDER_WAY * CHUNK_BYTES && this.hasRoom(); asked += CHUNK_BYTES) {
           this.client.send(worker, { kind: "pull", held: held!, offset: asked });
         }
         yield;

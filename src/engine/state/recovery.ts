@@ -3,7 +3,7 @@ import { trying } from "../../base/errors.ts";
 import { counted } from "../../base/units.ts";
 import { State } from "../graph/graph.ts";
 import type { StaleTasks } from "../graph/workflow.ts";
-import type { AppendFile, Disk } from "./disk.ts";
+import type { Disk } from "./disk.ts";
 import { scanJournal } from "./journal-frames.ts";
 import { Frame, type RunRecord } from "./journal-records.ts";
 import { Journal } from "./journal.ts";
@@ -12,6 +12,7 @@ import { type RerunOptions, Reruns } from "./reruns.ts";
 import type { StatePaths } from "./paths.ts";
 import { keepDamagedRescue, readRescue, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
 import { OpenBlocks, StandingBlocks } from "./take-back.ts";
+import type { WriteQueue } from "./writer/queue.ts";
 
 export interface RecoveryOptions extends RerunOptions {
   readonly disk: Disk;
@@ -26,9 +27,7 @@ export interface RunState {
   readonly paths: StatePaths;
   readonly isResumed: boolean;
   /** Call once nothing can refuse the run any more. Only this discards the past of a run that starts afresh. */
-  begin(): void;
-  /** Open from `begin` on. */
-  readonly rescue: AppendFile;
+  begin(writes: WriteQueue): void;
   readonly journal: Journal;
   readonly standingBlocks: StandingBlocks;
   /** When an attempt began that may have left forward sources behind. */
@@ -148,19 +147,16 @@ export function recoverState(
     hashesParents: true,
     damagedAt: past.damagedAt,
   });
-  let rescueFile: AppendFile;
   return {
     paths,
     isResumed,
     journal,
-    get rescue() {
-      return rescueFile;
-    },
-    begin() {
+    begin(writes) {
       // Were the rescue file emptied before the journal knew of the fresh start, old blocks would look unfinished.
       if (past.hasBlocks) journal.sync();
       else journal.flush();
-      rescueFile = trying(`write ${paths.rescue}`, () => openRescue(disk, paths.rescue, isResumed));
+      if (!isResumed) trying(`write ${paths.rescue}`, () => emptyRescue(disk, paths.rescue));
+      journal.handOver(writes);
     },
     standingBlocks: isResumed && standing ? standing : new StandingBlocks(),
     unfinishedSince,
@@ -169,13 +165,12 @@ export function recoverState(
   };
 }
 
-function openRescue(disk: Disk, path: string, isResumed: boolean): AppendFile {
+function emptyRescue(disk: Disk, path: string): void {
   const file = disk.openToAppend(path);
-  if (isResumed) return file;
   if (file.isRegular && file.size() > 0) {
     file.truncate(0);
     file.sync();
   }
   file.append("\n");
-  return file;
+  file.close();
 }

@@ -78,7 +78,11 @@ export class OpenBlocks {
 }
 
 /** What the `present` bytes at the block's place are: all of it, a torn start, a start followed by who knows what, or not it. */
-function recognise(file: ReadableFile, block: BlockRow, present: number): "whole" | "torn" | "begun" | "foreign" {
+export function recognise(
+  file: ReadableFile,
+  block: BlockRow,
+  present: number,
+): "whole" | "torn" | "begun" | "foreign" {
   const [, , offset, length, expectedCrc, head] = block;
   const buffer = Buffer.allocUnsafe(Math.min(present, CHUNK_BYTES));
   const start = buffer.subarray(0, Math.min(present, HEAD_BYTES));

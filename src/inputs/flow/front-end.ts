@@ -122,7 +122,7 @@ export class FlowFrontEnd implements FrontEnd {
     const { signal, rescue } = this.options;
     const { work } = flowPaths(this.name, rescue);
     if (!run.state.isResumed) trying(`remove ${work}`, () => rmSync(work, { recursive: true, force: true }));
-    this.store!.begin();
+    this.store!.begin(run.writes);
     const stop = (): void => {
       if (!this.session!.isOver) run.stop({ kind: "signal", signal: Signal.terminate });
       run.reactor.wake();

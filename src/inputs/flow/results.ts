@@ -83,7 +83,6 @@ export class Results {
     node.offset = store.add(node.id, node.fingerprint, node.version, value);
     node.length = value.length;
     if (store.past.size > 0) store.past.delete(node.id);
-    this.options.run.commits.noteWritten(store);
   }
 
   /** For the views, which otherwise go by the node's attempts. Null withdraws a verdict. */

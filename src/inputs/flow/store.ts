@@ -5,19 +5,16 @@
 // with little-endian numbers. The last record of an id counts. A record's place says when it was made, so a value
 // that stands before that of one of its parents is known to be stale.
 import { Buffer } from "node:buffer";
-import { closeSync, existsSync, fdatasyncSync, fstatSync, ftruncateSync, openSync, readSync } from "node:fs";
+import { closeSync, existsSync, fstatSync, ftruncateSync, openSync, readSync } from "node:fs";
 import { crc32 } from "node:zlib";
-import { currentTime } from "../../base/clock.ts";
 import { DroverError, Refusal, trying } from "../../base/errors.ts";
 import { writeAll } from "../../base/print.ts";
-import type { Durable } from "../../engine/state/commits.ts";
+import type { QueuedLog, WriteQueue } from "../../engine/state/writer/queue.ts";
 
 const HEADER = "drover values 1\n";
 const At = { length: 4, fingerprint: 8, version: 16, idLength: 20, id: 22 } as const;
 const BUFFER_BYTES = 1 << 20;
 const READ_AHEAD_BYTES = 4096;
-/** A record lost in a crash only makes its node run again, so DONE lines need not wait for the disk. */
-const SYNC_PERIOD_SECONDS = 5;
 
 /** Where a value is. */
 export interface Stored {
@@ -40,17 +37,19 @@ export function storedKey(path: string): number | undefined {
   return isWhole ? head.readDoubleLE(HEADER.length + At.fingerprint) : undefined;
 }
 
-export class ValueStore implements Durable {
+export class ValueStore {
   /** What earlier runs left, by id. */
   readonly past = new Map<string, PastValue>();
   /** Random, and the same until the workflow starts afresh. It is kept in a record with no id. */
   readonly key: number;
-  private readonly fd: number;
+  private fd: number;
   private readonly pending = Buffer.allocUnsafe(BUFFER_BYTES);
   private pendingLength = 0;
   private fileSize = 0;
   private window = { start: 0, bytes: Buffer.alloc(0) };
-  private syncAt = currentTime() + SYNC_PERIOD_SECONDS;
+  private writer: { readonly queue: WriteQueue; readonly log: QueuedLog } | undefined;
+  /** What the writer has been given and has not confirmed, in order. It is read from here meanwhile. */
+  private readonly unwritten = new Set<{ readonly start: number; readonly bytes: Uint8Array }>();
 
   constructor(readonly path: string, isResumed: boolean, warn: (text: string) => void) {
     this.fd = trying(`write ${path}`, () => openSync(path, "a+"));
@@ -64,11 +63,13 @@ export class ValueStore implements Durable {
   }
 
   /** Call once nothing can refuse the run any more. Only this discards what a fresh start does not want. */
-  begin(): void {
+  begin(writes: WriteQueue): void {
     trying(`write ${this.path}`, () => ftruncateSync(this.fd, this.fileSize));
     if (this.fileSize === 0) this.write(Buffer.from(HEADER));
     if (!this.past.delete("")) this.add("", this.key, 0, new Uint8Array());
     this.flush();
+    // A record lost in a crash only makes its node run again, so DONE lines need not wait for a sync of this file.
+    this.writer = { queue: writes, log: writes.openLog(this.path, "values", () => this.flush()) };
   }
 
   /** Returns the value's offset. */
@@ -96,29 +97,32 @@ export class ValueStore implements Durable {
 
   /** The bytes stay valid. */
   read({ offset, length }: Stored): Uint8Array {
-    if (offset < this.fileSize) return this.load(offset, length, READ_AHEAD_BYTES);
-    return Buffer.from(this.pending.subarray(offset - this.fileSize, offset - this.fileSize + length));
-  }
-
-  sync(): void {
-    this.flush();
-    if (currentTime() < this.syncAt) return;
-    fdatasyncSync(this.fd);
-    this.syncAt = currentTime() + SYNC_PERIOD_SECONDS;
+    const within = (bytes: Uint8Array, start: number): Uint8Array =>
+      bytes.subarray(offset - start, offset - start + length);
+    if (offset >= this.fileSize || length === 0) return Buffer.from(within(this.pending, this.fileSize));
+    for (const { start, bytes } of this.unwritten) {
+      if (offset < start) break;
+      if (offset < start + bytes.length) return within(bytes, start);
+    }
+    return this.load(offset, length, READ_AHEAD_BYTES);
   }
 
   close(): void {
-    this.flush();
     closeSync(this.fd);
   }
 
   private flush(): void {
-    this.write(this.pending.subarray(0, this.pendingLength));
+    if (this.pendingLength > 0) this.write(this.pending.subarray(0, this.pendingLength));
     this.pendingLength = 0;
   }
 
   private write(bytes: Uint8Array): void {
-    trying(`write ${this.path}`, () => writeAll(this.fd, bytes));
+    if (this.writer) {
+      const piece = { start: this.fileSize, bytes: Buffer.from(bytes) };
+      this.unwritten.add(piece);
+      this.writer.log.append(piece.bytes);
+      this.writer.queue.afterWritten((isInFile) => isInFile && this.unwritten.delete(piece), false);
+    } else trying(`write ${this.path}`, () => writeAll(this.fd, bytes));
     this.fileSize += bytes.length;
   }
 
@@ -128,7 +132,15 @@ export class ValueStore implements Durable {
       return bytes.subarray(offset - start, offset - start + length);
     }
     const buffer = Buffer.allocUnsafe(Math.max(length, readAhead));
-    const count = trying(`read ${this.path}`, () => readSync(this.fd, buffer, 0, buffer.length, offset));
+    const count = trying(`read ${this.path}`, () => {
+      const first = readSync(this.fd, buffer, 0, buffer.length, offset);
+      if (first >= length) return first;
+      // If the file was removed, the writer has gone on in a copy.
+      const old = this.fd;
+      this.fd = openSync(this.path, "r");
+      closeSync(old);
+      return readSync(this.fd, buffer, 0, buffer.length, offset);
+    });
     if (count < length) throw new DroverError(`cannot read ${this.path}: it has been cut short`);
     if (length <= readAhead) this.window = { start: offset, bytes: buffer.subarray(0, count) };
     return buffer.subarray(0, length);

@@ -3,7 +3,7 @@ import { fstatSync, readFileSync } from "node:fs";
 import process from "node:process";
 import { isatty } from "node:tty";
 import { currentTime } from "../../base/clock.ts";
-import { escapeControls, printControls } from "../../base/print.ts";
+import { divertPrinting, escapeControls, printControls } from "../../base/print.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
 import { type BarStyle, drawBar } from "./bar.ts";
 import type { Reading } from "./progress.ts";
@@ -70,7 +70,10 @@ class Terminal implements Screen {
     const wrap = (owner: object, method: string): void => {
       const original = Reflect.get(owner, method) as (...args: unknown[]) => unknown;
       Reflect.set(owner, method, (...args: unknown[]) => {
+        // The script's text goes straight to the terminal, so the wipe must not wait in the writer's queue.
+        const printer = divertPrinting(undefined);
         this.hideProgress();
+        divertPrinting(printer);
         if (this.stdout === "pipe") this.hiddenUntil = currentTime() + PIPE_DELAY_SECONDS;
         if (owner !== console && (owner === process.stderr || this.stdout === "terminal")) {
           this.isMidLine = !String(args[0]).endsWith("\n");

@@ -1,17 +1,13 @@
-import { trying } from "../../base/errors.ts";
-import { type AppendFile, realDisk } from "../../engine/state/disk.ts";
+import type { QueuedLog, WriteQueue } from "../../engine/state/writer/queue.ts";
 
-/** A text log that is written once a step, so a kill loses next to nothing of it. */
+/** A text log that is handed to the writer once a step, so a kill loses next to nothing of it. */
 export class EventFile {
-  private readonly file: AppendFile;
+  private readonly log: QueuedLog;
   private text = "";
 
-  constructor(private readonly path: string) {
-    this.file = trying(`write ${path}`, () => realDisk.openToAppend(path));
-  }
-
-  clear(): void {
-    trying(`write ${this.path}`, () => this.file.truncate(0));
+  /** A run goes on without an "optional" log that cannot be written. */
+  constructor(path: string, kind: "text" | "optional", writes: WriteQueue) {
+    this.log = writes.openLog(path, kind);
   }
 
   add(line: string): void {
@@ -19,8 +15,7 @@ export class EventFile {
   }
 
   flush(): void {
-    const { text } = this;
+    if (this.text !== "") this.log.append(this.text);
     this.text = "";
-    if (text !== "") trying(`write ${this.path}`, () => this.file.append(text));
   }
 }

@@ -4,6 +4,7 @@ import process from "node:process";
 import { currentTime } from "../../base/clock.ts";
 import type { Attempt, EndedAttempt, Listener, Summary } from "../../engine/coordinator/events.ts";
 import type { Graph } from "../../engine/graph/graph.ts";
+import type { WriteQueue } from "../../engine/state/writer/queue.ts";
 import { EventFile } from "./event-file.ts";
 import { hasSucceeded } from "./records.ts";
 import { dagmanTime } from "./times.ts";
@@ -58,16 +59,19 @@ class JobEvents implements Listener {
   private readonly queuedAs = new Map<number, number>();
   private readonly startedAs = new Map<Attempt, number>();
   private lastSequence = 0;
+  private file!: EventFile;
 
   constructor(
-    private readonly file: EventFile,
+    private readonly path: string,
     private readonly dialect: Dialect,
     private readonly graph: Graph,
+    private readonly writes: WriteQueue,
     private readonly startsEmpty: boolean,
   ) {}
 
   registered(): void {
-    if (this.startsEmpty) this.file.clear();
+    if (this.startsEmpty) this.writes.replace(this.path, "");
+    this.file = new EventFile(this.path, "text", this.writes);
     this.write(this.dialect.opening());
   }
 
@@ -107,10 +111,10 @@ class JobEvents implements Listener {
   }
 }
 
-export function jobstateLog(path: string, graph: Graph): Listener {
-  return new JobEvents(new EventFile(path), JOBSTATE, graph, false);
+export function jobstateLog(path: string, graph: Graph, writes: WriteQueue): Listener {
+  return new JobEvents(path, JOBSTATE, graph, writes, false);
 }
 
-export function dagmanLog(dagPath: string, graph: Graph): Listener {
-  return new JobEvents(new EventFile(`${dagPath}.dagman.out`), dagmanDialect(dagPath), graph, true);
+export function dagmanLog(dagPath: string, graph: Graph, writes: WriteQueue): Listener {
+  return new JobEvents(`${dagPath}.dagman.out`, dagmanDialect(dagPath), graph, writes, true);
 }

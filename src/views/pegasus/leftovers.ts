@@ -4,7 +4,8 @@ import { realpathSync, rmSync, statSync } from "node:fs";
 import { trying } from "../../base/errors.ts";
 import { CHUNK_BYTES } from "../../engine/protocol/messages.ts";
 import { realDisk } from "../../engine/state/disk.ts";
-import type { Destination } from "../../engine/state/outputs.ts";
+import type { MergedOutputs } from "../../engine/state/outputs.ts";
+import type { StreamName } from "../../engine/state/writer/requests.ts";
 
 const LINE_FEED = 10;
 
@@ -12,7 +13,7 @@ const LINE_FEED = 10;
  * The files are numbered from 1, except that a crash while they were merged leaves only the later ones. A number far
  * from the others and from this run's ranks is something else, such as the id in the name of a batch job's log.
  */
-function leftoversOf(dagPath: string, ranks: number): { path: string; stream: keyof Destination }[] {
+function leftoversOf(dagPath: string, ranks: number): { path: string; stream: StreamName }[] {
   const leftovers = [];
   for (let rank = 1;; rank++) {
     const found = ([["out", "stdout"], ["err", "stderr"]] as const)
@@ -24,7 +25,7 @@ function leftoversOf(dagPath: string, ranks: number): { path: string; stream: ke
 }
 
 /** Copies them in order of rank, and deletes each only once its copy is on disk. */
-export function mergeLeftovers(dagPath: string, ranks: number, destination: Destination): void {
+export function mergeLeftovers(dagPath: string, ranks: number, destination: MergedOutputs): void {
   const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
   for (const { path, stream } of leftoversOf(dagPath, ranks)) {
     if ([destination.stdout.path, destination.stderr.path].includes(realpathSync(path))) continue;

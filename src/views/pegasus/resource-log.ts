@@ -2,16 +2,17 @@
 import { currentTime } from "../../base/clock.ts";
 import type { Attempt, Layout, Listener } from "../../engine/coordinator/events.ts";
 import type { Host } from "../../engine/graph/workflow.ts";
+import type { WriteQueue } from "../../engine/state/writer/queue.ts";
 import { EventFile } from "./event-file.ts";
 
 export class ResourceLog implements Listener {
-  private file: EventFile | undefined;
+  private file!: EventFile;
   private readonly free = new Map<Host, { slots: number; cpus: number; memory: number }>();
 
-  constructor(private readonly path: string) {}
+  constructor(private readonly path: string, private readonly writes: WriteQueue) {}
 
   registered({ hosts }: Layout): void {
-    this.quietly(() => this.file = new EventFile(this.path));
+    this.file = new EventFile(this.path, "optional", this.writes);
     for (const host of hosts) {
       this.free.set(host, { slots: host.slots, cpus: host.cpus, memory: host.memory });
       this.write(host);
@@ -27,7 +28,7 @@ export class ResourceLog implements Listener {
   }
 
   tick(): void {
-    this.quietly(() => this.file?.flush());
+    this.file.flush();
   }
 
   private change({ worker, request }: Attempt, sign: number): void {
@@ -41,15 +42,6 @@ export class ResourceLog implements Listener {
 
   private write(host: Host): void {
     const { slots, cpus, memory } = this.free.get(host)!;
-    this.file?.add(`${currentTime().toFixed(6)},${slots},${cpus},${memory},${host.name}`);
-  }
-
-  /** Nothing depends on this log, so a run goes on without it. */
-  private quietly(action: () => void): void {
-    try {
-      action();
-    } catch {
-      this.file = undefined;
-    }
+    this.file.add(`${currentTime().toFixed(6)},${slots},${cpus},${memory},${host.name}`);
   }
 }

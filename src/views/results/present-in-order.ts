@@ -7,14 +7,14 @@ import { statePaths } from "../../engine/state/paths.ts";
 import { present } from "../presentation.ts";
 import { OrderedOutput } from "./keep-order.ts";
 
-export const presentInOrder: RunParts["present"] = async (frontEnd, workflow, options, meters) => {
+export const presentInOrder: RunParts["present"] = async (frontEnd, workflow, options, meters, writes) => {
   if (options.pegasus) {
     throw new Refusal("--keep-order cannot be used with the Pegasus profile, which #@ lines turn on");
   }
   const paths = statePaths(frontEnd.name, options.rescue);
   const path = options.stdout === "stdout" ? "/dev/stdout" : options.stdout;
   const target = trying(`write ${path}`, () => realDisk.openToAppend(path), Refusal);
-  const usual = await present(frontEnd, workflow, { ...options, stdout: paths.stdout }, meters);
+  const usual = await present(frontEnd, workflow, { ...options, stdout: paths.stdout }, meters, writes);
   const isRewritten = target.isRegular && !isOwnStream(target);
   if (
     isRewritten &&

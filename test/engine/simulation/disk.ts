@@ -114,7 +114,9 @@ export class SimulatedDisk {
       return {
         path,
         isRegular: true,
+        identity: path,
         size: () => file.size,
+        read: (buffer, offset) => offset >= file.size ? 0 : file.bytes.copy(buffer, 0, offset),
         append(data): void {
           const bytes = Buffer.from(data);
           change(`append ${bytes.length} at ${file.size} to ${path}`, () => append(bytes), () => tear(path, bytes));
@@ -138,6 +140,8 @@ export class SimulatedDisk {
           close: () => {},
         };
       },
+      identityOf: (path) => this.files.has(path) ? path : undefined,
+      refresh: () => {},
       makeFolder: () => {},
       rename: (from, to) =>
         change(`rename ${from}`, () => {

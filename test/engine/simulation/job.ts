@@ -10,12 +10,15 @@ import { DiskLedger } from "../../../src/engine/state/disk-ledger.ts";
 import { MergedOutputs } from "../../../src/engine/state/outputs.ts";
 import { statePaths } from "../../../src/engine/state/paths.ts";
 import { recoverState } from "../../../src/engine/state/recovery.ts";
+import { WriteQueue } from "../../../src/engine/state/writer/queue.ts";
+import { Writer } from "../../../src/engine/state/writer/writer.ts";
 import { STDOUT, WORKFLOW } from "./files.ts";
 import type { Incident, Mishaps } from "./mishaps.ts";
 import { Referee } from "./referee.ts";
 import { FallibleRunner } from "./runner.ts";
 import { workflowOf } from "./scenario.ts";
 import type { World } from "./world.ts";
+import { SimulatedWriter } from "./writer.ts";
 
 /** Far beyond what any scenario needs. */
 const MOST_ACTIONS = 200_000;
@@ -27,8 +30,7 @@ export class Job {
   private readonly runners: FallibleRunner[] = [];
   private coordinator: Coordinator | undefined;
   private isKilled = false;
-  /** Spent in the coordinator's present step. */
-  private spentSeconds = 0;
+  private ledger!: DiskLedger;
   /** Kept rather than thrown, because the coordinator would catch it. */
   private fault: string | undefined;
 
@@ -42,9 +44,8 @@ export class Job {
       delayTo: delay,
       delayFrom: delay,
       timeStep: (step) => {
-        this.spentSeconds = STEP_SECONDS;
         step();
-        return this.spentSeconds;
+        return STEP_SECONDS;
       },
     });
   }
@@ -71,35 +72,42 @@ export class Job {
 
   private prepare(): Coordinator {
     const { world: { agenda, scenario, trace }, mishaps } = this;
+    const thread = new SimulatedWriter(this.world, mishaps.stallOdds, this.cluster.leader);
     const disk = this.world.disk.mount({
       ...mishaps,
       onDeath: () => this.kill(),
-      onSync: () => this.spentSeconds += scenario.syncSeconds,
+      onSync: () => thread.spentSeconds += scenario.syncSeconds,
     });
-    const clock = (): number => agenda.now + this.spentSeconds;
+    const clock = (): number => agenda.now;
+    const writes = new WriteQueue(thread, clock);
     const warn = (text: string): void => trace?.(`warning: ${text}`);
     const workflow = workflowOf(scenario);
     const merged = new MergedOutputs(disk, STDOUT, STDOUT);
-    const outputs = { isPerAttempt: scenario.hasOutputPerAttempt, destinationOf: () => merged };
     const state = recoverState({ disk, paths: statePaths(WORKFLOW), workflow, clock, warn, source: { kind: "dag" } });
     const narrator: Listener = {
       warned: warn,
       stopping: (reason) => trace?.(`stopping: ${JSON.stringify(reason)}`),
       ended: ({ id, result }) => trace?.(`${id} is stored as ${result.outcome} ${result.details?.reason ?? ""}`),
     };
+    this.ledger = new DiskLedger({ state, writes, outputs: { merged }, clock, warn });
+    // The referee reads one file, so files for each attempt are imitated by what they mean to the coordinator.
+    Object.assign(this.ledger, { mayFailAnyAttempt: scenario.hasOutputPerAttempt });
     const coordinator = new Coordinator({
       workflow,
       layout: scenario.layout,
       link: this.cluster.link,
-      ledger: new DiskLedger({ state, disk, outputs, openTargets: scenario.openTargets, clock, warn }),
+      ledger: this.ledger,
       listeners: [narrator, this.referee, state.journal],
       workerSettings: workerSettings({ ...DEFAULT_OPTIONS, hostScript: scenario.hasHostScript ? "script" : "" }),
       tries: scenario.tries,
       maxFailures: mishaps.maxFailures,
       deadline: mishaps.wallTime === Infinity ? undefined : agenda.now + mishaps.wallTime,
     }, agenda.now);
-    state.begin();
+    state.begin(writes);
     if (!state.isResumed) merged.clear();
+    const settings = { paths: state.paths, outputs: merged.names, openTargets: scenario.openTargets, owner: undefined };
+    const lock = { renew: () => undefined, release: () => {} };
+    thread.writer = new Writer(settings, disk, () => agenda.now + thread.spentSeconds, lock);
     return coordinator;
   }
 
@@ -115,9 +123,21 @@ export class Job {
     cluster.act(() => {
       for (const address of cluster.ranks.keys()) cluster.link.send(address, { kind: "bye", isWorldWhole: true });
     });
+    this.advanceUntil(() => this.isKilled || this.isClosed());
+    if (this.isKilled) return undefined;
     cluster.leader.isAlive = false;
     this.referee.checkSummary(coordinator.summary!);
     return coordinator.summary;
+  }
+
+  /** A run that has been stopped does not wait for a stalled disk. */
+  private isClosed(): boolean {
+    try {
+      return this.ledger.close() || (this.ledger.isStalled && this.coordinator!.summary!.stopReason !== undefined);
+    } catch (error) {
+      if (error instanceof DroverError && this.mishaps.fullAtChange < Infinity) return true;
+      throw error;
+    }
   }
 
   private advanceUntil(isOver: (action: number) => boolean): void {

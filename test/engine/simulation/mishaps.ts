@@ -14,6 +14,8 @@ export interface Mishaps {
   readonly diesAtChange: number;
   readonly fullAtChange: number;
   readonly fullPaths: string;
+  /** The odds that a batch of writes is held up, for up to five minutes. */
+  readonly stallOdds: number;
   /** The index of a host on which every task fails, or -1. */
   readonly brokenHost: number;
   readonly wallTime: number;
@@ -27,6 +29,7 @@ export const CALM: Mishaps = {
   diesAtChange: Infinity,
   fullAtChange: Infinity,
   fullPaths: "",
+  stallOdds: 0,
   brokenHost: -1,
   wallTime: Infinity,
   maxFailures: 0,
@@ -43,6 +46,7 @@ export function randomMishaps({ random, scenario: { tasks, layout, taskSeconds }
     diesAtChange: change(0.4),
     fullAtChange: change(0.2),
     fullPaths: random.pick(["", ".journal", "/work/", "/out/"]),
+    stallOdds: random.pick([0, 0, 0, 0.03]),
     brokenHost: random.chance(0.1) ? random.pick(layout.hosts).index : -1,
     wallTime: random.chance(0.1) ? taskSeconds * random.magnitude(1, 100) : Infinity,
     maxFailures: random.chance(0.1) ? random.integer(1, 3) : 0,

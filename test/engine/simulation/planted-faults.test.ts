@@ -3,8 +3,8 @@ import { afterEach, expect, mock, spyOn, test } from "bun:test";
 import { Roster } from "../../../src/engine/coordinator/roster.ts";
 import { Graph } from "../../../src/engine/graph/graph.ts";
 import { Scheduler } from "../../../src/engine/graph/scheduler.ts";
-import { Commits } from "../../../src/engine/state/commits.ts";
-import { Journal } from "../../../src/engine/state/journal.ts";
+import { Commits } from "../../../src/engine/state/writer/commits.ts";
+import { Log } from "../../../src/engine/state/writer/logs.ts";
 import { OpenBlocks } from "../../../src/engine/state/take-back.ts";
 import { Backlog } from "../../../src/engine/worker/backlog.ts";
 import { HeldStreams } from "../../../src/engine/worker/held-streams.ts";
@@ -46,7 +46,7 @@ test.each([
     /runs again although it is done/,
   ],
   ["DONE does not wait for the data's sync", () => disable(Commits, "noteWritten"), /is there 0 times|is missing/],
-  ["data does not wait for the intent's sync", () => disable(Journal, "sync"), /is there 2 times|has \d+ bytes where/],
+  ["data does not wait for the intent's sync", () => disable(Log, "sync"), /is there 2 times|has \d+ bytes where/],
   [
     "an uncommitted append is not taken back",
     () => disable(OpenBlocks, "note"),
@@ -69,7 +69,7 @@ test.each([
 function ignoreSilence() {
   const { exchangeHeartbeats } = Roster.prototype;
   spyOn(Roster.prototype, "exchangeHeartbeats").mockImplementation(function () {
-    exchangeHeartbeats.call(this);
+    exchangeHeartbeats.call(this, true);
     return [];
   });
 }

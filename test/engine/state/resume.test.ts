@@ -100,15 +100,17 @@ test("a lost DONE line in the middle repeats no forwarded data", async () => {
 
 needs("strace")("the intent is synced before the data, and the data before DONE", async () => {
   const folder = scratch({ "w.dag": "TASK a -f FD=data sh -c 'echo out; echo x >&$FD'\n" });
-  await folder.run(["strace", "-y", "-o", "trace", "-e", "write,fdatasync", DROVER, "w.dag", "-o", "out"]);
-  const calls = [...folder.read("trace").matchAll(/^(write|fdatasync)\(\d+<[^>]*[./](journal|data|out|rescue)>/gm)];
+  await folder.run(["strace", "-f", "-y", "-o", "trace", "-e", "write,fdatasync", DROVER, "w.dag", "-o", "out"]);
+  const calls = [
+    ...folder.read("trace").matchAll(/^\d+ +(write|fdatasync)\(\d+<[^>]*[./](journal|data|out|rescue)>/gm),
+  ];
   const order = calls.map(([, call, file]) => `${call} ${file}`).join(", ");
   expect(order).toMatch(/write journal, fdatasync journal, write data.*fdatasync data, fdatasync out, .*write rescue/);
 });
 
 needs("strace")("a huge stream is synced as it is written", async () => {
   const folder = scratch({ "w.dag": "TASK a head -c 140M /dev/zero\n" });
-  await folder.run(["strace", "-y", "-o", "trace", "-e", "fdatasync", DROVER, "w.dag", "-o", "out"]);
+  await folder.run(["strace", "-f", "-y", "-o", "trace", "-e", "fdatasync", DROVER, "w.dag", "-o", "out"]);
   expect(folder.read("trace").match(/\/out>/g)).toHaveLength(2);
 });
 

@@ -1,0 +1,104 @@
+// Starts the writer's thread, and carries batches to it. Answers come back through a pipe, because the coordinator
+// sleeps on descriptors and not in the runtime's event loop. Each has its length in four bytes in front.
+import { Buffer } from "node:buffer";
+import { closeRaw, makeNonBlocking, openPipe, readRaw } from "../../../../ffi/descriptors.ts";
+import { threadEntry } from "../../../../ffi/layout.ts";
+import type { Reactor } from "../../../system/reactor.ts";
+import {
+  brokenAnswer,
+  codec,
+  type WriteAnswer,
+  type WriteBatch,
+  type WriterLink,
+  type WriterSettings,
+} from "./requests.ts";
+
+/** Large data goes through memory that is used again, since copies would pile up faster than they are collected. */
+const SHARED_BYTES = 8 << 20;
+const LEAST_SHARED_BYTES = 4096;
+
+/** A batch as it travels. The requests at these indexes have their bytes in a range of the shared memory. */
+export interface Parcel extends WriteBatch {
+  readonly places: [index: number, start: number, end: number][];
+}
+
+export interface WriterSetup {
+  readonly shared: SharedArrayBuffer;
+  readonly settings: WriterSettings;
+  readonly answerFd: number;
+}
+
+export class WriterThread implements WriterLink {
+  /** The web's Worker starts in a third of the time of that in node:worker_threads, and every run pays for one. */
+  private readonly worker = new Worker(threadEntry("engine/writer-thread"), { type: "module" });
+  private readonly pipe = openPipe();
+  private readonly buffer = Buffer.allocUnsafe(64 * 1024);
+  private readonly shared = new Uint8Array(new SharedArrayBuffer(SHARED_BYTES));
+  private unread = Buffer.alloc(0);
+  private crash: string | undefined;
+  private isSetUp = false;
+  private isWatched = false;
+
+  constructor(private readonly reactor: Reactor) {
+    makeNonBlocking(this.pipe.readEnd);
+    this.worker.onerror = (event) => {
+      event.preventDefault();
+      this.crash ??= `the thread that writes the run's files has failed: ${event.message}`;
+      reactor.wake();
+    };
+  }
+
+  setUp(settings: WriterSettings): void {
+    this.isSetUp = true;
+    this.worker.postMessage(
+      { settings, shared: this.shared.buffer, answerFd: this.pipe.writeEnd } satisfies WriterSetup,
+    );
+  }
+
+  send(batch: WriteBatch): void {
+    const places: Parcel["places"] = [];
+    // The thread may still be reading the shared memory if this batch follows one that has stalled.
+    let used = this.isWatched ? SHARED_BYTES : 0;
+    const requests = batch.requests.map((request, index) => {
+      if (!("bytes" in request)) return request;
+      const { length } = request.bytes;
+      if (length < LEAST_SHARED_BYTES || used + length > SHARED_BYTES) return request;
+      this.shared.set(request.bytes, used);
+      places.push([index, used, used += length]);
+      return { ...request, bytes: undefined };
+    });
+    const bytes = new Uint8Array(codec.pack({ ...batch, requests, places }));
+    this.worker.postMessage(bytes, [bytes.buffer]);
+    this.watch(true);
+  }
+
+  receive(): WriteAnswer | undefined {
+    const { unread } = this;
+    const end = unread.length >= 4 ? 4 + unread.readUInt32LE() : Infinity;
+    if (unread.length < end && this.crash === undefined) return undefined;
+    this.watch(false);
+    if (unread.length < end) return brokenAnswer(this.crash!);
+    this.unread = unread.subarray(end);
+    return codec.unpack(unread.subarray(4, end));
+  }
+
+  /** A thread that is in the middle of a batch is left to finish, and to close its own end of the pipe. */
+  close(): void {
+    if (!this.isWatched) this.worker.terminate();
+    this.watch(false);
+    closeRaw(this.pipe.readEnd);
+    if (!this.isSetUp) closeRaw(this.pipe.writeEnd);
+  }
+
+  /** With no descriptor to watch, the reactor can sleep in the event loop, which suits a workflow's promises. */
+  private watch(isWanted: boolean): void {
+    if (isWanted === this.isWatched) return;
+    this.isWatched = isWanted;
+    if (!isWanted) return this.reactor.unwatch(this.pipe.readEnd);
+    this.reactor.watch(this.pipe.readEnd, () => {
+      const count = readRaw(this.pipe.readEnd, this.buffer);
+      if (count > 0) this.unread = Buffer.concat([this.unread, this.buffer.subarray(0, count)]);
+      this.reactor.wake();
+    });
+  }
+}

@@ -1,0 +1,53 @@
+// The program of the writer's thread. Its first message is the setup, and the others are batches.
+import { Buffer } from "node:buffer";
+import { closeRaw, writeRaw } from "../../ffi/descriptors.ts";
+import { lastErrno } from "../../ffi/errno.ts";
+import { currentTime } from "../base/clock.ts";
+import { causeOf } from "../base/errors.ts";
+import { realDisk } from "./state/disk.ts";
+import { ownerLock } from "./state/owner.ts";
+import type { Parcel, WriterSetup } from "./state/writer/link.ts";
+import { brokenAnswer, codec, type WriteAnswer, type WriteBatch } from "./state/writer/requests.ts";
+import { Writer } from "./state/writer/writer.ts";
+
+const EINTR = 4;
+
+function sendAnswer(fd: number, answer: WriteAnswer): void {
+  const packed = codec.pack(answer), bytes = Buffer.allocUnsafe(4 + packed.length);
+  bytes.writeUInt32LE(packed.length);
+  bytes.set(packed, 4);
+  for (let written = 0; written < bytes.length;) {
+    const count = writeRaw(fd, bytes.subarray(written));
+    // The coordinator has stopped waiting, and has closed its end.
+    if (count < 0 && lastErrno() !== EINTR) return;
+    written += Math.max(count, 0);
+  }
+}
+
+function handlerFor({ settings }: WriterSetup): (batch: WriteBatch) => WriteAnswer {
+  const lock = settings.owner && ownerLock(settings.paths.owner, settings.owner.jobId);
+  try {
+    const writer = new Writer(settings, realDisk, currentTime, lock);
+    return (batch) => writer.handle(batch);
+  } catch (error) {
+    return ({ isLast }) => {
+      if (isLast) lock?.release();
+      return brokenAnswer(causeOf(error));
+    };
+  }
+}
+
+const thread = globalThis as unknown as { onmessage: ((event: MessageEvent) => void) | null };
+thread.onmessage = ({ data: setup }) => {
+  const handle = handlerFor(setup);
+  thread.onmessage = ({ data: { buffer } }) => {
+    const batch: Parcel = codec.unpack(Buffer.from(buffer));
+    for (const [index, start, end] of batch.places) {
+      Object.assign(batch.requests[index]!, { bytes: new Uint8Array(setup.shared, start, end - start) });
+    }
+    sendAnswer(setup.answerFd, handle(batch));
+    if (!batch.isLast) return;
+    closeRaw(setup.answerFd);
+    thread.onmessage = null;
+  };
+};
