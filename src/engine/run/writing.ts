@@ -85,13 +85,11 @@ export class Writing implements Listener {
     try {
       while (ledger && !ledger.close()) {
         this.tick();
-        if (queue.isStalled && isImpatient()) {
-          if (!queue.isClosed) queue.send(true, true);
-          break;
-        }
+        if (queue.isStalled && isImpatient()) break;
         await reactor.wait(Infinity);
       }
     } finally {
+      if (ledger && !queue.isClosed) queue.send(true, true);
       for (
         const end = currentTime() + LAST_MESSAGE_SECONDS;
         bypass.isBusy && (currentTime() < end || !isImpatient());

@@ -190,7 +190,7 @@ export class DiskLedger implements Ledger {
     if (answer) this.onAnswer(answer, this.options.clock());
     if (this.writes.isUnderWay) return false;
     if (!this.writes.isClosed) {
-      this.send(true, true);
+      this.send(true, !this.writes.hasCallbacks);
       return false;
     }
     if (this.hasErrorToThrow) throw new DroverError(this.error!);

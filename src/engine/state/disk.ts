@@ -57,14 +57,15 @@ export interface Disk {
 }
 
 /** Some file systems and devices have nothing to sync, and say so with an error. */
-function syncIfPossible(sync: () => void): void {
+function syncIfPossible(sync: () => void, harmless = ["EINVAL", "ENOTSUP"]): void {
   try {
     sync();
   } catch (error) {
-    if (!["EINVAL", "ENOTSUP", "EACCES"].includes(errorCode(error) ?? "")) throw error;
+    if (!harmless.includes(errorCode(error) ?? "")) throw error;
   }
 }
 
+/** A folder may be writable and not readable, or a task may have removed it, which leaves no name to make last. */
 function syncFolderOf(path: string): void {
   syncIfPossible(() => {
     const fd = openSync(dirname(path), "r");
@@ -73,7 +74,7 @@ function syncFolderOf(path: string): void {
     } finally {
       closeSync(fd);
     }
-  });
+  }, ["EINVAL", "ENOTSUP", "EACCES", "ENOENT"]);
 }
 
 function identityFrom({ dev, ino }: BigIntStats): string {
@@ -108,12 +109,7 @@ class RealFile implements AppendFile {
 
   sync(): void {
     if (this.isRegular) syncIfPossible(() => fdatasyncSync(this.fd));
-    try {
-      if (this.isNew) syncFolderOf(this.path);
-    } catch (error) {
-      // A task has removed or renamed the folder, so there is no name left to make last.
-      if (errorCode(error) !== "ENOENT") throw error;
-    }
+    if (this.isNew) syncFolderOf(this.path);
     this.isNew = false;
   }
 

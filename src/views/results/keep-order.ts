@@ -7,12 +7,15 @@ import type { EndedAttempt, Listener, Summary } from "../../engine/coordinator/e
 import { type Graph, State } from "../../engine/graph/graph.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
 import { attemptRecord, Frame } from "../../engine/state/journal-records.ts";
+import type { QueuedLog, WriteQueue } from "../../engine/state/writer/queue.ts";
 import { isWholeHistory, readRuns, scanRuns } from "../history/runs.ts";
 import { BatchWriter } from "./batch-writer.ts";
 import { describeLosses, OutputIndex } from "./output-index.ts";
 
 /** Printing a backlog in steps of this size leaves the coordinator time for its workers. */
 const BYTES_PER_TICK = 1 << 20;
+/** Behind a slow reader, output waits in the run's file and not in memory. */
+const MOST_QUEUED_BYTES = 8 << 20;
 const COST_OF_A_TASK_IN_BYTES = 64;
 
 export interface OrderedOutputOptions {
@@ -22,6 +25,9 @@ export interface OrderedOutputOptions {
   readonly journalPath: string;
   /** Where the user wants the tasks' stdout. */
   readonly target: AppendFile;
+  /** The same, for writing to during the run. */
+  readonly log: QueuedLog;
+  readonly writes: WriteQueue;
   beforeWrite?(file: AppendFile, bytes: Uint8Array): void;
   warn(text: string): void;
 }
@@ -50,7 +56,7 @@ export class OrderedOutput implements Listener {
     this.earlier = grows ? new OutputIndex(journalPath) : this.index;
     this.out = new BatchWriter((bytes) => {
       options.beforeWrite?.(target, bytes);
-      trying(`write to ${target.path}`, () => target.append(bytes));
+      options.log.append(new Uint8Array(bytes));
     });
   }
 
@@ -100,28 +106,35 @@ export class OrderedOutput implements Listener {
   }
 
   nextTickAt(): number {
-    return this.hasBacklog ? 0 : Infinity;
+    return this.hasBacklog && this.hasRoom ? 0 : Infinity;
   }
 
   tick(): void {
-    this.print(BYTES_PER_TICK, false);
+    if (this.hasRoom) this.print(BYTES_PER_TICK, false);
   }
 
-  /** Before the summary, so that it comes last on a terminal. */
+  /** Before the summary, so that this comes last on a terminal unless the backlog is huge. */
   summarised({ stopReason }: Summary): void {
-    if (!stopReason) this.print(Infinity, true);
+    if (!stopReason) this.print(MOST_QUEUED_BYTES, true);
   }
 
   /** After a stop the output ends at the first unfinished task, so that it is the start of the whole result. */
-  closed({ stopReason }: Summary): void {
-    this.print(Infinity, !stopReason);
+  closed(summary: Summary): void {
+    this.print(MOST_QUEUED_BYTES, !summary.stopReason);
+    if (this.hasBacklog) {
+      return this.options.writes.afterWritten((isWritten) => isWritten && this.closed(summary), true);
+    }
     this.index.close();
     this.earlier.close();
     const { target } = this.options;
     trying(`write to ${target.path}`, () => target.close());
   }
 
-  /** A failure to write is thrown once, and stops the run. */
+  private get hasRoom(): boolean {
+    return this.options.writes.bytes < MOST_QUEUED_BYTES;
+  }
+
+  /** A failure to read is thrown once, and stops the run. */
   private print(bytes: number, skipsUnfinished: boolean): void {
     this.hasBacklog = false;
     if (this.isBroken) return;

@@ -29,6 +29,8 @@ export const presentInOrder: RunParts["present"] = async (frontEnd, workflow, op
     grows: workflow.grows ?? false,
     journalPath: paths.journal,
     target,
+    log: writes.openLog(path, "text"),
+    writes,
     beforeWrite: usual.outputs.beforeWrite,
     warn: usual.warn,
   });

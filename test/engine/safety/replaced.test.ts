@@ -115,3 +115,9 @@ test("any id has files of its own with --per-task-stdio", async () => {
   );
   expect((await folder.drover(["logs", "in/w.dag", "a/b"])).stdout).toContain("0\n");
 });
+
+test("--keep-order stops when the file that holds its output is removed", async () => {
+  const folder = scratch({ "w.dag": around("rm w.dag.drover-stdout") });
+  const { code, stderr } = await folder.drover(["w.dag", "--keep-order"]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("w.dag.drover-stdout was removed or replaced")]);
+});

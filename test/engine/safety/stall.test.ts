@@ -82,3 +82,13 @@ test("a run whose stdout nobody reads can be stopped, and leaves the task undone
   expect([folder.read("code"), doneIds(folder)]).toEqual(["75\n", []]);
   expect((await folder.drover(["w.dag"])).bytes).toHaveLength(1 << 20);
 });
+
+test("with --keep-order, tasks go on while nobody reads, and all is printed afterwards", async () => {
+  const folder = scratch({
+    "w.dag":
+      "TASK a -p 9 head -c 30M /dev/zero\nTASK b sh -c 'until [ -s begun ]; do sleep 0.05; done; touch b'\nTASK c touch c\nEDGE b c\n",
+  });
+  const reader = "dd bs=1 count=1 of=begun 2>/dev/null; until [ -e c ]; do sleep 0.05; done; wc -c";
+  const { stdout } = await folder.run(["sh", "-c", `${DROVER} w.dag -j2 --host-cpus=2 --keep-order | { ${reader}; }`]);
+  expect(Number(stdout)).toBe((30 << 20) - 1);
+});

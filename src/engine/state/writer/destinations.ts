@@ -59,8 +59,9 @@ function perAttempt(folder: string, { disk, close }: FileContext): Destinations 
   };
 }
 
-function merged(paths: Readonly<Record<StreamName, string>>, context: FileContext): Destinations {
-  const open = (path: string): FollowedFile => trying(`write ${path}`, () => new FollowedFile(path, context));
+function merged(paths: Readonly<Record<StreamName, string>>, context: FileContext, readBackPath: string): Destinations {
+  const open = (path: string): FollowedFile =>
+    trying(`write ${path}`, () => new FollowedFile(path, context, path === readBackPath));
   const stdout = open(paths.stdout);
   const files = { stdout, stderr: paths.stderr === paths.stdout ? stdout : open(paths.stderr) };
   return {
@@ -71,6 +72,7 @@ function merged(paths: Readonly<Record<StreamName, string>>, context: FileContex
   };
 }
 
-export function openDestinations(settings: OutputSettings, context: FileContext): Destinations {
-  return "folder" in settings ? perAttempt(settings.folder, context) : merged(settings, context);
+/** `readBackPath` is the file that `--keep-order` reads the output from again. */
+export function openDestinations(settings: OutputSettings, context: FileContext, readBackPath: string): Destinations {
+  return "folder" in settings ? perAttempt(settings.folder, context) : merged(settings, context, readBackPath);
 }

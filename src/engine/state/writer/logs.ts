@@ -47,7 +47,7 @@ export class Log {
 
   private guarded(action: () => void): void {
     try {
-      trying(`write ${this.path}`, action);
+      trying(`write ${this.path === "/dev/stdout" ? "to stdout" : this.path}`, action);
     } catch (error) {
       this.file = undefined;
       if (this.kind !== "optional") throw error;

@@ -38,13 +38,15 @@ export interface FileContext {
 export class FollowedFile {
   private file: AppendFile;
 
-  constructor(readonly name: string, private readonly context: FileContext) {
+  /** With `isReadBack` the run needs what it has written, so the loss of the name is an error. */
+  constructor(readonly name: string, private readonly context: FileContext, private readonly isReadBack = false) {
     this.file = context.disk.openToAppend(name);
   }
 
   current(): AppendFile {
     const { disk, names, close } = this.context;
     if (names.leadsTo(this.name, this.file)) return this.file;
+    if (this.isReadBack) throw new DroverError(`${this.name} was removed or replaced during the run`);
     disk.makeFolder(dirname(this.name));
     const old = this.file;
     this.file = disk.openToAppend(this.name);

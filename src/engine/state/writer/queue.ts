@@ -51,6 +51,11 @@ export class WriteQueue {
     return this.underWay !== undefined;
   }
 
+  /** Somebody waits for the next batch, and may add more after it. */
+  get hasCallbacks(): boolean {
+    return this.callbacks.length > 0;
+  }
+
   /** When the batch under way counts as stalled; Infinity if there is none. */
   get stallsAt(): number {
     return this.underWay ? this.underWay.sentAt + STALL_SECONDS : Infinity;

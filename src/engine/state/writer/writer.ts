@@ -49,7 +49,7 @@ export class Writer {
     this.commits = new Commits(this.open(paths.journal, "state"), this.open(paths.rescue, "state"), this.logs, clock);
     this.targets = new Targets(openTargets, this.context);
     this.forwarding = new Forwarding(disk, this.targets, this.commits, warn);
-    this.destinations = openDestinations(outputs, this.context);
+    this.destinations = openDestinations(outputs, this.context, paths.stdout);
     this.heartbeatAt = clock() + HEARTBEAT_SECONDS;
   }
 
