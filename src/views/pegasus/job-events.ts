@@ -55,9 +55,19 @@ function dagmanDialect(dagPath: string): Dialect {
   };
 }
 
+/** The lines of one event. Those of an attempt's end are missing until its outcome is final. */
+interface LogEntry {
+  readonly time: number;
+  lines?: string[];
+}
+
 class JobEvents implements Listener {
   private readonly queuedAs = new Map<number, number>();
   private readonly startedAs = new Map<Attempt, number>();
+  /** Events not yet written. An end takes its place here at once, so that it stands before what it lets start. */
+  private readonly entries = new Set<LogEntry>();
+  private readonly ends = new Map<Attempt, LogEntry>();
+  private isClosed = false;
   private lastSequence = 0;
   private file!: EventFile;
 
@@ -89,25 +99,37 @@ class JobEvents implements Listener {
     this.write(this.dialect.started(attempt.id, sequence));
   }
 
+  exited(attempt: EndedAttempt): void {
+    this.ends.set(attempt, this.write(undefined));
+  }
+
   ended(attempt: EndedAttempt): void {
-    this.write(this.dialect.ended(attempt.id, this.startedAs.get(attempt)!, attempt.result.status));
+    this.ends.get(attempt)!.lines = this.dialect.ended(attempt.id, this.startedAs.get(attempt)!, attempt.result.status);
+    this.ends.delete(attempt);
     this.startedAs.delete(attempt);
   }
 
   tick(): void {
+    for (const entry of this.entries) {
+      if (!entry.lines && !this.isClosed) break;
+      const time = this.dialect.time(entry.time);
+      for (const line of entry.lines ?? []) this.file.add(`${time} ${line}`);
+      this.entries.delete(entry);
+    }
     this.file.flush();
   }
 
   /** A launcher may kill the job before the tasks have ended, and the closing line must be there and be last. */
   summarised(summary: Summary): void {
     this.write(this.dialect.closing(hasSucceeded(summary) ? 0 : 1));
-    this.file.flush();
-    this.write = () => {};
+    this.isClosed = true;
+    this.tick();
   }
 
-  private write(lines: string[]): void {
-    const time = this.dialect.time(currentTime());
-    for (const line of lines) this.file.add(`${time} ${line}`);
+  private write(lines: string[] | undefined): LogEntry {
+    const entry = { time: currentTime(), lines };
+    if (!this.isClosed) this.entries.add(entry);
+    return entry;
   }
 }
 

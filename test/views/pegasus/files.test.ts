@@ -80,9 +80,9 @@ mpiTest("a parent's end is logged before its child is submitted, however fast th
 });
 
 test("--per-task-stdio works without the profile, and fails a task whose files cannot be made", async () => {
-  const folder = site({ "w.dag": "TASK a echo a\nTASK b/c true" });
+  const folder = site({ "w.dag": "TASK a echo a\nTASK b true", "b.err.000/in-the-way": "" });
   const { code, stdout, stderr } = await folder.drover(["--per-task-stdio", "w.dag"]);
-  expect([code, stdout, stderr]).toEqual([1, "", expect.stringContaining("cannot create b/c.out.000")]);
+  expect([code, stdout, stderr]).toEqual([1, "", expect.stringContaining("cannot create b.err.000: Is a directory")]);
   expect([folder.read("a.out.000"), folder.read("a.err.000"), folder.has("w.dag.resource")]).toEqual([
     "a\n",
     "",

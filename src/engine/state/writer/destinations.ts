@@ -44,13 +44,14 @@ function perAttempt(folder: string, { disk, close }: FileContext): Destinations 
       const stem = join(folder, "/") + fileStemOf(id);
       let number = 0;
       const pathOf = (ending: string): string => `${stem}.${ending}.${String(number).padStart(3, "0")}`;
+      let path = "";
       try {
-        while (disk.identityOf(pathOf("out"))) number++;
-        files.set("stdout", disk.openToAppend(pathOf("out")));
-        files.set("stderr", disk.openToAppend(pathOf("err")));
+        while (disk.identityOf(path = pathOf("out"))) number++;
+        files.set("stdout", disk.openToAppend(path));
+        files.set("stderr", disk.openToAppend(path = pathOf("err")));
         files.get("stderr")!.truncate(0);
       } catch (error) {
-        throw new NoDestination(`cannot create ${join(pathOf("out"))}: ${causeOf(error)}`);
+        throw new NoDestination(`cannot create ${join(path)}: ${causeOf(error)}`);
       }
     },
     fileFor: (stream) => files.get(stream),
