@@ -52,9 +52,9 @@ test("a table has every task, keeps bytes and numbers, and defuses formulas", as
 });
 
 test("without -o, 64 KiB a task come back whole, and more is refused with nothing printed", async () => {
-  const folder = scratch({ list: "seq 1000\nseq 2\n" });
+  const folder = scratch({ list: "seq 10000\nseq 2\n" });
   await folder.drover(["run", "list"]);
-  expect((await folder.drover(["logs", "list", "--all"])).stdout).toBe(seq(1000) + seq(2));
+  expect((await folder.drover(["logs", "list", "--all"])).stdout).toBe(seq(10000) + seq(2));
   folder.write("list", "seq 2\nseq 50000\n");
   await folder.drover(["run", "list"]);
   expect(await folder.drover(["logs", "list", "--all"]))

@@ -30,9 +30,11 @@ const STARTS_PERIOD_SECONDS = 0.1;
 const ROWS_PER_FRAME = 1024;
 const PARENTS_HASH_FIELD = 20;
 
-function outputRow(payload: Payload | undefined, place: OutputPlace | undefined): OutputRow | null {
+/** `isResult` is for a done task's stdout. If no file has it, the journal keeps all that came with the report. */
+function outputRow(payload: Payload | undefined, place: OutputPlace | undefined, isResult = false): OutputRow | null {
   if (!payload) return null;
-  const { buffer, byteOffset, length } = payload.bytes.subarray(-TAIL_BYTES);
+  const isOnlyCopy = isResult && place?.offset === undefined && place?.path !== "/dev/null";
+  const { buffer, byteOffset, length } = isOnlyCopy ? payload.bytes : payload.bytes.subarray(-TAIL_BYTES);
   return [payload.size, Buffer.from(buffer, byteOffset, length), place?.path ?? null, place?.offset ?? null];
 }
 
@@ -121,7 +123,7 @@ export class Journal implements Listener {
       row.push(
         peakMemory ?? null,
         reason ?? null,
-        outputRow(stdout, attempt.stdoutPlace),
+        outputRow(stdout, attempt.stdoutPlace, result.outcome === "done"),
         outputRow(stderr, attempt.stderrPlace),
       );
       if (attempt.spannedHosts) row.push(attempt.spannedHosts.map((host) => host.index));
