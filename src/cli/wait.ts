@@ -89,7 +89,7 @@ export async function waitCommand(words: string[], options: IdOptions & { timeou
   const results = [];
   for (const [index, target] of targets.entries()) {
     const view = isJobItself(target) ? undefined : await overviewOf(target, options), job = jobs.get(target.name)!;
-    if (runs[index]) haveSucceeded &&= view!.standing.runState === "finished" && view!.standing.counts.failed === 0;
+    if (runs[index]) haveSucceeded &&= view!.snapshot.runState === "finished" && view!.snapshot.counts.failed === 0;
     if (options.json) results.push(view?.json() ?? statusOf(job));
     else printLine(view?.text() ?? oneLine(job));
   }

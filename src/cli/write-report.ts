@@ -9,7 +9,7 @@ import { History } from "../views/history/history.ts";
 import { hasStarted } from "../views/history/job-facts.ts";
 import { describeRunState } from "../views/history/phrases.ts";
 import { describeJob } from "../views/status/job.ts";
-import { Standing } from "../views/history/standing.ts";
+import { Snapshot } from "../views/history/snapshot.ts";
 import { renderPage } from "../views/report/page/page.ts";
 import { analyse } from "../views/report/analysis.ts";
 import { writeDot } from "../views/report/dot.ts";
@@ -59,7 +59,7 @@ export async function writeReport(file: string | undefined, flags: ReportFlags):
   const history = await History.read(await findSubject(file, flags));
   const { name, paths, job } = history.subject;
   if (job && (job.spec.workflow ? history.runs.length === 0 : !hasStarted(job, undefined))) {
-    const story = [`${name}: ${describeRunState(new Standing(history))}`, describeJob(job), ...history.notes];
+    const story = [`${name}: ${describeRunState(new Snapshot(history))}`, describeJob(job), ...history.notes];
     throw new Refusal(`there is nothing to report yet\n${story.join("\n")}`);
   }
   if (history.runs.length === 0) throw new Refusal(`${name} has not been run: there is no run in ${paths.journal}`);
@@ -76,6 +76,6 @@ export async function writeGraph(file: string | undefined, args: string[], flags
   const history = await History.read(
     await findSubject(file, { ...flags, inputFormat: flags.format, runsScripts: true, args }),
   );
-  const standing = new Standing(history);
-  writeTo(flags.output, history, (write) => writeDot(standing, flags.fold, write));
+  const snapshot = new Snapshot(history);
+  writeTo(flags.output, history, (write) => writeDot(snapshot, flags.fold, write));
 }

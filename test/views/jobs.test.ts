@@ -93,6 +93,7 @@ test("a command job is a run of one task", async () => {
   expect((await me.drover(["wait", "fit"])).code).toBe(1);
   expect((await me.drover(["logs", id])).stdout).toMatch(/^1\n2\n[^]*\n5000\noops\n$/);
   expect(await me.json(["logs", "fit", "--failed"])).toMatchObject([{ id, host: "here", exitCode: 3 }]);
+  expect((await me.drover(["status", "fit"])).stdout).toContain(`\n  ${id} on here: exit code 3\n`);
   expect(await me.json(["report", id])).toMatchObject({ total: 1, failed: 1 });
   expect((await me.drover(["report", id])).stdout).not.toMatch(/NaN|Infinity|undefined/);
   expect((await me.drover(["graph", id])).stdout).toContain('class="failed"');

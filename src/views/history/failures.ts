@@ -2,7 +2,7 @@
 import { counted } from "../../base/units.ts";
 import { describeAttempt } from "./phrases.ts";
 import { hostNameOf, type PastAttempt } from "./runs.ts";
-import type { Standing } from "./standing.ts";
+import type { Snapshot } from "./snapshot.ts";
 
 export interface Cause {
   readonly program: string;
@@ -29,10 +29,10 @@ export function describeHosts({ hosts }: Cause): string {
 }
 
 /** `mostAlike` limits the examples of one cause, once there are too many failures to show them all. */
-export function readFailures(standing: Standing, mostExamples: number, mostAlike: number = mostExamples): Failures {
-  const mostOfCause = standing.counts.failed > mostExamples ? mostAlike : mostExamples;
+export function readFailures(snapshot: Snapshot, mostExamples: number, mostAlike: number = mostExamples): Failures {
+  const mostOfCause = snapshot.counts.failed > mostExamples ? mostAlike : mostExamples;
   const groups = new Map<string, Cause>();
-  standing.eachFailure((attempt, _, run) => {
+  snapshot.eachFailure((attempt, _, run) => {
     let [program, cause] = [attempt.program, describeAttempt(attempt)];
     if (groups.size >= MOST_CAUSES && !groups.has(`${program}\0${cause}`)) [program, cause] = ["", "other causes"];
     let group = groups.get(`${program}\0${cause}`);

@@ -39,7 +39,7 @@ export class History {
   /** Tasks from `size` on are known from earlier runs only. Those that the rescue file lists are marked done. */
   readonly graph: Graph;
   readonly hasRescue: boolean;
-  /** By task; see `TaskRemarks`. */
+  /** The tasks that were declared done or failed without an attempt. */
   readonly verdicts: Map<number, TaskRemarks["verdict"]> = new Map();
   private readonly declared: number;
   private readonly programs: string[] = [];
@@ -51,7 +51,7 @@ export class History {
     private readonly workflow: Workflow | undefined,
     /** Set while a run is alive. */
     readonly owner: Holder | undefined,
-    /** What the reader should know to trust the rest. */
+    /** Caveats for the user, such as a damaged journal. */
     readonly notes: string[],
   ) {
     this.runs = journal.runs;
@@ -66,7 +66,7 @@ export class History {
 
   static async read(subject: Subject): Promise<History> {
     const { paths } = subject;
-    // A run may begin or end between the two files, and is not to be taken for a killed one.
+    // The owner is read before and after the journal. Otherwise a run that begins or ends meanwhile looks killed.
     const earlyOwner = liveOwner(paths.owner);
     const journal = { ...readRuns(paths.journal), ...subject.hasArguments && { listsTasks: false } };
     const run = journal.runs.at(-1);
@@ -120,7 +120,7 @@ export class History {
     return this.journal.listsTasks ? this.lastRun!.source.kind !== "job" : this.workflow?.remarks !== undefined;
   }
 
-  /** Those in the journal are read when they are first wanted, since most views want none. */
+  /** A task's label, note and links. They are read from the journal on first use, since most views need none. */
   remarksOf(id: string): TaskRemarks | undefined {
     if (!this.journal.listsTasks) {
       const task = this.workflow?.remarks && this.graph.find(id);
@@ -145,7 +145,7 @@ export class History {
     return program !== "" && id.startsWith(`${program}-`) ? program : id;
   }
 
-  /** As it would be typed, if it is known. */
+  /** A task's command as it would be typed, if it is known. */
   commandOf(id: string): string | undefined {
     if (this.journal.listsTasks || this.isTypeScript) return this.remarksOf(id)?.command;
     const argv = this.specOf(this.graph.find(id) ?? Infinity)?.argv;
@@ -167,8 +167,8 @@ export class History {
   }
 
   /**
-   * In the order in which they ended, run by run; those without an end come last in their run.
-   * Between them, `onListed` hears of the tasks that the journal lists.
+   * Visits the attempts in the order in which they ended, run by run. Unfinished ones come last in their run.
+   * `onListed` is called at the point where a growing workflow added each task.
    */
   eachAttempt(visit: AttemptVisitor, onListed?: (task: number) => void): void {
     const open = new Map<number, StartRow>();

@@ -101,7 +101,7 @@ function taskRows(whole: JobRecord, nodes: readonly JobRecord[]): TaskRow[] {
     // A node that was given up because of its parent is blocked, and has not failed itself.
     const isGivenUp = isFinished(node) && node.attempts.length === 0 && parents[index]!.every(hasSucceeded);
     return [taskIdOf(node), parents[index]!.map(taskIdOf), executable, {
-      label: node.spec.node === taskIdOf(node) ? undefined : node.spec.node,
+      ...node.spec.node !== undefined && node.spec.node !== taskIdOf(node) && { label: node.spec.node },
       command: `${executable} ${words}`.trim(),
       ...isGivenUp && { verdict: "failed", reason: node.reason ?? outcomeOf(node) },
     }];

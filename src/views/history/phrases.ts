@@ -6,7 +6,7 @@ import { describeHolder } from "../../system/lock/holder.ts";
 import type { History } from "./history.ts";
 import { endOf } from "./job-facts.ts";
 import { hostNameOf, type PastAttempt, type Run } from "./runs.ts";
-import type { Counts, Standing } from "./standing.ts";
+import type { Counts, Snapshot } from "./snapshot.ts";
 
 /** A live run writes a heartbeat every few seconds, so a longer silence is worth telling. */
 const SILENCE_WORTH_TELLING_SECONDS = 15;
@@ -29,7 +29,7 @@ export function describeFailure(attempt: PastAttempt, run: Run): string {
 }
 
 export function describeEnding({ stopReason, summary }: Run): string {
-  return stopReason ? describeStop(stopReason) : summary ? "finished" : "killed without warning";
+  return stopReason ? describeStop(stopReason).split("\n")[0]! : summary ? "finished" : "killed without warning";
 }
 
 export function describeTally({ total, ...counts }: Counts): string {
@@ -38,7 +38,7 @@ export function describeTally({ total, ...counts }: Counts): string {
   return `${parts.map(([state, count]) => `${formatCount(count)} ${state}`).join(", ")} of ${counted(total, "task")}`;
 }
 
-export function describeRunState({ runState, history }: Standing): string {
+export function describeRunState({ runState, history }: Snapshot): string {
   const { owner, liveRun, lastRun, now, subject: { job } } = history;
   if (owner) {
     const silence = now - owner.heartbeat;

@@ -66,7 +66,7 @@ function timeLimitFor(seconds: number): string {
 }
 
 function sizeAdvice(analysis: Analysis): string[] {
-  const { axis, busy, allocated, idle, criticalSeconds, programs, standing: { counts, runState } } = analysis;
+  const { axis, busy, allocated, idle, criticalSeconds, programs, snapshot: { counts, runState } } = analysis;
   const { run, cpus } = axis.stretches.findLast((stretch) => stretch.cpus > 0) ?? axis.stretches[0]!;
   const left = counts.waiting + counts.interrupted + counts.running;
   if (busy === 0 || counts.done === 0) return [];
@@ -108,7 +108,7 @@ function sizeAdvice(analysis: Analysis): string[] {
   ];
 }
 
-function limitAdvice({ idle, allocated, wasted, standing }: Analysis): string[] {
+function limitAdvice({ idle, allocated, wasted, snapshot }: Analysis): string[] {
   const hints: [number, string][] = [
     [idle.slots, "Give drover a slot for every core, with `-j auto`."],
     [
@@ -121,7 +121,7 @@ function limitAdvice({ idle, allocated, wasted, standing }: Analysis): string[] 
     ],
     [idle.fit, "Choose requests that divide a host's cores and memory evenly, so that none are left over."],
     [
-      standing.counts.done >= MANY_TASKS ? idle.handOver : 0,
+      snapshot.counts.done >= MANY_TASKS ? idle.handOver : 0,
       "Put more work in each task, so that it lasts a second or longer.",
     ],
     [wasted, `Attempts that failed or were cut off took ${formatShare(wasted / allocated)} of the allocation.`],

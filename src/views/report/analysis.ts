@@ -2,7 +2,7 @@
 import { type Failures, readFailures } from "../history/failures.ts";
 import type { History } from "../history/history.ts";
 import type { PastAttempt, Run } from "../history/runs.ts";
-import { Standing } from "../history/standing.ts";
+import { Snapshot } from "../history/snapshot.ts";
 import { Axis } from "./axis.ts";
 import { type IdleTime, Occupancy } from "./idle.ts";
 import { type Program, ProgramTable } from "./programs.ts";
@@ -16,7 +16,7 @@ const ALIKE_SHOWN = 10;
 /** Amounts of work are in core-seconds. */
 export interface Analysis {
   readonly history: History;
-  readonly standing: Standing;
+  readonly snapshot: Snapshot;
   readonly axis: Axis;
   readonly programs: Program[];
   readonly timeline: Timeline;
@@ -40,7 +40,7 @@ function partsByHost(attempt: PastAttempt, run: Run): PastAttempt[] {
 
 export function analyse(history: History): Analysis {
   const programs = new ProgramTable();
-  const standing = new Standing(history, (attempt, task) => {
+  const snapshot = new Snapshot(history, (attempt, task) => {
     if (attempt.host < 0) return;
     // The ranks of an MPI task are not drover's children, so their CPU time is not counted.
     const isMpi = attempt.cpus > 1 && history.graph.requestOf(task).maySpanHosts;
@@ -48,7 +48,7 @@ export function analyse(history: History): Analysis {
   });
   const ranked = programs.rank();
   const axis = new Axis(history.runs);
-  const [times, occupancy] = [new TaskTimes(standing), new Occupancy(axis)];
+  const [times, occupancy] = [new TaskTimes(snapshot), new Occupancy(axis)];
   const timeline = new Timeline(axis, sum(ranked, (program) => program.attempts));
   const { size } = history;
   const taskPrograms = new Array<Program>(size);
@@ -78,10 +78,10 @@ export function analyse(history: History): Analysis {
   times.addDemand(occupancy.demand, axis.span);
   const criticalPath = times.criticalPath();
   return {
-    ...{ history, standing, axis, timeline, criticalPath, wasted, outside },
+    ...{ history, snapshot, axis, timeline, criticalPath, wasted, outside },
     programs: ranked,
     criticalSeconds: sum(criticalPath, (step) => step.seconds),
-    failures: readFailures(standing, FAILURES_SHOWN, ALIKE_SHOWN),
+    failures: readFailures(snapshot, FAILURES_SHOWN, ALIKE_SHOWN),
     allocated: sum(axis.stretches, ({ cpus, from, to }) => cpus * (to - from)),
     busy: occupancy.busyCoreSeconds,
     idle: occupancy.explain(),

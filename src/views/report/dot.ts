@@ -4,7 +4,7 @@ import { counted, formatCount } from "../../base/units.ts";
 import { shorten } from "../../engine/coordinator/wording.ts";
 import type { TaskRemarks } from "../../engine/graph/task.ts";
 import { programName } from "../history/runs.ts";
-import { type ShownState, type Standing, TASK_STATES } from "../history/standing.ts";
+import { type ShownState, type Snapshot, TASK_STATES } from "../history/snapshot.ts";
 import type { Write } from "./exports.ts";
 
 /** Past these, `dot` takes minutes and its picture cannot be read. */
@@ -38,15 +38,15 @@ function linkStyle(parentId: string, { hardLinks, fileLinks = [] }: TaskRemarks)
   return ` [style=${hardLinks?.includes(parentId) ? "solid" : "dashed"}${label}]`;
 }
 
-function writeTasks(standing: Standing, hasStates: boolean, write: Write): void {
-  const { history, history: { graph, size } } = standing;
+function writeTasks(snapshot: Snapshot, hasStates: boolean, write: Write): void {
+  const { history, history: { graph, size } } = snapshot;
   const isPlain = (id: string): boolean => id.length <= LONGEST_LABEL && /^[\w.:/+=@-]+$/.test(id);
   // No id has a space, so the made-up names are free.
   const nameOf = (task: number, id: string = graph.id(task)): string => isPlain(id) ? `"${id}"` : `"task ${task}"`;
   const remarksOf = (task: number): TaskRemarks => history.remarksOf(graph.id(task)) ?? {};
   const groups = new Map<string, string[]>();
   for (let task = 0; task < size; task++) {
-    const [id, state] = [graph.id(task), standing.stateOf(task)];
+    const [id, state] = [graph.id(task), snapshot.stateOf(task)];
     const { label, note, command, group, isLocal, isJunction } = remarksOf(task);
     const fill = hasStates ? `, fillcolor="${FILLS[state]}", class="${state}"` : "";
     const shape = isJunction ? ", shape=point, width=0.15" : isLocal ? ", style=filled" : "";
@@ -77,14 +77,14 @@ interface Fold {
   size: number;
 }
 
-function foldByProgram(standing: Standing): Map<string, Fold> {
-  const { history, history: { graph, size } } = standing;
+function foldByProgram(snapshot: Snapshot): Map<string, Fold> {
+  const { history, history: { graph, size } } = snapshot;
   const folds = new Map<string, Fold>();
   const foldOf = Array.from({ length: size }, (_, task) => {
     let name = programName(history.programOf(task));
     if (folds.size >= MOST_PROGRAMS && !folds.has(name)) name = "(other programs)";
     if (!folds.has(name)) folds.set(name, { number: folds.size, counts: new Map(), edges: new Map(), size: 0 });
-    const [fold, state] = [folds.get(name)!, standing.stateOf(task)];
+    const [fold, state] = [folds.get(name)!, snapshot.stateOf(task)];
     fold.size++;
     fold.counts.set(state, (fold.counts.get(state) ?? 0) + 1);
     return fold;
@@ -105,8 +105,8 @@ function stripes({ counts, size }: Fold, states: ShownState[]): string {
   ).join(":");
 }
 
-function writeFolds(standing: Standing, hasStates: boolean, write: Write): void {
-  const folds = foldByProgram(standing);
+function writeFolds(snapshot: Snapshot, hasStates: boolean, write: Write): void {
+  const folds = foldByProgram(snapshot);
   for (const [name, fold] of folds) {
     const states = hasStates ? TASK_STATES.filter((state) => fold.counts.has(state)) : [];
     const tally = states.map((state) => `${formatCount(fold.counts.get(state)!)} ${state}`);
@@ -124,9 +124,9 @@ function writeFolds(standing: Standing, hasStates: boolean, write: Write): void 
 }
 
 /** Folds a large graph unless told otherwise. */
-export function writeDot(standing: Standing, fold: boolean | undefined, write: Write): void {
-  const { history: { graph, size, subject }, counts } = standing;
-  const hasStates = standing.history.lastRun !== undefined || standing.history.hasRescue;
+export function writeDot(snapshot: Snapshot, fold: boolean | undefined, write: Write): void {
+  const { history: { graph, size, subject }, counts } = snapshot;
+  const hasStates = snapshot.history.lastRun !== undefined || snapshot.history.hasRescue;
   const tally = TASK_STATES.filter((state) => hasStates && counts[state] > 0).map((state) =>
     `${formatCount(counts[state])} ${state}`
   );
@@ -138,6 +138,6 @@ export function writeDot(standing: Standing, fold: boolean | undefined, write: W
       `  node [shape=box, style="rounded,filled", fillcolor="${FILLS.waiting}", color="#868e96", fontname=Helvetica];\n` +
       '  edge [color="#868e96", fontname=Helvetica, fontsize=10];\n',
   );
-  (fold ?? (size > MOST_TASKS || graph.edgeCount > MOST_EDGES) ? writeFolds : writeTasks)(standing, hasStates, write);
+  (fold ?? (size > MOST_TASKS || graph.edgeCount > MOST_EDGES) ? writeFolds : writeTasks)(snapshot, hasStates, write);
   write("}\n");
 }

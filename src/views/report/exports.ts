@@ -54,11 +54,11 @@ export function writeTrace(history: History, write: Write): void {
 }
 
 export function analysisJson(analysis: Analysis): object {
-  const { history, standing, axis, allocated, busy, wasted, idle, criticalPath, criticalSeconds } = analysis;
+  const { history, snapshot, axis, allocated, busy, wasted, idle, criticalPath, criticalSeconds } = analysis;
   return {
     name: history.subject.name,
-    state: standing.runState,
-    ...standing.counts,
+    state: snapshot.runState,
+    ...snapshot.counts,
     runs: history.runs.length,
     seconds: axis.span,
     utilization: Math.min(1, busy / allocated || 0),

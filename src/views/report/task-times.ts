@@ -1,5 +1,5 @@
 // When each task could run and did, and the longest chain that follows from that.
-import type { Standing } from "../history/standing.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import type { Series } from "./series.ts";
 
 const NO_TASK = -1;
@@ -17,22 +17,22 @@ export class TaskTimes {
   readonly seconds: Float64Array;
   readonly cpus: Int32Array;
 
-  constructor(private readonly standing: Standing) {
-    const { size } = standing.history;
+  constructor(private readonly snapshot: Snapshot) {
+    const { size } = snapshot.history;
     this.declared = new Float64Array(size).fill(NaN);
     [this.ends, this.seconds, this.cpus] = [new Float64Array(size), new Float64Array(size), new Int32Array(size)];
   }
 
   /** Adds each task's CPUs from when it was free to run until it was over. */
   addDemand(demand: Series, span: number): void {
-    const { standing, standing: { history: { graph, size } } } = this;
+    const { snapshot, snapshot: { history: { graph, size } } } = this;
     const ready = this.declared.map((time) => time || 0);
     for (let task = 0; task < size && graph.edgeCount > 0; task++) {
-      const end = standing.stateOf(task) === "done" ? this.ends[task]! : span;
+      const end = snapshot.stateOf(task) === "done" ? this.ends[task]! : span;
       for (const child of graph.children(task)) ready[child] = Math.max(ready[child]!, end);
     }
     for (let task = 0; task < size; task++) {
-      const state = standing.stateOf(task);
+      const state = snapshot.stateOf(task);
       const end = state === "done" || state === "failed" ? this.ends[task]! : span;
       // A task may be done in an earlier run than its parent's last.
       const from = Math.min(ready[task]!, this.seconds[task]! > 0 ? this.ends[task]! - this.seconds[task]! : span);
@@ -42,7 +42,7 @@ export class TaskTimes {
 
   /** The chain of dependent tasks whose durations add up to the most. */
   criticalPath(): PathStep[] {
-    const { graph, size } = this.standing.history;
+    const { graph, size } = this.snapshot.history;
     const childrenOf = (task: number): number[] => graph.edgeCount > 0 ? graph.children(task) : [];
     const [parentsLeft, order] = [new Int32Array(size), new Int32Array(size)];
     const [before, previous] = [new Float64Array(size), new Int32Array(size).fill(NO_TASK)];

@@ -7,7 +7,7 @@ import { counted, formatCount } from "../../base/units.ts";
 import { show } from "../display/view.ts";
 import type { History } from "../history/history.ts";
 import { isWholeHistory } from "../history/runs.ts";
-import { Standing, TASK_STATES } from "../history/standing.ts";
+import { Snapshot, TASK_STATES } from "../history/snapshot.ts";
 import { BatchWriter } from "./batch-writer.ts";
 import { describeLosses, OutputIndex } from "./output-index.ts";
 
@@ -26,7 +26,7 @@ export interface AllOptions {
 
 /** What the journal says of each task of the workflow. */
 class TaskResults {
-  readonly standing: Standing;
+  readonly snapshot: Snapshot;
   readonly index: OutputIndex;
   /** Of the last attempt that ended; NaN if there is none. */
   private readonly seconds: Float64Array;
@@ -35,7 +35,7 @@ class TaskResults {
     const { size } = history;
     this.index = new OutputIndex(history.subject.paths.journal);
     this.seconds = new Float64Array(size).fill(NaN);
-    this.standing = new Standing(history, ({ outcome, stdout, seconds }, task) => {
+    this.snapshot = new Snapshot(history, ({ outcome, stdout, seconds }, task) => {
       if (task >= size || outcome === "running") return;
       this.seconds[task] = seconds;
       if (outcome === "done") this.index.addRecord(task, stdout);
@@ -43,7 +43,7 @@ class TaskResults {
   }
 
   isDone(task: number): boolean {
-    return this.standing.stateOf(task) === "done";
+    return this.snapshot.stateOf(task) === "done";
   }
 
   problemOf(task: number, isCell: boolean): string | undefined {
@@ -60,7 +60,7 @@ class TaskResults {
     return {
       id: this.history.graph.id(task),
       values: this.history.sweepValues?.of(task) ?? [],
-      state: this.standing.stateOf(task),
+      state: this.snapshot.stateOf(task),
       seconds: Number.isNaN(seconds) ? undefined : Number(seconds.toFixed(3)),
       output: Buffer.concat(this.isDone(task) ? [...this.index.piecesOf(task)] : []),
     };
@@ -84,7 +84,7 @@ function writeTagged(id: string, pieces: Iterable<Uint8Array>, out: BatchWriter)
 
 function writeText(results: TaskResults, hasTags: boolean, out: BatchWriter): void {
   const { index, history: { graph } } = results;
-  for (const task of results.standing.tasksIn("done")) {
+  for (const task of results.snapshot.tasksIn("done")) {
     if (hasTags) writeTagged(graph.id(task), index.piecesOf(task), out);
     else for (const piece of index.piecesOf(task)) out.write(piece);
   }
@@ -118,7 +118,7 @@ function writeJson(results: TaskResults, out: BatchWriter): void {
   out.write(Buffer.from(size === 0 ? "[]\n" : "]\n"));
 }
 
-function warnOfUnfinished({ counts }: Standing): void {
+function warnOfUnfinished({ counts }: Snapshot): void {
   if (counts.done === counts.total) return;
   const states = TASK_STATES.filter((state) => state !== "done" && counts[state] > 0)
     .map((state) => `${formatCount(counts[state])} ${state}`);
@@ -149,6 +149,6 @@ export function showAllLogs(history: History, { tag = false, format, json }: All
   else writeText(results, tag, out);
   out.flush();
   results.index.close();
-  warnOfUnfinished(results.standing);
+  warnOfUnfinished(results.snapshot);
   if (history.lastRun?.source.kind === "jdl") printMessage("a job's StdOutput is in its own file, and not here");
 }

@@ -10,7 +10,7 @@ import type { History } from "../history/history.ts";
 import { hasFailed } from "../history/job-facts.ts";
 import { describeAttempt, describeTask } from "../history/phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
-import { Standing } from "../history/standing.ts";
+import { Snapshot } from "../history/snapshot.ts";
 import { realDisk } from "../../engine/state/disk.ts";
 import type { OutputRow } from "../../engine/state/journal-records.ts";
 import { diagnosticsOf } from "../../sites/jobs/output.ts";
@@ -131,9 +131,9 @@ export function showLog(history: History, id: string, options: LogsOptions): voi
 }
 
 export function showFailedLogs(history: History, options: LogsOptions): void {
-  const standing = new Standing(history);
+  const snapshot = new Snapshot(history);
   let shown = 0;
-  standing.eachFailure((attempt, _, run) => {
+  snapshot.eachFailure((attempt, _, run) => {
     if (options.json) {
       // There may be a million, so the list is written as it is read.
       return showLine((shown++ === 0 ? "[" : ",") + JSON.stringify(logJson(history, attempt, run, options.full)));
@@ -145,11 +145,11 @@ export function showFailedLogs(history: History, options: LogsOptions): void {
   });
   if (options.json) showLine(shown === 0 ? "[]" : "]");
   const { job } = history.subject;
-  if (job && hasFailed(job) && (shown === 0 || standing.runState === "failed-to-start")) {
+  if (job && hasFailed(job) && (shown === 0 || snapshot.runState === "failed-to-start")) {
     // The JSON list holds attempts only.
     (options.json ? printMessage : showLine)(describeJobFully(job));
   } else if (shown === 0 && !options.json) {
-    printMessage(`no task has failed${standing.runState === "queued" ? `; ${describeJob(job!)}` : ""}`);
+    printMessage(`no task has failed${snapshot.runState === "queued" ? `; ${describeJob(job!)}` : ""}`);
   }
 }
 

@@ -8,7 +8,7 @@ import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";
 import { describeFailure, describeRunState, describeTally, describeTask } from "../history/phrases.ts";
 import { allocatedHosts, hostNameOf } from "../history/runs.ts";
-import { Standing } from "../history/standing.ts";
+import { Snapshot } from "../history/snapshot.ts";
 import { isFinished } from "../../sites/jobs/record.ts";
 import { ownStatus } from "../../sites/jobs/status.ts";
 import { hasFailed } from "../history/job-facts.ts";
@@ -25,7 +25,7 @@ function indented(rows: string[][]): string {
 }
 
 export class Overview {
-  readonly standing: Standing;
+  readonly snapshot: Snapshot;
   /** Tasks a second, and seconds, while the run is alive. */
   private readonly rate: number | undefined;
   private readonly secondsLeft: number | undefined;
@@ -33,17 +33,17 @@ export class Overview {
   constructor(private readonly history: History) {
     const { liveRun, now } = history;
     const pace = new Pace(liveRun?.start ?? now);
-    this.standing = new Standing(history, ({ outcome, isFinalFailure, host, start, seconds }, _, run) => {
+    this.snapshot = new Snapshot(history, ({ outcome, isFinalFailure, host, start, seconds }, _, run) => {
       if (run === liveRun && host >= 0 && (outcome === "done" || isFinalFailure)) pace.note(start + seconds);
     });
-    const { running, waiting } = this.standing.counts;
+    const { running, waiting } = this.snapshot.counts;
     this.rate = pace.rate(now);
     this.secondsLeft = this.rate && (running + waiting) / this.rate;
   }
 
   json(): object {
     const { subject, owner, lastRun: run, runs, notes } = this.history;
-    const { runState, counts, running } = this.standing;
+    const { runState, counts, running } = this.snapshot;
     return {
       name: subject.name,
       state: runState,
@@ -59,7 +59,7 @@ export class Overview {
         : null,
       hosts: run ? allocatedHosts(run).map(({ isPrivate: _, ...host }) => host) : [],
       runningTasks: running.map((attempt) => attemptFields(this.history, attempt, run!)),
-      failedTasks: readFailures(this.standing, FAILURES_IN_JSON).examples.map((attempt) =>
+      failedTasks: readFailures(this.snapshot, FAILURES_IN_JSON).examples.map((attempt) =>
         attemptFields(this.history, attempt, run!)
       ),
       notes,
@@ -68,30 +68,30 @@ export class Overview {
   }
 
   text(): string {
-    const { standing, history: { subject, notes } } = this;
+    const { snapshot, history: { subject, notes } } = this;
     const heading = [
-      printable(`${subject.name}: ${describeRunState(standing)}`),
+      printable(`${subject.name}: ${describeRunState(snapshot)}`),
       this.describeJob(),
-      standing.counts.total > 0 && describeTally(standing.counts),
+      snapshot.counts.total > 0 && describeTally(snapshot.counts),
       this.describePace(),
     ];
     return [
       heading.filter(Boolean).join("\n"),
       this.describeRunning(),
-      this.describeFailures(readFailures(standing, ROWS_SHOWN, ALIKE_SHOWN)),
+      this.describeFailures(readFailures(snapshot, ROWS_SHOWN, ALIKE_SHOWN)),
       [...notes.map((note) => `Note: ${printable(note)}.`), this.advice()].filter(Boolean).join("\n"),
     ].filter(Boolean).join("\n\n");
   }
 
   private reason(): string | undefined {
     const { subject: { job }, lastRun } = this.history;
-    if (["queued", "failed-to-start"].includes(this.standing.runState)) return describeJobState(job!);
+    if (["queued", "failed-to-start"].includes(this.snapshot.runState)) return describeJobState(job!);
     return lastRun?.stopReason && describeStop(lastRun.stopReason);
   }
 
   /** The job's own messages are shown if it failed and no task is to blame. */
   private describeJob(): string | undefined {
-    const { job } = this.history.subject, { runState, counts } = this.standing;
+    const { job } = this.history.subject, { runState, counts } = this.snapshot;
     if (!job) return undefined;
     const isToBlame = runState === "failed-to-start" || (hasFailed(job) && counts.failed === 0);
     return isToBlame ? describeJobFully(job) : describeJob(job);
@@ -110,7 +110,7 @@ export class Overview {
   }
 
   private describeRunning(): string {
-    const { running } = this.standing;
+    const { running } = this.snapshot;
     if (running.length === 0) return "";
     const rows = running.slice(0, ROWS_SHOWN).map((attempt) => [
       describeTask(this.history, attempt.id),
@@ -133,7 +133,7 @@ export class Overview {
       if (command) lines.push(`    $ ${printable(shorten(command, LONGEST_COMMAND))}`);
       for (const line of lastLines(attempt.stderr?.[1], STDERR_LINES_SHOWN)) lines.push(`    | ${line}`);
     }
-    const unshown = this.standing.counts.failed - examples.length;
+    const unshown = this.snapshot.counts.failed - examples.length;
     if (unshown > 0) {
       const rows = causes.slice(0, ROWS_SHOWN).map((
         group,
@@ -144,7 +144,7 @@ export class Overview {
   }
 
   private advice(): string {
-    const { runState, counts: { failed, done, total } } = this.standing, { job } = this.history.subject;
+    const { runState, counts: { failed, done, total } } = this.snapshot, { job } = this.history.subject;
     const canResume = runState === "interrupted" && done < total && (!job || (job.spec.workflow && isFinished(job)));
     return [
       failed > 0 && "`drover logs` with --failed prints the output of every failure.",

@@ -5,7 +5,7 @@ import { isatty } from "node:tty";
 import { currentTime } from "../../base/clock.ts";
 import { showJson, showLine } from "../display/view.ts";
 import { History, type Subject } from "../history/history.ts";
-import type { Standing } from "../history/standing.ts";
+import type { Snapshot } from "../history/snapshot.ts";
 import { isFinished } from "../../sites/jobs/record.ts";
 import { Overview } from "./overview.ts";
 import { TaskStatus } from "./task.ts";
@@ -26,7 +26,7 @@ async function look(subject: Subject, { task }: StatusOptions): Promise<Overview
   return task === undefined ? new Overview(history) : new TaskStatus(history, task);
 }
 
-function isOver({ runState, history: { subject: { job } } }: Standing): boolean {
+function isOver({ runState, history: { subject: { job } } }: Snapshot): boolean {
   // One job may hold several runs, so with a job the end is that of the job.
   return runState !== "alive" && (job ? isFinished(job) : runState !== "not-started");
 }
@@ -40,7 +40,7 @@ export async function watchStatus(find: () => Promise<Subject | undefined>, opti
     if (view) {
       if (options.json) showLine(JSON.stringify(view.json()));
       else showLine(redraws ? CLEAR_SCREEN + view.text() : `${view.text()}\n`);
-      if (isOver(view.standing)) return;
+      if (isOver(view.snapshot)) return;
     }
     await setTimeout(1000 * Math.max(options.interval, SLEEP_PER_READ * (currentTime() - start)));
   }

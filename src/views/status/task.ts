@@ -7,7 +7,7 @@ import type { History } from "../history/history.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import { describeAttempt, describeRunState, describeTask } from "../history/phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
-import { type ShownState, Standing } from "../history/standing.ts";
+import { type ShownState, Snapshot } from "../history/snapshot.ts";
 
 const TASKS_NAMED = 5;
 const ATTEMPTS_SHOWN = 50;
@@ -38,22 +38,22 @@ function idFor(history: History, wanted: string): string {
 export class TaskStatus {
   readonly attempts: { attempt: PastAttempt; run: Run }[] = [];
   readonly state: ShownState;
-  readonly standing: Standing;
+  readonly snapshot: Snapshot;
   private readonly id: string;
   private readonly task: number;
 
   constructor(private readonly history: History, wanted: string) {
     const id = this.id = idFor(history, wanted);
-    this.standing = new Standing(history, (attempt, _, run) => {
+    this.snapshot = new Snapshot(history, (attempt, _, run) => {
       if (attempt.id === id) this.attempts.push({ attempt, run });
     });
     const task = history.graph.find(id);
     if (task === undefined) {
-      const hint = history.size > 0 ? suggestIds(history, id) : ` (${describeRunState(this.standing)})`;
+      const hint = history.size > 0 ? suggestIds(history, id) : ` (${describeRunState(this.snapshot)})`;
       throw new Refusal(`${history.subject.name} has no task '${id}'${hint}`);
     }
     this.task = task;
-    this.state = this.standing.stateOf(task);
+    this.state = this.snapshot.stateOf(task);
   }
 
   json(): object {
@@ -107,16 +107,16 @@ export class TaskStatus {
     const awaited = this.awaited();
     if (awaited.length > 0) return `it needs ${this.name(awaited)}`;
     const { job } = this.history.subject;
-    if (job && ["queued", "failed-to-start"].includes(this.standing.runState)) {
-      return `its job ${job.id} ${this.standing.runState === "queued" ? "is" : "has"} ${
-        describeRunState(this.standing)
+    if (job && ["queued", "failed-to-start"].includes(this.snapshot.runState)) {
+      return `its job ${job.id} ${this.snapshot.runState === "queued" ? "is" : "has"} ${
+        describeRunState(this.snapshot)
       }`;
     }
     if (job && !job.spec.workflow && liveRun) return "it is ready, and waits for its turn on a site";
     if (!liveRun) return "it is ready, but no run is alive";
     if (liveRun.stopReason) return "it is ready, but the run is stopping";
     const again = last?.run === liveRun ? " for another try" : "";
-    const others = counted(this.standing.counts.running, "running task");
+    const others = counted(this.snapshot.counts.running, "running task");
     return `it is ready${again}, and queued for a slot with ${this.request() || "room"} behind ${others}`;
   }
 
@@ -131,25 +131,25 @@ export class TaskStatus {
 
   /** The parents that are not done or, for a blocked task, the failed tasks behind them. */
   private awaited(): number[] {
-    const { history: { graph, size }, standing, state } = this;
+    const { history: { graph, size }, snapshot, state } = this;
     if (state !== "waiting" && state !== "blocked") return [];
     const parents = new Map<number, number[]>();
     for (let task = 0; task < size && graph.edgeCount > 0; task++) {
-      if (standing.stateOf(task) === "done") continue;
+      if (snapshot.stateOf(task) === "done") continue;
       for (const child of graph.children(task)) {
-        if (state === "waiting" ? child !== this.task : standing.stateOf(child) !== "blocked") continue;
+        if (state === "waiting" ? child !== this.task : snapshot.stateOf(child) !== "blocked") continue;
         if (!parents.get(child)?.push(task)) parents.set(child, [task]);
       }
     }
     const found = new Set(parents.get(this.task));
     if (state === "waiting") return [...found];
     for (const task of found) parents.get(task)?.forEach((parent) => found.add(parent));
-    return [...found].filter((task) => standing.stateOf(task) === "failed");
+    return [...found].filter((task) => snapshot.stateOf(task) === "failed");
   }
 
   private name(tasks: number[]): string {
     const named = tasks.slice(0, TASKS_NAMED).map((task) =>
-      `${this.history.graph.id(task)} (${this.standing.stateOf(task)})`
+      `${this.history.graph.id(task)} (${this.snapshot.stateOf(task)})`
     );
     return named.join(", ") +
       (tasks.length > named.length ? ` and ${formatCount(tasks.length - named.length)} more` : "");

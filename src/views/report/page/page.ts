@@ -11,19 +11,19 @@ import { type Markup, markup } from "./markup.ts";
 import { STYLE } from "./style.ts";
 import { criticalPathTable, failureList, programLabel, programTable, runTable } from "./tables.ts";
 
-function header({ standing, history, axis }: Analysis): Markup {
-  const { runState, counts } = standing;
+function header({ snapshot, history, axis }: Analysis): Markup {
+  const { runState, counts } = snapshot;
   const tone = counts.failed > 0 ? "bad" : runState === "interrupted" ? "warn" : "good";
   const badge = runState + (counts.failed > 0 ? `, ${formatCount(counts.failed)} failed` : "");
   const { run, cpus } = axis.stretches.at(-1)!;
-  const state = describeRunState(standing).replace(/^./, (letter) => letter.toUpperCase());
+  const state = describeRunState(snapshot).replace(/^./, (letter) => letter.toUpperCase());
   const size = `${counted(cpus, "core")} on ${counted(allocatedHosts(run).length, "host")}`;
   return markup`<header><h1>${history.subject.name} <span class="state ${tone}">${badge}</span></h1>
 <p>${state} · ${size}${run.jobId && !history.owner ? ` · job ${run.jobId}` : ""}</p>
 ${history.notes.map((note) => markup`<p class="warn">Note: ${note}.</p>`)}</header>`;
 }
 
-function figures({ standing: { counts }, axis, busy, allocated, criticalPath, criticalSeconds }: Analysis): Markup {
+function figures({ snapshot: { counts }, axis, busy, allocated, criticalPath, criticalSeconds }: Analysis): Markup {
   const { total, done, failed, blocked, running } = counts;
   const tiles = [
     [

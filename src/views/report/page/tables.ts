@@ -104,7 +104,7 @@ export function programTable({ programs }: Analysis): Markup {
   return table([...headings, " Cores used / asked", " Memory used / asked"], rows, "program");
 }
 
-export function failureList({ failures: { causes, examples }, standing: { counts }, history }: Analysis): Markup {
+export function failureList({ failures: { causes, examples }, snapshot: { counts }, history }: Analysis): Markup {
   if (counts.failed === 0) return markup`<p>No task has failed.</p>`;
   const rows = causes.map((
     group,

@@ -1,4 +1,4 @@
-// The state of each task, and of the run as a whole.
+// A snapshot of a workflow: the state of each task, and of the run as a whole.
 import type { TaskState } from "../../base/task-state.ts";
 import { isFinished } from "../../sites/jobs/record.ts";
 import type { AttemptVisitor, History } from "./history.ts";
@@ -20,7 +20,7 @@ function stateAfter({ outcome, isFinalFailure }: PastAttempt, isLive: boolean): 
   return isFinalFailure ? FAILED : outcome === "interrupted" ? INTERRUPTED : WAITING;
 }
 
-export class Standing {
+export class Snapshot {
   readonly counts: Counts;
   /** The oldest first. */
   readonly running: PastAttempt[] = [];
