@@ -172,3 +172,13 @@ test("a label stands for an id, and a node that failed before it started is amon
   expect(await me.json(["logs", "w.ts", "--failed"])).toMatchObject([{ label: "spare", attempt: 0, reason }]);
   expect((await me.drover(["status", "w.ts"])).stdout).toMatch(/Failed:\n {2}\S+ \(spare\): it did not start/);
 });
+
+test("a node that ran on a site has that site as its host", async () => {
+  const me = user({
+    "w.ts": `import { workflow } from "drover";
+      export default workflow("w", (g) => void g.sh("false", { site: "far", label: "x", tries: 1 }));`,
+  }, { sites: [resource("near", "bsh"), resource("far", "bsh")] });
+  expect((await me.drover(["run", "w.ts", "--mode", "sites"])).stderr).toMatch(/failed: \S+ on far/);
+  expect((await me.json(["status", "w.ts"])).failedTasks).toMatchObject([{ host: "far", label: "x" }]);
+  expect((await me.drover(["report", "w.ts", "--format", "csv"])).stdout).toContain(",far,");
+});

@@ -67,8 +67,8 @@ export type AttemptRow = [
   stdout?: OutputRow | null,
   stderr?: OutputRow | null,
   spannedHosts?: number[] | null,
-  parentsHash?: number,
-  inputsStamp?: number,
+  parentsHash?: number | null,
+  inputsStamp?: number | null,
   site?: string,
 ];
 

@@ -29,6 +29,7 @@ import type { QueuedLog, WriteQueue } from "./writer/queue.ts";
 const STARTS_PERIOD_SECONDS = 0.1;
 const ROWS_PER_FRAME = 1024;
 const PARENTS_HASH_FIELD = 20;
+const SITE_FIELD = 22;
 
 /** `isResult` is for a done task's stdout. If no file has it, the journal keeps all that came with the report. */
 function outputRow(payload: Payload | undefined, place: OutputPlace | undefined, isResult = false): OutputRow | null {
@@ -132,6 +133,10 @@ export class Journal implements Listener {
     if (parentsHash !== 0 || spec.inputsStamp) {
       while (row.length < PARENTS_HASH_FIELD) row.push(null);
       row.push(parentsHash, spec.inputsStamp ?? 0);
+    }
+    if (result.details?.site !== undefined) {
+      while (row.length < SITE_FIELD) row.push(null);
+      row.push(result.details.site);
     }
     if (this.rows.push(row) === ROWS_PER_FRAME) this.frameRows();
   }

@@ -26,7 +26,7 @@ export class FailureList implements Listener {
     const stderr = details?.reason?.startsWith("cannot run")
       ? []
       : lastLines(details?.stderr?.bytes, STDERR_LINES_SHOWN);
-    const heading = `  failed: ${id} on ${worker?.host.name}${tries}: ${describeAttempt(attempt)}`;
+    const heading = `  failed: ${id} on ${details?.site ?? worker?.host.name}${tries}: ${describeAttempt(attempt)}`;
     this.lines.set(task, [heading, ...stderr.map((line) => `    | ${line}`)]);
   }
 
