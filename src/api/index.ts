@@ -7,14 +7,14 @@ export { type Codec, sendable } from "../runners/function/values.ts";
 export { type FailureKind, NodeError } from "../inputs/flow/node-error.ts";
 export type {
   FileRef,
-  Graph,
+  FlowDefinition as Workflow,
+  GraphBuilder as Graph,
   In,
   Node,
   NodeOptions,
   NodeState,
   PlannedNode,
   StateChange,
-  Workflow,
   WorkflowOptions,
 } from "../inputs/flow/types.ts";
 export { workflow } from "./workflow.ts";

@@ -1,14 +1,14 @@
 // A workflow as a value. Every thread imports this with the user's module, so the engine is loaded only for a run.
 import { isMainThread } from "node:worker_threads";
 import { Refusal } from "../base/errors.ts";
-import type { Body, Workflow } from "../inputs/flow/types.ts";
+import type { Body, FlowDefinition } from "../inputs/flow/types.ts";
 
 export const bodies: WeakMap<object, Body<unknown>> = new WeakMap();
 /** To tell a forgotten `export default` from a program that runs its workflows itself. */
 export const usage = { isDefined: false, isRun: false };
 
 /** Export the result as the default for `drover run`, or call `run` on it. The body runs on the coordinator only. */
-export function workflow<R>(name: string, body: Body<R>): Workflow<R> {
+export function workflow<R>(name: string, body: Body<R>): FlowDefinition<R> {
   if (typeof name !== "string" || name === "" || typeof body !== "function") {
     throw new Refusal("workflow() takes a name and a function");
   }
@@ -19,7 +19,7 @@ export function workflow<R>(name: string, body: Body<R>): Workflow<R> {
     usage.isRun = true;
     return await import("./run-in-program.ts");
   };
-  const defined: Workflow<R> = {
+  const defined: FlowDefinition<R> = {
     name,
     run: async (options) => await (await engine()).runInProgram(body, { name, ...options }),
     plan: async (args) => (await (await engine()).planNodes(body, { name, args })).nodes,

@@ -1,59 +1,101 @@
-// Which front end reads a file.
+// Every kind of input, and which one reads a file. Each is loaded only when it is needed.
 import { Refusal } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
-import { loadDag } from "../inputs/dag/dag.ts";
 import type { DefaultRequest } from "../engine/graph/graph.ts";
 import type { Workflow } from "../engine/graph/workflow.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
-import type { InputFormat } from "../inputs/sweep/front-end.ts";
-
-export function dagFrontEnd(path: string, name: string = path): FrontEnd {
-  return { name, source: { kind: "dag", path }, load: (defaults) => loadDag(path, defaults) };
-}
 
 export interface InputOptions {
   readonly name?: string;
-  readonly format?: InputFormat;
+  /** One of `FORMATS`. It says what a file is, where drover would otherwise guess. */
+  readonly format?: string;
   /** Where a JDL job leaves its output sandboxes. */
   readonly dir?: string;
   /** A JDL job may run on any host. */
   readonly ignoreRequirements?: boolean;
 }
 
-export function isFlowFile(path: string, format?: InputFormat): boolean {
-  return format === undefined && /\.(ts|mts|js|mjs)$/i.test(path);
+interface InputKind {
+  /** As the journal and `check --json` name it. */
+  readonly kind: string;
+  /** As `--format` names it. */
+  readonly format?: string;
+  recognises(path: string): boolean;
+  open(path: string, options: InputOptions, args: string[]): Promise<FrontEnd>;
 }
 
-export function isJdlFile(path: string, format?: InputFormat): boolean {
-  return format === undefined ? /\.jdl$/i.test(path) : format === "jdl";
+/** Without `--format`, the first that recognises a file reads it. */
+const INPUTS: readonly InputKind[] = [
+  {
+    kind: "flow",
+    recognises: (path) => /\.(ts|mts|js|mjs)$/i.test(path),
+    open: async (path, options, args) => (await import("./flow.ts")).flowFrontEnd(path, args, options),
+  },
+  {
+    kind: "jdl",
+    format: "jdl",
+    recognises: (path) => /\.jdl$/i.test(path),
+    open: async (path, options) => (await import("../inputs/jdl/front-end.ts")).jdlFrontEnd(path, options),
+  },
+  { kind: "dag", format: "dag", recognises: (path) => /\.dag$/i.test(path), open: openText },
+  { kind: "commands", format: "list", recognises: () => true, open: openText },
+];
+
+export const FORMATS: readonly string[] = INPUTS.flatMap(({ format }) => format ?? []).sort();
+
+function inputFor(path: string, format: string | undefined): InputKind {
+  return INPUTS.find((input) => format === undefined ? input.recognises(path) : input.format === format)!;
+}
+
+/** The format that reads a file again as an earlier run of this kind did. */
+export function formatOfKind(kind: string | undefined): string | undefined {
+  return INPUTS.find((input) => input.kind === kind)?.format;
+}
+
+export function isFlowFile(path: string, format?: string): boolean {
+  return inputFor(path, format).kind === "flow";
+}
+
+export function isJdlFile(path: string, format?: string): boolean {
+  return inputFor(path, format).kind === "jdl";
+}
+
+export function dagFrontEnd(path: string, name: string = path): FrontEnd {
+  const load = async (defaults: DefaultRequest): Promise<Workflow> =>
+    (await import("../inputs/dag/dag.ts")).loadDag(path, defaults);
+  return { name, source: { kind: "dag", path }, load };
+}
+
+/** A list and a DAG may have any name or come from a pipe, so their content tells them apart. */
+async function openText(path: string, options: InputOptions): Promise<FrontEnd> {
+  return (await import("../inputs/sweep/front-end.ts")).commandListFrontEnd(path, options) ??
+    dagFrontEnd(path, options.name);
 }
 
 /** For a file named without `run`: a slip there must never run a text file as shell commands. */
 export function dagOnlyFrontEnd(path: string, name: string | undefined): FrontEnd {
   const advice = `write: drover run ${shellQuote(path)}`;
   if (isFlowFile(path) || isJdlFile(path)) throw new Refusal(`${path} is not a DAG; ${advice}`);
-  const load = (defaults: DefaultRequest): Workflow => {
+  const dag = dagFrontEnd(path, name);
+  const load: FrontEnd["load"] = async (...what) => {
     try {
-      return loadDag(path, defaults);
+      return await dag.load(...what);
     } catch (error) {
       const mayBeList = error instanceof Refusal && !/\.dag$/i.test(path) && error.message.startsWith(`${path}:`);
       if (mayBeList) error.message += `\n${path} was read as a DAG; if it is a list of commands, ${advice}`;
       throw error;
     }
   };
-  return { ...dagFrontEnd(path, name), load };
+  return { ...dag, load };
 }
 
 /** Only a TypeScript workflow takes arguments. */
-export function refuseArguments(command: string, path: string, args: readonly string[], format?: InputFormat): void {
+export function refuseArguments(command: string, path: string, args: readonly string[], format?: string): void {
   if (args.length === 0 || isFlowFile(path, format)) return;
   throw new Refusal(`Invalid argument '${args[0]}': ${command} takes one file`);
 }
 
 /** `args` are for a TypeScript workflow. */
-export async function frontEndFor(path: string, options: InputOptions, args: string[] = []): Promise<FrontEnd> {
-  if (isFlowFile(path, options.format)) return (await import("./flow.ts")).flowFrontEnd(path, args, options);
-  if (isJdlFile(path, options.format)) return (await import("../inputs/jdl/front-end.ts")).jdlFrontEnd(path, options);
-  return (await import("../inputs/sweep/front-end.ts")).commandListFrontEnd(path, options) ??
-    dagFrontEnd(path, options.name);
+export function frontEndFor(path: string, options: InputOptions, args: string[] = []): Promise<FrontEnd> {
+  return inputFor(path, options.format).open(path, options, args);
 }

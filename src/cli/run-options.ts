@@ -8,6 +8,7 @@ import { parseCpus, parseGpus, withAmount } from "../inputs/dag/task-options.ts"
 import type { Amounts } from "../engine/graph/task.ts";
 import { DEFAULT_OPTIONS, type RunOptions } from "../engine/run/options.ts";
 import { argument, duration, integer, size } from "./arguments.ts";
+import { FORMATS } from "./inputs.ts";
 
 const MOST_SLOTS = 65536;
 /** A host keeps a list of its CPUs, so a slip of a few zeros would fill the memory. */
@@ -34,7 +35,7 @@ function counter(flags: string, description: string): Option {
 /** For every command that reads an input file. */
 export function formatOption(): Option {
   return new Option("--format <format>", "what the file is (default: guessed from its name and content)")
-    .choices(["dag", "list", "jdl"]);
+    .choices(FORMATS);
 }
 
 /** The requests of tasks that state none, which `check` and `plan` take too. */

@@ -1,7 +1,6 @@
 import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
 import { printMessage } from "../base/print.ts";
-import type { InputFormat } from "../inputs/sweep/front-end.ts";
 import type { AllOptions } from "../views/results/all.ts";
 import type { LogsOptions } from "../views/status/logs.ts";
 import type { StatusOptions } from "../views/status/show.ts";
@@ -13,7 +12,7 @@ type StatusFlags = StatusOptions & SubjectOptions & {
   idFile?: string;
   chkpt?: boolean;
   back?: number;
-  format?: InputFormat;
+  format?: string;
 };
 type LogsFlags = LogsOptions & AllOptions & SubjectOptions & { failed?: boolean; all?: boolean };
 

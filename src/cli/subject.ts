@@ -6,23 +6,20 @@ import type { Workflow } from "../engine/graph/workflow.ts";
 import type { Subject } from "../views/history/history.ts";
 import type { Run } from "../views/history/runs.ts";
 import { type StatePaths, statePaths } from "../engine/state/paths.ts";
-import type { InputFormat } from "../inputs/sweep/front-end.ts";
 import { commandId } from "../inputs/sweep/ids.ts";
 import { STDIN_SUFFIX, SWEEP_SUFFIX } from "../inputs/sweep/kept-copy.ts";
-import { dagFrontEnd, frontEndFor, isFlowFile } from "./inputs.ts";
+import { dagFrontEnd, formatOfKind, frontEndFor, isFlowFile } from "./inputs.ts";
 
 export interface SubjectOptions {
   readonly name?: string;
   readonly rescue?: string;
   /** What the file is, if it has not been run. */
-  readonly inputFormat?: InputFormat;
+  readonly inputFormat?: string;
   /** Allows a TypeScript workflow that has not been run to be read, which means running the user's script. */
   readonly runsScripts?: boolean;
   /** For a TypeScript workflow. */
   readonly args?: string[];
 }
-
-const FORMAT_OF_KIND: Record<string, InputFormat> = { commands: "list", jdl: "jdl" };
 
 export function isFile(path: string | undefined): path is string {
   return path !== undefined && existsSync(path) && statSync(path).isFile();
@@ -47,8 +44,8 @@ function sourceOf(file: string | undefined, journal: string, run: Run | undefine
 
 async function load(path: string, run: Run | undefined, options: SubjectOptions): Promise<Workflow | undefined> {
   // A run has settled what its file is, so nothing is guessed again.
-  const format = FORMAT_OF_KIND[run?.source.kind ?? ""] ?? options.inputFormat;
-  if (isFlowFile(path, format) && run?.source.kind !== "dag" && (run || !options.runsScripts)) return undefined;
+  const format = formatOfKind(run?.source.kind) ?? options.inputFormat;
+  if (isFlowFile(path, format) && (run || !options.runsScripts)) return undefined;
   const frontEnd = run?.source.kind === "dag" ? dagFrontEnd(path) : await frontEndFor(path, { format });
   const { cpus, memory, gpus } = run?.defaults ?? {};
   const defaults = { cpus: cpus ?? undefined, memory: memory ?? undefined, gpus: gpus ?? undefined };

@@ -15,7 +15,7 @@ const OWN_PROCESSES = 24;
 const PROCESSES_PER_TASK = 3;
 const NOT_STARTED: Execution = { signal: () => {} };
 
-export class Admission implements Runner {
+export class StartLimiter implements Runner {
   private readonly mostDescriptors = descriptorsForTasks(descriptorLimit());
   private readonly mostTasks = Math.floor((processLimit() - OWN_PROCESSES) / PROCESSES_PER_TASK);
   private descriptors = 0;

@@ -5,7 +5,7 @@ import { gpuEnvironment } from "../system/host/capacity.ts";
 import { Children } from "./process/children.ts";
 import { ProcessRunner } from "./process/process-runner.ts";
 import { TaskEnvironment } from "./process/task-environment.ts";
-import { Admission } from "./admission.ts";
+import { StartLimiter } from "./admission.ts";
 import type { RunnerContext, RunnerFactory } from "./process/context.ts";
 import type { Assignment } from "../engine/protocol/messages.ts";
 import { isModule, WASI_RUNNER } from "./wasi/order.ts";
@@ -80,6 +80,6 @@ export function runnersWith(extra: Readonly<Record<string, RunnerFactory>> = {})
     const environment = new TaskEnvironment(variables, welcome, (names) => gpuEnvironment(facts, names));
     const children = new Children(reactor, environment.shared, welcome.slots);
     const processes = new ProcessRunner(reactor, children, environment, welcome.settings);
-    return new Admission(new Runners({ welcome, reactor, children, environment, processes }, extra));
+    return new StartLimiter(new Runners({ welcome, reactor, children, environment, processes }, extra));
   };
 }

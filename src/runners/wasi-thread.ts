@@ -4,10 +4,10 @@ import { threadSeconds } from "../../ffi/thread-time.ts";
 import { causeOf } from "../base/errors.ts";
 import { serve } from "../system/threads/serve.ts";
 import { ModuleRun } from "./wasi/execution.ts";
-import type { Ending, Order, Shared, Written } from "./wasi/order.ts";
+import type { Ending, ModuleOutput, Order, Shared } from "./wasi/order.ts";
 
 await init();
-await serve<Order, Ending, Written>(async (order, note, shared) => {
+await serve<Order, Ending, ModuleOutput>(async (order, note, shared) => {
   const startedAt = threadSeconds();
   let ending: Ending;
   try {

@@ -11,7 +11,7 @@ import { createJob, newRecord } from "../../sites/jobs/create.ts";
 import { newJobId } from "../../sites/jobs/ids.ts";
 import { newAttempt } from "../../sites/jobs/placement.ts";
 import { isFinished, needsDrover } from "../../sites/jobs/record.ts";
-import type { PlannedJob } from "../../sites/jobs/submit.ts";
+import type { PlannedJob } from "../../sites/jobs/planned-job.ts";
 import type { SubmitOptions } from "../../sites/jobs/submit-options.ts";
 import { counted } from "../../base/units.ts";
 import { jobsOf } from "../../sites/jobs/lookup.ts";

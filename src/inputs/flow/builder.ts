@@ -8,7 +8,7 @@ import { MOST_TASKS } from "../../engine/graph/graph.ts";
 import { FlowNode } from "./node.ts";
 import { type NodeList, selections } from "./node-list.ts";
 import type { States } from "./states.ts";
-import type { Graph, Node, NodeOptions, NodeState } from "./types.ts";
+import type { GraphBuilder, Node, NodeOptions, NodeState } from "./types.ts";
 
 const NO_ARGUMENTS = new Uint8Array();
 const NO_INPUTS: readonly FlowNode[] = [];
@@ -45,7 +45,7 @@ function checkReachable(program: string, { files, sharedFolder, sameProcess }: N
   );
 }
 
-function matcher(query: Parameters<Graph["select"]>[0]): (node: FlowNode) => boolean {
+function matcher(query: Parameters<GraphBuilder["select"]>[0]): (node: FlowNode) => boolean {
   if (query === undefined) return () => true;
   if (query instanceof RegExp) {
     const whole = new RegExp(`^(?:${query.source})$`, query.flags.replace(/[gym]/g, ""));
@@ -57,7 +57,7 @@ function matcher(query: Parameters<Graph["select"]>[0]): (node: FlowNode) => boo
   throw new Refusal(`select takes a regular expression, roots, leaves, or one of ${STATES.join(", ")}`);
 }
 
-export function graphBuilder(list: NodeList, states: States): Graph {
+export function graphBuilder(list: NodeList, states: States): GraphBuilder {
   function add(
     action: FlowNode["definition"]["action"],
     program: string,

@@ -23,7 +23,6 @@ import type { Body, Mode } from "./types.ts";
 import { UNIT_RUNNER } from "./unit.ts";
 
 const DEFAULT_TRIES = 3;
-const OPEN_JOBS = 1000;
 
 export interface FlowOptions {
   /** The state files are named after this. */
@@ -98,7 +97,7 @@ export class FlowFrontEnd implements FrontEnd {
     if (this.mode === "sites") {
       const { openSiteJobs } = await import("./site-jobs.ts");
       this.sites = await openSiteJobs({ ...this.options, ...defaults }, () => this.session!, (text) => this.warn(text));
-      if (this.sites) this.privateHosts.push({ name: SITES, slots: OPEN_JOBS });
+      if (this.sites) this.privateHosts.push(this.sites.host);
       else this.mode = modeOf(undefined);
     } else if (this.options.resources) this.warn("--resources has no effect without --mode sites");
     if (this.mode === "serial" || this.mode === "ranks") {
@@ -113,6 +112,10 @@ export class FlowFrontEnd implements FrontEnd {
     this.warn = warn;
     const { values } = flowPaths(this.name, this.options.rescue);
     this.store = new ValueStore(values, state.isResumed, warn);
+    // The id of a node's job depends on where its parents' values are, so they stay in place while there are jobs.
+    if (this.store.isWasteful && (await import("./site-leftovers.ts")).leftoverJobs(this.store.key).length === 0) {
+      this.store.compact();
+    }
     process.on("unhandledRejection", this.onStray).on("uncaughtException", this.onStray);
     await this.session!.open(this.body, this.options.args ?? [], run, this.store);
     if (!state.isResumed) await this.sites?.clearEarlier(storedKey(values));

@@ -18,7 +18,7 @@ function fingerprintOf([id, parentIds, program, remarks]: TaskRow): number {
   return print.value;
 }
 
-export class Listing {
+export class NodeListing {
   /** The number of each row that earlier runs wrote, by its fingerprint. Such a row is not written again. */
   private readonly earlierRows = new Map<number, number>();
   private sameRows: number[] = [];

@@ -9,11 +9,11 @@ import { Fingerprint, shortForm } from "./fingerprint.ts";
 import {
   type Action,
   type Definition,
-  type Director,
   FlowFile,
   FlowNode,
+  type NodeActions,
   type NodeArguments,
-  type Wanted,
+  type WantedFile,
   withinFolder,
 } from "./node.ts";
 import { NO_SETTINGS, type Settings, settingsOf } from "./settings.ts";
@@ -31,7 +31,7 @@ export const selections: WeakSet<object> = new WeakSet();
 
 function versionOf(
   action: Action,
-  files: readonly Wanted[] | undefined,
+  files: readonly WantedFile[] | undefined,
   prelude: readonly FlowNode[] | undefined,
 ): number {
   const own = action instanceof KnownTask ? action.version : 0;
@@ -71,7 +71,7 @@ export class NodeList {
 
   constructor(
     readonly graph: Graph,
-    private readonly director: Director,
+    private readonly actions: NodeActions,
     /** Throws if the node cannot be run. */
     private readonly onAdd: (settings: Settings) => void,
   ) {}
@@ -94,7 +94,7 @@ export class NodeList {
     const [fingerprint, version] = [fingerprintOf(definition, args, parents), versionOf(action, files, prelude)];
     if (options?.id) this.claimId(options.id);
     else this.claimMadeUpId(program, fingerprint);
-    const node = new FlowNode(this.director, this.nodes.length, definition, recipe, parents, fingerprint, version);
+    const node = new FlowNode(this.actions, this.nodes.length, definition, recipe, parents, fingerprint, version);
     node.label = options?.label ?? options?.id ?? program;
     for (const parent of parents) {
       parent.hasChildren = true;
@@ -125,7 +125,7 @@ export class NodeList {
     if (nodes.length === 0 && selections.has(nodes)) throw new Refusal("the selection to link to matches no node");
     for (const node of nodes) {
       if (!(node instanceof FlowNode)) throw new Refusal("only nodes can be linked; one of these is not a node");
-      if (node.director !== this.director) throw new Refusal(`node ${node.id} belongs to another run`);
+      if (node.actions !== this.actions) throw new Refusal(`node ${node.id} belongs to another run`);
     }
     return nodes as readonly FlowNode[];
   }
@@ -182,8 +182,8 @@ export class NodeList {
     return steps.size > 0 ? [...steps] : undefined;
   }
 
-  private wantedFiles(files: NonNullable<NodeOptions["files"]>): Wanted[] {
-    return Object.entries(files).map(([name, from]): Wanted => {
+  private wantedFiles(files: NonNullable<NodeOptions["files"]>): WantedFile[] {
+    return Object.entries(files).map(([name, from]): WantedFile => {
       const to = withinFolder(name);
       if (from instanceof FlowFile) return { ...from.output, source: this.own([from.node])[0]!, to };
       if (typeof from !== "string" || from === "") {

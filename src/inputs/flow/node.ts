@@ -13,7 +13,7 @@ import type { Output } from "./unit.ts";
 export type Action = KnownTask | "command" | "save" | "text" | "junction";
 
 /** A file link: from a node's file, or from a path on the coordinator's disk. */
-export interface Wanted extends Output {
+export interface WantedFile extends Output {
   readonly source: FlowNode | string;
   readonly to: string;
 }
@@ -24,7 +24,7 @@ export interface Definition {
   /** For reports: the function's name, or the command's first word. */
   readonly program: string;
   readonly settings: Settings;
-  readonly files?: readonly Wanted[];
+  readonly files?: readonly WantedFile[];
   /** The nodes that run before it in its unit, in order. */
   readonly prelude?: readonly FlowNode[];
 }
@@ -36,11 +36,11 @@ export interface NodeArguments {
 }
 
 /** What a node's methods need from the run. */
-export interface Director {
+export interface NodeActions {
   idOf(task: number): string;
   valueOf(node: FlowNode): Promise<unknown>;
   declare(node: FlowNode, output: Output): void;
-  addFileNode(action: "save" | "text", wanted: Wanted): FlowNode;
+  addFileNode(action: "save" | "text", wanted: WantedFile): FlowNode;
   link(parents: readonly Node[], child: FlowNode): void;
   set(node: FlowNode, options: NodeOptions): void;
   hold(node: FlowNode, isHeld: boolean): void;
@@ -80,7 +80,7 @@ export class FlowNode extends Promised implements Node<unknown>, NodeArguments {
   readonly argsLength: number;
 
   constructor(
-    readonly director: Director,
+    readonly actions: NodeActions,
     readonly task: number,
     public definition: Definition,
     { args, inputs }: NodeArguments,
@@ -98,7 +98,7 @@ export class FlowNode extends Promised implements Node<unknown>, NodeArguments {
   }
 
   get id(): string {
-    return this.director.idOf(this.task);
+    return this.actions.idOf(this.task);
   }
 
   get args(): Uint8Array {
@@ -113,47 +113,47 @@ export class FlowNode extends Promised implements Node<unknown>, NodeArguments {
     onValue?: ((value: unknown) => A | PromiseLike<A>) | null,
     onError?: ((error: unknown) => B | PromiseLike<B>) | null,
   ): Promise<A | B> {
-    return this.director.valueOf(this).then(onValue, onError);
+    return this.actions.valueOf(this).then(onValue, onError);
   }
 
   file(path: string, { optional = false } = {}): FileRef {
     const output = { path: withinFolder(path).replace(/\/$/, ""), isOptional: optional || isPattern(path) };
-    this.director.declare(this, output);
+    this.actions.declare(this, output);
     return new FlowFile(this, output);
   }
 
   after(nodes: readonly Node[]): this {
-    this.director.link(nodes, this);
+    this.actions.link(nodes, this);
     return this;
   }
 
   set(options: NodeOptions): this {
-    this.director.set(this, options);
+    this.actions.set(this, options);
     return this;
   }
 
   hold(): void {
-    this.director.hold(this, true);
+    this.actions.hold(this, true);
   }
 
   release(): void {
-    this.director.hold(this, false);
+    this.actions.hold(this, false);
   }
 
   stop(reason = "it was stopped by the workflow"): void {
-    this.director.stop(this, reason);
+    this.actions.stop(this, reason);
   }
 
   markDone(value: unknown): void {
-    this.director.markDone(this, value);
+    this.actions.markDone(this, value);
   }
 
   reset(): void {
-    this.director.reset(this);
+    this.actions.reset(this);
   }
 
   fetch(path: string, to: string): Promise<void> {
-    return this.director.fetch(this, withinFolder(path), to);
+    return this.actions.fetch(this, withinFolder(path), to);
   }
 
   [Symbol.toPrimitive](): never {
@@ -177,11 +177,11 @@ export class FlowFile implements FileRef {
   }
 
   saveAs(to: string): Node<string> {
-    return this.node.director.addFileNode("save", { ...this.output, source: this.node, to }) as Node<string>;
+    return this.node.actions.addFileNode("save", { ...this.output, source: this.node, to }) as Node<string>;
   }
 
   text(): Node<string> {
-    return this.node.director.addFileNode("text", { ...this.output, source: this.node, to: "" }) as Node<string>;
+    return this.node.actions.addFileNode("text", { ...this.output, source: this.node, to: "" }) as Node<string>;
   }
 
   [Symbol.toPrimitive](): never {

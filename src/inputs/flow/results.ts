@@ -71,7 +71,7 @@ export class Results {
       store.past.delete(node.id);
     }
     states.enter(node, "done");
-    this.guardLeases(node);
+    this.limitPrefetch(node);
   }
 
   isTooLargeToPrefetch({ argsLength, inputs }: FlowNode): boolean {
@@ -112,9 +112,9 @@ export class Results {
     const node = this.options.list.nodes[task]!;
     const value = result.details?.value as Uint8Array;
     if (node.runsNothing) this.inherit(node);
-    else if (node.definition.settings.alwaysRerun && this.isAsBefore(node, value)) return this.passOver(node);
+    else if (node.definition.settings.alwaysRerun && this.isAsBefore(node, value)) return this.skipDescendants(node);
     else this.keep(node, value);
-    this.guardLeases(node);
+    this.limitPrefetch(node);
     if (result.details) result.details.value = undefined;
   }
 
@@ -151,7 +151,7 @@ export class Results {
 
   requeued(tasks: readonly number[]): void {
     const { list, states } = this.options;
-    for (const task of tasks) states.reopen(states.familyOf(list.nodes[task]!));
+    for (const task of tasks) states.reopen(states.withDescendants(list.nodes[task]!));
   }
 
   private stalenessOf(node: FlowNode): Staleness | undefined {
@@ -192,16 +192,17 @@ export class Results {
     return true;
   }
 
-  /** It has run again to no new effect, so what its descendants stored still holds. */
-  private passOver(node: FlowNode): void {
+  /** The node ran again and gave the same value, so what its descendants stored still holds. */
+  private skipDescendants(node: FlowNode): void {
     const { list, states } = this.options;
-    this.guardLeases(node);
+    this.limitPrefetch(node);
     list.graph.markDone(node.task);
     states.enter(node, "done");
     this.options.run.skipIfDone(list.graph.children(node.task));
   }
 
-  private guardLeases(node: FlowNode): void {
+  /** The children of a node with a large value would each carry a copy of it to a worker's queue. */
+  private limitPrefetch(node: FlowNode): void {
     if (node.length <= PREFETCHED_INPUT_BYTES) return;
     const { list: { graph }, states, specs } = this.options;
     for (const child of states.childrenOf(node)) {
@@ -214,6 +215,6 @@ export class Results {
     if (producer.state !== "done") return;
     run.warn(`a file of node ${producer.id} has vanished, so that node runs again`);
     list.graph.reset(producer.task);
-    states.reopen(states.familyOf(producer));
+    states.reopen(states.withDescendants(producer));
   }
 }

@@ -7,7 +7,7 @@ import { describeThrown, placeOf } from "../../runners/function/stack.ts";
 import { type DefaultRequest, Graph, State } from "../../engine/graph/graph.ts";
 import type { ActiveRun } from "../../engine/run/front-end.ts";
 import { graphBuilder } from "./builder.ts";
-import { Listing } from "./listing.ts";
+import { NodeListing } from "./listing.ts";
 import type { FlowNode } from "./node.ts";
 import { NodeError } from "./node-error.ts";
 import { NodeList } from "./node-list.ts";
@@ -15,7 +15,7 @@ import { Results } from "./results.ts";
 import type { Settings } from "./settings.ts";
 import { type SpecOptions, Specs } from "./specs.ts";
 import { States } from "./states.ts";
-import { type Steered, Steering } from "./steering.ts";
+import { type SteeredSession, Steering } from "./steering.ts";
 import type { ValueStore } from "./store.ts";
 import type { Body } from "./types.ts";
 
@@ -23,7 +23,7 @@ import type { Body } from "./types.ts";
 const STUCK_SECONDS = 5;
 
 export interface SessionOptions extends SpecOptions {
-  readonly fetchFromSite: Steered["fetchFromSite"];
+  readonly fetchFromSite: SteeredSession["fetchFromSite"];
   /** Throws if a node with these cannot be run. */
   check(settings: Settings): void;
 }
@@ -34,32 +34,33 @@ export function explainBodyError(error: unknown): string {
   return place ? `${place}: ${(error as Error).message}` : describeThrown(error).text;
 }
 
-export class Session implements Steered {
+export class Session implements SteeredSession {
   readonly list: NodeList;
   readonly states: States;
   readonly specs: Specs;
-  readonly fetchFromSite: Steered["fetchFromSite"];
+  readonly fetchFromSite: SteeredSession["fetchFromSite"];
   results: Results | undefined;
-  listing: Listing | undefined;
+  listing: NodeListing | undefined;
   admitted = 0;
   isOver = false;
   /** Set once the body has returned or thrown. */
   outcome: { value: unknown } | { error: unknown } | undefined;
   private run: ActiveRun | undefined;
   private hasBegun = false;
-  private errands: ((run: ActiveRun) => void)[] = [];
+  /** Actions on nodes that the scheduler does not have yet. */
+  private deferred: ((run: ActiveRun) => void)[] = [];
   private isTurnDue = false;
   private holdsEventLoop = false;
   private stuckSince: number | undefined;
-  private onStir: (() => void) | undefined;
+  private onTurnRequested: (() => void) | undefined;
 
   constructor(defaults: DefaultRequest, private readonly options: SessionOptions) {
     this.list = new NodeList(new Graph(defaults), new Steering(this), (settings) => {
       if (this.isOver) throw new Refusal("the run is over, and no node can be added to it");
       options.check(settings);
-      this.stir();
+      this.requestTurn();
     });
-    this.states = new States(this.list.graph, this.list.nodes, () => this.stir());
+    this.states = new States(this.list.graph, this.list.nodes, () => this.requestTurn());
     this.specs = new Specs(options);
     this.fetchFromSite = options.fetchFromSite;
   }
@@ -68,7 +69,7 @@ export class Session implements Steered {
   async plan(body: Body<unknown>, args: readonly string[]): Promise<void> {
     await this.startBody(body, args);
     while (!this.outcome && this.states.waiters.size === 0) {
-      await new Promise<void>((resolve) => this.onStir = resolve);
+      await new Promise<void>((resolve) => this.onTurnRequested = resolve);
       await new Promise(setImmediate);
     }
     this.refuseIfThrown();
@@ -81,7 +82,7 @@ export class Session implements Steered {
     const { list, states, specs } = this;
     [this.run, specs.store] = [run, store];
     this.results = new Results({ list, states, specs, store, run });
-    this.listing = new Listing(run.state);
+    this.listing = new NodeListing(run.state);
     await this.startBody(body, args);
     this.refuseIfThrown();
     this.admitNewNodes();
@@ -89,23 +90,24 @@ export class Session implements Steered {
 
   begin(): void {
     this.hasBegun = true;
-    this.runErrands();
+    this.runDeferred();
     this.isTurnDue = false;
-    this.stir();
+    this.requestTurn();
   }
 
   whenAdmitted(node: FlowNode, action: (run: ActiveRun) => void): void {
     if (this.isOver) throw new Refusal(`the run of node ${node.id} is over`);
     if (this.hasBegun && node.task < this.admitted) action(this.run!);
-    else this.errands.push(action);
-    this.stir();
+    else this.deferred.push(action);
+    this.requestTurn();
   }
 
-  stir(): void {
+  /** The body or a callback has something to do, or has added nodes. */
+  requestTurn(): void {
     if (this.isTurnDue || this.isOver) return;
-    if (!this.hasBegun) return this.onStir?.();
+    if (!this.hasBegun) return this.onTurnRequested?.();
     this.isTurnDue = true;
-    this.noteNeeds();
+    this.updateMainLoop();
     setImmediate(() => this.takeTurn());
   }
 
@@ -116,7 +118,7 @@ export class Session implements Steered {
     if (this.hasBegun && !(error instanceof NodeError)) {
       this.run!.stop({ kind: "error", message: explainBodyError(error) });
     }
-    this.stir();
+    this.requestTurn();
   }
 
   tick(now: number): void {
@@ -138,7 +140,7 @@ export class Session implements Steered {
   private async startBody(body: Body<unknown>, args: readonly string[]): Promise<void> {
     Promise.try(body, graphBuilder(this.list, this.states), [...args]).then((value) => {
       this.outcome ??= { value };
-      this.stir();
+      this.requestTurn();
     }, (error) => this.fail(error));
     await new Promise(setImmediate);
   }
@@ -170,15 +172,15 @@ export class Session implements Steered {
     this.listing!.add(batch);
     this.run!.add();
     for (const node of batch) {
-      states.blockIfDoomed(node);
+      states.blockIfParentFailed(node);
       if (!node.runsNothing && this.results!.isTooLargeToPrefetch(node)) {
         list.graph.forbidPrefetch(node.task, specs.taskOptionsOf(node));
       }
     }
   }
 
-  private runErrands(): void {
-    for (const errand of this.errands.splice(0)) errand(this.run!);
+  private runDeferred(): void {
+    for (const action of this.deferred.splice(0)) action(this.run!);
   }
 
   private takeTurn(): void {
@@ -188,19 +190,19 @@ export class Session implements Steered {
       if (this.admitted < this.list.nodes.length) {
         this.admitNewNodes();
         this.isTurnDue = false;
-        this.runErrands();
+        this.runDeferred();
       }
     } catch (error) {
       this.fail(error);
     }
     this.isTurnDue = false;
-    if (this.states.hasNews) this.stir();
-    this.noteNeeds();
+    if (this.states.hasUnannounced) this.requestTurn();
+    this.updateMainLoop();
     this.run!.reactor.wake();
   }
 
   /** While the body only awaits nodes, the main loop can do without the event loop, and is much quicker for it. */
-  private noteNeeds(): void {
+  private updateMainLoop(): void {
     const { keepOpen, reactor } = this.run!;
     keepOpen(this.isTurnDue || !this.outcome);
     const needsEventLoop = this.isTurnDue || (!this.outcome && this.states.waiters.size === 0);

@@ -2,6 +2,7 @@
 import { posix } from "node:path";
 import { siteOf } from "../../sites/jobs/ending.ts";
 import { attachJob } from "../../sites/jobs/job-handle.ts";
+import type { JobRecord } from "../../sites/jobs/record.ts";
 import { readJobs, storedIds } from "../../sites/jobs/store.ts";
 import { runOrThrow } from "../../sites/session.ts";
 import { removeOnSite } from "../../sites/site.ts";
@@ -14,10 +15,15 @@ export function familyName(key: number): string {
   return JOB_PREFIX + shortForm(key);
 }
 
+export function leftoverJobs(key: number): JobRecord[] {
+  return readJobs(storedIds().filter((id) => id.startsWith(JOB_PREFIX))).filter(({ spec }) =>
+    spec.parent === familyName(key)
+  );
+}
+
 export async function clearLeftovers(key: number | undefined): Promise<void> {
   if (key === undefined) return;
-  const jobs = readJobs(storedIds().filter((id) => id.startsWith(JOB_PREFIX)))
-    .filter(({ spec }) => spec.parent === familyName(key));
+  const jobs = leftoverJobs(key);
   await Promise.all(jobs.map(({ id }) => attachJob(id).stop()));
   for (const job of jobs) {
     const shared = posix.dirname(job.attempts.at(-1)?.workFolder ?? "");

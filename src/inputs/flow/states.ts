@@ -14,14 +14,14 @@ export class States {
   private readonly callbacks: ((change: StateChange) => void)[] = [];
   private announced = 0;
 
-  /** `stir` is called when the body or a callback has something to do. */
+  /** `requestTurn` is called when the body or a callback has something to do. */
   constructor(
     private readonly graph: Graph,
     private readonly nodes: readonly FlowNode[],
-    private readonly stir: () => void,
+    private readonly requestTurn: () => void,
   ) {}
 
-  get hasNews(): boolean {
+  get hasUnannounced(): boolean {
     return this.callbacks.length > 0 && this.announced < this.changes.length;
   }
 
@@ -37,7 +37,7 @@ export class States {
       if (error) waiter.reject(error);
       else waiter.resolve();
     }
-    if (waiter || this.callbacks.length > 0) this.stir();
+    if (waiter || this.callbacks.length > 0) this.requestTurn();
   }
 
   whenDone(node: FlowNode): Promise<void> {
@@ -59,17 +59,17 @@ export class States {
     }
   }
 
-  blockIfDoomed(node: FlowNode): void {
+  blockIfParentFailed(node: FlowNode): void {
     if (node.state !== "pending" && node.state !== "held") return;
     const error = node.parents.find((parent) => parent.error)?.error;
     if (error) this.fail(node, "blocked", error);
   }
 
   /** The node and its descendants, as far as the scheduler has them. */
-  familyOf(node: FlowNode): Set<FlowNode> {
-    const family = new Set([node]);
-    for (const member of family) for (const child of this.childrenOf(member)) family.add(child);
-    return family;
+  withDescendants(node: FlowNode): Set<FlowNode> {
+    const affected = new Set([node]);
+    for (const member of affected) for (const child of this.childrenOf(member)) affected.add(child);
+    return affected;
   }
 
   /** Catches up with the scheduler, which has been told that some of these are to run after all. */
@@ -79,7 +79,7 @@ export class States {
       if (state === State.held) this.enter(node, "held");
       else if (state === State.waiting || state === State.ready) this.enter(node, "pending");
     }
-    for (const node of nodes) this.blockIfDoomed(node);
+    for (const node of nodes) this.blockIfParentFailed(node);
   }
 
   childrenOf(node: FlowNode): FlowNode[] {
@@ -92,7 +92,7 @@ export class States {
 
   /** Never in the middle of the coordinator's step, so callbacks are free to change the graph. */
   announce(): void {
-    for (const end = this.changes.length; this.hasNews && this.announced < end;) {
+    for (const end = this.changes.length; this.hasUnannounced && this.announced < end;) {
       const change = this.changeAt(this.announced);
       this.announced += 2;
       for (const callback of this.callbacks) callback(change);

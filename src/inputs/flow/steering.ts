@@ -5,8 +5,8 @@ import { decodeInput, encodeArguments, encodeValue } from "../../runners/functio
 import { State } from "../../engine/graph/graph.ts";
 import type { ActiveRun } from "../../engine/run/front-end.ts";
 import { deliver, missingOutput } from "./files.ts";
-import type { Listing } from "./listing.ts";
-import type { Director, FlowNode, Wanted } from "./node.ts";
+import type { NodeListing } from "./listing.ts";
+import type { FlowNode, NodeActions, WantedFile } from "./node.ts";
 import type { NodeList } from "./node-list.ts";
 import type { Results } from "./results.ts";
 import type { Specs } from "./specs.ts";
@@ -14,26 +14,26 @@ import type { States } from "./states.ts";
 import type { Node, NodeOptions } from "./types.ts";
 import type { Output } from "./unit.ts";
 
-export interface Steered {
+export interface SteeredSession {
   readonly list: NodeList;
   readonly states: States;
   readonly specs: Specs;
   readonly results: Results | undefined;
-  readonly listing: Listing | undefined;
+  readonly listing: NodeListing | undefined;
   /** How many nodes the scheduler has. */
   readonly admitted: number;
   readonly isOver: boolean;
   /** Does it now if the scheduler has the node, and otherwise as soon as it has, before the node can start. */
   whenAdmitted(node: FlowNode, action: (run: ActiveRun) => void): void;
-  stir(): void;
+  requestTurn(): void;
   /** Returns false if the node has no job under way. */
   fetchFromSite(node: FlowNode, path: string, to: string): Promise<boolean>;
 }
 
 const NO_ARGUMENTS = encodeArguments("", []);
 
-export class Steering implements Director {
-  constructor(private readonly flow: Steered) {}
+export class Steering implements NodeActions {
+  constructor(private readonly flow: SteeredSession) {}
 
   idOf(task: number): string {
     return this.flow.list.graph.id(task);
@@ -45,7 +45,7 @@ export class Steering implements Director {
     list.checkRunsAlone(node);
     node.isWanted = true;
     const done = states.whenDone(node);
-    this.flow.stir();
+    this.flow.requestTurn();
     await done;
     return decodeInput(specs.inputOf(node));
   }
@@ -63,7 +63,7 @@ export class Steering implements Director {
     (node.outputs ??= []).push(output);
   }
 
-  addFileNode(action: "save" | "text", wanted: Wanted): FlowNode {
+  addFileNode(action: "save" | "text", wanted: WantedFile): FlowNode {
     const to = action === "text" ? "" : resolve(wanted.to) + (wanted.to.endsWith("/") ? "/" : "");
     const program = action === "save" ? "saveAs" : action;
     const recipe = { action, program, args: NO_ARGUMENTS, inputs: [], files: [{ ...wanted, to }] };
@@ -78,7 +78,7 @@ export class Steering implements Director {
     if (child.task >= this.flow.admitted) return;
     for (const parent of parents) list.graph.link(parent.task, child.task);
     this.flow.whenAdmitted(child, () => this.flow.listing!.add([child], parents));
-    if (parents.some((parent) => parent.error)) states.blockIfDoomed(child);
+    if (parents.some((parent) => parent.error)) states.blockIfParentFailed(child);
   }
 
   set(node: FlowNode, options: NodeOptions): void {
@@ -121,27 +121,27 @@ export class Steering implements Director {
     node.isWanted = true;
     this.flow.whenAdmitted(node, ({ commits }) => {
       if (node.state === "done") return;
-      const wasDoomed = node.error !== undefined;
+      const hadError = node.error !== undefined;
       results!.recordVerdict(node, "done");
       results!.keep(node, bytes);
       commits.noteDone(node.id);
       graph.markDone(node.task);
       states.enter(node, "done");
-      if (wasDoomed) states.reopen(states.familyOf(node));
+      if (hadError) states.reopen(states.withDescendants(node));
     });
   }
 
   reset(node: FlowNode): void {
     const { list: { graph }, states, results } = this.flow;
     this.flow.whenAdmitted(node, () => {
-      const family = states.familyOf(node);
-      this.refuseIfActive(family);
+      const affected = states.withDescendants(node);
+      this.refuseIfActive(affected);
       // The scheduler stops at a failed node, and does not look past it.
-      for (const member of family) {
+      for (const member of affected) {
         graph.reset(member.task);
         results!.recordVerdict(member, null);
       }
-      states.reopen(family);
+      states.reopen(affected);
     });
   }
 

@@ -1,11 +1,22 @@
-// The values of a workflow's nodes, in one file that is only ever appended to. After the header, each record is
+// The values of a workflow's nodes, in one file that a run only appends to. After the header, each record is
 //
 //   CRC-32 of the rest (4 bytes), value length (4), fingerprint (8, a double), version (4), id length (2), id, value
 //
 // with little-endian numbers. The last record of an id counts. A record's place says when it was made, so a value
 // that stands before that of one of its parents is known to be stale.
 import { Buffer } from "node:buffer";
-import { closeSync, existsSync, fstatSync, ftruncateSync, openSync, readSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  fdatasyncSync,
+  fstatSync,
+  ftruncateSync,
+  openSync,
+  readSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+} from "node:fs";
 import { crc32 } from "node:zlib";
 import { DroverError, Refusal, trying } from "../../base/errors.ts";
 import { writeAll } from "../../base/print.ts";
@@ -46,6 +57,8 @@ export class ValueStore {
   private readonly pending = Buffer.allocUnsafe(BUFFER_BYTES);
   private pendingLength = 0;
   private fileSize = 0;
+  /** The bytes of the records that a later one has replaced. */
+  private replacedBytes = 0;
   private window = { start: 0, bytes: Buffer.alloc(0) };
   private writer: { readonly queue: WriteQueue; readonly log: QueuedLog } | undefined;
   /** What the writer has been given and has not confirmed, in order. It is read from here meanwhile. */
@@ -60,6 +73,38 @@ export class ValueStore {
     }
     this.window.bytes = Buffer.alloc(0);
     this.key = this.past.get("")?.fingerprint ?? Math.floor(Math.random() * Number.MAX_SAFE_INTEGER);
+  }
+
+  /** A third of the file is replaced records. A copy at that point costs no more than twice what they took to write. */
+  get isWasteful(): boolean {
+    return 3 * this.replacedBytes > this.fileSize;
+  }
+
+  /** Before `begin`: replaces the file, in one step, by a copy of the records that count. They keep their order. */
+  compact(): void {
+    trying(`write ${this.path}`, () => {
+      const target = realpathSync(this.path), copy = `${target}.new`;
+      const fd = openSync(copy, "w", fstatSync(this.fd).mode);
+      try {
+        for (const [start, end] of this.currentStretches()) {
+          for (let at = start; at < end; at += BUFFER_BYTES) {
+            writeAll(fd, this.load(at, Math.min(BUFFER_BYTES, end - at), 0));
+          }
+        }
+        fdatasyncSync(fd);
+        renameSync(copy, target);
+      } finally {
+        closeSync(fd);
+        rmSync(copy, { force: true });
+      }
+      closeSync(this.fd);
+      this.fd = openSync(target, "a+");
+    });
+    this.past.clear();
+    this.replacedBytes = 0;
+    this.window.bytes = Buffer.alloc(0);
+    this.fileSize = this.scan(fstatSync(this.fd).size);
+    this.window.bytes = Buffer.alloc(0);
   }
 
   /** Call once nothing can refuse the run any more. Only this discards what a fresh start does not want. */
@@ -160,10 +205,22 @@ export class ValueStore {
       if (offset + length > size || this.crcOf(start + At.length, offset + length) !== head.readUInt32LE(0)) break;
       const id = this.load(start + At.id, offset - start - At.id, BUFFER_BYTES).toString();
       const [fingerprint, version] = [head.readDoubleLE(At.fingerprint), head.readUInt32LE(At.version)];
+      this.replacedBytes += this.past.has(id) ? offset - start + this.past.get(id)!.length : 0;
       this.past.set(id, { offset, length, fingerprint, version });
       start = offset + length;
     }
     return start;
+  }
+
+  /** Where the header and the records that count are. Neighbours are joined. */
+  private currentStretches(): [start: number, end: number][] {
+    const stretches: [number, number][] = [[0, HEADER.length]];
+    for (const [id, { offset, length }] of [...this.past].sort(([, left], [, right]) => left.offset - right.offset)) {
+      const start = offset - Buffer.byteLength(id) - At.id;
+      if (stretches.at(-1)![1] === start) stretches.at(-1)![1] = offset + length;
+      else stretches.push([start, offset + length]);
+    }
+    return stretches;
   }
 
   private crcOf(start: number, end: number): number {

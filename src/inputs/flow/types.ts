@@ -101,7 +101,7 @@ export interface StateChange {
   readonly time: number;
 }
 
-export interface Graph {
+export interface GraphBuilder {
   /** A node that calls a function. */
   call<A extends unknown[], R>(
     task: Task<A, R>,
@@ -131,7 +131,7 @@ export interface Graph {
   history(): StateChange[];
 }
 
-export type Body<R> = (g: Graph, args: string[]) => R | PromiseLike<R>;
+export type Body<R> = (g: GraphBuilder, args: string[]) => R | PromiseLike<R>;
 
 export type Mode = "plan" | "serial" | "threads" | "ranks" | "sites";
 
@@ -164,7 +164,7 @@ export interface PlannedNode {
   readonly note?: string;
 }
 
-export interface Workflow<R> {
+export interface FlowDefinition<R> {
   readonly name: string;
   /** Gives what the body returned. Rejects if a node failed or the run was stopped. */
   run(options?: WorkflowOptions): Promise<R>;

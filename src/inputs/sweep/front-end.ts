@@ -15,11 +15,9 @@ import { announceName, keepCopy, type Naming, STDIN_SUFFIX, SWEEP_SUFFIX } from 
 
 type Reopen = <T>(use: (input: OpenFile) => T) => T;
 
-/** `--format` says what a file is, where drover would otherwise guess. */
-export type InputFormat = "dag" | "list" | "jdl";
-
 interface ListOptions extends Naming {
-  readonly format?: InputFormat;
+  /** "dag" or "list", if the user has said which. */
+  readonly format?: string;
 }
 
 function refuseOtherFormat(input: OpenFile): void {
@@ -30,13 +28,13 @@ function refuseOtherFormat(input: OpenFile): void {
   throw problems.fatal(other.line, other.text);
 }
 
-function readEither(open: Reopen, defaults: DefaultRequest, format?: InputFormat): [kind: string, Workflow] {
+function readEither(open: Reopen, defaults: DefaultRequest, format?: string): [kind: string, Workflow] {
   if (format === undefined) open(refuseOtherFormat);
   const list = format === "dag" ? undefined : open((input) => readCommandList(input, defaults, format === "list"));
   return list ? ["commands", list] : ["dag", open((input) => readDag(input, defaults))];
 }
 
-function fileFrontEnd(path: string, name: string, format?: InputFormat): FrontEnd {
+function fileFrontEnd(path: string, name: string, format?: string): FrontEnd {
   const source = { kind: "commands", path };
   const load = (defaults: DefaultRequest): Workflow => {
     const [kind, workflow] = readEither((use) => withInput(path, use), defaults, format);

@@ -2,8 +2,7 @@
 import { parseExpression } from "./parser.ts";
 import { printScalar } from "./printer.ts";
 import { SourceText } from "./source.ts";
-import { type Attribute, type Expression, literal, type RecordExpression } from "./syntax.ts";
-import { ERROR } from "./value.ts";
+import { type Attribute, ERROR, type Expression, literal, type RecordExpression } from "./syntax.ts";
 
 /** A whole number is an integer and null is undefined. `{ $expression: "…" }` is ClassAd text. */
 export type Data = null | undefined | boolean | number | string | readonly Data[] | Attributes;

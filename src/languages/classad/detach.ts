@@ -2,8 +2,7 @@
 // site, so Requirements and Rank can be stored as text and matched later without the JDL file.
 import { type Evaluator, scopeAt } from "./evaluator.ts";
 import { LimitExceeded, MAX_NESTING } from "./limits.ts";
-import { type Attribute, type Expression, literal } from "./syntax.ts";
-import { type Binding, ERROR, Scope } from "./value.ts";
+import { type Attribute, type Binding, ERROR, type Expression, literal, Scope } from "./syntax.ts";
 
 /** Printing adds brackets, so the text of a detached expression may nest this deep. */
 export const DETACHED_NESTING = 2 * MAX_NESTING + 2;

@@ -1,25 +1,25 @@
 // Evaluates expressions within the bounds of limits.ts.
 import { formatCount } from "../../base/units.ts";
-import { callFunction } from "./functions.ts";
+import { callFunction, type Evaluation, type Surroundings } from "./functions.ts";
 import { CHARACTERS_PER_STEP, LimitExceeded, MAX_DEPTH, MAX_STEPS } from "./limits.ts";
 import { applyBinary, applyUnary } from "./operators.ts";
 import { printExpression } from "./printer.ts";
-import { type Attribute, type Chain, type Expression, literal, type Prefix, PREFIXES } from "./syntax.ts";
-import { type Binding, ERROR, List, Scope, truthOf, type Value } from "./value.ts";
+import {
+  type Attribute,
+  type Binding,
+  ERROR,
+  type Expression,
+  List,
+  literal,
+  type OperatorChain,
+  type Prefix,
+  PREFIXES,
+  Scope,
+  type Value,
+} from "./syntax.ts";
+import { truthOf } from "./value.ts";
 
-/** What evaluation takes from outside the expression. */
-export interface Surroundings {
-  /** The site being matched. */
-  readonly site?: Scope;
-  time?(): number;
-  random?(): number;
-  /** Applied to every string as written. */
-  rewrite?(text: string): string;
-  /** Called whenever a name is looked up. */
-  lookedUp?(): void;
-}
-
-export class Evaluator {
+export class Evaluator implements Evaluation {
   /** What `other.` means: the site, or the element that anyMatch is looking at. */
   other: Scope | undefined;
   steps = 0;
@@ -122,7 +122,7 @@ export class Evaluator {
     }
   }
 
-  private chain({ operators, items }: Chain, scope: Scope): Value {
+  private chain({ operators, items }: OperatorChain, scope: Scope): Value {
     if (operators[0] === "&&" || operators[0] === "||") return this.logic(items, operators[0] === "||", scope);
     let left = this.evaluate(items[0]!, scope);
     for (const [index, operator] of operators.entries()) {

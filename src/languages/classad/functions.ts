@@ -1,14 +1,35 @@
 // The built-in functions.
 import { Buffer } from "node:buffer";
-import type { Evaluator } from "./evaluator.ts";
 import { applyBinary, type Numeric, numeric } from "./operators.ts";
 import { scalarText } from "./printer.ts";
 import { compilePattern } from "./regex.ts";
-import { type Expression, literal } from "./syntax.ts";
-import { ERROR, isNumber, List, numberIn, Scope, truthOf, typeName, type Value, wrapInteger } from "./value.ts";
+import { ERROR, type Expression, List, literal, Scope, type Value } from "./syntax.ts";
+import { isNumber, numberIn, truthOf, typeName, wrapInteger } from "./value.ts";
+
+/** What evaluation takes from outside the expression. */
+export interface Surroundings {
+  /** The site being matched. */
+  readonly site?: Scope;
+  time?(): number;
+  random?(): number;
+  /** Applied to every string as written. */
+  rewrite?(text: string): string;
+  /** Called whenever a name is looked up. */
+  lookedUp?(): void;
+}
+
+/** What the functions need of the evaluator that calls them. */
+export interface Evaluation {
+  readonly surroundings: Surroundings;
+  other: Scope | undefined;
+  spend(steps: number): void;
+  evaluate(expression: Expression, scope: Scope): Value;
+  elements(list: List): Value[];
+  choose(test: Expression, yes: Expression, no: Expression, scope: Scope): Value;
+}
 
 interface BuiltinCall {
-  readonly evaluator: Evaluator;
+  readonly evaluator: Evaluation;
   readonly items: Expression[];
   readonly scope: Scope;
 }
@@ -62,7 +83,7 @@ function identicalMember(call: BuiltinCall): Value {
   return list instanceof List ? call.evaluator.elements(list).includes(value) : ERROR;
 }
 
-function matchesAny(pattern: Value, texts: Value[], options: Value, evaluator: Evaluator): Value {
+function matchesAny(pattern: Value, texts: Value[], options: Value, evaluator: Evaluation): Value {
   if (typeof pattern !== "string" || typeof options !== "string") return ERROR;
   const matches = compilePattern(pattern, /i/i.test(options), (steps) => evaluator.spend(steps));
   if (!matches) return ERROR;

@@ -1,5 +1,6 @@
 // The operators that evaluate all their operands.
-import { ERROR, isNumber, truthOf, type Value, wrapInteger } from "./value.ts";
+import { ERROR, type Value } from "./syntax.ts";
+import { isNumber, truthOf, wrapInteger } from "./value.ts";
 
 export type Numeric = bigint | number;
 

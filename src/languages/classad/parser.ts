@@ -2,8 +2,15 @@
 import { Lexer, QUOTE_HINT, type Token } from "./lexer.ts";
 import { MAX_NESTING } from "./limits.ts";
 import { quoted, refuse, type SourceText } from "./source.ts";
-import { type Attribute, type Expression, PRECEDENCE, PREFIXES, type RecordExpression } from "./syntax.ts";
-import { ERROR, type Scalar } from "./value.ts";
+import {
+  type Attribute,
+  ERROR,
+  type Expression,
+  PRECEDENCE,
+  PREFIXES,
+  type RecordExpression,
+  type Scalar,
+} from "./syntax.ts";
 
 /** Callbacks during parsing, so that warnings need no second walk over a large file. */
 export interface ParseListener {

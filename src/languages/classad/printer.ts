@@ -1,7 +1,6 @@
 // Expressions as ClassAd text that reads back the same.
 import { isReserved } from "./parser.ts";
-import { type Expression, PRECEDENCE } from "./syntax.ts";
-import { ERROR, type Value } from "./value.ts";
+import { ERROR, type Expression, PRECEDENCE, type Value } from "./syntax.ts";
 
 const ESCAPES: Record<string, string> = { "\n": "n", "\t": "t", "\r": "r", "\b": "b", "\f": "f", "\\": "\\" };
 const CHOICE = 0;

@@ -1,13 +1,13 @@
-// The syntax tree. A `key` is a name in lower case.
+// The syntax tree and the values, which hold each other: a literal holds a value, and lists and records hold
+// expressions that are evaluated only when used. A `key` is a name in lower case.
 import type { SourcePlace } from "./source.ts";
-import type { Value } from "./value.ts";
 
 export type Expression =
   | Literal
   | Name
   | ListExpression
   | RecordExpression
-  | Chain
+  | OperatorChain
   | SourcePlace & { readonly kind: "prefix"; readonly name: string; readonly prefix: Prefix }
   | SourcePlace & { readonly kind: "select"; readonly base: Expression; readonly name: string; readonly key: string }
   | SourcePlace & { readonly kind: "index"; readonly base: Expression; readonly index: Expression }
@@ -26,7 +26,7 @@ export type ListExpression = SourcePlace & { readonly kind: "list"; readonly ite
 export type RecordExpression = SourcePlace & { readonly kind: "record"; readonly attributes: Map<string, Attribute> };
 
 /** Operators of one precedence, with `operators[i]` after `items[i]`. Being flat, a long one needs no deep stack. */
-export type Chain = SourcePlace & {
+export type OperatorChain = SourcePlace & {
   readonly kind: "chain";
   readonly operators: string[];
   readonly items: Expression[];
@@ -35,6 +35,50 @@ export type Chain = SourcePlace & {
 export interface Attribute extends SourcePlace {
   readonly name: string;
   readonly expression: Expression;
+}
+
+export const ERROR = Symbol("error");
+
+/** An integer is a bigint and a real is a number. */
+export type Scalar = undefined | typeof ERROR | boolean | bigint | number | string;
+export type Value = Scalar | List | Scope;
+
+export class List {
+  constructor(readonly items: readonly Expression[], readonly scope: Scope) {}
+}
+
+/** An expression and the record in which it is evaluated. */
+export interface Binding {
+  readonly expression: Expression;
+  readonly scope: Scope;
+}
+
+/** A record and the chain of records that enclose it, in which names are looked up. */
+export class Scope {
+  /** `inherited` supplies attributes that count as written in this record. */
+  constructor(
+    readonly record: RecordExpression,
+    readonly parent?: Scope,
+    private readonly inherited?: (key: string) => Attribute | undefined,
+  ) {}
+
+  get(key: string): Attribute | undefined {
+    return this.record.attributes.get(key) ?? this.inherited?.(key);
+  }
+
+  own(key: string): Binding | undefined {
+    const attribute = this.get(key);
+    return attribute && { expression: attribute.expression, scope: this };
+  }
+
+  /** Looks here and then in each enclosing record. */
+  find(key: string): Binding | undefined {
+    return this.own(key) ?? this.parent?.find(key);
+  }
+
+  get root(): Scope {
+    return this.parent?.root ?? this;
+  }
 }
 
 export type Prefix = "other" | "self" | "parent" | "root";

@@ -1,49 +1,5 @@
-// Values. Lists and records hold expressions, which are evaluated only when used.
-import type { Attribute, Expression, RecordExpression } from "./syntax.ts";
-
-export const ERROR = Symbol("error");
-
-/** An integer is a bigint and a real is a number. */
-export type Scalar = undefined | typeof ERROR | boolean | bigint | number | string;
-export type Value = Scalar | List | Scope;
-
-export class List {
-  constructor(readonly items: readonly Expression[], readonly scope: Scope) {}
-}
-
-/** An expression and the record in which it is evaluated. */
-export interface Binding {
-  readonly expression: Expression;
-  readonly scope: Scope;
-}
-
-/** A record and the chain of records that enclose it, in which names are looked up. */
-export class Scope {
-  /** `inherited` supplies attributes that count as written in this record. */
-  constructor(
-    readonly record: RecordExpression,
-    readonly parent?: Scope,
-    private readonly inherited?: (key: string) => Attribute | undefined,
-  ) {}
-
-  get(key: string): Attribute | undefined {
-    return this.record.attributes.get(key) ?? this.inherited?.(key);
-  }
-
-  own(key: string): Binding | undefined {
-    const attribute = this.get(key);
-    return attribute && { expression: attribute.expression, scope: this };
-  }
-
-  /** Looks here and then in each enclosing record. */
-  find(key: string): Binding | undefined {
-    return this.own(key) ?? this.parent?.find(key);
-  }
-
-  get root(): Scope {
-    return this.parent?.root ?? this;
-  }
-}
+// The kinds of values, and conversions between them.
+import { ERROR, List, type Value } from "./syntax.ts";
 
 export function typeName(value: Value): string {
   if (value === ERROR) return "error";

@@ -2,7 +2,7 @@
 import { parseRecord } from "../classad/parser.ts";
 import { printName, printScalar, scalarText } from "../classad/printer.ts";
 import { refuse, SourceText } from "../classad/source.ts";
-import { Scope } from "../classad/value.ts";
+import { Scope } from "../classad/syntax.ts";
 import type { CheckpointState } from "./job.ts";
 import { integerOf, isCount, labelOf } from "./leaf.ts";
 import { STEPS_PER_FILE } from "./limits.ts";

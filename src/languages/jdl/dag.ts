@@ -2,8 +2,7 @@
 import { resolve } from "node:path";
 import { Refusal } from "../../base/errors.ts";
 import { quoted, refuse } from "../classad/source.ts";
-import type { Attribute, RecordExpression } from "../classad/syntax.ts";
-import { Scope } from "../classad/value.ts";
+import { type Attribute, type RecordExpression, Scope } from "../classad/syntax.ts";
 import { KNOWN, suggestion } from "./attributes.ts";
 import { Describer } from "./describer.ts";
 import { type Edge, EdgeList } from "./edges.ts";

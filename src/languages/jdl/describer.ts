@@ -1,5 +1,5 @@
 // Puts a job description together. A part that does not depend on the node is read once and shared by all.
-import type { Scope } from "../classad/value.ts";
+import type { Scope } from "../classad/syntax.ts";
 import * as read from "./fields.ts";
 import type { JobDescription } from "./job.ts";
 import { STEPS_PER_NODE } from "./limits.ts";

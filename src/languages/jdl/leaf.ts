@@ -2,8 +2,8 @@
 import { formatCount, LARGEST_COUNT } from "../../base/units.ts";
 import { scalarText } from "../classad/printer.ts";
 import { quoted, refuse, type SourcePlace } from "../classad/source.ts";
-import type { Attribute, Expression } from "../classad/syntax.ts";
-import { ERROR, isNumber, numberIn, Scope, typeName, type Value } from "../classad/value.ts";
+import { type Attribute, ERROR, type Expression, Scope, type Value } from "../classad/syntax.ts";
+import { isNumber, numberIn, typeName } from "../classad/value.ts";
 
 /** One value of an attribute, after references are followed and lists are flattened. */
 export interface Leaf {

@@ -7,7 +7,7 @@ import { formatSize } from "../../base/units.ts";
 import { type Attributes, recordOf } from "../classad/data.ts";
 import { printExpression } from "../classad/printer.ts";
 import { refuse } from "../classad/source.ts";
-import { Scope } from "../classad/value.ts";
+import { Scope } from "../classad/syntax.ts";
 import type { Use } from "./attributes.ts";
 import { currentLabel, parseCheckpoint } from "./checkpoint.ts";
 import { expandCollection, expandDag, expandFolder, inheritance } from "./dag.ts";

@@ -1,8 +1,8 @@
 // Parametric jobs, in gLite's dialect and in DIRAC's. Nodes are made on demand from the one text.
 import { scalarText } from "../classad/printer.ts";
 import { quoted, refuse } from "../classad/source.ts";
-import type { Attribute } from "../classad/syntax.ts";
-import { type Scope, wrapInteger } from "../classad/value.ts";
+import type { Attribute, Scope } from "../classad/syntax.ts";
+import { wrapInteger } from "../classad/value.ts";
 import { Describer } from "./describer.ts";
 import { type Expansion, NO_EDGES } from "./expansion.ts";
 import type { JobDescription } from "./job.ts";

@@ -1,6 +1,6 @@
 // A partitionable job becomes a DAG: an optional prejob, the parts, and an optional postjob.
 import { refuse } from "../classad/source.ts";
-import { Scope } from "../classad/value.ts";
+import { Scope } from "../classad/syntax.ts";
 import { stepCount } from "./checkpoint.ts";
 import { Describer } from "./describer.ts";
 import type { Expansion } from "./expansion.ts";

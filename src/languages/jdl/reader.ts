@@ -5,8 +5,16 @@ import { Evaluator } from "../classad/evaluator.ts";
 import { LimitExceeded, MAX_DEPTH } from "../classad/limits.ts";
 import { printExpression, scalarText } from "../classad/printer.ts";
 import { refuse, type SourcePlace } from "../classad/source.ts";
-import { type Attribute, bareWord, type Expression } from "../classad/syntax.ts";
-import { type Binding, List, numberIn, type Scope, type Value } from "../classad/value.ts";
+import {
+  type Attribute,
+  bareWord,
+  type Binding,
+  type Expression,
+  List,
+  type Scope,
+  type Value,
+} from "../classad/syntax.ts";
+import { numberIn } from "../classad/value.ts";
 import { integerOf, type Leaf, outOfRange, recordIn, textOf, wrongType } from "./leaf.ts";
 
 export interface ReadContext {

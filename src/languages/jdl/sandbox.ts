@@ -1,8 +1,7 @@
 // The files that go with a job and come back from it.
 import { basename, resolve } from "node:path";
 import { quoted, refuse } from "../classad/source.ts";
-import type { Expression } from "../classad/syntax.ts";
-import { Scope } from "../classad/value.ts";
+import { type Expression, Scope } from "../classad/syntax.ts";
 import { isGlob } from "./files.ts";
 import type { JobDescription, NodeInput, SandboxInput, SandboxOutput } from "./job.ts";
 import { type Leaf, outOfRange, textOf } from "./leaf.ts";

@@ -1,7 +1,6 @@
 // Turns a site's attributes into the ClassAd record that `other.` refers to in Requirements and Rank.
 import { type Attributes, recordOf } from "../classad/data.ts";
-import type { Attribute } from "../classad/syntax.ts";
-import { Scope } from "../classad/value.ts";
+import { type Attribute, Scope } from "../classad/syntax.ts";
 
 const OLD_NAMES = new Map([
   ["freecpus", "gluecestatefreecpus"],

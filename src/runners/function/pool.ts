@@ -32,12 +32,12 @@ export interface ThreadPool extends Disposable {
 /** Starts the work, and returns how to end it early. */
 type Start<T> = (done: (value: T) => void, fail: (error: unknown) => void) => () => void;
 
-class Entry<T> implements PoolTask<T> {
+class PoolEntry<T> implements PoolTask<T> {
   state: PoolTaskState = "queued";
   private readonly outcome = Promise.withResolvers<T>();
   private end: (() => void) | undefined;
 
-  constructor(private readonly start: Start<T>, private readonly onOver: (entry: Entry<T>) => void) {
+  constructor(private readonly start: Start<T>, private readonly onOver: (entry: PoolEntry<T>) => void) {
     // Nobody need await a task that they cancel.
     this.outcome.promise.catch(() => {});
   }
@@ -84,7 +84,7 @@ export function threadPool(options: { readonly threads?: number } = {}): ThreadP
   const { threads: size = Math.max(1, availableParallelism() - 1) } = options;
   if (!Number.isInteger(size) || size < 1) throw new Refusal("threads must be a whole number, at least 1");
   const threads = functionThreads();
-  const [queued, running] = [new Set<Entry<never>>(), new Set<Entry<never>>()];
+  const [queued, running] = [new Set<PoolEntry<never>>(), new Set<PoolEntry<never>>()];
   let next = queued.values();
   let isClosed = false;
 
@@ -99,7 +99,7 @@ export function threadPool(options: { readonly threads?: number } = {}): ThreadP
 
   function submit<T>(start: Start<T>): PoolTask<T> {
     if (isClosed) throw new DroverError("the pool is closed");
-    const entry = new Entry(start as Start<never>, (over) => (queued.delete(over), running.delete(over), fill()));
+    const entry = new PoolEntry(start as Start<never>, (over) => (queued.delete(over), running.delete(over), fill()));
     queued.add(entry);
     fill();
     return entry;

@@ -11,7 +11,7 @@ import { DroverError } from "../../base/errors.ts";
 import { sleepSync } from "../../base/print.ts";
 import { Signal } from "../../base/status.ts";
 import { findOnPath, findProgram } from "./lookup.ts";
-import { Programs } from "./programs.ts";
+import { ProgramFinder } from "./programs.ts";
 import { isShellLine, ShellLines } from "./shell-line.ts";
 import { explainMissing, isBusyFile } from "./start-failure.ts";
 import type { Reactor } from "../../system/reactor.ts";
@@ -54,7 +54,7 @@ function openEmptyInput(): number {
 /** A program to start, and what remembers where it was found. */
 interface Command {
   readonly argv: readonly string[];
-  readonly programs: Programs;
+  readonly programs: ProgramFinder;
 }
 
 export class Children {
@@ -63,15 +63,15 @@ export class Children {
   private readonly emptyInput = openEmptyInput();
   private readonly spareLifelines: Lifeline[] = [];
   private leftovers: Child[] = [];
-  private readonly programs: Programs;
-  private readonly shellPrograms: Programs;
+  private readonly programs: ProgramFinder;
+  private readonly shellPrograms: ProgramFinder;
   private readonly shellLines: ShellLines;
   private threadsToMake: number;
   private threads: StarterThreads | undefined;
 
   constructor(private readonly reactor: Reactor, { variables }: EncodedEnvironment, slots: number) {
-    this.programs = new Programs(findProgram, variables.PATH);
-    this.shellPrograms = new Programs(findOnPath, variables.PATH);
+    this.programs = new ProgramFinder(findProgram, variables.PATH);
+    this.shellPrograms = new ProgramFinder(findOnPath, variables.PATH);
     this.shellLines = new ShellLines(variables);
     this.threadsToMake = Math.min(Math.floor(slots / SLOTS_PER_THREAD), MOST_THREADS);
     // If drover inherits this signal as ignored, the kernel discards the exit status of every child.

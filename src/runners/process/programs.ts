@@ -5,7 +5,7 @@ const MOST_REMEMBERED = 1024;
 
 type Search = (name: string, searchPath: string | undefined, cwd?: string) => string | undefined;
 
-export class Programs {
+export class ProgramFinder {
   private readonly found = new Map<string, NativeString>();
 
   /** Only searches of `usualPath` from drover's own folder are remembered. */

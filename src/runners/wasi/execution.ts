@@ -9,7 +9,7 @@ import { fileCalls } from "./file-calls.ts";
 import { Folder } from "./folder.ts";
 import { type Calls, Guest } from "./guest.ts";
 import { missingImports } from "./modules.ts";
-import { Control, type Ending, type Order, type Shared, WASI_NAMESPACE, type Written } from "./order.ts";
+import { Control, type Ending, type ModuleOutput, type Order, type Shared, WASI_NAMESPACE } from "./order.ts";
 import { sleepCall } from "./sleep-call.ts";
 import { runStoppable } from "./stoppable.ts";
 import { type Sink, streamCalls } from "./stream-calls.ts";
@@ -41,7 +41,7 @@ export class ModuleRun {
   constructor(
     private readonly order: Order,
     private readonly shared: Shared,
-    private readonly note: (written: Written) => void,
+    private readonly note: (written: ModuleOutput) => void,
   ) {
     const pipes = Object.fromEntries(order.pipes.map((name, at) => [name, `${FIRST_PIPE_FD + at}`]));
     this.wasi = new WASI({ args: order.argv, env: { ...order.env, ...pipes, PWD: "/" } });

@@ -7,7 +7,7 @@ import type { JSVirtualFile, MemFS } from "@wasmer/wasi";
 import { DroverError, trying } from "../../base/errors.ts";
 import { LARGEST_MEGABYTES, type Order } from "./order.ts";
 
-interface Entry {
+interface FolderEntry {
   readonly path: string;
   readonly metadata: { filetype: { dir: boolean } };
 }
@@ -67,7 +67,7 @@ export class Folder {
   }
 
   isFile(path: string): boolean {
-    return this.has(path) && !(this.fs.metadata(path) as Entry["metadata"]).filetype.dir;
+    return this.has(path) && !(this.fs.metadata(path) as FolderEntry["metadata"]).filetype.dir;
   }
 
   noteMissing(path: string): void {
@@ -134,8 +134,8 @@ export class Folder {
   }
 
   /** Folders come before what is in them. */
-  private entriesUnder(folder: string): Entry[] {
-    return (this.fs.readDir(folder) as Entry[]).flatMap((entry) =>
+  private entriesUnder(folder: string): FolderEntry[] {
+    return (this.fs.readDir(folder) as FolderEntry[]).flatMap((entry) =>
       entry.metadata.filetype.dir ? [entry, ...this.entriesUnder(entry.path)] : entry
     );
   }

@@ -38,7 +38,7 @@ export interface Shared {
 }
 
 /** The streams are numbered from 0: stdout, stderr, the pipes, then the sources. */
-export type Written = [stream: number, bytes: Uint8Array];
+export type ModuleOutput = [stream: number, bytes: Uint8Array];
 
 export interface Ending {
   /** Absent if it was stopped. */

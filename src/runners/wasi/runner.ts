@@ -10,7 +10,7 @@ import type { Assignment } from "../../engine/protocol/messages.ts";
 import { type Thread, Threads } from "../../system/threads/threads.ts";
 import { type Completion, type Execution, type Runner, streamOf } from "../../engine/worker/runner.ts";
 import { Modules } from "./modules.ts";
-import { Control, type Ending, type Order, type Redirections, type Shared, type Written } from "./order.ts";
+import { Control, type Ending, type ModuleOutput, type Order, type Redirections, type Shared } from "./order.ts";
 
 function orderFor(assignment: Assignment, { environment }: RunnerContext): Order {
   const { argv, extras = {} } = assignment;
@@ -35,7 +35,7 @@ class RunningModule implements Execution {
   private isOver = false;
 
   constructor(
-    private readonly thread: Thread<Order, Ending, Written>,
+    private readonly thread: Thread<Order, Ending, ModuleOutput>,
     private readonly assignment: Assignment,
     private readonly complete: (completion: Completion) => void,
   ) {}
@@ -60,7 +60,7 @@ class RunningModule implements Execution {
     this.finish({});
   }
 
-  private keep([stream, bytes]: Written): void {
+  private keep([stream, bytes]: ModuleOutput): void {
     (this.spools[stream] ??= new Spool(stream >= 2)).append(bytes);
     Atomics.sub(this.control, Control.unreadBytes, bytes.length);
     Atomics.notify(this.control, Control.unreadBytes);
@@ -87,7 +87,7 @@ class RunningModule implements Execution {
 }
 
 export function wasiRunner(context: RunnerContext): Runner {
-  const threads = new Threads<Order, Ending, Written>("runners/wasi-thread", context.reactor);
+  const threads = new Threads<Order, Ending, ModuleOutput>("runners/wasi-thread", context.reactor);
   const modules = new Modules();
   return {
     start(assignment, complete): Execution {

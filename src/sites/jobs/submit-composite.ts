@@ -10,7 +10,7 @@ import { matchWarnings } from "./candidates.ts";
 import { compositeFiles } from "./composite.ts";
 import { matchJob } from "./placement.ts";
 import type { JobSpec } from "./record.ts";
-import type { PlannedJob } from "./submit.ts";
+import type { PlannedJob } from "./planned-job.ts";
 import { batchSettings, refuseOptions, type SubmitOptions, withOptions } from "./submit-options.ts";
 
 const WARNINGS_SHOWN = 10;

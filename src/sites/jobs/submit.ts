@@ -8,20 +8,11 @@ import { loadJdl, planCommand } from "../../languages/jdl/load.ts";
 import { loadResources } from "../catalog.ts";
 import { isRemote } from "../resource.ts";
 import { matchWarnings } from "./candidates.ts";
-import type { CreateOptions } from "./create.ts";
-import { type Choice, matchJob } from "./placement.ts";
+import { matchJob } from "./placement.ts";
+import type { PlannedJob } from "./planned-job.ts";
 import type { JobSpec } from "./record.ts";
 import { planComposite } from "./submit-composite.ts";
 import { batchSettings, refuseOptions, refuseRunFlags, type SubmitOptions, withOptions } from "./submit-options.ts";
-
-/** A job that has been checked and is not stored yet. */
-export interface PlannedJob extends Pick<CreateOptions, "inputs" | "documents"> {
-  readonly spec: JobSpec;
-  /** What a dry run shows: the job, or its first node. */
-  readonly sample: { readonly spec: JobSpec; readonly choice: Choice };
-  /** Whole lines. */
-  readonly warnings: readonly string[];
-}
 
 async function planJob(plan: JobPlan, options: SubmitOptions, more: Partial<JobSpec> = {}): Promise<PlannedJob> {
   const description = withOptions(plan.node(0), options);

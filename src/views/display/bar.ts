@@ -1,7 +1,7 @@
 // The progress bar as one line of text.
 import { formatCount, formatDuration } from "../../base/units.ts";
 import { describeRate, describeTimeLeft } from "./pace.ts";
-import type { Reading } from "./progress.ts";
+import type { Reading } from "./screen.ts";
 
 const WIDEST_BAR = 30;
 const NARROWEST_BAR = 6;

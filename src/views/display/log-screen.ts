@@ -4,8 +4,7 @@ import { printError } from "../../base/print.ts";
 import { counted, formatCount, formatDuration } from "../../base/units.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
 import { describeRate, describeTimeLeft } from "./pace.ts";
-import type { Reading } from "./progress.ts";
-import { isSameFile, LINE_FEED, type Screen } from "./screen.ts";
+import { isSameFile, LINE_FEED, type Reading, type Screen } from "./screen.ts";
 
 const SHORTEST_PAUSE_SECONDS = 10;
 const LONGEST_PAUSE_SECONDS = 300;

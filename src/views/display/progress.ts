@@ -3,21 +3,10 @@ import { currentTime } from "../../base/clock.ts";
 import type { EndedAttempt, Listener } from "../../engine/coordinator/events.ts";
 import { type Graph, State } from "../../engine/graph/graph.ts";
 import { Pace } from "./pace.ts";
-import type { Screen } from "./screen.ts";
+import type { Reading, Screen } from "./screen.ts";
 
 /** Counting the blocked tasks takes a pass over the graph, so it is not done for every update. */
 const BLOCKED_PERIOD_SECONDS = 5;
-
-export interface Reading {
-  readonly total: number;
-  readonly done: number;
-  readonly running: number;
-  readonly failed: number;
-  readonly blocked: number;
-  readonly elapsed: number;
-  readonly rate: number | undefined;
-  readonly secondsLeft: number | undefined;
-}
 
 export class Progress implements Listener {
   private start = 0;

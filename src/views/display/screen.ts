@@ -2,9 +2,19 @@
 import type { Stats } from "node:fs";
 import type { Listener } from "../../engine/coordinator/events.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
-import type { Reading } from "./progress.ts";
 
 export const LINE_FEED = 10;
+
+export interface Reading {
+  readonly total: number;
+  readonly done: number;
+  readonly running: number;
+  readonly failed: number;
+  readonly blocked: number;
+  readonly elapsed: number;
+  readonly rate: number | undefined;
+  readonly secondsLeft: number | undefined;
+}
 
 export interface Screen extends Listener {
   /** Starts on a line of its own. */

@@ -6,8 +6,7 @@ import { currentTime } from "../../base/clock.ts";
 import { divertPrinting, escapeControls, printControls } from "../../base/print.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
 import { type BarStyle, drawBar } from "./bar.ts";
-import type { Reading } from "./progress.ts";
-import { LINE_FEED, type Screen } from "./screen.ts";
+import { LINE_FEED, type Reading, type Screen } from "./screen.ts";
 
 const WIPE_LINE = "\r\x1b[K";
 const BUSY_PERIOD_SECONDS = 0.1;

@@ -5,7 +5,8 @@ import { ROOT, scratch } from "../../support/drover.ts";
 import { needs } from "../../support/needs.ts";
 
 const page = readFileSync(`${ROOT}/docs/resources.md`, "utf8");
-const [requests, launcher] = Array.from(page.matchAll(/```sh\n([^`]*)```/g), (block) => block[1]);
+const [requests, limits, launcher] = Array.from(page.matchAll(/```sh\n([^`]*)```/g), (block) => block[1]);
+const [fits, ensemble] = Array.from(page.matchAll(/```dag\n([^`]*)```/g), (block) => block[1]);
 
 function runIn(folder, script) {
   const PATH = `${folder.path("bin")}:${ROOT}/dist:${process.env.PATH}`;
@@ -21,8 +22,14 @@ test("the first example in docs/resources.md", async () => {
   );
 });
 
+test("the counted limits in docs/resources.md", async () => {
+  const { stdout, stderr } = await runIn(scratch({ "fits.dag": fits }), limits);
+  expect(stdout.trim().split("\n").sort()).toEqual(["fit1", "fit2", "merge", "plot"]);
+  expect(stderr).not.toContain("warning");
+});
+
 test("the ensemble in docs/resources.md reserves a CPU for each thread of each rank", async () => {
-  const folder = scratch({ "w.dag": /```dag\n([^`]*)```/.exec(page)[1] });
+  const folder = scratch({ "w.dag": ensemble });
   const { stdout } = await folder.drover([
     "plan",
     "w.dag",

@@ -131,3 +131,13 @@ test("resumes add next to nothing to the journal, and the views still know the l
   await folder.result("100");
   expect(await summary()).toMatch(/^141 done.* 141 tasks/m);
 });
+
+test("the store does not keep the old values of an alwaysRerun node", async () => {
+  const folder = flow(
+    `noise: () => new Float64Array(10_000).fill(Math.random()), size: (x) => x.length, kept: () => (mark("k"), 1)`,
+    `return g.all([g.call(t.size, [g.call(t.noise, [], { alwaysRerun: true })]), g.call(t.kept, [])]);`,
+  );
+  for (let run = 0; run < 4; run++) expect(await folder.result()).toEqual([10_000, 1]);
+  expect(statSync(folder.path("flow.ts.values")).size).toBeLessThan(2.1 * 80_000);
+  expect(folder.marks()).toEqual(["k"]);
+});
