@@ -5,7 +5,6 @@ import {
   constants,
   fdatasyncSync,
   fstatSync,
-  fsyncSync,
   ftruncateSync,
   mkdirSync,
   openSync,
@@ -14,9 +13,9 @@ import {
   renameSync,
   statSync,
 } from "node:fs";
-import { dirname, resolve } from "node:path";
-import { errorCode } from "../../base/errors.ts";
+import { resolve } from "node:path";
 import { writeAll } from "../../base/print.ts";
+import { syncFolderOf, syncIfPossible } from "../../system/sync.ts";
 
 export interface ReadableFile {
   size(): number;
@@ -54,27 +53,6 @@ export interface Disk {
   makeFolder(path: string): void;
   /** Lasts once it returns. */
   rename(from: string, to: string): void;
-}
-
-/** Some file systems and devices have nothing to sync, and say so with an error. */
-function syncIfPossible(sync: () => void, harmless = ["EINVAL", "ENOTSUP"]): void {
-  try {
-    sync();
-  } catch (error) {
-    if (!harmless.includes(errorCode(error) ?? "")) throw error;
-  }
-}
-
-/** A folder may be writable and not readable, or a task may have removed it, which leaves no name to make last. */
-function syncFolderOf(path: string): void {
-  syncIfPossible(() => {
-    const fd = openSync(dirname(path), "r");
-    try {
-      fsyncSync(fd);
-    } finally {
-      closeSync(fd);
-    }
-  }, ["EINVAL", "ENOTSUP", "EACCES", "ENOENT"]);
 }
 
 function identityFrom({ dev, ino }: BigIntStats): string {

@@ -1,20 +1,11 @@
 // A folder of saved states, `1.state`, `2.state` and so on. Each appears whole or not at all.
-import {
-  closeSync,
-  existsSync,
-  fsyncSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
-import { dirname, join } from "node:path";
-import { errorCode, trying } from "../../base/errors.ts";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { trying } from "../../base/errors.ts";
 import { readUserFile, sizeLimit } from "../../base/read-file.ts";
 import { parseCheckpoint, printCheckpoint } from "../../languages/jdl/checkpoint.ts";
 import type { CheckpointState } from "../../languages/jdl/job.ts";
+import { syncFolderOf } from "../../system/sync.ts";
 
 /** A job that appends at every step would otherwise fill space with the square of its steps. */
 export const STATES_KEPT = 100;
@@ -28,15 +19,7 @@ export function writeState(path: string, state: CheckpointState): void {
   trying(`write ${path}`, () => {
     writeFileSync(`${path}.part`, `${printCheckpoint(state)}\n`, { flush: true });
     renameSync(`${path}.part`, path);
-    const folder = openSync(dirname(path), "r");
-    try {
-      fsyncSync(folder);
-    } catch (error) {
-      // Some file systems cannot sync a folder.
-      if (errorCode(error) !== "EINVAL") throw error;
-    } finally {
-      closeSync(folder);
-    }
+    syncFolderOf(path);
   });
 }
 

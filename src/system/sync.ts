@@ -1,0 +1,26 @@
+// Waits until what was written is on the disk.
+import { closeSync, fsyncSync, openSync } from "node:fs";
+import { dirname } from "node:path";
+import { errorCode } from "../base/errors.ts";
+
+/** Some file systems and devices have nothing to sync, and say so with an error. */
+export function syncIfPossible(sync: () => void, harmless = ["EINVAL", "ENOTSUP"]): void {
+  try {
+    sync();
+  } catch (error) {
+    if (!harmless.includes(errorCode(error) ?? "")) throw error;
+  }
+}
+
+/** A folder may be writable and not readable, or a task may have removed it, which leaves no name to make last. */
+/** Makes a new or renamed file's name survive a crash. */
+export function syncFolderOf(path: string): void {
+  syncIfPossible(() => {
+    const fd = openSync(dirname(path), "r");
+    try {
+      fsyncSync(fd);
+    } finally {
+      closeSync(fd);
+    }
+  }, ["EINVAL", "ENOTSUP", "EACCES", "ENOENT"]);
+}
