@@ -11,7 +11,7 @@ enum { SIGMASK = 135, SETPGID = 154, GETPID = 172, EXECVE = 221, WAIT4 = 260, PR
 enum { READ = 0, WRITE = 1, SIGACTION = 13, SIGMASK = 14, GETPID = 39, EXECVE = 59, WAIT4 = 61, FCNTL = 72 };
 enum { CHDIR = 80, SETPGID = 109, EXIT = 231, OPENAT = 257, DUP3 = 292, PRLIMIT = 302 };
 #endif
-enum { CLOSE_RANGE = 436, F_SETOWN = 8, SIG_SETMASK = 2, O_WRONLY = 1, O_CLOEXEC = 0x80000, EINTR = 4 };
+enum { CLOSE_RANGE = 436, F_SETOWN = 8, SIG_SETMASK = 2, O_RDWR = 2, O_CLOEXEC = 0x80000, EINTR = 4 };
 enum { SIGNAL_SET_BYTES = 8, LAST_SIGNAL = 64, CANNOT_RUN = 127 };
 
 struct Limit {
@@ -38,11 +38,25 @@ struct Request {
 static int (*vfork)(void);
 static long (*syscall)(long number, long, long, long, long);
 static int *(*errno_location)(void);
+// drover's own /proc/self/oom_score_adj, and the text that it held at first.
+static long own_score_fd, own_score_length;
+static char own_score[8];
 
-void link_libc(void *vfork_address, void *syscall_address, void *errno_location_address) {
+static long open_oom_score(void) {
+  return syscall(OPENAT, 0, (long)"/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC, 0);
+}
+
+// Makes a process the kernel's first choice when memory runs out. Where that is not allowed, the task runs all the same.
+static void raise_oom_score(long fd) {
+  syscall(WRITE, fd, (long)"1000", 4, 0);
+}
+
+void set_up(void *vfork_address, void *syscall_address, void *errno_location_address) {
   vfork = vfork_address;
   syscall = syscall_address;
   errno_location = errno_location_address;
+  own_score_fd = open_oom_score();
+  own_score_length = syscall(READ, own_score_fd, (long)own_score, sizeof own_score, 0);
 }
 
 // A system call of the child that must succeed. If it fails, the child leaves the cause for its parent and exits.
@@ -50,12 +64,6 @@ static void require(struct Request *request, long number, long first, long secon
   if (syscall(number, first, second, third, 0) != -1) return;
   request->result = -*errno_location();
   for (;;) syscall(EXIT, CANNOT_RUN, 0, 0, 0);
-}
-
-// Makes the child the kernel's first choice when memory runs out. Where that is not allowed, the task runs all the same.
-static void raise_oom_score(void) {
-  long fd = syscall(OPENAT, 0, (long)"/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC, 0);
-  if (fd >= 0) syscall(WRITE, fd, (long)"1000", 4, 0);
 }
 
 // execve keeps ignored signals ignored, and one of drover's handlers must not run in the child before that.
@@ -68,7 +76,7 @@ static void reset_signals(void) {
   syscall(SIGMASK, SIG_SETMASK, (long)&no_signals, 0, SIGNAL_SET_BYTES);
 }
 
-static void become_program(struct Request *request) {
+static void become_program(struct Request *request, int raises_oom_score) {
   // The lifeline is tied before the program runs, so that no moment exists at which a killed drover leaves it behind.
   require(request, SETPGID, 0, 0, 0);
   long group = syscall(GETPID, 0, 0, 0, 0);
@@ -78,7 +86,7 @@ static void become_program(struct Request *request) {
   // Before Linux 5.9 this fails, and the caller has marked the other descriptors to close on exec.
   syscall(CLOSE_RANGE, request->fd_count, 0x7fffffff, 0, 0);
   if (request->folder) require(request, CHDIR, (long)request->folder, 0, 0);
-  raise_oom_score();
+  if (raises_oom_score) raise_oom_score(open_oom_score());
   for (int at = 0; at < request->limit_count; at++) {
     require(request, PRLIMIT, 0, request->limits[at].resource, (long)&request->limits[at].soft);
   }
@@ -93,15 +101,23 @@ static long set_signal_mask(long mask) {
 }
 
 // Returns when the child has become the program, or has failed to.
-void start(struct Request *request) {
+static void run(struct Request *request, int raises_oom_score) {
   long own_mask = set_signal_mask(-1);
   request->result = 0;
   int pid = vfork();
-  if (pid == 0) become_program(request);
+  if (pid == 0) become_program(request, raises_oom_score);
   if (pid < 0) request->result = -*errno_location();
   else if (request->result < 0) syscall(WAIT4, pid, 0, 0, 0);
   else request->result = pid;
   set_signal_mask(own_mask);
+}
+
+// Starts a process from drover's main thread. The child inherits its score, since opening its own file in /proc would
+// add 2% to a short task. Starter threads cannot do that: the score belongs to the whole process.
+void start(struct Request *request) {
+  raise_oom_score(own_score_fd);
+  run(request, 0);
+  syscall(WRITE, own_score_fd, (long)own_score, own_score_length, 0);
 }
 
 // A starter thread. It reads the address of one request at a time from a pipe.
@@ -110,7 +126,7 @@ static void *serve(long requests_fd) {
     long count = syscall(READ, requests_fd, (long)&request, sizeof request, 0);
     if (count < 0 && *errno_location() == EINTR) continue;
     if (count != sizeof request) return 0;
-    start(request);
+    run(request, 1);
     syscall(WRITE, request->reply_fd, (long)&request->number, sizeof request->number, 0);
   }
 }

@@ -83,13 +83,13 @@ export interface StartRoutine {
 
 function compile(): StartRoutine | undefined {
   const compiled = runtime.compileC?.(SOURCE, {
-    link_libc: { args: ["word", "word", "word"], returns: "void" },
+    set_up: { args: ["word", "word", "word"], returns: "void" },
     start: { args: ["word"], returns: "void" },
     add_thread: { args: ["word", "int"], returns: "int" },
   });
   if (!compiled) return undefined;
   const { functions, addressIn } = compiled;
-  functions.link_libc(...["vfork", "syscall", "__errno_location"].map((name) => addressIn("libc.so.6", name)));
+  functions.set_up(...["vfork", "syscall", "__errno_location"].map((name) => addressIn("libc.so.6", name)));
   const native = new NativeRequest();
   return {
     start(request) {
