@@ -77,6 +77,7 @@ test("output that was overwritten, or that the journal does not know, is a failu
   expect(await folder.drover(["w.dag", "-o", "out", "--keep-order"]))
     .toMatchObject({ code: 2, stderr: expect.stringContaining("its only copy is in") });
   expect(folder.read("out")).toBe(seq(5000));
+  expect((await folder.drover(["status", "w.dag"])).stdout).toStartWith("w.dag: finished");
   folder.write("out", "x".repeat(50000));
   const logs = () => folder.drover(["logs", "w.dag", "--all"]);
   expect(await logs()).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("no longer holds") });

@@ -1,5 +1,5 @@
 // Shows a run with `--keep-order`: as usual, but with `OrderedOutput` between the tasks and their stdout.
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { Refusal, trying } from "../../base/errors.ts";
 import type { RunParts } from "../../engine/run/parts.ts";
 import { isOwnStream, realDisk } from "../../engine/state/disk.ts";
@@ -34,11 +34,17 @@ export const presentInOrder: RunParts["present"] = async (frontEnd, workflow, op
     beforeWrite: usual.outputs.beforeWrite,
     warn: usual.warn,
   });
+  // `fit` is called once the done tasks are known, while a refusal still leaves the run's files as they were.
+  const fit = workflow.fit?.bind(workflow);
+  const mayResume = !options.skipRescue && statSync(paths.rescue, { throwIfNoEntry: false })?.isFile();
+  workflow.fit = async (hosts, warn) => {
+    if (mayResume) ordered.recover();
+    await fit?.(hosts, warn);
+  };
   return {
     ...usual,
     listeners: [ordered, ...usual.listeners],
     begin(isResumed) {
-      if (isResumed) ordered.recover();
       usual.begin(isResumed);
       if (isRewritten) trying(`write ${options.stdout}`, () => target.truncate(0));
     },
