@@ -10,6 +10,7 @@ import { huge, load, shapes } from "./load.ts";
 import { inScratchFolder } from "./measure.ts";
 import { run as order } from "./order.ts";
 import { chained, flat, memoryBound, mixed, peers, start } from "./overhead.ts";
+import { heavyTail, messages, scaleCheck } from "./queues.ts";
 import { run as scale } from "./scale.ts";
 import { startRate } from "./start-rate.ts";
 import { views } from "./views.ts";
@@ -28,6 +29,8 @@ const USUAL: Record<string, Benchmark> = {
   huge,
   shapes,
   dispatch,
+  messages,
+  "heavy-tail": heavyTail,
   idle,
   decisions,
   views,
@@ -36,7 +39,12 @@ const USUAL: Record<string, Benchmark> = {
 };
 
 /** These take long or need arguments. */
-const ON_REQUEST: Record<string, Benchmark> = { "worker-memory": workerMemory, scale, order };
+const ON_REQUEST: Record<string, Benchmark> = {
+  "worker-memory": workerMemory,
+  scale,
+  "scale-check": scaleCheck,
+  order,
+};
 
 const PACKAGES = {
   "mpich": TEST_PACKAGES["mpich"]!,

@@ -1,5 +1,6 @@
 // The same graph, written for drover and for its peers.
 import { closeSync, openSync, writeFileSync } from "node:fs";
+import { type Completion, streamOf } from "../../src/engine/worker/runner.ts";
 
 export interface Shape {
   readonly tasks: number;
@@ -79,4 +80,9 @@ export function writeMakefile(shape: Shape): void {
 export function writeNinjaFile(shape: Shape): void {
   const header = "rule run\n  command = /bin/true\nbuild nothing: phony\n";
   writeSections("build.ninja", shape.tasks, header, (task) => `build t${task}: run${parentNames(shape, task)}\n`);
+}
+
+/** How a task ends that starts no process but stands for one that prints a line. */
+export function successWithOutput(task: number): Completion {
+  return { status: 0, stdout: streamOf(`case ${task}: converged, energy -1027.53381\n`) };
 }

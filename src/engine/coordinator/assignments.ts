@@ -7,9 +7,9 @@ import type { Extras } from "../protocol/messages.ts";
 import { CpuAllotment } from "./cpu-allotment.ts";
 import type { Attempt, Events } from "./events.ts";
 import type { Ledger } from "./ledger.ts";
-import type { Member, Roster } from "./roster.ts";
+import type { Roster } from "./roster.ts";
 import type { Verdicts } from "./verdicts.ts";
-import { type SentAttempt, WorkerQueue } from "./worker-queue.ts";
+import { type Member, type SentAttempt, WorkerQueue } from "./worker-queue.ts";
 
 export class Assignments {
   /** Attempts that workers have, started or not. */
@@ -165,9 +165,7 @@ export class Assignments {
   private send(attempt: SentAttempt, maxWait: number): void {
     const { task, id, spec, request, queue, parent } = attempt;
     attempt.isAwaited = this.scheduler.urgentChildOf(task) !== NONE;
-    // A chained child would start before its parent's output is in the file.
-    const mayChain = attempt.isAwaited && !this.ledger.writesOutputToFiles;
-    if (mayChain && !parent) queue.addChain(attempt.chain = { last: attempt, length: 1 });
+    if (attempt.isAwaited && !parent) queue.addChain(attempt.chain = { last: attempt, length: 1 });
     const extras = this.extrasFor(attempt);
     queue.member.attempts.set(task, attempt);
     this.count++;

@@ -22,7 +22,8 @@ import type { Attempt, EndedAttempt, Events, Layout, Listener, StopReason, Summa
 import { broadcastTo } from "./events.ts";
 import { type Ledger, waitsForLedger } from "./ledger.ts";
 import { Prefetcher } from "./prefetcher.ts";
-import { type Member, Roster } from "./roster.ts";
+import { Roster } from "./roster.ts";
+import type { Member } from "./worker-queue.ts";
 import { Tally } from "./tally.ts";
 import { Timers } from "../../base/timers.ts";
 import { type RetryDecision, Verdicts } from "./verdicts.ts";
@@ -106,14 +107,15 @@ export class Coordinator {
 
   /** Welcomes the workers. Tasks start once all are ready. */
   start(): void {
-    const { layout, link, workerSettings: settings } = this.options;
+    const { layout, link, ledger, workerSettings } = this.options;
+    const settings = { ...workerSettings, childrenAwaitOutput: ledger.writesOutputToFiles };
     this.events.registered(layout);
     for (const { info } of this.roster.members) {
-      const { address, hostRank, slots } = info;
+      const { address, hostRank, slots, ranks } = info;
       const runsHostScript = settings.hostScript !== undefined && hostRank === 0 && !info.host.isPrivate;
       if (runsHostScript) this.events.hostScriptStarted(info);
       const rank = Math.max(address, 0);
-      link.send(address, { kind: "welcome", rank, hostRank, slots, runsHostScript, settings });
+      link.send(address, { kind: "welcome", rank, hostRank, slots, ranks, runsHostScript, settings });
     }
   }
 
@@ -231,6 +233,8 @@ export class Coordinator {
         return this.onReport(member, message);
       case "chunk":
         return this.options.ledger.receiveChunk(member.info.address, message.held, message.bytes);
+      case "rank-lost":
+        return this.loseRelayedRank(member, message.rank);
       case "signalled":
         return this.stop({ kind: "signal", signal: message.signal });
     }
@@ -333,7 +337,6 @@ export class Coordinator {
     // A prefetched task starts without asking, which is too late where the failure of another must prevent it.
     if (maxFailures > 0 || ledger.mayFailAnyAttempt) return;
     if (!prefetcher.refill()) this.hasMoreToDo = true;
-    this.sendAssignments();
     prefetcher.recall(now);
   }
 
@@ -343,10 +346,23 @@ export class Coordinator {
   }
 
   private loseSilent(member: Member): void {
-    const { address, host } = member.info;
-    const silence = formatDuration(this.options.workerSettings.silenceLimit);
-    this.events.warned(`rank ${address} on ${host.name} has been silent for ${silence}; going on without it`);
+    this.warnOfSilence(member, member.info.address);
     this.lose(member);
+  }
+
+  private loseRelayedRank(member: Member, rank: number): void {
+    this.warnOfSilence(member, rank);
+    this.roster.retireSlots(member, 1);
+    if (!member.isReady) this.stopForLossAtStart(member, rank);
+  }
+
+  private warnOfSilence({ info: { host } }: Member, rank: number): void {
+    const silence = formatDuration(this.options.workerSettings.silenceLimit);
+    this.events.warned(`rank ${rank} on ${host.name} has been silent for ${silence}; going on without it`);
+  }
+
+  private stopForLossAtStart({ info: { host } }: Member, rank: number): void {
+    this.stop({ kind: "error", message: `rank ${rank} on ${host.name} was lost at the start` });
   }
 
   /** Waits no longer for tasks to end, or for a write that is blocked. */
@@ -356,12 +372,11 @@ export class Coordinator {
   }
 
   private lose(member: Member, outcome: Outcome = "lost"): void {
-    const { address, host, slots } = member.info;
+    const { address } = member.info;
     this.roster.dismiss(member);
     this.options.ledger.forgetWorker(address);
-    if (!member.isReady) this.stop({ kind: "error", message: `rank ${address} on ${host.name} was lost at the start` });
+    if (!member.isReady) this.stopForLossAtStart(member, address);
     if (!member.isReady) this.unreadyWorkers--;
-    for (let offset = 0; offset < slots; offset++) this.scheduler.retireSlot(member.firstSlot + offset);
     const reason = outcome === "lost" ? `rank ${address} was lost` : undefined;
     for (const task of member.attempts.keys()) {
       // It may have started unreported, and crashed the rank. Next time its start must be known, so that this counts.

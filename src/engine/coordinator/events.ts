@@ -10,6 +10,8 @@ export interface WorkerInfo {
   /** Its position among the workers of its host. */
   readonly hostRank: number;
   readonly slots: number;
+  /** If it is a relay: the ranks that it speaks for, itself first. Each has one of its slots. */
+  readonly ranks?: readonly number[];
   /** Its name for each device of the host, or undefined where it cannot reach one. */
   readonly gpuNames: readonly (string | undefined)[];
   /** Messages take time, so it reports on a timer and is watched for silence. */

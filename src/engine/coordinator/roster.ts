@@ -3,31 +3,7 @@ import type { Scheduler } from "../graph/scheduler.ts";
 import { isTooSilent } from "../protocol/heartbeat.ts";
 import type { CoordinatorLink, QueuedAssignment, ReportPace, ToWorker } from "../protocol/messages.ts";
 import type { Layout, WorkerInfo } from "./events.ts";
-import type { SentAttempt, WorkerQueue } from "./worker-queue.ts";
-
-interface Hold {
-  readonly kind: "hold";
-  isReleased: boolean;
-}
-
-export class Member {
-  isAlive = true;
-  isReady = false;
-  /** The attempts that it has, by task. */
-  readonly attempts: Map<number, SentAttempt> = new Map();
-  readonly queues: Map<number, WorkerQueue> = new Map();
-  /** It was sent a recall, and has not reported since. */
-  owesReport = false;
-  silentPeriods = 0;
-  wasSentToThisPeriod = false;
-  /** Messages that wait, in order, behind the holds that `Roster.hold` has put among them. */
-  readonly held: (ToWorker | Hold)[] = [];
-  /** What its next message will hold. */
-  outgoing: QueuedAssignment[] = [];
-  outgoingQueues: WorkerQueue[] = [];
-
-  constructor(readonly info: WorkerInfo, readonly firstSlot: number) {}
-}
+import { type Hold, Member, type WorkerQueue } from "./worker-queue.ts";
 
 export class Roster {
   readonly members: Member[] = [];
@@ -99,8 +75,14 @@ export class Roster {
 
   /** In case it was only stalled, it is told to leave. */
   dismiss(member: Member): void {
-    member.isAlive = this.isWhole = false;
+    member.isAlive = false;
+    this.retireSlots(member, member.info.slots - member.retiredSlots);
     this.send(member, { kind: "bye", isWorldWhole: false });
+  }
+
+  retireSlots(member: Member, count: number): void {
+    this.isWhole = false;
+    for (let left = count; left > 0; left--) this.scheduler.retireSlot(member.firstSlot + member.retiredSlots++);
   }
 
   assign(queue: WorkerQueue, assignment: QueuedAssignment): void {

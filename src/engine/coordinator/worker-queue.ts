@@ -1,11 +1,11 @@
-// The coordinator's picture of one queue at a worker: a set of equal reservations, and the tasks that share them.
+// The coordinator's picture of a worker and its queues. A queue is a set of equal reservations, and the tasks that share them.
 //
 // The worker passes a reservation from an ended task to the next in line without asking, and the coordinator learns of
 // it from a later report. It is safe because only counts matter. Each message tells the worker the queue's width, which
 // is how many of its tasks may run at a time, and the coordinator gives up a reservation only when it has sent the
 // queue too few tasks to use it.
-import type { Attempt } from "./events.ts";
-import type { Member } from "./roster.ts";
+import type { QueuedAssignment, ToWorker } from "../protocol/messages.ts";
+import type { Attempt, WorkerInfo } from "./events.ts";
 
 /** An attempt that has been handed to a worker and has not come back. */
 export interface SentAttempt extends Attempt {
@@ -26,6 +26,32 @@ export interface Chain {
   last: SentAttempt;
   /** How many of them have not come back. */
   length: number;
+}
+
+export interface Hold {
+  readonly kind: "hold";
+  isReleased: boolean;
+}
+
+/** A worker on the roster. */
+export class Member {
+  isAlive = true;
+  isReady = false;
+  /** The attempts that it has, by task. */
+  readonly attempts: Map<number, SentAttempt> = new Map();
+  readonly queues: Map<number, WorkerQueue> = new Map();
+  /** It was sent a recall, and has not reported since. */
+  owesReport = false;
+  retiredSlots = 0;
+  silentPeriods = 0;
+  wasSentToThisPeriod = false;
+  /** Messages that wait, in order, behind the holds that `Roster.hold` has put among them. */
+  readonly held: (ToWorker | Hold)[] = [];
+  /** What its next message will hold. */
+  outgoing: QueuedAssignment[] = [];
+  outgoingQueues: WorkerQueue[] = [];
+
+  constructor(readonly info: WorkerInfo, readonly firstSlot: number) {}
 }
 
 export class WorkerQueue {

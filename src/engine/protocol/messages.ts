@@ -19,6 +19,8 @@ export interface WorkerSettings {
   readonly strictLimits: boolean;
   readonly bindsCpus: boolean;
   readonly setsThreadCount: boolean;
+  /** Output goes to files that a child may read or replace, so it must be stored before a child starts. */
+  readonly childrenAwaitOutput?: boolean;
   readonly hostScript?: string;
   readonly hostScriptTimeout: number;
   /** The launcher line for tasks that are MPI programs. */
@@ -122,6 +124,8 @@ export interface Result {
   status: number;
   outcome: Outcome;
   details: Details | undefined;
+  /** From a relay: the rank that ran it. */
+  readonly rank?: number;
 }
 
 export interface Welcome {
@@ -130,6 +134,10 @@ export interface Welcome {
   readonly hostRank: number;
   readonly slots: number;
   readonly runsHostScript: boolean;
+  /** For a relay: the ranks that it speaks for, itself first. */
+  readonly ranks?: readonly number[];
+  /** For a rank behind a relay: the relay, to which all its messages go. */
+  readonly relay?: number;
   readonly settings: WorkerSettings;
 }
 
@@ -181,6 +189,8 @@ export type ToCoordinator =
   | { kind: "ready"; hostScript?: HostScriptResult }
   | Report
   | { kind: "chunk"; held: number; bytes: Uint8Array }
+  /** From a relay, which has one slot less from now on. */
+  | { kind: "rank-lost"; rank: number }
   | { kind: "signalled"; signal: number }
   | { kind: "heartbeat" };
 

@@ -3,15 +3,21 @@ import { currentTime } from "../../base/clock.ts";
 import { DroverError } from "../../base/errors.ts";
 import { SuspensionDetector } from "../../base/suspension.ts";
 import { formatDuration } from "../../base/units.ts";
-import type { ToWorker, WorkerLink } from "../protocol/messages.ts";
-import { workerLink } from "../transport/mpi-links.ts";
+import type { ToWorker, Welcome, WorkerLink } from "../protocol/messages.ts";
+import { coordinatorLink, workerLink } from "../transport/mpi-links.ts";
+import { splitByOrigin } from "../transport/ports.ts";
+import { Relay } from "../worker/relay.ts";
+import type { Runner } from "../worker/runner.ts";
+import type { Worker } from "../worker/worker.ts";
 import { LONGEST_SLEEP_SECONDS, Pacer } from "./pacer.ts";
 import { becomeWorker, type Rank, STARTUP_PATIENCE } from "./rank.ts";
 
-function coordinatorGone(rank: Rank, seconds: number): DroverError {
+function coordinatorGone(rank: Rank, seconds: number, silentRank = 0): DroverError {
   rank.isWorldWhole = false;
   const silence = formatDuration(seconds);
-  return new DroverError(`rank ${rank.world!.rank}: rank 0 has been silent for ${silence}; run the same command again`);
+  return new DroverError(
+    `rank ${rank.world!.rank}: rank ${silentRank} has been silent for ${silence}; run the same command again`,
+  );
 }
 
 async function firstMessage(rank: Rank, link: WorkerLink, pacer: Pacer): Promise<ToWorker> {
@@ -26,6 +32,20 @@ async function firstMessage(rank: Rank, link: WorkerLink, pacer: Pacer): Promise
   throw coordinatorGone(rank, limit);
 }
 
+function takeRole(rank: Rank, welcome: Welcome): [Worker | Relay, Required<Runner>] {
+  if (!welcome.ranks) return becomeWorker(rank, welcome, workerLink(rank.world!, welcome.relay), true);
+  const [up, down] = splitByOrigin(rank.world!, 0);
+  let runner!: Required<Runner>;
+  const relay = new Relay({
+    welcome,
+    link: workerLink(up),
+    ranksLink: coordinatorLink(down, { bytesSent: 0, bytesReceived: 0 }),
+    clock: currentTime,
+    createWorker: (own, link) => ([, runner] = becomeWorker(rank, own, link, false))[0],
+  });
+  return [relay, runner];
+}
+
 /** Rank 0 gives the run's exit code, so this returns quietly whatever became of the tasks. */
 export async function follow(rank: Rank): Promise<void> {
   const { reactor, signals, options } = rank;
@@ -34,7 +54,7 @@ export async function follow(rank: Rank): Promise<void> {
   link.send({ kind: "hello", facts: rank.facts });
   const welcome = await firstMessage(rank, link, pacer);
   if (welcome.kind !== "welcome") return void (rank.isWorldWhole = welcome.kind === "bye" && welcome.isWorldWhole);
-  const [worker, runners] = becomeWorker(rank, welcome, link, true);
+  const [worker, runners] = takeRole(rank, welcome);
   for (;;) {
     const signal = signals.take();
     if (signal !== undefined) worker.signalled(signal);
@@ -46,6 +66,6 @@ export async function follow(rank: Rank): Promise<void> {
     if (turn) await turn;
   }
   await runners.close();
-  if (worker.end === "coordinator-silent") throw coordinatorGone(rank, options.rankTimeout);
+  if (worker.end === "coordinator-silent") throw coordinatorGone(rank, options.rankTimeout, welcome.relay);
   rank.isWorldWhole = worker.end === "bye";
 }

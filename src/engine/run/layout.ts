@@ -1,4 +1,5 @@
 // Groups the ranks into hosts and gives each its slots.
+import process from "node:process";
 import { LARGEST_COUNT } from "../../base/units.ts";
 import type { Layout, WorkerInfo } from "../coordinator/events.ts";
 import type { Host, PrivateHost } from "../graph/workflow.ts";
@@ -9,6 +10,18 @@ import type { RunOptions } from "./options.ts";
 /** Below the core's mark for a host that is wholly taken. */
 const UNLIMITED_CPUS = 2 ** 29;
 
+/** In a smaller run the coordinator keeps up with a rank on each core, and a relay would only add delay. */
+const FEWEST_RANKS_FOR_RELAYS = 1024;
+
+/** Puts the remote ranks of a host behind the first of them, if each has one slot and all reach the same GPUs. */
+function behindRelay(workers: readonly WorkerInfo[]): readonly WorkerInfo[] {
+  const remote = workers.filter(({ isRemote }) => isRemote);
+  const areAlike = remote.every(({ slots, gpuNames }) => slots === 1 && `${gpuNames}` === `${remote[0]!.gpuNames}`);
+  if (remote.length < 2 || !areAlike) return workers;
+  const relay = { ...remote[0]!, slots: remote.length, ranks: remote.map(({ address }) => address) };
+  return [...workers.filter(({ isRemote }) => !isRemote), relay];
+}
+
 /** `ranks` holds every rank's facts, in order. The capacities come back too, for warnings about unused grants. */
 export function layOut(
   ranks: readonly RankFacts[],
@@ -16,6 +29,7 @@ export function layOut(
   privateHosts: readonly PrivateHost[] = [],
 ): { layout: Layout; capacities: HostCapacity[] } {
   const slots = options.slots ?? (ranks.length === 1 ? "auto" : undefined);
+  const usesRelays = ranks.length >= Number(process.env.DROVER_RELAY_FROM || FEWEST_RANKS_FOR_RELAYS);
   const overrides = {
     cpus: options.hostCpus || undefined,
     memory: options.hostMemory || undefined,
@@ -49,10 +63,11 @@ export function layOut(
     };
     hosts.push(host);
     capacities.push(capacity);
-    working.forEach((address, hostRank) => {
+    const own = working.map((address, hostRank) => {
       const gpuNames = capacity.gpuNames[members.indexOf(address)] ?? [];
-      workers.push({ address, host, hostRank, slots: shares[hostRank]!, gpuNames, isRemote: address > 0 });
+      return { address, host, hostRank, slots: shares[hostRank]!, gpuNames, isRemote: address > 0 };
     });
+    workers.push(...usesRelays ? behindRelay(own) : own);
   }
   privateHosts.forEach(({ name, slots }, at) => {
     const size = { cpus: UNLIMITED_CPUS, memory: LARGEST_COUNT, gpuCount: 0, threadsPerCore: 1, threadsPerSocket: 1 };

@@ -151,6 +151,8 @@ export async function lead(rank: Rank): Promise<Summary> {
   const link = new Switchboard(world && coordinatorLink(world, meters));
   const writing = new Writing(rank.reactor);
   let claim: Claim | undefined, summary: Summary | undefined;
+  // These ranks hear it from their relay, after whatever else it has for them.
+  let relayed = new Set<number>();
   try {
     // Before anything can be refused: UCX complains on stdout of messages that nobody received.
     const facts = await gatherFacts(rank, link);
@@ -160,10 +162,11 @@ export async function lead(rank: Rank): Promise<Summary> {
     options.pegasus ||= workflow.hasPegasusRecords;
     claim = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
     const prepared = await prepare(rank, facts, workflow, link, writing, claim.isOwner, meters);
+    relayed = new Set(prepared[1].workers.flatMap(({ ranks = [] }) => ranks.slice(1)));
     return summary = await drive(rank, ...prepared, link);
   } finally {
     for (let other = 1; other < (world?.size ?? 1); other++) {
-      link.send(other, { kind: "bye", isWorldWhole: rank.isWorldWhole });
+      if (!relayed.has(other)) link.send(other, { kind: "bye", isWorldWhole: rank.isWorldWhole });
     }
     let isImpatient = !summary || summary.stopReason !== undefined;
     try {

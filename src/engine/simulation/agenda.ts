@@ -34,6 +34,12 @@ export class Agenda {
     this.at(this.now + seconds, action);
   }
 
+  /** Runs every action up to `time`, and moves the clock there. */
+  advanceTo(time: number): void {
+    while (this.entries.length > 0 && this.entries[0]!.at <= time) this.advance();
+    this.now = time;
+  }
+
   /** Runs the earliest action. Returns false if there is none. */
   advance(): boolean {
     const { entries } = this;

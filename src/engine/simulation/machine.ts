@@ -1,5 +1,5 @@
 // An allocation of equal nodes with one rank on each, as under `srun --ntasks-per-node=1 drover -j auto`.
-import type { Layout } from "../coordinator/events.ts";
+import type { Layout, WorkerInfo } from "../coordinator/events.ts";
 import type { RankFacts } from "../../system/host/capacity.ts";
 import type { PrivateHost } from "../graph/workflow.ts";
 import { layOut } from "../run/layout.ts";
@@ -27,5 +27,19 @@ export function equalNodes(nodes: number, size: NodeSize, privateHosts?: readonl
 
 /** The same with a coordinator that runs no tasks, so that every worker is a message away. */
 export function withRankZeroIdle({ hosts, workers }: Layout): Layout {
-  return { hosts, workers: workers.map((worker) => ({ ...worker, address: worker.address + 1, isRemote: true })) };
+  const shifted = workers.map((worker) => {
+    return { ...worker, address: worker.address + 1, ranks: worker.ranks?.map((rank) => rank + 1), isRemote: true };
+  });
+  return { hosts, workers: shifted };
+}
+
+/** One rank on each core, where the layout has one on each host. */
+export function withRankPerCore({ hosts, workers }: Layout, usesRelays: boolean): Layout {
+  let last = 0;
+  const perCore = workers.flatMap((worker): WorkerInfo[] => {
+    const ranks = Array.from({ length: worker.slots }, () => ++last);
+    if (usesRelays) return [{ ...worker, address: ranks[0]!, ranks, isRemote: true }];
+    return ranks.map((address, hostRank) => ({ ...worker, address, hostRank, slots: 1, isRemote: true }));
+  });
+  return { hosts, workers: perCore };
 }

@@ -12,12 +12,16 @@ export class TimedRunner implements Runner {
   private freeAt = 0;
 
   /** `secondsOf` includes the start of the process, as the journal's times do. */
-  constructor(private readonly agenda: Agenda, private readonly secondsOf: (task: number, start: number) => number) {}
+  constructor(
+    private readonly agenda: Agenda,
+    private readonly secondsOf: (task: number, start: number) => number,
+    private readonly completionOf = (_task: number): Completion => SUCCESS,
+  ) {}
 
   start({ task }: Assignment, complete: (completion: Completion) => void): Execution {
     const start = Math.max(this.agenda.now, this.freeAt);
     this.freeAt = start + SPAWN_SECONDS;
-    this.agenda.at(Math.max(this.freeAt, start + this.secondsOf(task, start)), () => complete(SUCCESS));
+    this.agenda.at(Math.max(this.freeAt, start + this.secondsOf(task, start)), () => complete(this.completionOf(task)));
     return UNSTOPPABLE;
   }
 }

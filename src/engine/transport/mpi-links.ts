@@ -1,12 +1,12 @@
 // Messages over MPI.
-import type { MpiWorld } from "../../../ffi/mpi.ts";
 import type { CoordinatorLink, WorkerLink } from "../protocol/messages.ts";
+import type { Port } from "./ports.ts";
 import { decodeToCoordinator, decodeToWorker, encodeToCoordinator, encodeToWorker } from "./wire.ts";
 
 const COORDINATOR_RANK = 0;
 
 export function coordinatorLink(
-  world: MpiWorld,
+  world: Port,
   meters: { bytesSent: number; bytesReceived: number },
 ): CoordinatorLink {
   return {
@@ -24,9 +24,10 @@ export function coordinatorLink(
   };
 }
 
-export function workerLink(world: MpiWorld): WorkerLink {
+/** `to` is the coordinator, or the relay that stands in for it. */
+export function workerLink(world: Port, to: number = COORDINATOR_RANK): WorkerLink {
   return {
-    send: (message) => world.send(COORDINATOR_RANK, encodeToCoordinator(message)),
+    send: (message) => world.send(to, encodeToCoordinator(message)),
     receive() {
       const received = world.receive();
       return received && decodeToWorker(received.bytes);

@@ -19,7 +19,7 @@ type PackedRun = [numbers: Uint8Array, words: string, extras: Extras[]];
 type PackedReport = [numbers: Uint8Array, output: Uint8Array, details: Details[]];
 
 const NUMBERS_PER_ASSIGNMENT = 12;
-const NUMBERS_PER_RESULT = 10;
+const NUMBERS_PER_RESULT = 11;
 
 const codec = new Packr({ useRecords: true, moreTypes: true });
 
@@ -135,7 +135,7 @@ function packReport({ results, starts, returned }: Report): PackedReport {
     numbers[at++] = list.length;
     for (const number of list) numbers[at++] = number;
   }
-  for (const { task, start, seconds, cpuSeconds, status, outcome, details } of results) {
+  for (const { task, start, seconds, cpuSeconds, status, outcome, details, rank } of results) {
     const usual = details && isJustOutput(details) ? details : undefined;
     if (usual?.stdout) output.push(usual.stdout.bytes);
     if (usual?.stderr) output.push(usual.stderr.bytes);
@@ -149,6 +149,7 @@ function packReport({ results, starts, returned }: Report): PackedReport {
     numbers[at++] = usual?.stdout?.size ?? 0;
     numbers[at++] = usual?.stderr?.size ?? 0;
     numbers[at++] = usual?.peakMemory ?? -1;
+    numbers[at++] = rank ?? 0;
   }
   return [firstNumbers(at), Buffer.concat(output), allDetails];
 }
@@ -188,6 +189,7 @@ function unpackReport([bytes, output, allDetails]: PackedReport): Report {
         : detailsNumber
         ? allDetails[detailsNumber - 1]
         : undefined,
+      rank: numbers[at + 10]! | 0 || undefined,
     });
   }
   return { kind: "report", results, starts, returned };

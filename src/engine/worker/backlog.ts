@@ -1,11 +1,20 @@
 // The tasks that a worker has been sent and has not yet begun, and the rules for when each may begin.
 import { assert } from "../../base/assert.ts";
-import type { QueuedAssignment, RunMessage } from "../protocol/messages.ts";
+import { statusOfExit } from "../../base/status.ts";
+import type { QueuedAssignment, Result, RunMessage, WorkerSettings } from "../protocol/messages.ts";
 import type { Reporter } from "./reporter.ts";
 import { TaskQueue } from "./task-queue.ts";
 
 /** A child that arrives after its parent's success has been forgotten is handed back, which costs only time. */
 const SUCCESSES_REMEMBERED = 1024;
+
+/** Whether a child may start before the coordinator has seen this result of its parent. */
+export function mayChildFollow({ outcome, details }: Result, { childrenAwaitOutput }: WorkerSettings): boolean {
+  if (outcome !== "done") return false;
+  if (childrenAwaitOutput) return !details?.stdout && !details?.stderr;
+  // Output that is still here could be lost with this rank, and then the task would not be done after all.
+  return details?.stdout?.held === undefined && details?.stderr?.held === undefined;
+}
 
 export class Backlog {
   /** When `expire` must next be called. */
@@ -20,7 +29,8 @@ export class Backlog {
 
   constructor(private readonly reporter: Reporter) {}
 
-  add({ assignments, queues }: RunMessage, now: number): void {
+  add({ assignments, queues, pace }: RunMessage, now: number): void {
+    this.reporter.pace = pace;
     for (const { queue: number, width } of queues) {
       if (!this.queues.has(number)) this.queues.set(number, new TaskQueue(number));
       this.queues.get(number)!.width = width;
@@ -65,10 +75,11 @@ export class Backlog {
   recall(number: number, count: number): void {
     const queue = this.queues.get(number);
     for (let left = count; left > 0 && queue?.length; left--) this.handBack(queue.take());
+    this.reporter.hurry();
   }
 
   /** Hands back the prefetched tasks that `test` picks, and the children that are chained to them. */
-  handBackWhere(test: (assignment: QueuedAssignment) => boolean): void {
+  private handBackWhere(test: (assignment: QueuedAssignment) => boolean): void {
     for (const queue of this.queues.values()) for (const assignment of queue.remove(test)) this.handBack(assignment);
     for (const [parent, child] of this.children) {
       if (!child || !test(child)) continue;
@@ -77,11 +88,16 @@ export class Backlog {
     }
   }
 
-  /** Takes out the tasks that `test` picks among those that have a reservation but no process yet. */
-  removeAdmitted(test: (assignment: QueuedAssignment) => boolean): QueuedAssignment[] {
+  /** Starts none of the tasks that `test` picks. Those that the coordinator counts as started end with `outcome`. */
+  giveUp(test: (assignment: QueuedAssignment) => boolean, outcome: "interrupted" | "cancelled", now: number): void {
+    this.handBackWhere(test);
     const rest = this.admitted.slice(this.nextAdmitted);
     [this.admitted, this.nextAdmitted] = [rest.filter((assignment) => !test(assignment)), 0];
-    return rest.filter(test);
+    for (const assignment of rest.filter(test)) {
+      const [{ task }, status] = [assignment, statusOfExit(1)];
+      this.reporter.addResult({ task, start: now, seconds: 0, cpuSeconds: 0, status, outcome, details: undefined });
+      this.noteEnd(assignment, false);
+    }
   }
 
   /** Hands back what has waited too long, since less urgent tasks may be starting elsewhere meanwhile. */

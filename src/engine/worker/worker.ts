@@ -12,7 +12,7 @@ import type {
   WorkerLink,
   WorkerSettings,
 } from "../protocol/messages.ts";
-import { Backlog } from "./backlog.ts";
+import { Backlog, mayChildFollow } from "./backlog.ts";
 import { HeldStreams } from "./held-streams.ts";
 import { Reporter } from "./reporter.ts";
 import { type Execution, HOST_SCRIPT_RUNNER, type Runner } from "./runner.ts";
@@ -114,12 +114,10 @@ export class Worker {
   private onMessage(message: ToWorker, now: number): void {
     switch (message.kind) {
       case "run":
-        this.reporter.pace = message.pace;
         // While the run is stopping, the tasks go back in `advance`.
         return this.backlog.add(message, now);
       case "recall":
-        this.backlog.recall(message.queue, message.count);
-        return this.reporter.hurry();
+        return this.backlog.recall(message.queue, message.count);
       case "cancel":
         return this.cancel(message.task);
       case "stop":
@@ -145,8 +143,7 @@ export class Worker {
     const isIt = (assignment: QueuedAssignment): boolean => assignment.task === task;
     const slot = this.busy.find(({ assignment }) => isIt(assignment));
     if (slot) return this.endTask(slot, "cancelled");
-    this.backlog.handBackWhere(isIt);
-    for (const assignment of this.backlog.removeAdmitted(isIt)) this.endUnbegun(assignment, "cancelled");
+    this.backlog.giveUp(isIt, "cancelled", this.options.clock());
   }
 
   private endTask(slot: Slot, verdict: "interrupted" | "cancelled" | "timeout"): void {
@@ -154,13 +151,6 @@ export class Worker {
     slot.end(verdict, this.settings.stopSignal, this.options.clock() + this.settings.grace);
     if (wasWaitingForSignal) this.settled.push(slot);
     this.checkAt = Math.min(this.checkAt, slot.dueAt);
-  }
-
-  /** For a task that the coordinator counts as started, although the runner never got it. */
-  private endUnbegun(assignment: QueuedAssignment, outcome: "interrupted" | "cancelled"): void {
-    const [{ task }, start, status] = [assignment, this.options.clock(), statusOfExit(1)];
-    this.reporter.addResult({ task, start, seconds: 0, cpuSeconds: 0, status, outcome, details: undefined });
-    this.backlog.noteEnd(assignment, false);
   }
 
   /** Time in which the job was suspended counts towards no timeout and no grace. */
@@ -189,10 +179,7 @@ export class Worker {
 
   /** Takes results and starts tasks until there is nothing more to do, or a report must be sent. */
   private advance(): void {
-    if (this.isStopping) {
-      this.backlog.handBackWhere(() => true);
-      for (const assignment of this.backlog.removeAdmitted(() => true)) this.endUnbegun(assignment, "interrupted");
-    }
+    if (this.isStopping) this.backlog.giveUp(() => true, "interrupted", this.options.clock());
     do {
       if (this.settled.length > 0) {
         const slots = this.settled;
@@ -237,7 +224,7 @@ export class Worker {
       ? `timed out after ${formatDuration(assignment.extras?.timeout ?? this.settings.timeout)}`
       : completion.reason;
     const details = this.held.detailsOf(completion, outcome === "done", reason);
-    this.reporter.addResult({
+    const result = {
       task: assignment.task,
       start: startedAt,
       seconds: endedAt - startedAt,
@@ -245,10 +232,9 @@ export class Worker {
       status: completion.status === 0 && outcome !== "done" ? statusOfExit(1) : completion.status,
       outcome,
       details,
-    });
-    // Output that is still here could be lost with this rank, and then the task would not be done after all.
-    const isOutputHeld = details?.stdout?.held !== undefined || details?.stderr?.held !== undefined;
-    this.backlog.noteEnd(assignment, outcome === "done" && !isOutputHeld);
+    };
+    this.reporter.addResult(result);
+    this.backlog.noteEnd(assignment, mayChildFollow(result, this.settings));
   }
 
   private startHostScript(): void {

@@ -14,7 +14,7 @@ export function taskRecord({ id, spec, request, worker, result }: EndedAttempt):
     `status=${result.status}`,
     `app="${spec.argv[0]}"`,
     `hostname="${worker?.host.name}"`,
-    `slot=${Math.max(0, worker?.address ?? 0)}`,
+    `slot=${Math.max(0, result.rank ?? worker?.address ?? 0)}`,
     `cpus=${request.cpus}`,
     `memory=${request.memory}`,
   ];

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { equalNodes, withRankPerCore } from "../../../src/engine/simulation/machine.ts";
 import { Random } from "../simulation/random.ts";
 import { simulated, SimulatedRun, times } from "./simulated-run.ts";
 
@@ -97,4 +98,13 @@ test("an error in a listener stops the run in order, and the other results of th
   expect(summary.stopReason).toEqual({ kind: "error", message: "no space left" });
   expect(summary.seconds).toBeLessThan(1);
   expect(summary.done + summary.interrupted).toBe(starts.length - 1);
+});
+
+test("a relay goes on without a rank that has died, and that rank's task runs elsewhere", () => {
+  const layout = withRankPerCore(equalNodes(1, { cpus: 16, memory: 1000, gpus: 0 }), true);
+  const run = new SimulatedRun(aboutOneSecond(1000), { layout });
+  run.at(2, () => run.cluster.ranks.get(5).process.isAlive = false).finish();
+  expect(run.warnings).toEqual([expect.stringMatching(/^rank 5 on node0 has been silent/)]);
+  expect(run.summary).toMatchObject({ done: 1000, attempts: 1001 });
+  expect(run.summary.makespan).toBeLessThan(1000 / 15 + 2);
 });

@@ -16,7 +16,7 @@ import { STDOUT, WORKFLOW } from "./files.ts";
 import type { Incident, Mishaps } from "./mishaps.ts";
 import { Referee } from "./referee.ts";
 import { FallibleRunner } from "./runner.ts";
-import { workflowOf } from "./scenario.ts";
+import { LONGEST_DELAY_FACTOR, workflowOf } from "./scenario.ts";
 import type { World } from "./world.ts";
 import { SimulatedWriter } from "./writer.ts";
 
@@ -36,8 +36,10 @@ export class Job {
 
   constructor(private readonly world: World, private readonly mishaps: Mishaps) {
     const { agenda, scenario, files, random } = world;
-    this.referee = new Referee(scenario, files, (fault) => this.fault ??= fault);
-    const delay = (): number => scenario.delay * (random.chance(0.02) ? 20 : random.fraction());
+    this.referee = new Referee(scenario, files, () => agenda.now, (fault) => this.fault ??= fault);
+    const isHeldBack = mishaps.stallOdds > 0 || mishaps.maxFailures > 0 || mishaps.wallTime < Infinity;
+    if (isHeldBack) this.referee.progress.excuse(Infinity);
+    const delay = (): number => scenario.delay * (random.chance(0.02) ? LONGEST_DELAY_FACTOR : random.fraction());
     this.cluster = new Cluster(agenda, scenario.layout, {
       packaging: PACKED,
       runnerFor: (worker) => this.runnerFor(worker),
@@ -80,7 +82,10 @@ export class Job {
     });
     const clock = (): number => agenda.now;
     const writes = new WriteQueue(thread, clock);
-    const warn = (text: string): void => trace?.(`warning: ${text}`);
+    const warn = (text: string): void => {
+      trace?.(`warning: ${text}`);
+      this.referee.warned(text);
+    };
     const workflow = workflowOf(scenario);
     const merged = new MergedOutputs(disk, STDOUT, STDOUT);
     const state = recoverState({ disk, paths: statePaths(WORKFLOW), workflow, clock, warn, source: { kind: "dag" } });
@@ -97,7 +102,7 @@ export class Job {
       layout: scenario.layout,
       link: this.cluster.link,
       ledger: this.ledger,
-      listeners: [narrator, this.referee, state.journal],
+      listeners: [narrator, this.referee, this.referee.progress, state.journal],
       workerSettings: workerSettings({ ...DEFAULT_OPTIONS, hostScript: scenario.hasHostScript ? "script" : "" }),
       tries: scenario.tries,
       maxFailures: mishaps.maxFailures,
@@ -121,7 +126,9 @@ export class Job {
     });
     if (this.isKilled) return undefined;
     cluster.act(() => {
-      for (const address of cluster.ranks.keys()) cluster.link.send(address, { kind: "bye", isWorldWhole: true });
+      for (const { address } of this.world.scenario.layout.workers) {
+        cluster.link.send(address, { kind: "bye", isWorldWhole: true });
+      }
     });
     this.advanceUntil(() => this.isKilled || this.isClosed());
     if (this.isKilled) return undefined;
@@ -190,12 +197,17 @@ export class Job {
     if (kind === "rank-death") process.isAlive = false;
     else process.busyUntil = Math.max(process.busyUntil, agenda.now) + frozenSeconds;
     const mayBeGivenUp = process.busyUntil - agenda.now > DEFAULT_OPTIONS.grace;
-    if (!process.isAlive || mayBeGivenUp) this.referee.writtenOff.add(info);
+    this.referee.progress.excuse(frozenSeconds + 2 * DEFAULT_OPTIONS.rankTimeout, info.host);
+    if (process.isAlive && !mayBeGivenUp) return;
+    // With a relay go the ranks behind it.
+    const addresses = info.ranks?.[0] === info.address ? info.ranks : [info.address];
+    for (const address of addresses) this.referee.writtenOff.add(this.cluster.ranks.get(address)!.info);
   }
 
   /** The coordinator's process dies. The launcher may take the other ranks with it, or leave them to find out. */
   private kill(): void {
     this.isKilled = true;
+    this.referee.progress.excuse(Infinity);
     this.cluster.leader.isAlive = false;
     const takesAll = this.world.random.chance(0.7);
     for (const { info, process } of this.cluster.ranks.values()) {

@@ -1,5 +1,6 @@
 // A simulator that finds nothing may be blind. Each test breaks one method of the engine and expects a complaint.
 import { afterEach, expect, mock, spyOn, test } from "bun:test";
+import { Prefetcher } from "../../../src/engine/coordinator/prefetcher.ts";
 import { Roster } from "../../../src/engine/coordinator/roster.ts";
 import { Graph } from "../../../src/engine/graph/graph.ts";
 import { Scheduler } from "../../../src/engine/graph/scheduler.ts";
@@ -51,6 +52,14 @@ test.each([
     "an uncommitted append is not taken back",
     () => disable(OpenBlocks, "note"),
     /is there 2 times|has \d+ bytes where/,
+  ],
+  [
+    "tasks that wait at a worker are never taken back",
+    () => (disable(Prefetcher, "recall"),
+      spyOn(Backlog.prototype, "expire").mockImplementation(function () {
+        this.expiresAt = Infinity;
+      })),
+    /waits [\d.]+ s while \w+ is idle/,
   ],
   ["a silent rank is never given up", ignoreSilence, /does not end/],
   ["a worker keeps delivered output", () => disable(HeldStreams, "release"), /left holding output/],

@@ -2,6 +2,7 @@
 import type { Attempt, EndedAttempt, Listener, Summary, WorkerInfo } from "../../../src/engine/coordinator/events.ts";
 import type { Assignment } from "../../../src/engine/protocol/messages.ts";
 import type { Files } from "./files.ts";
+import { ProgressCheck } from "./progress.ts";
 import type { Scenario } from "./scenario.ts";
 
 export interface Running {
@@ -31,6 +32,9 @@ export class Referee implements Listener {
   readonly cancelledAt: Map<number, number> = new Map();
   /** The coordinator no longer waits for results, so an attempt that it calls interrupted may have ended well. */
   isAbandoned = false;
+  readonly progress: ProgressCheck;
+  /** The run stopped waiting for a write, which may still put tasks on record. */
+  private hasLeftWrite = false;
   private readonly done: Set<number>;
   /** The last attempt ended well on its worker, whether or not the coordinator knows yet. */
   private readonly succeeded = new Set<number>();
@@ -41,13 +45,16 @@ export class Referee implements Listener {
   constructor(
     private readonly scenario: Scenario,
     private readonly files: Files,
+    clock: () => number,
     private readonly fail: (fault: string) => void,
   ) {
     this.done = keptDone(scenario, files.listedDone());
+    this.progress = new ProgressCheck(scenario, new Set(this.done), clock, fail);
   }
 
   taskStarts(start: Running, now: number): void {
     const { worker, assignment: { task, id } } = start;
+    this.progress.taskStarts(start);
     if (this.writtenOff.has(worker)) return;
     const { parents, options: { group } } = this.scenario.tasks[task]!;
     if (this.done.has(task)) this.fail(`${id} runs again although it is done`);
@@ -66,12 +73,17 @@ export class Referee implements Listener {
 
   taskEnds(running: Running, isSuccess: boolean): void {
     this.running.delete(running);
+    this.progress.taskEnds(running, isSuccess);
     if (isSuccess) this.succeeded.add(running.assignment.task);
   }
 
   started(attempt: Attempt): void {
     if (this.open.has(attempt)) this.fail(`listeners hear twice that ${attempt.id} started`);
     this.open.add(attempt);
+  }
+
+  warned(text: string): void {
+    this.hasLeftWrite ||= text.includes("blocked write");
   }
 
   exited({ task, result }: EndedAttempt): void {
@@ -97,7 +109,7 @@ export class Referee implements Listener {
     for (const { id } of this.open) this.fail(`listeners never hear that ${id} ended`);
     const recorded = this.files.listedDone().size;
     // A write that failed may have left some of its lines.
-    if (stopReason?.kind === "error" ? done > recorded : done !== recorded) {
+    if (stopReason?.kind === "error" || this.hasLeftWrite ? done > recorded : done !== recorded) {
       this.fail(`the summary has ${done} tasks done, and the rescue file ${recorded}`);
     }
     if (!stopReason && !reachedMaxFailures && done + failed + blocked !== total) {

@@ -10,6 +10,8 @@ import type { Random } from "./random.ts";
 export const TARGETS: readonly string[] = ["/out/a", "/out/b", "/out/c"];
 /** Outside timeouts, no task takes this long. */
 const TIMEOUT_SECONDS = 100;
+/** Now and then a message takes this many times the usual delay. */
+export const LONGEST_DELAY_FACTOR = 20;
 const FAILURES = ["exit", "exit", "signal", "out-of-memory", "hang"] as const;
 
 export interface SimulatedTask {
@@ -52,9 +54,12 @@ function randomLayout(random: Random): Layout {
   const hasGpus = random.chance(0.3);
   let address = random.integer(0, 1);
   for (let index = 0, count = random.pick([1, 1, 2, 2, 3, 5]); index < count; index++) {
-    const cpus = random.pick([1, 2, 4, 4, 8]);
+    const cpus = random.pick([1, 2, 4, 4, 8, 24]);
     const gpuCount = hasGpus ? random.pick([0, 1, 2, 4]) : 0;
-    const shares = Array.from({ length: random.pick([1, 1, 2, 3]) }, () => random.pick([1, 1, 2, cpus]));
+    const isRelay = address > 0 && random.chance(0.2);
+    const shares = isRelay
+      ? [random.pick([2, 3, cpus + 1])]
+      : Array.from({ length: random.pick([1, 1, 2, 3]) }, () => random.pick([1, 1, 2, cpus]));
     const host = {
       index,
       name: `host${index}`,
@@ -69,7 +74,9 @@ function randomLayout(random: Random): Layout {
     hosts.push(host);
     const gpuNames = Array.from({ length: gpuCount }, (_, device) => `gpu${device}`);
     for (const [hostRank, slots] of shares.entries()) {
-      workers.push({ address, host, hostRank, slots, gpuNames, isRemote: address++ > 0 });
+      const ranks = isRelay ? Array.from({ length: slots }, (_, at) => address + at) : undefined;
+      workers.push({ address, host, hostRank, slots, gpuNames, ranks, isRemote: address > 0 });
+      address += ranks?.length ?? 1;
     }
   }
   return { hosts, workers };
@@ -155,9 +162,9 @@ function randomTask(random: Random, rates: Rates, layout: Layout, task: number, 
 export function randomScenario(random: Random): Scenario {
   const layout = randomLayout(random);
   const rates = randomRates(random);
-  const taskSeconds = random.pick([0.0005, 0.005, 0.05, 2]);
+  const taskSeconds = random.pick([0.0005, 0.005, 0.05, 0.5, 2]);
   const tasks = Array.from(
-    { length: Math.ceil(random.magnitude(3, 100)) },
+    { length: Math.ceil(random.magnitude(3, random.chance(0.2) ? 300 : 100)) },
     (_, task) => randomTask(random, rates, layout, task, taskSeconds),
   );
   const [leavesHoles, hasForeignWriter] = [random.chance(0.15), random.chance(0.1)];
