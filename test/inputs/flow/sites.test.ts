@@ -159,3 +159,12 @@ needs(...SLURM, ...SSH)("a WASI module runs inside its job, with files, variable
   const { stdout, stderr } = await onSites(me, "flow.ts", "-o", "printed");
   expect(JSON.parse(stdout || "0"), stderr).toEqual([["node bad failed: exit code 3", "no\n"], "read\nV=1\n"]);
 });
+
+test("a site's open_jobs_limit caps the nodes that are jobs at a time", async () => {
+  const manager = "<jobs_limit>0</jobs_limit><open_jobs_limit>1</open_jobs_limit>";
+  const me = user({}, { sites: [resource("here", "bsh", { manager })] });
+  const work = `echo + >>${me.path("log")}; sleep 0.2; echo - >>${me.path("log")}`;
+  me.write("flow.ts", flowText("", `await g.all([1, 2, 3].map((n) => g.sh("${work} # " + n)));`));
+  expect((await onSites(me)).code).toBe(0);
+  expect(me.lines("log").join("")).toBe("+-+-+-");
+});
