@@ -6,19 +6,19 @@ import { currentTime } from "../../base/clock.ts";
 import { liveProcess } from "../../base/proc.ts";
 
 /** All slots share one look at the process table for this long. */
-const CENSUS_SECONDS = 0.015;
+const SNAPSHOT_SECONDS = 0.015;
 
-let census: { takenAt: number; groups: Set<number | undefined> } | undefined;
+let snapshot: { takenAt: number; groups: Set<number | undefined> } | undefined;
 
 export function isGroupAlive(group: number): boolean {
   if (!signalGroup(group, 0)) return false;
   try {
     // Only a fresh look may call a group dead, since it may have begun after the last.
-    if (!census?.groups.has(group) || currentTime() > census.takenAt + CENSUS_SECONDS) {
+    if (!snapshot?.groups.has(group) || currentTime() > snapshot.takenAt + SNAPSHOT_SECONDS) {
       const pids = readdirSync("/proc").map(Number).filter(Boolean);
-      census = { groups: new Set(pids.map((pid) => liveProcess(pid)?.group)), takenAt: currentTime() };
+      snapshot = { groups: new Set(pids.map((pid) => liveProcess(pid)?.group)), takenAt: currentTime() };
     }
-    return census.groups.size === 0 || census.groups.has(group);
+    return snapshot.groups.size === 0 || snapshot.groups.has(group);
   } catch {
     return true;
   }
