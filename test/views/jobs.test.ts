@@ -167,7 +167,7 @@ test("a label stands for an id, and a node that failed before it started is amon
   expect(await me.drover(["logs", "w.ts", "twin"]))
     .toMatchObject({ code: 2, stderr: expect.stringMatching(/2 tasks have the label 'twin'.*echo-\w+, echo-\w+/) });
   expect((await me.drover(["report", "w.ts", "--format", "csv"])).stdout).toMatch(/,label\n[^]*,melt 1$/m);
-  const reason = expect.stringContaining("did not start");
+  const reason = "it did not start: not needed";
   expect(await me.json(["status", "w.ts", "--task", "spare"])).toMatchObject({ state: "failed", reason });
   expect(await me.json(["logs", "w.ts", "--failed"])).toMatchObject([{ label: "spare", attempt: 0, reason }]);
   expect((await me.drover(["status", "w.ts"])).stdout).toMatch(/Failed:\n {2}\S+ \(spare\): it did not start/);

@@ -99,7 +99,7 @@ export class Verdicts {
     this.timers.add(now + delay, () => {
       this.backingOff--;
       // It may have been cancelled meanwhile.
-      if (this.graph.stateOf(task) !== State.active) return;
+      if (this.graph.stateOf(task) !== State.running) return;
       if (!this.scheduler.retry(task, worker?.host.index ?? NONE) || this.avoidsUntil > 0) return;
       const until = this.avoidsUntil = now + delay + AVOIDANCE_SECONDS;
       this.timers.add(until, () => this.avoidsUntil === until && this.stopAvoiding());

@@ -1,11 +1,20 @@
 // Tasks, edges and their states. Tasks are numbers; the data lives in the core.
 import { Refusal } from "../../base/errors.ts";
+import type { TaskState } from "../../base/task-state.ts";
 import { formatCount, LARGEST_COUNT } from "../../base/units.ts";
 import { Core, type CoreExports, NONE } from "./core.ts";
 import type { Request, TaskOptions } from "./task.ts";
 
 /** The numbers are those of core-as/tasks.ts. */
-export const State = { waiting: 0, ready: 1, active: 2, done: 3, failed: 4, held: 5, deferred: 6 } as const;
+export const State = {
+  waiting: 0,
+  ready: 1,
+  running: 2,
+  done: 3,
+  failed: 4,
+  held: 5,
+  deferred: 6,
+} as const satisfies Partial<Record<TaskState, number>>;
 const Flag = { noChain: 1, noPrefetch: 2, restartable: 4 } as const;
 const RequestKind = { plain: 0, instant: 1, spansHosts: 2 } as const;
 

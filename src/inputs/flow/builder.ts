@@ -8,11 +8,12 @@ import { MOST_TASKS } from "../../engine/graph/graph.ts";
 import { FlowNode } from "./node.ts";
 import { type NodeList, selections } from "./node-list.ts";
 import type { States } from "./states.ts";
-import type { GraphBuilder, Node, NodeOptions, NodeState } from "./types.ts";
+import { FLOW_STATES, publicName } from "./state-names.ts";
+import type { GraphBuilder, Node, NodeOptions } from "./types.ts";
 
 const NO_ARGUMENTS = new Uint8Array();
 const NO_INPUTS: readonly FlowNode[] = [];
-const STATES: readonly string[] = ["pending", "held", "running", "done", "failed", "blocked"] satisfies NodeState[];
+const STATES: readonly string[] = FLOW_STATES.map(publicName);
 
 function* combinations(parameters: Record<string, readonly unknown[]>): Generator<Record<string, unknown>> {
   const axes = Object.entries(parameters);

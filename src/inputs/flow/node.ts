@@ -6,6 +6,7 @@ import { Promised } from "../../runners/function/values.ts";
 import { isPattern } from "./files.ts";
 import type { NodeError } from "./node-error.ts";
 import type { Settings } from "./settings.ts";
+import { type FlowState, publicName } from "./state-names.ts";
 import type { FileRef, Node, NodeOptions, NodeState } from "./types.ts";
 import type { Output } from "./unit.ts";
 
@@ -60,7 +61,7 @@ export function withinFolder(path: string): string {
 
 /** There may be millions, so a node owns no other object if it can help it. The graph keeps its id. */
 export class FlowNode extends Promised implements Node<unknown>, NodeArguments {
-  state: NodeState = "pending";
+  taskState: FlowState = "waiting";
   label: string;
   outputs: Output[] | undefined;
   /** Where its value is in the store. A node that stores none has the offset of its newest parent. */
@@ -95,6 +96,10 @@ export class FlowNode extends Promised implements Node<unknown>, NodeArguments {
     this.label = definition.program;
     this.inputs = inputs;
     ({ buffer: this.argsBuffer, byteOffset: this.argsOffset, length: this.argsLength } = args);
+  }
+
+  get state(): NodeState {
+    return publicName(this.taskState);
   }
 
   get id(): string {

@@ -86,14 +86,14 @@ export class Results {
   }
 
   /** For the views, which otherwise go by the node's attempts. Null withdraws a verdict. */
-  recordVerdict(node: FlowNode, verdict: TaskRemarks["verdict"]): void {
+  recordVerdict(node: FlowNode, verdict: TaskRemarks["verdict"], reason?: string): void {
     if (verdict) this.verdicts.set(node, verdict);
     else if (!this.verdicts.delete(node)) return;
-    this.options.run.state.journal.add(Frame.tasks, [[node.id, [], node.definition.program, { verdict }]]);
+    this.options.run.state.journal.add(Frame.tasks, [[node.id, [], node.definition.program, { verdict, reason }]]);
   }
 
   failUnstarted(node: FlowNode, reason: string): void {
-    this.recordVerdict(node, "failed");
+    this.recordVerdict(node, "failed", reason);
     this.options.states.fail(node, "failed", new NodeError(node.id, "stopped", reason));
   }
 
@@ -125,7 +125,7 @@ export class Results {
     if (outcome === "done") return void (graph.stateOf(node.task) === State.done && states.enter(node, "done"));
     const trouble = details?.value as Partial<Trouble> | undefined;
     if (!attempt.isFinalFailure) {
-      if (!node.error) states.enter(node, "pending");
+      if (!node.error) states.enter(node, "waiting");
       if (trouble?.producer !== undefined) this.remake(nodes[trouble.producer]!);
       return;
     }
@@ -143,7 +143,7 @@ export class Results {
   failWithdrawnNodes(): void {
     const { graph } = this.options.list;
     for (const [node, reason] of this.stopReasons) {
-      if (node.state === "running" || graph.stateOf(node.task) === State.active) continue;
+      if (node.taskState === "running" || graph.stateOf(node.task) === State.running) continue;
       this.stopReasons.delete(node);
       if (graph.stateOf(node.task) === State.failed) this.failUnstarted(node, reason);
     }
@@ -212,7 +212,7 @@ export class Results {
 
   private remake(producer: FlowNode): void {
     const { list, states, run } = this.options;
-    if (producer.state !== "done") return;
+    if (producer.taskState !== "done") return;
     run.warn(`a file of node ${producer.id} has vanished, so that node runs again`);
     list.graph.reset(producer.task);
     states.reopen(states.withDescendants(producer));

@@ -125,9 +125,9 @@ export class Session implements SteeredSession {
     this.results!.failWithdrawnNodes();
     const { graph } = this.list;
     // A resumed body races through its done nodes, and those are listed together once something really runs.
-    if (graph.countIn(State.active) > 0) this.listing!.flush();
+    if (graph.countIn(State.running) > 0) this.listing!.flush();
     const isStuck = this.states.waiters.size > 0 && graph.countIn(State.held) > 0 && !this.isTurnDue &&
-      graph.countIn(State.active) + graph.countIn(State.ready) === 0;
+      graph.countIn(State.running) + graph.countIn(State.ready) === 0;
     this.stuckSince = isStuck ? this.stuckSince ?? now : undefined;
     if (!isStuck || now < this.stuckSince! + STUCK_SECONDS) return;
     const [awaited] = this.states.waiters.keys();

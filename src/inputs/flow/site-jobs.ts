@@ -123,7 +123,7 @@ export class SiteJobs implements JobTasks {
 
   /** Returns false if the node has no job under way. */
   async fetch(node: FlowNode, path: string, to: string): Promise<boolean> {
-    const job = node.state === "running" ? findJob(this.idOf(node)) : undefined;
+    const job = node.taskState === "running" ? findJob(this.idOf(node)) : undefined;
     if (!job?.attempts.at(-1)?.staged) return false;
     await attachJob(job.id).get({ from: path, to: resolve(to) });
     return true;

@@ -3,9 +3,8 @@ import { currentTime } from "../../base/clock.ts";
 import { type Graph, State } from "../../engine/graph/graph.ts";
 import type { FlowNode } from "./node.ts";
 import type { NodeError } from "./node-error.ts";
-import type { NodeState, StateChange } from "./types.ts";
-
-const NAMES: readonly NodeState[] = ["pending", "held", "running", "done", "failed", "blocked"];
+import { FLOW_STATES, type FlowState, publicName } from "./state-names.ts";
+import type { StateChange } from "./types.ts";
 
 export class States {
   readonly waiters = new Map<FlowNode, PromiseWithResolvers<void>>();
@@ -26,11 +25,14 @@ export class States {
   }
 
   /** Every change of state goes through here. */
-  enter(node: FlowNode, state: NodeState, error?: NodeError): void {
+  enter(node: FlowNode, state: FlowState, error?: NodeError): void {
     node.error = error;
-    if (node.state === state) return;
-    this.changes.push(64 * node.task + 8 * NAMES.indexOf(node.state) + NAMES.indexOf(state), currentTime());
-    node.state = state;
+    if (node.taskState === state) return;
+    this.changes.push(
+      64 * node.task + 8 * FLOW_STATES.indexOf(node.taskState) + FLOW_STATES.indexOf(state),
+      currentTime(),
+    );
+    node.taskState = state;
     const waiter = this.waiters.size > 0 && (state === "done" || error) ? this.waiters.get(node) : undefined;
     if (waiter) {
       this.waiters.delete(node);
@@ -41,7 +43,7 @@ export class States {
   }
 
   whenDone(node: FlowNode): Promise<void> {
-    if (node.state === "done") return Promise.resolve();
+    if (node.taskState === "done") return Promise.resolve();
     if (node.error) return Promise.reject(node.error);
     if (!this.waiters.has(node)) this.waiters.set(node, Promise.withResolvers());
     return this.waiters.get(node)!.promise;
@@ -52,7 +54,7 @@ export class States {
     this.enter(node, state, error);
     for (const pending = [node]; pending.length > 0;) {
       for (const child of this.childrenOf(pending.pop()!)) {
-        if (child.state !== "pending" && child.state !== "held") continue;
+        if (child.taskState !== "waiting" && child.taskState !== "held") continue;
         this.enter(child, "blocked", error);
         pending.push(child);
       }
@@ -60,7 +62,7 @@ export class States {
   }
 
   blockIfParentFailed(node: FlowNode): void {
-    if (node.state !== "pending" && node.state !== "held") return;
+    if (node.taskState !== "waiting" && node.taskState !== "held") return;
     const error = node.parents.find((parent) => parent.error)?.error;
     if (error) this.fail(node, "blocked", error);
   }
@@ -77,7 +79,7 @@ export class States {
     for (const node of nodes) {
       const state = this.graph.stateOf(node.task);
       if (state === State.held) this.enter(node, "held");
-      else if (state === State.waiting || state === State.ready) this.enter(node, "pending");
+      else if (state === State.waiting || state === State.ready) this.enter(node, "waiting");
     }
     for (const node of nodes) this.blockIfParentFailed(node);
   }
@@ -105,6 +107,11 @@ export class States {
 
   private changeAt(at: number): StateChange {
     const [code, time] = [this.changes[at]!, this.changes[at + 1]!];
-    return { node: this.nodes[code >> 6]!, from: NAMES[code >> 3 & 7]!, to: NAMES[code & 7]!, time };
+    return {
+      node: this.nodes[code >> 6]!,
+      from: publicName(FLOW_STATES[code >> 3 & 7]!),
+      to: publicName(FLOW_STATES[code & 7]!),
+      time,
+    };
   }
 }

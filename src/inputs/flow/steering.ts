@@ -92,8 +92,8 @@ export class Steering implements NodeActions {
     const { list: { graph }, states } = this.flow;
     if (isHeld) graph.hold(node.task);
     else graph.unhold(node.task);
-    if (node.state === "pending" || node.state === "held") {
-      states.enter(node, graph.stateOf(node.task) === State.held ? "held" : "pending");
+    if (node.taskState === "waiting" || node.taskState === "held") {
+      states.enter(node, graph.stateOf(node.task) === State.held ? "held" : "waiting");
     }
     if (!isHeld) this.flow.whenAdmitted(node, (run) => run.skipIfDone([node.task]));
   }
@@ -101,7 +101,7 @@ export class Steering implements NodeActions {
   stop(node: FlowNode, reason: string): void {
     const { list: { graph }, results } = this.flow;
     this.flow.whenAdmitted(node, (run) => {
-      if (node.state === "done" || node.state === "failed") return;
+      if (node.taskState === "done" || node.taskState === "failed") return;
       run.cancel(node.task);
       const state = graph.stateOf(node.task);
       if (state === State.failed) results!.failUnstarted(node, reason);
@@ -111,7 +111,7 @@ export class Steering implements NodeActions {
 
   markDone(node: FlowNode, value: unknown): void {
     const { list: { graph }, states, specs, results } = this.flow;
-    this.refuseIfActive([node]);
+    this.refuseIfRunning([node]);
     if (node.runsNothing) throw new Refusal(`node ${node.id} runs nothing, so it cannot be marked done`);
     const missing = missingOutput(specs.folderOf(node), node.outputs);
     if (missing !== undefined) {
@@ -120,7 +120,7 @@ export class Steering implements NodeActions {
     const bytes = encodeValue("the value", value);
     node.isWanted = true;
     this.flow.whenAdmitted(node, ({ commits }) => {
-      if (node.state === "done") return;
+      if (node.taskState === "done") return;
       const hadError = node.error !== undefined;
       results!.recordVerdict(node, "done");
       results!.keep(node, bytes);
@@ -135,7 +135,7 @@ export class Steering implements NodeActions {
     const { list: { graph }, states, results } = this.flow;
     this.flow.whenAdmitted(node, () => {
       const affected = states.withDescendants(node);
-      this.refuseIfActive(affected);
+      this.refuseIfRunning(affected);
       // The scheduler stops at a failed node, and does not look past it.
       for (const member of affected) {
         graph.reset(member.task);
@@ -152,12 +152,12 @@ export class Steering implements NodeActions {
 
   private hasStarted({ task }: FlowNode): boolean {
     const state = this.flow.list.graph.stateOf(task);
-    return state === State.active || state === State.done;
+    return state === State.running || state === State.done;
   }
 
-  private refuseIfActive(nodes: Iterable<FlowNode>): void {
+  private refuseIfRunning(nodes: Iterable<FlowNode>): void {
     for (const { task, id } of nodes) {
-      if (this.flow.list.graph.stateOf(task) === State.active) {
+      if (this.flow.list.graph.stateOf(task) === State.running) {
         throw new Refusal(`node ${id} is running; stop it, and await it, first`);
       }
     }

@@ -9,6 +9,7 @@ import { writeAll } from "../../base/print.ts";
 import { Signal } from "../../base/status.ts";
 import { describeCrash, functionThreads } from "./caller.ts";
 import type { Thrown } from "./stack.ts";
+import type { TaskState } from "../../base/task-state.ts";
 import { asKnownTask, type Task } from "./tasks.ts";
 import { decode, encodeArguments } from "./values.ts";
 
@@ -33,7 +34,8 @@ export interface ThreadPool extends Disposable {
 type Start<T> = (done: (value: T) => void, fail: (error: unknown) => void) => () => void;
 
 class PoolEntry<T> implements PoolTask<T> {
-  state: PoolTaskState = "queued";
+  private taskState: Extract<TaskState, "waiting" | "running" | "done" | "failed"> = "waiting";
+  private isCancelled = false;
   private readonly outcome = Promise.withResolvers<T>();
   private end: (() => void) | undefined;
 
@@ -44,19 +46,28 @@ class PoolEntry<T> implements PoolTask<T> {
 
   then: PromiseLike<T>["then"] = (onValue, onError) => this.outcome.promise.then(onValue, onError);
 
+  get state(): PoolTaskState {
+    return this.isCancelled ? "cancelled" : this.taskState === "waiting" ? "queued" : this.taskState;
+  }
+
   run(): void {
-    this.state = "running";
+    this.taskState = "running";
     this.end = this.start((value) => this.settle("done", value), (error) => this.settle("failed", error));
   }
 
   cancel(): void {
-    if (this.state === "running") this.end!();
-    this.settle("cancelled", new DroverError("the task was cancelled"));
+    if (this.taskState === "running") this.end!();
+    this.isCancelled ||= !this.isOver;
+    this.settle("failed", new DroverError("the task was cancelled"));
   }
 
-  private settle(state: PoolTaskState, result: unknown): void {
-    if (this.state !== "queued" && this.state !== "running") return;
-    this.state = state;
+  private get isOver(): boolean {
+    return this.taskState === "done" || this.taskState === "failed";
+  }
+
+  private settle(state: "done" | "failed", result: unknown): void {
+    if (this.isOver) return;
+    this.taskState = state;
     if (state === "done") this.outcome.resolve(result as T);
     else this.outcome.reject(result);
     this.onOver(this);
