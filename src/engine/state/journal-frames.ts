@@ -2,9 +2,9 @@
 // kind (1), MessagePack payload. It is only ever appended to. A reader that meets damage looks for the next magic,
 // so a torn frame costs its own rows and no more.
 import { Buffer } from "node:buffer";
-import { crc32 } from "node:zlib";
 import { Packr } from "msgpackr/pack";
 import { Refusal, trying } from "../../base/errors.ts";
+import { crc32 } from "./checksum.ts";
 import type { Disk } from "./disk.ts";
 import { type FrameContents, type FrameKind, JOURNAL_VERSION } from "./journal-records.ts";
 

@@ -2,9 +2,9 @@
 // A block is cut only from the end of its file, and only when its bytes are recognisably ours.
 import { Buffer } from "node:buffer";
 import process from "node:process";
-import { crc32 } from "node:zlib";
 import { trying } from "../../base/errors.ts";
 import { CHUNK_BYTES, HEAD_BYTES } from "../protocol/messages.ts";
+import { crc32 } from "./checksum.ts";
 import type { Disk, ReadableFile } from "./disk.ts";
 import type { BlockRow } from "./journal-records.ts";
 
