@@ -13,9 +13,10 @@ import {
   slotInHeldRoom,
 } from "./hold";
 import { freeCpus, slotHost } from "./hosts";
+import { forgetShortTime, needTimeUntil, wasTimeShort } from "./lifetimes";
 import { parkOnLimit, waitsForLimit } from "./limits";
 import { outbox } from "./mailbox";
-import { beginPass, cannotFinishInTime, decide, decisionCount, now } from "./pass";
+import { beginPass, cannotFinishInTime, decide, decisionCount, expectedEndOf, now } from "./pass";
 import {
   ANY_HOST,
   bestQueue,
@@ -32,7 +33,7 @@ import {
 } from "./queues";
 import { instantTasks, makeReady } from "./readiness";
 import { isInstant, maySpan, requestPool } from "./requests";
-import { findSlot, fitsOneHost, hasFreeSlot, mayHaveRoom, noteNothingFits } from "./room";
+import { findSlot, fitsOneHost, hasFreeSlot, mayHaveRoom, noteNothingFits, searchEveryHost } from "./room";
 import { occupy, occupyWholeHosts, slotDevices, slotEnd } from "./slots";
 import { DEFERRED, enter, outranks, READY, request, runtime, state } from "./tasks";
 
@@ -63,6 +64,7 @@ function placeHead(queue: i32): i32 {
   const rule = queueRule[queue];
   if (state[task] != READY || cannotFinishInTime(task) || (rule <= 0 && groupHost(task) != NONE)) return MISPLACED;
   if (waitsForLimit(task)) return PARKED;
+  needTimeUntil(expectedEndOf(task));
   if (needsWholeHosts(request[task])) return gatherIdleHosts(request[task], queue != heldFor) ? WHOLE_HOSTS : NONE;
   const slot = findSlot(request[task], rule);
   const isBrief = runtime[task] > 0 && runtime[task] <= backfillSeconds && requestPool[request[task]] == 0;
@@ -80,6 +82,7 @@ function takeHead(queue: i32, place: i32): void {
   }
   let slot = place;
   if (place == WHOLE_HOSTS) {
+    needTimeUntil(expectedEndOf(task));
     gatherIdleHosts(request[task], queue != heldFor);
     slot = occupyWholeHosts(gang, request[task]);
   } else occupy(slot, request[task]);
@@ -162,8 +165,11 @@ export function dispatch(time: f64, secondsLeft: f64, most: i32): i32 {
   // These finish at once and may release more urgent tasks, so they get a pass of their own.
   if (outbox.length > 0) return outbox.length;
   tidyQueues();
+  forgetShortTime();
   fillFreeSlots();
-  if (decisionCount() < most) noteNothingFits();
+  needTimeUntil(0);
+  if (wasTimeShort) searchEveryHost();
+  else if (decisionCount() < most) noteNothingFits();
   return outbox.length;
 }
 

@@ -1,5 +1,6 @@
 // Hosts own CPUs, memory and GPUs; slots are the places on them where one task runs at a time.
 import { Column, List, NONE } from "./column";
+import { hostDeadline } from "./lifetimes";
 import { WHOLE_GPU } from "./requests";
 
 const MOST_GPUS = 32;
@@ -15,6 +16,8 @@ export const freeGpus = new List<i32>();
 /** Reached only through a pool that names it. */
 export const isPrivate = new List<bool>();
 export const isOpen = new List<bool>();
+/** The batch job that it belongs to, as a number from 0 with none left out. */
+export const hostAllocation = new List<i32>();
 /** A host's slots have consecutive numbers. */
 export const firstSlot = new List<i32>();
 export const slotCount = new List<i32>();
@@ -45,6 +48,8 @@ export function createHost(cpus: i32, memory: i32, gpus: i32, hidden: bool): i32
   freeGpus.push(min(gpus, MOST_GPUS) * WHOLE_GPU);
   isPrivate.push(hidden);
   isOpen.push(true);
+  hostAllocation.push(0);
+  hostDeadline.push(Infinity);
   firstSlot.push(slotHost.length);
   slotCount.push(0);
   busySlots.push(0);

@@ -8,7 +8,7 @@ export { addLimit } from "./limits";
 export { forbidPrefetch, prefetchChild, prefetchReady, urgentChildOf } from "./prefetch";
 export { hasFreeSlot, roomFor } from "./room";
 export { inboxAddress, outboxAddress } from "./mailbox";
-export { stopAvoidingHosts } from "./queues";
+export { stopAvoidingHosts, stopAwaitingHost } from "./queues";
 export {
   enqueueIfFree,
   fail,
@@ -23,9 +23,19 @@ export {
   unhold,
 } from "./readiness";
 export { addRequest, addUse, setPool } from "./requests";
+export { addInheritedHost, describeHost, groupHostOf, occupyFor, setGroupHost, undefer, withhold } from "./roster";
 export { earlyEdgeCount, expectDag, finishDag, linesScanned, scanDag, textAddress } from "./scan-dag";
 export { scanRescue } from "./scan-rescue";
-export { addHost, addSlots, busySlotCount, listSpannedHosts, retireSlot, setHostOpen, vacate } from "./slots";
+export {
+  addHost,
+  addSlots,
+  busySlotCount,
+  listSpannedHosts,
+  retireSlot,
+  setHostOpen,
+  setHostReady,
+  vacate,
+} from "./slots";
 export {
   addTask,
   countIn,

@@ -15,6 +15,11 @@ export function cannotFinishInTime(task: i32): bool {
   return runtime[task] > secondsLeft && (flags[task] & RESTARTABLE) == 0;
 }
 
+/** When the task would end if it started now; 0 if that is unknown, or if it loses nothing by being cut short. */
+export function expectedEndOf(task: i32): f64 {
+  return runtime[task] == 0 || (flags[task] & RESTARTABLE) != 0 ? 0 : now + runtime[task];
+}
+
 export function decide(task: i32, slot: i32, devices: u32): void {
   enter(task, ACTIVE);
   outbox.push(task);

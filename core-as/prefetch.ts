@@ -3,7 +3,8 @@
 import { NONE } from "./column";
 import { edgeChild, firstEdge, nextEdge } from "./edges";
 import { isOpen } from "./hosts";
-import { cannotFinishInTime } from "./pass";
+import { hostDeadline } from "./lifetimes";
+import { cannotFinishInTime, expectedEndOf } from "./pass";
 import { popReady, queueHead, queueRule, topQueue } from "./queues";
 import { fitsWithin } from "./requests";
 import { isAllowed } from "./room";
@@ -28,7 +29,7 @@ const CHILDREN_EXAMINED = 16;
 
 function mayPrefetch(task: i32, host: i32, reserved: i32, longestSeconds: f32): bool {
   return isOpen[host] && (flags[task] & NO_PREFETCH) == 0 && group[task] == 0 && runtime[task] <= longestSeconds &&
-    fitsWithin(request[task], reserved) && !cannotFinishInTime(task);
+    fitsWithin(request[task], reserved) && !cannotFinishInTime(task) && expectedEndOf(task) <= hostDeadline[host];
 }
 
 /** Takes the first ready task of all if it can wait on that host, so the order of starts is kept. Otherwise NONE. */

@@ -155,13 +155,19 @@ export function topQueue(): i32 {
 
 /** Lets the retries that wait for another host run on any. */
 export function stopAvoidingHosts(): void {
-  for (let queue = 0; queue < queueHead.length; queue++) {
-    if (queueRule[queue] >= 0) continue;
-    unparkQueue(queue);
-    const head = queueHead[queue];
-    if (head == NONE) continue;
-    setHead(queue, NONE);
-    const open = queueFor(queueRequest[queue], queueBand[queue], ANY_HOST);
-    setHead(open, meld(queueHead[open], head));
-  }
+  for (let queue = 0; queue < queueHead.length; queue++) if (queueRule[queue] < 0) dropRule(queue);
+}
+
+/** Lets the tasks that wait for this one host run on any, unless their group is still tied to it. */
+export function stopAwaitingHost(host: i32): void {
+  for (let queue = 0; queue < queueHead.length; queue++) if (queueRule[queue] == host + 1) dropRule(queue);
+}
+
+function dropRule(queue: i32): void {
+  unparkQueue(queue);
+  const head = queueHead[queue];
+  if (head == NONE) return;
+  setHead(queue, NONE);
+  const open = queueFor(queueRequest[queue], queueBand[queue], ANY_HOST);
+  setHead(open, meld(queueHead[open], head));
 }

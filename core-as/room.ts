@@ -15,6 +15,7 @@ import {
   poolHost,
   poolSize,
 } from "./hosts";
+import { hasTime } from "./lifetimes";
 import { NO_OFFER, OfferTree } from "./offers";
 import { requestCpus, requestGpus, requestMemory, requestPool, WHOLE_GPU } from "./requests";
 
@@ -88,7 +89,7 @@ export function mayHaveRoom(cpus: i32, memory: i32, gpus: i32): bool {
 /** Whether the host would hold the request if it were idle. */
 export function canHold(host: i32, request: i32): bool {
   return isOpen[host] && requestCpus[request] <= hostCpus[host] && requestMemory[request] <= hostMemory[host] &&
-    requestGpus[request] <= hostGpuReach[host] * WHOLE_GPU;
+    requestGpus[request] <= hostGpuReach[host] * WHOLE_GPU && hasTime(host);
 }
 
 export function isAllowed(host: i32, request: i32, rule: i32): bool {
@@ -99,6 +100,7 @@ export function isAllowed(host: i32, request: i32, rule: i32): bool {
 /** A free slot of the host where the request fits, not counting what is held; or NONE. */
 export function slotOn(host: i32, request: i32): i32 {
   if (!isOpen[host] || requestCpus[request] > freeCpus[host] || requestMemory[request] > freeMemory[host]) return NONE;
+  if (!hasTime(host)) return NONE;
   let slot = firstFreeSlot[host];
   if (requestGpus[request] == 0) return slot;
   while (slot != NONE && chooseGpus(slot, requestGpus[request]) == 0) slot = nextFreeSlot[slot];

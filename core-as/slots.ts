@@ -35,6 +35,9 @@ const isSpanning = new List<bool>();
 const isRetired = new List<bool>();
 /** For each host, the slots that are not retired. */
 const liveSlots = new List<i32>();
+/** Besides the lack of live slots, two things close a host: a quarantine, and its worker not being ready yet. */
+const isQuarantined = new List<bool>();
+const isReady = new List<bool>();
 
 let busySlotTotal: i32 = 0;
 export let lastVacatedHost: i32 = 0;
@@ -43,6 +46,8 @@ export function addHost(cpus: i32, memory: i32, gpus: i32, hidden: bool): i32 {
   const host = createHost(cpus, memory, gpus, hidden);
   nextWholeHost.push(NONE);
   liveSlots.push(0);
+  isQuarantined.push(false);
+  isReady.push(true);
   addRoomForHost();
   return host;
 }
@@ -79,9 +84,14 @@ function charge(slot: i32, sign: i32): void {
 }
 
 export function occupy(slot: i32, request: i32): void {
+  const devices = requestGpus[request] == 0 || isSpanning[slot] ? 0 : chooseGpus(slot, requestGpus[request]);
+  occupyDevices(slot, request, devices);
+}
+
+export function occupyDevices(slot: i32, request: i32, devices: u32): void {
   removeFreeSlot(slot);
   slotRequest[slot] = request;
-  slotDevices[slot] = requestGpus[request] == 0 || isSpanning[slot] ? 0 : chooseGpus(slot, requestGpus[request]);
+  slotDevices[slot] = devices;
   isBusy[slot] = true;
   charge(slot, 1);
 }
@@ -132,6 +142,7 @@ export function listSpannedHosts(slot: i32): i32 {
 
 /** The slot's rank is gone. */
 export function retireSlot(slot: i32): void {
+  if (isRetired[slot]) return;
   isRetired[slot] = true;
   if (!isBusy[slot]) removeFreeSlot(slot);
   const host = slotHost[slot];
@@ -141,10 +152,20 @@ export function retireSlot(slot: i32): void {
   for (let other = firstSlot[host]; other < firstSlot[host] + slotCount[host] && hostGpus[host] > 0; other++) {
     if (!isRetired[other]) hostGpuReach[host] = max(hostGpuReach[host], <i32> popcnt(slotGpuReach[other]));
   }
-  setHostOpen(host, isOpen[host]);
+  refreshOpen(host);
 }
 
 export function setHostOpen(host: i32, open: bool): void {
-  isOpen[host] = open && liveSlots[host] > 0;
+  isQuarantined[host] = !open;
+  refreshOpen(host);
+}
+
+export function setHostReady(host: i32, ready: bool): void {
+  isReady[host] = ready;
+  refreshOpen(host);
+}
+
+function refreshOpen(host: i32): void {
+  isOpen[host] = isReady[host] && !isQuarantined[host] && liveSlots[host] > 0;
   refreshRoom(host);
 }

@@ -51,6 +51,7 @@ export const THREAD_ENTRIES: string[] = [
   "src/api/thread.ts",
   "src/engine/writer-thread.ts",
   "src/runners/wasi-thread.ts",
+  "src/system/network-thread.ts",
 ];
 
 /**

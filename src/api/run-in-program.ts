@@ -4,7 +4,7 @@ import process from "node:process";
 import { DroverError, ExitCode, Refusal, trying } from "../base/errors.ts";
 import { describeStop } from "../engine/coordinator/wording.ts";
 import { DEFAULT_OPTIONS, type RunOptions } from "../engine/run/options.ts";
-import { exitCodeOf } from "../engine/run/run.ts";
+import { exitCodeOf } from "../engine/run/exit-code.ts";
 import { runWorkflow } from "./run.ts";
 import { liveOwner } from "../engine/state/owner.ts";
 import { statePaths } from "../engine/state/paths.ts";

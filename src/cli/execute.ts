@@ -7,7 +7,7 @@ import { NoCapableHost } from "../engine/graph/scheduler.ts";
 import { detectLauncher } from "../system/mpi/launcher.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
 import type { RunOptions } from "../engine/run/options.ts";
-import { exitCodeOf } from "../engine/run/run.ts";
+import { exitCodeOf } from "../engine/run/exit-code.ts";
 import { runWorkflow } from "../api/run.ts";
 
 /** A launcher that kills the other ranks when one fails would report their signal instead of our code. */

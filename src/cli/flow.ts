@@ -19,7 +19,7 @@ import { someOf } from "../engine/state/rescue.ts";
 import { execute } from "./execute.ts";
 
 export type FlowFlags = Partial<
-  Pick<FlowOptions, "name" | "mode" | "resources" | "rescue" | "tries" | "timeout">
+  Pick<FlowOptions, "name" | "mode" | "resources" | "rescue" | "tries" | "timeout" | "elastic">
 >;
 
 function notExported(path: string): Refusal {

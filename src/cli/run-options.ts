@@ -127,6 +127,12 @@ function groupedOptions(): Record<string, Option[]> {
       option("--rank-timeout <duration>", "give up on a rank that is silent this long (default: 30s)", duration),
       option("--no-sleep-on-recv", "poll for messages without sleeping"),
     ],
+    "Elastic runs:": [
+      option("--elastic", "join the run that other processes have started, or start it; uses TCP and no MPI")
+        .conflicts(["nolock", "mpiLib"]),
+      option("--idle-timeout <duration>", "leave after this long with nothing to do (default: never)", duration),
+      option("--interface <name>", "the network to listen on, such as ib0 (default: all)"),
+    ],
     "Pegasus:": [
       option("--pegasus", "write cluster records and pegasus-mpi-cluster's messages"),
       option("--jobstate-log", "write jobstate.log"),
@@ -172,6 +178,14 @@ export function resolveRunOptions(flags: Partial<RunOptions>): RunOptions {
   };
   if (options.setAffinity && options.hostCpus) throw new Refusal("--host-cpus is not compatible with --set-affinity");
   if (options.rankTimeout < 1) throw new Refusal("--rank-timeout must be at least 1s");
+  if (options.elastic && options.skipRescue) {
+    throw new Refusal(
+      "-s cannot go with --elastic, or each process that joins would start afresh; remove the rescue file instead",
+    );
+  }
+  if (!options.elastic && (options.idleTimeout ?? options.interface) !== undefined) {
+    throw new Refusal(`${options.interface === undefined ? "--idle-timeout" : "--interface"} needs --elastic`);
+  }
   options.pegasus ||= options.monitordHack;
   return options;
 }

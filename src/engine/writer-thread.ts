@@ -5,6 +5,7 @@ import { lastErrno } from "../../ffi/errno.ts";
 import { currentTime } from "../base/clock.ts";
 import { causeOf } from "../base/errors.ts";
 import { realDisk } from "./state/disk.ts";
+import { fencedWriter, realLease, removeSecret } from "./state/lease.ts";
 import { ownerLock } from "./state/owner.ts";
 import type { Parcel, WriterSetup } from "./state/writer/link.ts";
 import { brokenAnswer, codec, type WriteAnswer, type WriteBatch } from "./state/writer/requests.ts";
@@ -25,6 +26,10 @@ function sendAnswer(fd: number, answer: WriteAnswer): void {
 }
 
 function handlerFor({ settings }: WriterSetup): (batch: WriteBatch) => WriteAnswer {
+  const { owner, paths } = settings;
+  if (owner?.elastic) {
+    return fencedWriter(settings, realDisk, currentTime, realLease(paths.owner, owner), () => removeSecret(paths));
+  }
   const lock = settings.owner && ownerLock(settings.paths.owner, settings.owner.jobId);
   try {
     const writer = new Writer(settings, realDisk, currentTime, lock);

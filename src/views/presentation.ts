@@ -47,6 +47,7 @@ export async function present(
       screen: await openScreen(source.kind === "flow"),
       workflow,
       verbosity,
+      isElastic: options.elastic,
       showsProgress: options.progress && !workflow.usesTerminal,
     });
   const outputs: Outputs = { merged, recordOf: pegasus?.recordOf, beforeWrite: display.beforeOutput?.bind(display) };

@@ -8,7 +8,7 @@ const RUN = `
 import { loadDag } from "${ROOT}/src/inputs/dag/dag.ts";
 import { DEFAULT_OPTIONS } from "${ROOT}/src/engine/run/options.ts";
 import { runWorkflow } from "${ROOT}/src/api/run.ts";
-import { exitCodeOf } from "${ROOT}/src/engine/run/run.ts";
+import { exitCodeOf } from "${ROOT}/src/engine/run/exit-code.ts";
 import files from "./files.json";
 const load = (defaults) => {
   const dag = loadDag("w.dag", defaults);

@@ -11,6 +11,13 @@ import type { Roster } from "./roster.ts";
 import type { Verdicts } from "./verdicts.ts";
 import { type Member, type SentAttempt, WorkerQueue } from "./worker-queue.ts";
 
+/** What a task that is running already takes up. */
+export interface Reservation {
+  readonly slot: number;
+  readonly devices: number;
+  readonly cpuIds: readonly number[] | undefined;
+}
+
 export class Assignments {
   /** Attempts that workers have, started or not. */
   count = 0;
@@ -54,10 +61,39 @@ export class Assignments {
       this.events.cpusFragmented(attempt);
     }
     // A restart must know that this attempt may have left a forward source behind, so its start is recorded first.
-    if (attempt.spec.options.fileForwards) this.ledger.afterWritten(this.roster.hold(member));
+    if (attempt.spec.options.fileForwards || member.info.recordsStartsFirst) {
+      this.ledger.afterWritten(this.roster.hold(member));
+    }
     this.send(attempt, 0);
     this.start(attempt, slot, now);
     return attempt;
+  }
+
+  /** Takes on an attempt that the worker began under another coordinator. One that has ended has no reservation. */
+  adopt(member: Member, task: number, reservation: Reservation | undefined, startedAt: number): SentAttempt {
+    const { slot = NONE, devices = 0, cpuIds } = reservation ?? {};
+    const queue = new WorkerQueue(member, ~slot, this.scheduler.requestNumberOf(task), slot, devices);
+    const attempt = this.create(task, queue);
+    if (reservation) {
+      member.queues.set(queue.number, queue);
+      queue.width = 1;
+      if (cpuIds) this.cpus.inherit(slot, member.info.host, cpuIds);
+      const hosts = this.scheduler.spannedHosts(slot);
+      if (hosts.length > 0) attempt.spannedHosts = hosts;
+    }
+    member.attempts.set(task, attempt);
+    this.count++;
+    this.start(attempt, reservation ? slot : member.firstSlot, startedAt);
+    return attempt;
+  }
+
+  /** Leaves every attempt to the next coordinator. Nothing can be assigned afterwards. */
+  forgetAll(): void {
+    for (const member of this.roster.members) {
+      member.attempts.clear();
+      member.queues.clear();
+    }
+    this.count = this.running = this.waiting = 0;
   }
 
   /** Sends a task to wait in a queue for at most `maxWait` seconds, and for the success of `parent` if there is one. */

@@ -1,7 +1,7 @@
 // Drives a run: messages in, decisions out. It has no clock, file or process of its own, so a simulator can drive it.
 import { assert } from "../../base/assert.ts";
 import { causeOf } from "../../base/errors.ts";
-import { describeStatus, statusOfExit } from "../../base/status.ts";
+import { describeStatus, Signal, statusOfExit } from "../../base/status.ts";
 import { counted, formatDuration } from "../../base/units.ts";
 import { NONE } from "../graph/core.ts";
 import { type Graph, State } from "../graph/graph.ts";
@@ -16,14 +16,16 @@ import type {
   ToCoordinator,
   WorkerSettings,
 } from "../protocol/messages.ts";
-import { HeartbeatTimer } from "../protocol/heartbeat.ts";
+import { elasticExtraPeriods, HeartbeatTimer } from "../protocol/heartbeat.ts";
 import { Assignments } from "./assignments.ts";
 import type { Attempt, EndedAttempt, Events, Layout, Listener, StopReason, Summary } from "./events.ts";
 import { broadcastTo } from "./events.ts";
 import { type Ledger, waitsForLedger } from "./ledger.ts";
+import { Membership } from "./membership.ts";
 import { Prefetcher } from "./prefetcher.ts";
 import { Roster } from "./roster.ts";
 import type { Member } from "./worker-queue.ts";
+import type { Inheritance } from "./takeover.ts";
 import { Tally } from "./tally.ts";
 import { Timers } from "../../base/timers.ts";
 import { type RetryDecision, Verdicts } from "./verdicts.ts";
@@ -55,6 +57,8 @@ export interface CoordinatorOptions {
   review?(attempt: EndedAttempt): RetryDecision | undefined;
   /** Default: true. */
   readonly usesQuarantine?: boolean;
+  /** Makes the run elastic: the layout has only the private hosts, and workers join by themselves. */
+  readonly inheritance?: Inheritance;
 }
 
 export class Coordinator {
@@ -72,20 +76,24 @@ export class Coordinator {
   private readonly events: Events;
   private readonly heartbeat: HeartbeatTimer;
   private readonly timers = new Timers();
+  private readonly settings: WorkerSettings;
+  private readonly membership: Membership | undefined;
   /** Successes that could still fail in the ledger, each with what `review` said. */
   private readonly unjudged = new Map<Attempt, RetryDecision | undefined>();
   private unreadyWorkers: number;
   private stopReason: StopReason | undefined;
+  private hasHandedOver = false;
   private isSummarised = false;
   private hasMoreToDo = false;
 
   /** Throws a Refusal if a task fits no host. */
   constructor(private readonly options: CoordinatorOptions, private now: number) {
-    const { workflow, layout, link, ledger, workerSettings: settings } = options;
+    const { workflow, layout, link, ledger, inheritance } = options;
+    const settings = this.settings = { ...options.workerSettings, childrenAwaitOutput: ledger.writesOutputToFiles };
     this.graph = workflow.graph;
     this.tally = new Tally(this.graph, layout, now);
     this.events = broadcastTo([this.tally, ...options.listeners]);
-    this.scheduler = new Scheduler(workflow);
+    this.scheduler = new Scheduler(workflow, inheritance !== undefined);
     this.roster = new Roster(layout, this.scheduler, link);
     this.verdicts = new Verdicts(
       this.graph,
@@ -98,7 +106,8 @@ export class Coordinator {
     this.assignments = new Assignments(workflow, this.scheduler, this.roster, ledger, this.events, this.verdicts);
     this.prefetcher = new Prefetcher(this.graph, this.scheduler, this.roster, this.assignments);
     this.heartbeat = new HeartbeatTimer(settings.silenceLimit, now);
-    this.unreadyWorkers = layout.workers.length;
+    this.membership = inheritance && this.createMembership(inheritance);
+    this.unreadyWorkers = inheritance ? 0 : layout.workers.length;
     if (this.events.wantsQueued) this.scheduler.noteQueuedTasks();
     this.admit();
     ledger.attach({ send: (to, message) => link.send(to, message), stored: (attempt) => this.onStored(attempt) });
@@ -107,8 +116,7 @@ export class Coordinator {
 
   /** Welcomes the workers. Tasks start once all are ready. */
   start(): void {
-    const { layout, link, ledger, workerSettings } = this.options;
-    const settings = { ...workerSettings, childrenAwaitOutput: ledger.writesOutputToFiles };
+    const { options: { layout, link }, settings } = this;
     this.events.registered(layout);
     for (const { info } of this.roster.members) {
       const { address, hostRank, slots, ranks } = info;
@@ -121,12 +129,14 @@ export class Coordinator {
 
   /** The latest time at which `step` must be called if no message comes. */
   get nextStepAt(): number {
+    if (this.isInDoubt) return this.options.ledger.nextStepAt;
     if (this.hasMoreToDo) return this.now;
     return Math.min(
       this.timers.nextAt,
       this.heartbeat.nextAt,
       this.options.ledger.nextStepAt,
       this.prefetcher.nextRecallAt,
+      this.membership && !this.stopReason ? this.membership.nextStepAt : Infinity,
       this.events.nextTickAt(),
     );
   }
@@ -166,9 +176,14 @@ export class Coordinator {
     else if (this.graph.stateOf(task) !== State.done) this.graph.markFailed(task);
   }
 
-  /** The one way in which a run ends early. Only an error can change the reason later. */
+  /**
+   * The one way in which a run ends early. Only an error can change the reason later. An elastic run goes on without
+   * this process, unless the reason is an error.
+   */
   stop(reason: StopReason): void {
-    const earlier = this.stopReason;
+    const earlier = this.stopReason, { leaseLoss } = this.options.ledger;
+    if (this.membership && leaseLoss) return this.handOver({ kind: "left", ...leaseLoss });
+    if (this.membership && reason.kind !== "error") return earlier ? undefined : this.membership.leave(reason);
     if (earlier && (reason.kind !== "error" || earlier.kind === "error")) return;
     this.stopReason = reason;
     this.events.stopping(reason);
@@ -185,6 +200,7 @@ export class Coordinator {
 
   /** Ends a stopping run at the next step, without waiting for its tasks. */
   abandon(): void {
+    if (this.membership) this.handOver({ kind: "signal", signal: Signal.interrupt });
     this.timers.add(0, () => this.giveUp("interrupted"));
   }
 
@@ -195,10 +211,14 @@ export class Coordinator {
     this.hasMoreToDo = false;
     let hasHeard = true;
     try {
+      this.membership?.beginStep(now);
+      if (this.isInDoubt) this.options.ledger.step(now, true);
+      if (this.isInDoubt) return false;
       hasHeard = this.receive();
       this.timers.runDue(now);
       if (this.heartbeat.isDue(now)) this.exchangeHeartbeats();
       this.options.ledger.step(now, this.stopReason !== undefined || this.assignments.count === 0);
+      if (!this.stopReason) this.membership?.step();
       this.dispatch();
       this.events.tick(now);
     } catch (error) {
@@ -207,6 +227,36 @@ export class Coordinator {
     this.sendAssignments();
     if (this.isOver()) this.finish();
     return hasHeard;
+  }
+
+  private get isInDoubt(): boolean {
+    return this.membership?.isInDoubt === true && !this.hasHandedOver;
+  }
+
+  private createMembership(inheritance: Inheritance): Membership {
+    const { options: { workflow, ledger }, settings, scheduler, roster, assignments, verdicts, events } = this;
+    return new Membership(
+      {
+        ...{ workflow, ledger, settings, scheduler, roster, assignments, verdicts, events },
+        takeBackAll: (member, reason) => this.takeBackAll(member, "lost", reason),
+        concludeLost: (task, reason) =>
+          this.concludeUnreported(assignments.startInstant(task, this.now), "lost", reason),
+        handOver: (reason) => this.handOver(reason),
+      },
+      inheritance,
+      this.now,
+    );
+  }
+
+  /** Takes no further result and tells the workers nothing. The term ends when what has come is on record. */
+  private handOver(reason: StopReason): void {
+    if (this.hasHandedOver) return;
+    this.hasHandedOver = this.hasMoreToDo = true;
+    this.sendAssignments();
+    this.assignments.forgetAll();
+    this.tally.handOver();
+    this.events.stopping(this.stopReason = reason);
+    this.timers.add(this.now + this.settings.grace + KILL_WAIT_SECONDS, () => this.options.ledger.abandon());
   }
 
   private sendAssignments(): void {
@@ -220,7 +270,10 @@ export class Coordinator {
       const { from, message } = envelope;
       if (message.kind === "report") results += message.results.length + message.returned.length;
       const member = this.roster.heardFrom(from);
-      if (member) this.onMessage(member, message);
+      // Once the run has stopped nobody is let in, and after a hand-over only streams are still fetched.
+      const isForMembership = !this.stopReason || message.kind === "gone";
+      if (isForMembership && this.membership?.onMessage(from, message)) continue;
+      if (member && (!this.hasHandedOver || message.kind === "chunk")) this.onMessage(member, message);
     }
     return this.hasMoreToDo = true;
   }
@@ -243,13 +296,16 @@ export class Coordinator {
   private onReady(member: Member, script: HostScriptResult | undefined): void {
     member.isReady = true;
     if (script) this.events.hostScriptEnded(member.info, script);
-    if (script && script.status !== 0 && !this.stopReason) {
+    let failure: string | undefined;
+    if (script && script.status !== 0) {
       const { hostScript, hostScriptTimeout } = this.options.workerSettings;
       const how = script.timedOut
         ? `timed out after ${formatDuration(hostScriptTimeout)}`
         : `failed: ${script.reason ?? describeStatus(script.status)}`;
-      this.stop({ kind: "error", message: `host script ${hostScript} on ${member.info.host.name} ${how}` });
+      failure = `host script ${hostScript} on ${member.info.host.name} ${how}`;
     }
+    if (this.membership) return this.membership.noteReady(member, failure);
+    if (failure !== undefined && !this.stopReason) this.stop({ kind: "error", message: failure });
     if (--this.unreadyWorkers === 0 && !this.stopReason) this.events.begun();
   }
 
@@ -257,6 +313,7 @@ export class Coordinator {
   private onReport(member: Member, { results, starts, returned }: Report): void {
     const { assignments, now } = this;
     member.owesReport = false;
+    member.reportedResults += results.length;
     for (let at = 0, next = 0; at <= results.length; at++) {
       for (; next < starts.length && starts[next + 1] === at; next += 2) {
         assignments.noteStart(member, starts[next]!, now);
@@ -279,8 +336,12 @@ export class Coordinator {
 
   /** If listeners have heard that it started, they must hear that it ended. */
   private takeBack(attempt: Attempt, outcome: Outcome, reason?: string): void {
-    const { task, slot, startedAt: start } = attempt;
-    if (slot === NONE) return this.verdicts.giveBack(task);
+    if (attempt.slot === NONE) this.verdicts.giveBack(attempt.task);
+    else this.concludeUnreported(attempt, outcome, reason);
+  }
+
+  private concludeUnreported(attempt: Attempt, outcome: Outcome, reason: string | undefined): void {
+    const { task, startedAt: start } = attempt;
     const [seconds, status] = [this.now - start, statusOfExit(1)];
     this.conclude(attempt, { task, start, seconds, cpuSeconds: 0, status, outcome, details: { reason } });
   }
@@ -302,6 +363,7 @@ export class Coordinator {
       this.unjudged.delete(attempt);
     }
     this.events.ended(attempt);
+    this.membership?.noteStored(attempt);
   }
 
   private get reachedMaxFailures(): boolean {
@@ -320,7 +382,11 @@ export class Coordinator {
       if (!this.mayStartTasks || ledger.isFull) return;
       if (pass === PASSES_PER_STEP) return void (this.hasMoreToDo = true);
       if (this.events.wantsQueued) { for (const task of this.scheduler.takeQueuedTasks()) this.events.queued(task); }
-      const decisions = this.scheduler.dispatch(now, deadline - now, DECISIONS_PER_PASS);
+      const decisions = this.scheduler.dispatch(
+        now,
+        this.membership?.secondsLeft ?? deadline - now,
+        DECISIONS_PER_PASS,
+      );
       for (let at = 0; at < decisions.length; at += 3) {
         const task = decisions[at]!;
         const slot = decisions[at + 1]!;
@@ -342,7 +408,11 @@ export class Coordinator {
 
   /** While the file system stalls, a silent worker is probably waiting for it too, in starting a task. */
   private exchangeHeartbeats(): void {
-    for (const member of this.roster.exchangeHeartbeats(!this.options.ledger.isStalled)) this.loseSilent(member);
+    const extraPeriods = this.membership ? elasticExtraPeriods(this.settings.silenceLimit) : 0;
+    for (const member of this.roster.exchangeHeartbeats(!this.options.ledger.isStalled, extraPeriods)) {
+      if (this.membership) this.membership.lose(member, "it has been silent for too long");
+      else this.loseSilent(member);
+    }
   }
 
   private loseSilent(member: Member): void {
@@ -374,10 +444,15 @@ export class Coordinator {
   private lose(member: Member, outcome: Outcome = "lost"): void {
     const { address } = member.info;
     this.roster.dismiss(member);
-    this.options.ledger.forgetWorker(address);
-    if (!member.isReady) this.stopForLossAtStart(member, address);
-    if (!member.isReady) this.unreadyWorkers--;
-    const reason = outcome === "lost" ? `rank ${address} was lost` : undefined;
+    if (!member.isReady && !this.membership) {
+      this.stopForLossAtStart(member, address);
+      this.unreadyWorkers--;
+    }
+    this.takeBackAll(member, outcome, outcome === "lost" ? `rank ${address} was lost` : undefined);
+  }
+
+  private takeBackAll(member: Member, outcome: Outcome, reason: string | undefined): void {
+    this.options.ledger.forgetWorker(member.info.address);
     for (const task of member.attempts.keys()) {
       // It may have started unreported, and crashed the rank. Next time its start must be known, so that this counts.
       this.scheduler.forbidPrefetch(task);
@@ -389,7 +464,7 @@ export class Coordinator {
   private isOver(): boolean {
     if (this.assignments.count > 0 || this.options.ledger.isBusy || this.hasMoreToDo) return false;
     if (this.stopReason || this.reachedMaxFailures) return true;
-    if (this.unreadyWorkers > 0 || this.verdicts.backingOff > 0) return false;
+    if (this.unreadyWorkers > 0 || this.verdicts.backingOff > 0 || this.membership?.awaitsHosts) return false;
     const stuck = this.graph.countIn(State.ready);
     if (stuck > 0) {
       this.stop({ kind: "error", message: `no host is left that can run ${counted(stuck, "ready task")}` });

@@ -10,8 +10,7 @@ export class CpuAllotment {
    * Where there is none, `mayScatter` takes any free CPUs; otherwise the task gets none.
    */
   allot(slot: number, host: Host, count: number, mayScatter: boolean): boolean {
-    let taken = this.takenByHost.get(host);
-    if (!taken) this.takenByHost.set(host, taken = new Uint8Array(host.cpuIds.length));
+    const taken = this.takenOn(host);
     const stride = [host.threadsPerSocket, host.threadsPerCore].find((size) => size >= 1 && count >= size) ?? 1;
     let positions: number[] | undefined;
     for (let start = 0; !positions && start + count <= taken.length; start += stride) {
@@ -21,9 +20,13 @@ export class CpuAllotment {
     }
     if (!positions && mayScatter) positions = [...taken.keys()].filter((position) => !taken[position]).slice(0, count);
     if (positions?.length !== count) return false;
-    for (const position of positions) taken[position] = 1;
-    this.bySlot.set(slot, { taken, positions });
+    this.take(slot, taken, positions);
     return true;
+  }
+
+  /** For a task that an earlier coordinator has given these CPUs. */
+  inherit(slot: number, host: Host, cpuIds: readonly number[]): void {
+    this.take(slot, this.takenOn(host), cpuIds.map((cpu) => host.cpuIds.indexOf(cpu)));
   }
 
   cpuIdsOf(slot: number, host: Host): number[] | undefined {
@@ -35,5 +38,16 @@ export class CpuAllotment {
     if (!allotted) return;
     for (const position of allotted.positions) allotted.taken[position] = 0;
     this.bySlot.delete(slot);
+  }
+
+  private takenOn(host: Host): Uint8Array {
+    let taken = this.takenByHost.get(host);
+    if (!taken) this.takenByHost.set(host, taken = new Uint8Array(host.cpuIds.length));
+    return taken;
+  }
+
+  private take(slot: number, taken: Uint8Array, positions: number[]): void {
+    for (const position of positions) taken[position] = 1;
+    this.bySlot.set(slot, { taken, positions });
   }
 }

@@ -1,10 +1,11 @@
 // What the coordinator tells its listeners. Whatever records or shows a run is one; the coordinator knows none of them.
 import type { Request, TaskSpec } from "../graph/task.ts";
 import type { Host } from "../graph/workflow.ts";
+import type { ProcessIdentity } from "../protocol/elastic.ts";
 import type { HostScriptResult, Result } from "../protocol/messages.ts";
 
 export interface WorkerInfo {
-  /** Its MPI rank; zero or less inside the coordinator's process. */
+  /** Its MPI rank, or the number of its connection; zero or less inside the coordinator's process. */
   readonly address: number;
   readonly host: Host;
   /** Its position among the workers of its host. */
@@ -16,6 +17,8 @@ export interface WorkerInfo {
   readonly gpuNames: readonly (string | undefined)[];
   /** Messages take time, so it reports on a timer and is watched for silence. */
   readonly isRemote: boolean;
+  /** While true, a task is sent to it only when the journal has the start. */
+  recordsStartsFirst?: boolean;
 }
 
 /** Hosts in order of index, and workers in order of host. */
@@ -57,7 +60,30 @@ export type EndedAttempt = Attempt & { result: Result };
 export type StopReason =
   | { readonly kind: "signal"; readonly signal: number }
   | { readonly kind: "time-limit" }
-  | { readonly kind: "error"; readonly message: string };
+  | { readonly kind: "error"; readonly message: string }
+  /** The coordinator of an elastic run has given way to another. With `staysInRun` its process goes on as a worker. */
+  | { readonly kind: "left"; readonly message: string; readonly isFailure?: boolean; readonly staysInRun?: boolean };
+
+/** Ready tasks of an elastic run that no present host can take. The request is that of the example. */
+export interface Shortage {
+  /** To follow "waits for", as in "a host with 8 CPUs". */
+  readonly waitsFor: string;
+  tasks: number;
+  readonly example: string;
+  readonly cpus: number;
+  readonly memory: number;
+  readonly gpus: number;
+  readonly pool: string | undefined;
+  /** The expected time, where that is what no host has. */
+  readonly seconds: number | undefined;
+}
+
+export interface Demand {
+  /** Tasks whose parents are done and that have not started, those of the shortages included. */
+  readonly ready: number;
+  readonly running: number;
+  readonly shortages: readonly Shortage[];
+}
 
 export interface Summary {
   readonly total: number;
@@ -67,6 +93,8 @@ export interface Summary {
   readonly failed: number;
   readonly blocked: number;
   readonly interrupted: number;
+  /** Only if the coordinator of an elastic run has handed over: the tasks that go on running on other hosts. */
+  readonly handedOver?: number;
   /** Not started because they could not have finished in time. */
   readonly deferred: number;
   readonly attempts: number;
@@ -87,6 +115,12 @@ export interface Summary {
 export interface Listener {
   /** The hosts are known and every task fits. */
   registered?(layout: Layout): void;
+  /** A process has joined an elastic run, as a host of its own. `deadline` is Infinity if it has no time limit. */
+  joined?(worker: WorkerInfo, process: ProcessIdentity, deadline: number): void;
+  /** Without `worker`, the process belonged to an earlier coordinator and never came back. */
+  left?(process: ProcessIdentity, worker: WorkerInfo | undefined, cause: string): void;
+  /** What waits in an elastic run, whenever that has changed, and every few seconds at most. */
+  demanded?(demand: Demand): void;
   hostScriptStarted?(worker: WorkerInfo): void;
   hostScriptEnded?(worker: WorkerInfo, result: HostScriptResult): void;
   /** Tasks may start from now on. */
@@ -120,10 +154,10 @@ export type Events = Required<Listener> & { readonly wantsQueued: boolean };
 /** One listener that calls all the others. */
 export function broadcastTo(listeners: readonly Listener[]): Events {
   function all<Name extends keyof Listener>(name: Name): Required<Listener>[Name] {
-    type Handler = (first: unknown, second: unknown) => void;
+    type Handler = (first: unknown, second: unknown, third: unknown) => void;
     const handlers = listeners.flatMap((listener) => (listener[name] as Handler | undefined)?.bind(listener) ?? []);
-    const handler: Handler = handlers.length === 1 ? handlers[0]! : (first, second) => {
-      for (let at = 0; at < handlers.length; at++) handlers[at]!(first, second);
+    const handler: Handler = handlers.length === 1 ? handlers[0]! : (first, second, third) => {
+      for (let at = 0; at < handlers.length; at++) handlers[at]!(first, second, third);
     };
     return handler as Required<Listener>[Name];
   }
@@ -132,6 +166,9 @@ export function broadcastTo(listeners: readonly Listener[]): Events {
     nextTickAt: () => timed.reduce((soonest, listener) => Math.min(soonest, listener.nextTickAt!()), Infinity),
     wantsQueued: listeners.some((listener) => listener.queued),
     registered: all("registered"),
+    joined: all("joined"),
+    left: all("left"),
+    demanded: all("demanded"),
     hostScriptStarted: all("hostScriptStarted"),
     hostScriptEnded: all("hostScriptEnded"),
     begun: all("begun"),

@@ -43,6 +43,10 @@ export interface Ledger {
   readonly writesOutputToFiles: boolean;
   /** Calls back, from `step`, once what listeners have recorded so far is in its files or never will be. */
   afterWritten(callback: () => void): void;
+  /** Calls back, from `step`, once every attempt that has been stored so far is on record. After an error it never does. */
+  afterCommitted(callback: () => void): void;
+  /** Set when an elastic run's files have stopped being this process's to write. */
+  readonly leaseLoss: { readonly message: string; readonly isFailure: boolean } | undefined;
   /** From now on, gives up on what is left if a write stalls. */
   abandon(): void;
   /** Each attempt needs files of its own, which it may be impossible to create. */
@@ -60,6 +64,7 @@ export class NullLedger implements Ledger {
   readonly writesOutputToFiles = false;
   readonly mayFailAnyAttempt = false;
   readonly isFull = false;
+  readonly leaseLoss = undefined;
   private client!: LedgerClient;
 
   attach(client: LedgerClient): void {
@@ -71,6 +76,10 @@ export class NullLedger implements Ledger {
   }
 
   afterWritten(callback: () => void): void {
+    callback();
+  }
+
+  afterCommitted(callback: () => void): void {
     callback();
   }
 

@@ -70,7 +70,7 @@ export class Prefetcher {
 
   /** The next `refill` will look at this queue. */
   consider(queue: WorkerQueue): void {
-    if (queue.isListed || queue.member.info.host.isPrivate) return;
+    if (queue.isListed || queue.member.info.host.isPrivate || queue.member.info.recordsStartsFirst) return;
     queue.isListed = true;
     this.listed.push(queue);
   }

@@ -1,5 +1,6 @@
 // The workers of a run: their slots and tasks, the messages about to go to them, and whether they are still alive.
 import type { Scheduler } from "../graph/scheduler.ts";
+import type { Dismissal } from "../protocol/elastic.ts";
 import { isTooSilent } from "../protocol/heartbeat.ts";
 import type { CoordinatorLink, QueuedAssignment, ReportPace, ToWorker } from "../protocol/messages.ts";
 import type { Layout, WorkerInfo } from "./events.ts";
@@ -64,20 +65,30 @@ export class Roster {
   }
 
   /** Call once in each heartbeat period. Returns the members that have been silent for too long. */
-  exchangeHeartbeats(countsSilence: boolean): Member[] {
+  exchangeHeartbeats(countsSilence: boolean, extraPeriods: number): Member[] {
     const watched = this.members.filter((member) => member.isAlive && member.info.isRemote);
     for (const member of watched) {
       if (!member.wasSentToThisPeriod) this.send(member, { kind: "heartbeat" });
       member.wasSentToThisPeriod = false;
     }
-    return watched.filter((member) => countsSilence && isTooSilent(++member.silentPeriods));
+    return watched.filter((member) => countsSilence && isTooSilent(++member.silentPeriods - extraPeriods));
   }
 
   /** In case it was only stalled, it is told to leave. */
-  dismiss(member: Member): void {
+  dismiss(member: Member, dismissal?: Dismissal): void {
     member.isAlive = false;
+    this.retireAll(member);
+    this.send(member, { kind: "bye", isWorldWhole: false, dismissal });
+  }
+
+  /** For a dismissed member of a run in which others may come for ever. */
+  forget(member: Member): void {
+    this.members.splice(this.members.indexOf(member), 1);
+    this.byAddress.delete(member.info.address);
+  }
+
+  retireAll(member: Member): void {
     this.retireSlots(member, member.info.slots - member.retiredSlots);
-    this.send(member, { kind: "bye", isWorldWhole: false });
   }
 
   retireSlots(member: Member, count: number): void {

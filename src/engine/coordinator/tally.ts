@@ -1,6 +1,7 @@
 // The running totals behind a summary.
 import { type Graph, State } from "../graph/graph.ts";
-import type { Attempt, EndedAttempt, Layout, Listener, StopReason, Summary } from "./events.ts";
+import type { Host } from "../graph/workflow.ts";
+import type { Attempt, EndedAttempt, Layout, Listener, StopReason, Summary, WorkerInfo } from "./events.ts";
 
 export class Tally implements Listener {
   doneEarlier: number;
@@ -11,9 +12,21 @@ export class Tally implements Listener {
   private taskSeconds = 0;
   private reservedCpuSeconds = 0;
   private ranRestartable = false;
+  private handedOver: number | undefined;
+  private readonly hosts: Host[];
 
-  constructor(private readonly graph: Graph, private readonly layout: Layout, private readonly createdAt: number) {
+  constructor(private readonly graph: Graph, layout: Layout, private readonly createdAt: number) {
     this.doneEarlier = graph.countIn(State.done);
+    this.hosts = layout.hosts.filter((host) => !host.isPrivate);
+  }
+
+  joined({ host }: WorkerInfo): void {
+    this.hosts.push(host);
+  }
+
+  /** The attempts that are running are the next coordinator's. */
+  handOver(): void {
+    [this.handedOver, this.running] = [this.running, 0];
   }
 
   started(attempt: Attempt): void {
@@ -37,8 +50,7 @@ export class Tally implements Listener {
     reachedMaxFailures: boolean,
     expectsMore: boolean,
   ): Summary {
-    const { graph, doneEarlier, attempts, taskSeconds, reservedCpuSeconds } = this;
-    const hosts = this.layout.hosts.filter((host) => !host.isPrivate);
+    const { graph, hosts, handedOver, doneEarlier, attempts, taskSeconds, reservedCpuSeconds } = this;
     const done = Math.max(0, graph.countIn(State.done) - unrecorded);
     const deferred = graph.countIn(State.deferred);
     // A signal that comes when nothing is left to do has stopped nothing.
@@ -50,6 +62,7 @@ export class Tally implements Listener {
       failed: graph.countIn(State.failed),
       blocked: graph.blockedTasks().reduce((count) => count + 1, 0),
       interrupted: this.interrupted + this.running,
+      ...handedOver !== undefined && { handedOver },
       deferred,
       attempts,
       seconds: now - this.createdAt,

@@ -5,6 +5,7 @@ import { type Graph, State } from "../graph/graph.ts";
 import type { Scheduler } from "../graph/scheduler.ts";
 import type { EndedAttempt, Events } from "./events.ts";
 import { Quarantine } from "./quarantine.ts";
+import type { Setback } from "./takeover.ts";
 import type { Timers } from "../../base/timers.ts";
 
 const FIRST_BACKOFF_SECONDS = 0.05;
@@ -18,10 +19,18 @@ const LEAST_RAISED_MEMORY = 256;
 /** "retry" grants another try, however many have been used, and "fail" allows none. */
 export type RetryDecision = "retry" | "fail";
 
+interface History {
+  attempts: number;
+  failures: number;
+  losses: number;
+}
+
 export class Verdicts {
   /** How many tasks are waiting out the delay before a retry. */
   backingOff = 0;
-  private readonly history = new Map<number, { attempts: number; failures: number; losses: number }>();
+  private readonly history = new Map<number, History>();
+  /** By id, from earlier coordinators of an elastic run. An entry moves to `history` when its task comes up. */
+  private readonly inherited = new Map<string, History>();
   /** These tasks get no further attempt, however the one that is still running ends. */
   readonly cancelled = new Set<number>();
   private readonly quarantine: Quarantine | undefined;
@@ -39,7 +48,24 @@ export class Verdicts {
     this.quarantine = usesQuarantine ? new Quarantine(scheduler, client) : undefined;
   }
 
+  /** Counts the attempts of earlier coordinators. Without `keepsFailures`, a failed task gets one more attempt. */
+  inherit(setbacks: readonly Setback[], keepsFailures: boolean): void {
+    const failed = new Map<string, boolean>();
+    for (const { id, outcome, isFinalFailure } of setbacks) {
+      const record = this.inherited.get(id) ?? { attempts: 0, failures: 0, losses: 0 };
+      this.inherited.set(id, record);
+      record.attempts++;
+      if (outcome === "lost" ? ++record.losses >= MOST_LOSSES : outcome !== "interrupted") record.failures++;
+      failed.set(id, isFinalFailure);
+    }
+    for (const [id, isFailed] of failed) {
+      const task = isFailed && keepsFailures ? this.graph.find(id) : undefined;
+      if (task !== undefined && this.graph.stateOf(task) === State.ready) this.graph.markFailed(task);
+    }
+  }
+
   nextAttemptNumber(task: number): number {
+    if (this.inherited.size > 0) this.takeInherited(task);
     // A cancelled task comes up again only if it has been reset.
     if (this.cancelled.size > 0) this.cancelled.delete(task);
     return this.history.size === 0 ? 1 : (this.history.get(task)?.attempts ?? 0) + 1;
@@ -86,6 +112,12 @@ export class Verdicts {
     if (!this.quarantine) return false;
     if (this.graph.countIn(State.ready) > 0) return this.quarantine.endAll();
     return this.backingOff === 0 && this.quarantine.beginOverdue();
+  }
+
+  private takeInherited(task: number): void {
+    const id = this.graph.id(task), record = this.inherited.get(id);
+    if (record) this.history.set(task, record);
+    this.inherited.delete(id);
   }
 
   private failForGood(attempt: EndedAttempt): void {

@@ -15,7 +15,7 @@ export function describeOutcome(outcome: Outcome, status: number, reason: string
 }
 
 export function describeStop(reason: StopReason): string {
-  if (reason.kind === "error") return reason.message;
+  if (reason.kind === "error" || reason.kind === "left") return reason.message;
   return reason.kind === "signal" ? `stopped by ${signalName(reason.signal)}` : "stopped by the time limit";
 }
 

@@ -43,6 +43,8 @@ export class Member {
   /** It was sent a recall, and has not reported since. */
   owesReport = false;
   retiredSlots = 0;
+  /** How many results it has sent. */
+  reportedResults = 0;
   silentPeriods = 0;
   wasSentToThisPeriod = false;
   /** Messages that wait, in order, behind the holds that `Roster.hold` has put among them. */

@@ -83,6 +83,15 @@ export interface CoreExports {
   closePool(): number;
   setPool(request: number, pool: number): void;
   setHostOpen(host: number, isOpen: boolean): void;
+  setHostReady(host: number, isReady: boolean): void;
+  describeHost(host: number, deadline: number, allocation: number): void;
+  undefer(): void;
+  withhold(task: number): void;
+  addInheritedHost(host: number): void;
+  occupyFor(task: number, devices: number): number;
+  groupHostOf(task: number): number;
+  setGroupHost(task: number, host: number): void;
+  stopAwaitingHost(host: number): void;
   retireSlot(slot: number): void;
   canEverRun(request: number, avoidedHost: number): number;
   stopAvoidingHosts(): void;

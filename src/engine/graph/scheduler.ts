@@ -17,14 +17,21 @@ export class Scheduler {
   private readonly graph: Graph;
   private readonly wasm: CoreExports;
   private readonly hosts: Host[] = [];
-  private readonly pools = new Map<string, number>();
+  /** Those that pools are drawn from. */
+  private presentHosts: readonly Host[] = this.hosts;
+  private readonly pools = new Map<string, { number: number; choose(hosts: readonly Host[]): readonly number[] }>();
   private readonly limitNumbers = new Map<string, number>();
   private boundRequests = 0;
   private checkedTasks = 0;
 
-  constructor(private readonly workflow: Workflow) {
+  /** In an elastic run a task that fits no host is not refused, since one may come. */
+  constructor(private readonly workflow: Workflow, private readonly isElastic = false) {
     this.graph = workflow.graph;
     this.wasm = workflow.graph.core.exports;
+  }
+
+  get hostCount(): number {
+    return this.hosts.length;
   }
 
   addHost(host: Host): void {
@@ -47,7 +54,7 @@ export class Scheduler {
     const misfits: number[] = [];
     for (let task = first; task < this.checkedTasks; task++) {
       const request = this.wasm.requestOf(task);
-      fits[request] ??= this.wasm.canEverRun(request, NONE) !== 0 &&
+      fits[request] ??= (this.isElastic || this.wasm.canEverRun(request, NONE) !== 0) &&
         this.limitBelow(this.graph.requests[request]!) === undefined;
       if (!fits[request] && this.graph.stateOf(task) !== State.done) misfits.push(task);
     }
@@ -153,6 +160,63 @@ export class Scheduler {
     this.wasm.setHostOpen(host.index, isOpen);
   }
 
+  setHostReady(host: Host, isReady: boolean): void {
+    this.wasm.setHostReady(host.index, isReady);
+  }
+
+  /** An MPI task stays within one `allocation`. Number them in the order in which they appear. */
+  describeHost(host: Host, deadline: number, allocation: number): void {
+    this.wasm.describeHost(host.index, deadline, allocation);
+  }
+
+  /** Call when hosts have come or gone. */
+  refreshPools(presentHosts: readonly Host[]): void {
+    this.presentHosts = presentHosts;
+    for (const [name, { choose }] of this.pools) this.makePool(name, choose);
+    this.graph.requests.slice(0, this.pools.size > 0 ? this.boundRequests : 0).forEach(({ pool }, request) => {
+      if (pool !== undefined) this.wasm.setPool(request, this.pools.get(pool)!.number);
+    });
+  }
+
+  /** Makes the tasks ready again that no host had the time for. */
+  undefer(): void {
+    this.wasm.undefer();
+  }
+
+  /** Takes a ready task as if it had been handed out. `giveBack` undoes that. */
+  withhold(task: number): void {
+    this.wasm.withhold(task);
+  }
+
+  /** Reserves a slot for a task that is running on these hosts already. Gives NONE if they have no room. */
+  occupyFor(task: number, hosts: readonly Host[], devices: number): number {
+    for (const host of hosts) this.wasm.addInheritedHost(host.index);
+    return this.wasm.occupyFor(task, devices);
+  }
+
+  /** The index of the host that the task's group is tied to, or NONE. */
+  groupHostOf(task: number): number {
+    return this.wasm.groupHostOf(task);
+  }
+
+  setGroupHost(task: number, host: number): void {
+    this.wasm.setGroupHost(task, host);
+  }
+
+  /** Call after freeing the groups of a host that has gone. */
+  stopAwaitingHost(host: Host): void {
+    this.wasm.stopAwaitingHost(host.index);
+  }
+
+  /** What tasks with this request wait for, if no present host could take them even when idle. */
+  describeLack(number: number): string | undefined {
+    if (this.wasm.canEverRun(number, NONE)) return undefined;
+    const request = this.graph.requests[number]!;
+    const amounts = describeAmounts(request.cpus, request.memory, request.gpus, request);
+    const also = request.pool === undefined ? "" : " that meets the task's other requirements";
+    return `${request.maySpanHosts ? "an allocation" : "a host"} with ${amounts}${also}`;
+  }
+
   retireSlot(slot: number): void {
     this.wasm.retireSlot(slot);
   }
@@ -165,9 +229,9 @@ export class Scheduler {
     return this.graph.core.listed(this.wasm.takeQueued());
   }
 
-  private makePool(name: string, hosts: readonly number[]): void {
-    for (const host of hosts) this.wasm.addPoolHost(host);
-    this.pools.set(name, this.wasm.closePool());
+  private makePool(name: string, choose: (hosts: readonly Host[]) => readonly number[]): void {
+    for (const host of choose(this.presentHosts)) this.wasm.addPoolHost(host);
+    this.pools.set(name, { number: this.wasm.closePool(), choose });
   }
 
   private bindUse(request: number, name: string, amount: number): void {
@@ -188,8 +252,8 @@ export class Scheduler {
       const { pool, uses = {} } = this.graph.requests[this.boundRequests]!;
       for (const [name, amount] of Object.entries(uses)) this.bindUse(this.boundRequests, name, amount);
       if (pool === undefined) continue;
-      if (!this.pools.has(pool)) this.makePool(pool, this.workflow.eligibleHosts?.(pool, this.hosts) ?? []);
-      this.wasm.setPool(this.boundRequests, this.pools.get(pool)!);
+      if (!this.pools.has(pool)) this.makePool(pool, (hosts) => this.workflow.eligibleHosts?.(pool, hosts) ?? []);
+      this.wasm.setPool(this.boundRequests, this.pools.get(pool)!.number);
     }
   }
 
@@ -205,9 +269,10 @@ export class Scheduler {
       const [cpus, memory, gpus] = [most("cpus"), most("memory"), most("gpus")];
       const pool = `group of ${cpus} ${memory} ${gpus}`;
       if (!holdsAll.has(pool)) {
-        const able = ordinary.filter((host) => host.cpus >= cpus && host.memory >= memory && host.gpuCount >= gpus);
-        holdsAll.set(pool, able.length === ordinary.length);
-        this.makePool(pool, able.map((host) => host.index));
+        const isAble = (host: Host): boolean =>
+          !host.isPrivate && host.cpus >= cpus && host.memory >= memory && host.gpuCount >= gpus;
+        holdsAll.set(pool, !this.isElastic && ordinary.every(isAble));
+        this.makePool(pool, (hosts) => hosts.filter(isAble).map((host) => host.index));
       }
       if (!holdsAll.get(pool)) tasks.forEach((task, at) => this.graph.setRequest(task, { ...requests[at]!, pool }));
     }

@@ -70,8 +70,11 @@ export interface Workflow {
    * DONE line while it runs again, so the answer about it must be the same after a kill.
    */
   findStale?(tasks: Iterable<number>, past: PastSuccesses): StaleTasks | Promise<StaleTasks>;
-  /** Called once the hosts and the done tasks are known, while requests can still be changed. It may refuse the run. */
-  fit?(hosts: readonly Host[], warn: (text: string) => void): Promise<void>;
+  /**
+   * Called once the hosts and the done tasks are known, while requests can still be changed. It may refuse the run.
+   * An elastic run gives only this process's host, and asks `eligibleHosts` again whenever hosts come or go.
+   */
+  fit?(hosts: readonly Host[], warn: (text: string) => void, isElastic: boolean): Promise<void>;
   /** The indexes of the hosts that may run the tasks of a pool, best first. */
   eligibleHosts?(pool: string, hosts: readonly Host[]): number[];
 }

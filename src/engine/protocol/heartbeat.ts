@@ -26,3 +26,15 @@ export class HeartbeatTimer {
 export function isTooSilent(silentPeriods: number): boolean {
   return silentPeriods > PERIODS_PER_TIMEOUT;
 }
+
+/**
+ * A worker of an elastic run that is cut off ends its tasks after the silence limit, once it has seen from the owner
+ * record that the coordinator is alive. The coordinator waits this long, so that no task runs twice at once.
+ */
+export function elasticSilenceLimit(silenceLimit: number): number {
+  return 1.5 * silenceLimit + 5;
+}
+
+export function elasticExtraPeriods(silenceLimit: number): number {
+  return Math.ceil((elasticSilenceLimit(silenceLimit) / silenceLimit - 1) * PERIODS_PER_TIMEOUT);
+}

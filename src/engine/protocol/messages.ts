@@ -1,5 +1,6 @@
 // Everything that the coordinator and its workers say to each other. Messages between one pair keep their order.
 import type { Forward, TaskFiles } from "../graph/task.ts";
+import type { Dismissal, ElasticToCoordinator, ElasticToWorker } from "./elastic.ts";
 
 /** Output up to this size travels inside its result; more is pulled in chunks. */
 export const INLINE_BYTES = 64 * 1024;
@@ -138,6 +139,8 @@ export interface Welcome {
   readonly ranks?: readonly number[];
   /** For a rank behind a relay: the relay, to which all its messages go. */
   readonly relay?: number;
+  /** In an elastic run: the term since which some process has always been in it. */
+  readonly firstTerm?: number;
   readonly settings: WorkerSettings;
 }
 
@@ -168,6 +171,7 @@ export interface Report {
 export type ToWorker =
   | Welcome
   | RunMessage
+  | ElasticToWorker
   /** Asks for up to `count` waiting tasks. A report follows, even if there are none. */
   | { kind: "recall"; queue: number; count: number }
   | { kind: "cancel"; task: number }
@@ -176,7 +180,7 @@ export type ToWorker =
   | { kind: "release"; held: number; wasDelivered: boolean }
   | { kind: "heartbeat" }
   /** After a rank has died, MPI cannot be shut down in order. */
-  | { kind: "bye"; isWorldWhole: boolean };
+  | { kind: "bye"; isWorldWhole: boolean; dismissal?: Dismissal };
 
 export interface HostScriptResult {
   readonly status: number;
@@ -188,13 +192,14 @@ export type ToCoordinator =
   | { kind: "hello"; facts: unknown }
   | { kind: "ready"; hostScript?: HostScriptResult }
   | Report
+  | ElasticToCoordinator
   | { kind: "chunk"; held: number; bytes: Uint8Array }
   /** From a relay, which has one slot less from now on. */
   | { kind: "rank-lost"; rank: number }
   | { kind: "signalled"; signal: number }
   | { kind: "heartbeat" };
 
-/** Workers are addressed by rank; further ones inside the coordinator's process have negative numbers. */
+/** Workers are addressed by rank or connection; further ones inside the coordinator's process have negative numbers. */
 export interface CoordinatorLink {
   send(worker: number, message: ToWorker): void;
   receive(): { from: number; message: ToCoordinator } | undefined;
@@ -203,4 +208,12 @@ export interface CoordinatorLink {
 export interface WorkerLink {
   send(message: ToCoordinator): void;
   receive(): ToWorker | undefined;
+}
+
+/** The link to one coordinator of an elastic run, from the moment that it is dialled. */
+export interface Connection extends WorkerLink {
+  readonly isOpen: boolean;
+  /** Set when it could not be opened, or has closed and every message has been received. */
+  readonly failure: { readonly cause: string; readonly isRefused: boolean } | undefined;
+  close(): void;
 }

@@ -43,11 +43,16 @@ export interface Claim {
   unlockWorkflow(): void;
 }
 
-export function claimRun({ name, source }: FrontEnd, paths: StatePaths, options: RunOptions): Claim {
+export function checkStatePaths({ name, source }: FrontEnd, paths: StatePaths, options: RunOptions): void {
   if (/^\/(dev\/stdin|dev\/fd\/|proc\/self\/fd\/)/.test(paths.rescue)) {
     throw new Refusal(`a run's state cannot be kept beside ${name}; give the run a name with --name`);
   }
   refuseClashes(source.path, paths, options);
+}
+
+export function claimRun(frontEnd: FrontEnd, paths: StatePaths, options: RunOptions): Claim {
+  const { name, source } = frontEnd;
+  checkStatePaths(frontEnd, paths, options);
   // Under another name, one file may be run several times at once.
   const isLockable = !options.nolock && source.path === name && statSync(name, { throwIfNoEntry: false })?.isFile();
   const unlock = isLockable ? lockWorkflowFile(name, paths.owner) : undefined;

@@ -15,8 +15,10 @@ const BUSY_STEP_SECONDS = 0.0005;
 /** Listeners get a tick at least this often. */
 const TICK_SECONDS = 0.05;
 
+type Stepped = Pick<Worker, "nextStepAt"> & { step(): unknown };
+
 /** Returns when the first of them needs its next step. */
-function stepAll(workers: readonly Worker[]): number {
+function stepAll(workers: readonly Stepped[]): number {
   let nextStepAt = Infinity;
   for (const worker of workers) {
     worker.step();
@@ -25,14 +27,21 @@ function stepAll(workers: readonly Worker[]): number {
   return nextStepAt;
 }
 
-export async function drive(rank: Rank, coordinator: Coordinator, layout: Layout, link: Switchboard): Promise<Summary> {
+/** `own` is a worker of this process that the layout does not list. */
+export async function drive(
+  rank: Rank,
+  coordinator: Coordinator,
+  layout: Layout,
+  link: Switchboard,
+  own?: Stepped,
+): Promise<Summary> {
   const { reactor, signals } = rank;
   const pacer = new Pacer(rank.world, rank.options.sleepOnRecv);
   const locals = layout.workers.filter(({ address }) => address <= 0).map(({ address }) => {
     const local = link.connect(address);
     return becomeWorker(rank, local.receive() as Welcome, local, false);
   });
-  const workers = locals.map(([worker]) => worker);
+  const workers = [...locals.map(([worker]) => worker), ...own ? [own] : []];
   for (let pollAt = 0;;) {
     const signal = signals.take();
     if (signal !== undefined) coordinator.stop({ kind: "signal", signal });

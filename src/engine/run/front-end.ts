@@ -14,6 +14,8 @@ export interface FrontEnd {
   /** The run's state files are named after this. */
   readonly name: string;
   readonly source: RunRecord["source"];
+  /** What else decides the work, by the words that a message would use for it. Processes of an elastic run compare it. */
+  readonly variant?: Readonly<Record<string, string>>;
   /** Reads the input, and changes no file. `check`, `graph`, `plan` and `status` only inspect it. */
   load(defaults: DefaultRequest, purpose: "run" | "inspect"): Workflow | Promise<Workflow>;
   /** For an input that has a part to play during the run. It is read after `load`. */

@@ -7,16 +7,18 @@ import { DroverError, Refusal } from "../../base/errors.ts";
 import { SuspensionDetector } from "../../base/suspension.ts";
 import { Coordinator } from "../coordinator/coordinator.ts";
 import type { Layout, Summary } from "../coordinator/events.ts";
+import type { Inheritance } from "../coordinator/takeover.ts";
 import { State } from "../graph/graph.ts";
 import { setLimits, unmatchedLimits } from "../graph/limits.ts";
-import type { Workflow } from "../graph/workflow.ts";
+import type { Host, Workflow } from "../graph/workflow.ts";
 import { type RankFacts, unusedGrants } from "../../system/host/capacity.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
 import type { CoordinatorLink } from "../protocol/messages.ts";
 import { DiskLedger } from "../state/disk-ledger.ts";
-import { realDisk } from "../state/disk.ts";
+import { type Disk, realDisk } from "../state/disk.ts";
 import { statePaths } from "../state/paths.ts";
 import { readState, recoverState, type RunState } from "../state/recovery.ts";
+import type { WriterSettings } from "../state/writer/requests.ts";
 import { coordinatorLink } from "../transport/mpi-links.ts";
 import { Switchboard } from "../transport/switchboard.ts";
 import { Admission } from "./admission.ts";
@@ -33,6 +35,30 @@ import { summaryFile } from "./summary-file.ts";
 import { Writing } from "./writing.ts";
 
 const USUAL_OPEN_TARGETS = 256;
+
+/** What a process has in hand when it becomes a coordinator. */
+export interface Preparation {
+  /** Of every rank; an elastic run has none. */
+  readonly facts: readonly RankFacts[];
+  readonly workflow: Workflow;
+  readonly link: Switchboard;
+  readonly writing: Writing;
+  readonly meters: Meters;
+  readonly disk: Disk;
+  readonly owner: WriterSettings["owner"];
+  readonly elastic?: { readonly inheritance: Inheritance; readonly ownHost: Host };
+}
+
+export function newMeters(): Meters {
+  return { openTargets: 0, bytesSent: 0, bytesReceived: 0, targetHitRate: () => 1 };
+}
+
+export async function loadWorkflow({ frontEnd, options, signals }: Rank): Promise<Workflow> {
+  const workflow = await signals.withPlainInterrupt(() => frontEnd.load(defaultRequest(options), "run"));
+  setLimits(workflow.graph, options.limit);
+  options.pegasus ||= workflow.hasPegasusRecords;
+  return workflow;
+}
 
 async function gatherFacts(rank: Rank, link: CoordinatorLink): Promise<RankFacts[]> {
   const facts = [rank.facts];
@@ -66,14 +92,14 @@ function openTargetLimit({ maxfds }: RunOptions): number {
 
 async function openState(
   { name, source }: FrontEnd,
-  workflow: Workflow,
+  { workflow, disk }: Preparation,
   options: RunOptions,
   warn: (text: string) => void,
 ): Promise<RunState> {
   const { skipRescue, rerunChanged, stdout, stderr } = options;
   const outputFiles = [...new Set([stdout, stderr])].filter((path) => !/^(stdout$|stderr$|\/dev\/)/.test(path));
   const paths = statePaths(name, options.rescue);
-  const where = { disk: realDisk, clock: currentTime, paths, source, jobId: batchJobId() };
+  const where = { disk, clock: currentTime, paths, source, jobId: batchJobId(), isElastic: options.elastic };
   const recovery = { ...where, workflow, skipRescue, rerunChanged, outputFiles, warn };
   const past = readState(recovery);
   const hasDoneTasks = !skipRescue && workflow.graph.countIn(State.done) > 0;
@@ -81,22 +107,15 @@ async function openState(
   return recoverState(recovery, past, stale);
 }
 
-async function prepare(
-  rank: Rank,
-  facts: readonly RankFacts[],
-  workflow: Workflow,
-  link: Switchboard,
-  writing: Writing,
-  isOwner: boolean,
-  meters: Meters,
-): Promise<[Coordinator, Layout]> {
+export async function prepare(rank: Rank, preparation: Preparation): Promise<[Coordinator, Layout]> {
+  const { facts, workflow, link, writing, meters, owner, elastic } = preparation;
   const { frontEnd, frontEnd: { controller = {} }, options, parts, reactor } = rank;
   const clock = currentTime;
-  const { openTargets } = meters, writes = writing.queue;
+  const openTargets = meters.openTargets = openTargetLimit(options), writes = writing.queue;
   const { listeners, outputs, warn, begin } = await parts.present(frontEnd, workflow, options, meters, writes);
   const { layout, capacities } = layOut(facts, options, workflow.privateHosts);
-  const state = await openState(frontEnd, workflow, options, warn);
-  await workflow.fit?.(layout.hosts, warn);
+  const state = await openState(frontEnd, preparation, options, warn);
+  await workflow.fit?.(elastic ? [elastic.ownHost] : layout.hosts, warn, elastic !== undefined);
   const ledger = new DiskLedger({ state, writes, outputs, clock, warn });
   meters.targetHitRate = () => ledger.targetHitRate;
 
@@ -112,7 +131,8 @@ async function prepare(
     review: controller.review?.bind(controller),
     maxFailures: options.maxFailures,
     usesQuarantine: options.quarantine,
-    deadline: deadlineOf(options, clock()),
+    deadline: elastic ? undefined : deadlineOf(options, clock()),
+    inheritance: elastic?.inheritance,
     queuesRootsById: options.pegasus,
   }, clock());
   const onSkipped = (task: number): void => controller.skipped?.(task);
@@ -132,13 +152,11 @@ async function prepare(
   await controller.open?.(run);
   state.begin(writes);
   begin(state.isResumed);
-  unusedGrants(capacities, layout.hosts.slice(0, capacities.length).map((host) => host.slots), process.env).forEach(
-    warn,
-  );
+  const slots = layout.hosts.slice(0, capacities.length).map((host) => host.slots);
+  if (!elastic) unusedGrants(capacities, slots, process.env).forEach(warn);
   if (!workflow.grows) unmatchedLimits(workflow.graph, options.limit).forEach(warn);
   controller.begin?.(run);
   coordinator.start();
-  const owner = isOwner ? { jobId: batchJobId() } : undefined;
   const destinations = outputs.merged?.names ?? { folder: dirname(frontEnd.name) };
   await writing.start({ paths: state.paths, outputs: destinations, openTargets, owner }, ledger);
   outputs.merged?.close();
@@ -147,7 +165,7 @@ async function prepare(
 
 export async function lead(rank: Rank): Promise<Summary> {
   const { frontEnd, options, world } = rank;
-  const meters: Meters = { openTargets: 0, bytesSent: 0, bytesReceived: 0, targetHitRate: () => 1 };
+  const meters = newMeters();
   const link = new Switchboard(world && coordinatorLink(world, meters));
   const writing = new Writing(rank.reactor);
   let claim: Claim | undefined, summary: Summary | undefined;
@@ -156,12 +174,10 @@ export async function lead(rank: Rank): Promise<Summary> {
   try {
     // Before anything can be refused: UCX complains on stdout of messages that nobody received.
     const facts = await gatherFacts(rank, link);
-    meters.openTargets = openTargetLimit(options);
-    const workflow = await rank.signals.withPlainInterrupt(() => frontEnd.load(defaultRequest(options), "run"));
-    setLimits(workflow.graph, options.limit);
-    options.pegasus ||= workflow.hasPegasusRecords;
+    const workflow = await loadWorkflow(rank);
     claim = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
-    const prepared = await prepare(rank, facts, workflow, link, writing, claim.isOwner, meters);
+    const owner = claim.isOwner ? { jobId: batchJobId() } : undefined;
+    const prepared = await prepare(rank, { facts, workflow, link, writing, meters, disk: realDisk, owner });
     relayed = new Set(prepared[1].workers.flatMap(({ ranks = [] }) => ranks.slice(1)));
     return summary = await drive(rank, ...prepared, link);
   } finally {

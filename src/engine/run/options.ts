@@ -21,6 +21,9 @@ export interface RunOptions {
   setAffinity?: boolean;
   strictLimits?: boolean;
   sleepOnRecv: boolean;
+  elastic?: boolean;
+  interface?: string;
+  idleTimeout?: number;
 
   tries: number;
   maxFailures: number;

@@ -1,9 +1,8 @@
-// Runs a workflow in this process, or as one of the ranks that a launcher started.
+// Runs a workflow in this process, as one of the ranks that a launcher started, or as part of an elastic run.
 import process from "node:process";
 import type { MpiWorld } from "../../../ffi/mpi.ts";
 import { dieAfter } from "../../../ffi/process.ts";
 import { currentTime } from "../../base/clock.ts";
-import { ExitCode } from "../../base/errors.ts";
 import { sleepSync } from "../../base/print.ts";
 import type { Summary } from "../coordinator/events.ts";
 import { probeRank } from "../../system/host/capacity.ts";
@@ -18,11 +17,6 @@ import { StopSignals } from "./signals.ts";
 const FAREWELL_SECONDS = 2;
 /** Longer than a host script's daemons may take to go. */
 const FINALIZE_SECONDS = 60;
-
-export function exitCodeOf({ total, done, stopReason }: Summary): number {
-  if (stopReason) return stopReason.kind === "error" ? ExitCode.failed : ExitCode.stopped;
-  return done === total ? ExitCode.ok : ExitCode.failed;
-}
 
 async function join(launcher: Launcher, { mpiLib, rankTimeout }: RunOptions): Promise<MpiWorld> {
   const { joinWorld } = await import("../../system/mpi/world.ts");
@@ -55,12 +49,13 @@ export async function runRank(frontEnd: FrontEnd, options: RunOptions, parts: Ru
   const variables = launcher ? withoutLauncherVariables(process.env) : { ...process.env } as Record<string, string>;
   // Without a launcher a narrow CPU mask is the user's own choice.
   const facts = probeRank({ keepAffinity: !launcher || (options.keepAffinity === true && !options.setAffinity) });
-  const joined = launcher && launcher.size !== 1 ? await join(launcher, options) : undefined;
+  const joined = launcher && launcher.size !== 1 && !options.elastic ? await join(launcher, options) : undefined;
   const reactor = new Reactor();
   const signals = new StopSignals(() => reactor.wake());
   const world = joined?.size === 1 ? undefined : joined;
   const rank: Rank = { frontEnd, options, parts, facts, variables, reactor, signals, world, isWorldWhole: true };
   try {
+    if (options.elastic) return await (await import("../elastic/take-part.ts")).takePart(rank);
     if (!world || world.rank === 0) return await (await import("./lead.ts")).lead(rank);
     rank.isWorldWhole = false;
     return void await (await import("./follow.ts")).follow(rank);

@@ -1,6 +1,6 @@
 // Stores attempts in the order in which they ended, through the writer. An attempt's data goes first. When the writer
 // has answered, listeners hear of the attempt, and its DONE line follows their records in a later batch.
-import { DroverError } from "../../base/errors.ts";
+import { DroverError, ExitCode } from "../../base/errors.ts";
 import { formatDuration } from "../../base/units.ts";
 import type { EndedAttempt } from "../coordinator/events.ts";
 import type { Ledger, LedgerClient } from "../coordinator/ledger.ts";
@@ -55,6 +55,7 @@ export class DiskLedger implements Ledger {
   readonly mayFailAnyAttempt: boolean;
   readonly writesOutputToFiles: boolean;
   targetHitRate = 1;
+  leaseLoss: Ledger["leaseLoss"];
   private readonly writes: WriteQueue;
   private readonly puller: Puller;
   private readonly feeder: Feeder;
@@ -74,6 +75,8 @@ export class DiskLedger implements Ledger {
   private sent = 0;
   private committed = 0;
   private mayCommit = true;
+  /** In order. Each is called once so many DONE lines have been written. */
+  private readonly commitWaiters: { count: number; callback: () => void }[] = [];
   private syncAt = 0;
   private isUrgent = false;
   private isAbandoned = false;
@@ -138,6 +141,11 @@ export class DiskLedger implements Ledger {
     this.writes.afterWritten(callback, true);
   }
 
+  afterCommitted(callback: () => void): void {
+    const count = this.sent + this.doneLines.length;
+    this.writes.afterWritten((isWithoutError) => isWithoutError && this.commitWaiters.push({ count, callback }), false);
+  }
+
   abandon(): void {
     this.isAbandoned = true;
   }
@@ -193,7 +201,8 @@ export class DiskLedger implements Ledger {
       this.send(true, !this.writes.hasCallbacks);
       return false;
     }
-    if (this.hasErrorToThrow) throw new DroverError(this.error!);
+    const exitCode = this.leaseLoss?.isFailure === false ? ExitCode.stopped : ExitCode.failed;
+    if (this.hasErrorToThrow) throw new DroverError(this.error!, exitCode);
     return true;
   }
 
@@ -236,6 +245,13 @@ export class DiskLedger implements Ledger {
     if (this.error === undefined) { for (const stored of answer.stored) this.answers.put(stored); }
     this.settleAnswered();
     this.error ??= answer.error;
+    if (answer.leaseExitCode) {
+      this.leaseLoss ??= { message: answer.error!, isFailure: answer.leaseExitCode === ExitCode.failed };
+    }
+    const { commitWaiters } = this;
+    while (this.error === undefined && commitWaiters[0] && commitWaiters[0].count <= this.committed) {
+      commitWaiters.shift()!.callback();
+    }
   }
 
   private watchStall(now: number): void {

@@ -1,7 +1,8 @@
 // What the journal holds; docs/state.md specifies it. Rows are arrays, since there may be millions of them.
 // Within a version, fields are only ever added at the end of a row or to an object.
-import type { StopReason, Summary } from "../coordinator/events.ts";
+import type { Demand, StopReason, Summary } from "../coordinator/events.ts";
 import type { TaskRemarks } from "../graph/task.ts";
+import type { ProcessIdentity } from "../protocol/elastic.ts";
 import { type Outcome, OUTCOMES } from "../protocol/messages.ts";
 
 export const JOURNAL_VERSION = 1;
@@ -16,6 +17,9 @@ export const Frame = {
   end: 7,
   tasks: 8,
   sameTasks: 9,
+  joined: 10,
+  left: 11,
+  demand: 12,
 } as const;
 
 export interface RunRecord {
@@ -30,6 +34,8 @@ export interface RunRecord {
   /** The requests of tasks that state none. */
   readonly defaults: { readonly cpus?: number; readonly memory?: number; readonly gpus?: number };
   readonly jobId?: string;
+  /** It is one coordinator's term of an elastic run. Its hosts come in `joined` frames, after the private ones. */
+  readonly isElastic?: boolean;
   /** Its attempts have `parentsHash` and `inputsStamp` wherever those are not 0. Without this they are unknown. */
   readonly hashesParents?: boolean;
   /** The damaged stretches of the journal that have been warned of. */
@@ -44,6 +50,28 @@ export interface HostRecord {
   readonly slots: number;
   /** It stands for something outside the allocation, such as a site, and its size means nothing. */
   readonly isPrivate?: boolean;
+}
+
+/** A process of an elastic run, which is a host of its own. It joins each coordinator anew. */
+export interface JoinRecord {
+  readonly time: number;
+  /** Its place among the hosts of the run. */
+  readonly index: number;
+  readonly host: HostRecord;
+  readonly process: ProcessIdentity;
+  /** When it must leave; null if it has no time limit. */
+  readonly deadline: number | null;
+  readonly isCoordinator: boolean;
+}
+
+/** A hand-over writes none for the processes that stay. */
+export interface LeaveRecord {
+  readonly time: number;
+  /** Null for a process that joined an earlier coordinator and never this one. */
+  readonly index: number | null;
+  readonly process: ProcessIdentity;
+  /** "lost", or why it left, as in "stopped by the time limit". */
+  readonly cause: string;
 }
 
 /** `host` counts into the run's hosts; -1 for a task that runs nothing. */
@@ -87,6 +115,9 @@ export interface FrameContents {
   [Frame.starts]: StartRow[];
   [Frame.attempts]: AttemptRow[];
   [Frame.blocks]: BlockRow[];
+  [Frame.joined]: JoinRecord;
+  [Frame.left]: LeaveRecord;
+  [Frame.demand]: Demand & { time: number };
   [Frame.stop]: { time: number; reason: StopReason };
   [Frame.end]: { time: number; summary: Summary };
   [Frame.tasks]: TaskRow[];

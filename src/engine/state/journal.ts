@@ -3,15 +3,19 @@ import { Buffer } from "node:buffer";
 import { trying } from "../../base/errors.ts";
 import type {
   Attempt,
+  Demand,
   EndedAttempt,
   Layout,
   Listener,
   OutputPlace,
   StopReason,
   Summary,
+  WorkerInfo,
 } from "../coordinator/events.ts";
 import type { Graph } from "../graph/graph.ts";
 import { commandHash } from "../graph/task.ts";
+import type { Host } from "../graph/workflow.ts";
+import type { ProcessIdentity } from "../protocol/elastic.ts";
 import { OUTCOMES, type Payload, TAIL_BYTES } from "../protocol/messages.ts";
 import type { AppendFile } from "./disk.ts";
 import { encodeFrame } from "./journal-frames.ts";
@@ -20,6 +24,7 @@ import {
   Frame,
   type FrameContents,
   type FrameKind,
+  type HostRecord,
   type OutputRow,
   type StartRow,
 } from "./journal-records.ts";
@@ -37,6 +42,10 @@ function outputRow(payload: Payload | undefined, place: OutputPlace | undefined,
   const isOnlyCopy = isResult && place?.offset === undefined && place?.path !== "/dev/null";
   const { buffer, byteOffset, length } = isOnlyCopy ? payload.bytes : payload.bytes.subarray(-TAIL_BYTES);
   return [payload.size, Buffer.from(buffer, byteOffset, length), place?.path ?? null, place?.offset ?? null];
+}
+
+function hostRecord({ name, cpus, memory, gpuCount: gpus, slots, isPrivate }: Host): HostRecord {
+  return { name, cpus, memory, gpus, slots, isPrivate };
 }
 
 function startRow({ id, number, worker, slot, startedAt, request }: Attempt): StartRow {
@@ -86,18 +95,26 @@ export class Journal implements Listener {
   }
 
   registered({ hosts }: Layout): void {
-    this.add(
-      Frame.hosts,
-      hosts.map(({ name, cpus, memory, gpuCount: gpus, slots, isPrivate }) => (
-        { name, cpus, memory, gpus, slots, isPrivate }
-      )),
-    );
+    this.add(Frame.hosts, hosts.map(hostRecord));
+  }
+
+  joined({ host, isRemote }: WorkerInfo, process: ProcessIdentity, deadline: number): void {
+    const record = { time: this.clock(), index: host.index, host: hostRecord(host), process };
+    this.add(Frame.joined, { ...record, deadline: deadline === Infinity ? null : deadline, isCoordinator: !isRemote });
+  }
+
+  left(process: ProcessIdentity, worker: WorkerInfo | undefined, cause: string): void {
+    this.add(Frame.left, { time: this.clock(), index: worker?.host.index ?? null, process, cause });
+  }
+
+  demanded(demand: Demand): void {
+    this.add(Frame.demand, { time: this.clock(), ...demand });
   }
 
   started(attempt: Attempt): void {
     if (this.starts.push(attempt) === 1) this.startsDueAt = attempt.startedAt + STARTS_PERIOD_SECONDS;
     // A restart must know that this attempt may have left a forward source behind.
-    if (attempt.spec.options.fileForwards) this.startsDueAt = 0;
+    if (attempt.spec.options.fileForwards || attempt.worker?.recordsStartsFirst) this.startsDueAt = 0;
   }
 
   ended(attempt: EndedAttempt): void {

@@ -11,7 +11,7 @@ import { HEARTBEAT_SECONDS } from "./writer/requests.ts";
 /** A record from another machine that is this old does not count as a running workflow. */
 const TIMEOUT_SECONDS = 60;
 /** A record that stays the same for this long belongs to a dead run. Watching needs no agreement between clocks. */
-const WATCH_SECONDS = 4 * HEARTBEAT_SECONDS;
+export const WATCH_SECONDS: number = 4 * HEARTBEAT_SECONDS;
 /** Even a record this old is watched before it is replaced, because the file system may just have come out of a stall. */
 const LONGEST_STALL_SECONDS = 900;
 

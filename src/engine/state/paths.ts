@@ -4,6 +4,8 @@ export interface StatePaths {
   readonly rescue: string;
   readonly journal: string;
   readonly owner: string;
+  /** Only while an elastic run has a coordinator. */
+  readonly secret: string;
   /** The tasks' stdout in the order in which they ended. Only a run with `--keep-order` makes it. */
   readonly stdout: string;
 }
@@ -12,5 +14,11 @@ export interface StatePaths {
 export function statePaths(name: string, rescue: string = `${name}.rescue`): StatePaths {
   const isDevice = /^\/dev\/[^/]+$/.test(rescue);
   const stem = isDevice ? name : rescue.replace(/\.rescue$/, "");
-  return { rescue, journal: `${stem}.journal`, owner: `${stem}.owner`, stdout: `${stem}.drover-stdout` };
+  return {
+    rescue,
+    journal: `${stem}.journal`,
+    owner: `${stem}.owner`,
+    secret: `${stem}.secret`,
+    stdout: `${stem}.drover-stdout`,
+  };
 }

@@ -20,6 +20,7 @@ export interface RecoveryOptions extends RerunOptions {
   readonly clock: () => number;
   readonly source: RunRecord["source"];
   readonly jobId?: string;
+  readonly isElastic?: boolean;
   readonly skipRescue?: boolean;
 }
 
@@ -144,6 +145,7 @@ export function recoverState(
     doneEarlier: graph.countIn(State.done),
     defaults: graph.defaults,
     jobId: options.jobId,
+    ...options.isElastic && { isElastic: true },
     hashesParents: true,
     damagedAt: past.damagedAt,
   });

@@ -43,6 +43,13 @@ export class Backlog {
     }
   }
 
+  /** Makes a queue for one task that is running already. */
+  adopt(number: number): void {
+    const queue = new TaskQueue(number);
+    queue.width = queue.running = 1;
+    this.queues.set(number, queue);
+  }
+
   /** The next task to begin, if one may. */
   take(): QueuedAssignment | undefined {
     if (this.nextAdmitted < this.admitted.length) return this.admitted[this.nextAdmitted++];

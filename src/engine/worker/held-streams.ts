@@ -6,9 +6,15 @@ import {
   HEAD_BYTES,
   INLINE_BYTES,
   type Payload,
+  type Result,
   TAIL_BYTES,
 } from "../protocol/messages.ts";
 import type { Completion, Stream } from "./runner.ts";
+
+function heldNumbersOf({ details }: Result): number[] {
+  if (!details) return [];
+  return [details.stdout, details.stderr, ...details.forwards ?? []].flatMap((payload) => payload?.held ?? []);
+}
 
 export class HeldStreams {
   /** Those that take up a file. */
@@ -49,6 +55,16 @@ export class HeldStreams {
     this.streams.delete(held);
     if (stream.size > INLINE_BYTES) this.largeCount--;
     stream.release(wasDelivered);
+  }
+
+  hasAll(result: Result): boolean {
+    return heldNumbersOf(result).every((held) => this.streams.has(held));
+  }
+
+  /** Those of the result's streams that are still here. */
+  releaseAll(result: Result, wasDelivered: boolean): void {
+    if (this.streams.size === 0) return;
+    for (const held of heldNumbersOf(result)) if (this.streams.has(held)) this.release(held, wasDelivered);
   }
 
   private forwardOf(target: string, stream: Stream): ForwardPayload {

@@ -10,6 +10,8 @@ function emptyReport(): Report {
 
 export class Reporter {
   pace: ReportPace = { interval: 0, leastGap: 0 };
+  /** How many results it has been given in all. */
+  resultCount = 0;
   private report = emptyReport();
   private bytes = 0;
   private hasNews = false;
@@ -33,6 +35,7 @@ export class Reporter {
 
   addResult(result: Result): void {
     this.report.results.push(result);
+    this.resultCount++;
     this.hasNews = true;
     if (result.outcome !== "done") this.hurry();
     if (!result.details) return;

@@ -15,6 +15,8 @@ const STOP_SIGNALS: readonly number[] = [Signal.terminate, Signal.interrupt, Sig
 export class Slot {
   /** Its index among the worker's busy slots. */
   position = -1;
+  /** Set while no coordinator knows of the attempt; see `Carryover`. */
+  orphanKey: number | undefined;
   execution: Execution | undefined;
   endedAt = 0;
   /** Set when the runner is done with the task. */
@@ -26,7 +28,7 @@ export class Slot {
   /** The time of staging by which the timeout has been put off. */
   private creditedSeconds = 0;
 
-  constructor(readonly assignment: QueuedAssignment, readonly startedAt: number, timeout: number) {
+  constructor(public assignment: QueuedAssignment, readonly startedAt: number, timeout: number) {
     this.dueAt = timeout > 0 ? startedAt + timeout : Infinity;
   }
 

@@ -5,7 +5,9 @@ import type { SuspensionDetector } from "../../base/suspension.ts";
 import { formatDuration } from "../../base/units.ts";
 import { HeartbeatTimer, isTooSilent } from "../protocol/heartbeat.ts";
 import type {
+  HostScriptResult,
   QueuedAssignment,
+  Result,
   ToCoordinator,
   ToWorker,
   Welcome,
@@ -13,6 +15,7 @@ import type {
   WorkerSettings,
 } from "../protocol/messages.ts";
 import { Backlog, mayChildFollow } from "./backlog.ts";
+import { Carryover } from "./carryover.ts";
 import { HeldStreams } from "./held-streams.ts";
 import { Reporter } from "./reporter.ts";
 import { type Execution, HOST_SCRIPT_RUNNER, type Runner } from "./runner.ts";
@@ -37,9 +40,14 @@ export type WorkerEnd = "bye" | "world-broken" | "coordinator-silent";
 export class Worker {
   /** Set when there is nothing more to do. */
   end: WorkerEnd | undefined;
+  isStopping = false;
+  /** While true it starts no task. */
+  isPaused = false;
+  /** Only in an elastic run. */
+  readonly carryover: Carryover | undefined;
   private readonly settings: WorkerSettings;
-  private readonly reporter = new Reporter();
-  private readonly backlog = new Backlog(this.reporter);
+  private reporter = new Reporter();
+  private backlog = new Backlog(this.reporter);
   private readonly held = new HeldStreams();
   private readonly heartbeat: HeartbeatTimer;
   private readonly busy: Slot[] = [];
@@ -49,7 +57,8 @@ export class Worker {
   private checkAt = Infinity;
   private silentPeriods = 0;
   private hasSentThisPeriod = false;
-  private isStopping = false;
+  private owesReady = true;
+  private hostScriptResult: HostScriptResult | undefined;
   /** The runner had no descriptor or process left, so nothing starts until a task has ended. */
   private isRunnerFull = false;
   private hostScript: { execution: Execution; dueAt: number; timedOut: boolean } | undefined;
@@ -58,8 +67,9 @@ export class Worker {
     const { welcome, clock } = options;
     this.settings = welcome.settings;
     this.heartbeat = new HeartbeatTimer(options.isRemote ? this.settings.silenceLimit : Infinity, clock());
+    this.carryover = welcome.firstTerm === undefined ? undefined : new Carryover(this.held);
     if (welcome.runsHostScript) this.startHostScript();
-    else this.send({ kind: "ready" });
+    this.sayIfReady();
   }
 
   /** The latest time at which `step` must be called if nothing happens. */
@@ -71,6 +81,22 @@ export class Worker {
   /** Every slot is running a task, so no message is awaited. */
   get isFull(): boolean {
     return this.held.largeCount === 0 && this.busy.length === this.options.welcome.slots;
+  }
+
+  get isBusy(): boolean {
+    return this.busy.length > 0;
+  }
+
+  /** The coordinator of an elastic run is gone. Running tasks go on, and those that wait are forgotten. */
+  detach(): void {
+    this.carryover!.orphanAll(this.busy);
+    this.backlog = new Backlog(this.reporter = new Reporter());
+    this.owesReady = this.isPaused = false;
+  }
+
+  /** The next coordinator has welcomed it. It is ready when each of its earlier attempts is adopted or over. */
+  rejoin(): void {
+    this.owesReady = true;
   }
 
   /** This rank got a signal, which stops the whole run. */
@@ -93,6 +119,7 @@ export class Worker {
     }
     if (now >= this.checkAt) this.checkDeadlines(now);
     if (!this.end) this.advance();
+    if (this.owesReady) this.sayIfReady();
     if (now >= this.backlog.expiresAt) this.backlog.expire(now);
     if (now >= this.reporter.dueAt) {
       this.send(this.reporter.take(now));
@@ -101,7 +128,8 @@ export class Worker {
     if (this.heartbeat.isDue(now)) {
       if (!this.hasSentThisPeriod) link.send({ kind: "heartbeat" });
       this.hasSentThisPeriod = false;
-      if (isTooSilent(++this.silentPeriods)) this.end ??= "coordinator-silent";
+      // In an elastic run, silence is for the participant to judge.
+      if (isTooSilent(++this.silentPeriods) && !this.carryover) this.end ??= "coordinator-silent";
     }
     return isActive;
   }
@@ -125,13 +153,45 @@ export class Worker {
       case "pull":
         return this.send({ kind: "chunk", held: message.held, bytes: this.held.chunk(message.held, message.offset) });
       case "release":
-        return this.held.release(message.held, message.wasDelivered);
+        // A delivered stream is kept until its result is on record, in case another coordinator must be given it.
+        return this.carryover && message.wasDelivered
+          ? undefined
+          : this.held.release(message.held, message.wasDelivered);
+      case "recorded":
+        return this.carryover!.noteRecorded(message.count);
+      case "adopt":
+        return this.adopt(message.key, message.task, message.queue);
+      case "discard":
+        return this.carryover!.discard(message.key, message.isRecorded);
       case "bye":
         this.end = message.isWorldWhole ? "bye" : "world-broken";
     }
   }
 
-  private stop(): void {
+  private sayIfReady(): void {
+    if (!this.owesReady || this.hostScript || this.carryover?.hasOrphans) return;
+    this.owesReady = false;
+    this.send({ kind: "ready", hostScript: this.hostScriptResult });
+    if (this.hostScriptResult?.status === 0) this.hostScriptResult = undefined;
+  }
+
+  /** `queue` is undefined for an attempt that the coordinator knows to have ended. */
+  private adopt(key: number, task: number, queue: number | undefined): void {
+    const { assignment: earlier, slot, result } = this.carryover!.take(key);
+    const assignment = { ...earlier, task, queue: queue ?? 0, isAwaited: false };
+    if (queue !== undefined) this.backlog.adopt(queue);
+    if (slot) return void (slot.assignment = assignment);
+    this.report(assignment, { ...result!, task });
+    if (queue !== undefined) this.backlog.noteEnd(assignment, false);
+  }
+
+  private report(assignment: QueuedAssignment, result: Result): void {
+    this.reporter.addResult(result);
+    this.carryover?.keep(assignment, result, this.reporter.resultCount);
+  }
+
+  /** Ends its tasks, and starts no more. */
+  stop(): void {
     if (this.isStopping) return;
     this.isStopping = true;
     this.reporter.hurry();
@@ -141,7 +201,7 @@ export class Worker {
 
   private cancel(task: number): void {
     const isIt = (assignment: QueuedAssignment): boolean => assignment.task === task;
-    const slot = this.busy.find(({ assignment }) => isIt(assignment));
+    const slot = this.busy.find(({ assignment, orphanKey }) => orphanKey === undefined && isIt(assignment));
     if (slot) return this.endTask(slot, "cancelled");
     this.backlog.giveUp(isIt, "cancelled", this.options.clock());
   }
@@ -186,7 +246,9 @@ export class Worker {
         this.settled = [];
         for (const slot of slots) this.collect(slot);
       }
-      while (!this.isRunnerFull && this.held.largeCount <= this.options.welcome.slots + SPARE_LARGE_STREAMS) {
+      while (
+        !this.isRunnerFull && !this.isPaused && this.held.largeCount <= this.options.welcome.slots + SPARE_LARGE_STREAMS
+      ) {
         const assignment = this.backlog.take();
         if (!assignment) break;
         this.start(assignment);
@@ -233,7 +295,8 @@ export class Worker {
       outcome,
       details,
     };
-    this.reporter.addResult(result);
+    if (slot.orphanKey !== undefined) return this.carryover!.noteOrphanEnd(slot.orphanKey, result);
+    this.report(assignment, result);
     this.backlog.noteEnd(assignment, mayChildFollow(result, this.settings));
   }
 
@@ -243,9 +306,10 @@ export class Worker {
     const script = { task: -1, id: "", argv, cpus: 0, memory: 0, extras: { runner: HOST_SCRIPT_RUNNER } };
     let isOver = false;
     const execution = runner.start(script, ({ status, reason }) => {
-      this.send({ kind: "ready", hostScript: { status, reason, timedOut: this.hostScript?.timedOut ?? false } });
+      this.hostScriptResult = { status, reason, timedOut: this.hostScript?.timedOut ?? false };
       isOver = true;
       this.hostScript = undefined;
+      this.sayIfReady();
     });
     if (isOver) return;
     this.checkAt = clock() + this.settings.hostScriptTimeout;

@@ -35,6 +35,7 @@ export interface FlowOptions {
   readonly tries?: number;
   readonly timeout?: number;
   readonly signal?: AbortSignal;
+  readonly elastic?: boolean;
 }
 
 /** What a workflow keeps besides the files of every run. */
@@ -43,7 +44,11 @@ export function flowPaths(name: string, rescue?: string): { values: string; work
   return { values: `${stem}.values`, work: `${stem}.work` };
 }
 
-function modeOf(asked: Mode | undefined): Mode {
+function modeOf(asked: Mode | undefined, isElastic = false): Mode {
+  if (isElastic && (asked === "serial" || asked === "threads")) {
+    throw new Refusal(`--elastic cannot go with the mode ${asked}`);
+  }
+  if (isElastic && (asked === undefined || asked === "ranks")) return "ranks";
   const launcher = detectLauncher();
   const usual = launcher && launcher.size !== 1 ? "ranks" : "threads";
   if (asked === "ranks" && !launcher) throw new Refusal("the mode ranks needs a launcher, such as srun or mpiexec");
@@ -56,6 +61,7 @@ function modeOf(asked: Mode | undefined): Mode {
 export class FlowFrontEnd implements FrontEnd {
   readonly name: string;
   readonly source: FrontEnd["source"];
+  readonly variant: FrontEnd["variant"];
   readonly runners: RunnerSource = runnersWith({
     [UNIT_RUNNER]: async (context) => new (await import("./unit-runner.ts")).UnitRunner(context),
     [SITES]: (context) => this.sites!.runner(context),
@@ -84,7 +90,8 @@ export class FlowFrontEnd implements FrontEnd {
   constructor(private readonly body: Body<unknown>, private readonly options: FlowOptions) {
     this.name = options.name;
     this.source = { kind: "flow", path: options.path };
-    this.mode = modeOf(options.mode);
+    this.mode = modeOf(options.mode, options.elastic);
+    this.variant = { "the mode": this.mode, "the arguments": JSON.stringify(options.args ?? []) };
   }
 
   /** For a run the graph stays empty, and the body is called once the state has been read. */
@@ -98,7 +105,7 @@ export class FlowFrontEnd implements FrontEnd {
       const { openSiteJobs } = await import("./site-jobs.ts");
       this.sites = await openSiteJobs({ ...this.options, ...defaults }, () => this.session!, (text) => this.warn(text));
       if (this.sites) this.privateHosts.push(this.sites.host);
-      else this.mode = modeOf(undefined);
+      else this.mode = modeOf(undefined, this.options.elastic);
     } else if (this.options.resources) this.warn("--resources has no effect without --mode sites");
     if (this.mode === "serial" || this.mode === "ranks") {
       const slots = this.mode === "serial" ? 1 : Math.max(1, availableParallelism() - 1);

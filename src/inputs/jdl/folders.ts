@@ -39,12 +39,15 @@ export class RunFolders {
     return `${this.own}/nodes/${id}`;
   }
 
-  /** Clears away what a killed run left. Checkpoints stay only for a run that resumes. */
-  open(isResumed: boolean): void {
+  /**
+   * Clears away what a killed run left. Checkpoints stay only for a run that resumes. In an elastic run,
+   * `mayBeInUse` says that other processes may be running attempts.
+   */
+  open(isResumed: boolean, mayBeInUse: boolean): void {
     trying(`write to ${this.shown}`, () => {
       this.madeOutputs = mkdirSync(this.outputs, { recursive: true }) !== undefined;
       if (!isResumed) rmSync(`${this.own}/nodes`, { recursive: true, force: true });
-      this.removeWork();
+      if (!mayBeInUse) this.removeWork();
       mkdirSync(this.work, { recursive: true });
     }, Refusal);
   }

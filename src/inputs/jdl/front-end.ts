@@ -16,14 +16,17 @@ export interface JdlRunOptions {
   readonly dir?: string;
   readonly ignoreRequirements?: boolean;
   readonly quiet?: number;
+  readonly elastic?: boolean;
 }
 
-export function jdlFrontEnd(path: string, { name = path, dir, ignoreRequirements, quiet }: JdlRunOptions): FrontEnd {
+export function jdlFrontEnd(path: string, options: JdlRunOptions): FrontEnd {
+  const { name = path, dir, ignoreRequirements, quiet, elastic } = options;
   const folders = new RunFolders(name, dir);
   let reports: Reports;
   return {
     name,
     source: { kind: "jdl", path },
+    variant: { "the folder": folders.shown },
     runners: runnersWith({
       [JDL_RUNNER]: async (context) => new (await import("./runner.ts")).NodeRunner(context, folders),
     }),
@@ -32,21 +35,26 @@ export function jdlFrontEnd(path: string, { name = path, dir, ignoreRequirements
       const plan = loadJdl(path, { ignoreRequirements });
       for (const line of [...plan.notices, ...plan.warnings]) printError(`${line}\n`);
       const workflow = workflowOf(plan, defaults, { stampInputs: inputStamper() });
-      if (workflow.usesTerminal && (detectLauncher()?.size ?? 1) > 1) {
+      if (workflow.usesTerminal && (elastic || (detectLauncher()?.size ?? 1) > 1)) {
         throw new Refusal(`${path}: an Interactive job needs this terminal; run it without a launcher, or submit it`);
       }
       return {
         ...workflow,
-        fit: async (hosts, warn) => (await import("./hosts.ts")).fitToHosts(workflow, hosts, warn),
+        async fit(hosts, warn, isElastic) {
+          const { fitToHosts, fitToChangingHosts } = await import("./hosts.ts");
+          await (isElastic ? fitToChangingHosts(workflow, hosts[0]!) : fitToHosts(workflow, hosts, warn));
+        },
       };
     },
     controller: {
       begin({ state, warn }) {
         reports = new Reports(warn);
-        folders.open(state.isResumed);
+        folders.open(state.isResumed, elastic === true && state.isResumed);
       },
       review: (attempt) => reports.review(attempt),
-      closed() {
+      closed({ handedOver, stopReason }) {
+        // Attempts on other hosts are still using their folders.
+        if (stopReason && handedOver !== undefined) return;
         if (folders.close() && dir === undefined && !quiet) printMessage(`the outputs are in ${folders.shown}`);
       },
     },

@@ -121,3 +121,24 @@ export async function fitToHosts(
     tasks.forEach((task, at) => graph.setRequest(task, requests[at % draws]!));
   }
 }
+
+/** For an elastic run. Nodes wait for a host that matches, and whole hosts are taken to be as large as `own`. */
+export async function fitToChangingHosts({ graph, classes, plan, matchers }: JdlWorkflow, own: Host): Promise<void> {
+  const site = await localSite();
+  const described = new WeakMap<Host, HostCandidate>();
+  const candidateOf = (host: Host): HostCandidate =>
+    described.get(host) ?? described.set(host, describeHosts(site, [host])[0]!).get(host)!;
+  const asked = classes.map(({ request }) => perHost(request, site, plan.collocate));
+  classes.forEach(({ request: { resources }, tasks }, at) => {
+    const pool = `class ${at}`, base = graph.requestOf(tasks[0]!);
+    matchers.set(pool, (hosts) => {
+      const candidates = hosts.map(candidateOf);
+      const { matches } = plan.collocate ? matchTogether(asked, candidates) : matchSites(asked[at]!, candidates);
+      const indexes = matches.map(({ candidate }) => candidate.host.index);
+      // The oldest host stays the same when a better one joins.
+      return plan.collocate ? indexes.sort((left, right) => left - right).slice(0, 1) : indexes;
+    });
+    const cpus = Math.max(base.cpus, cpusToReserve(resources, Array(resources.hosts ?? 1).fill(own)));
+    for (const task of tasks) graph.setRequest(task, { ...base, pool, cpus });
+  });
+}

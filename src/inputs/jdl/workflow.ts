@@ -2,7 +2,7 @@
 import { crc32 } from "node:zlib";
 import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
 import type { TaskOptions, TaskSpec } from "../../engine/graph/task.ts";
-import type { Workflow } from "../../engine/graph/workflow.ts";
+import type { Host, Workflow } from "../../engine/graph/workflow.ts";
 import type { JobDescription, JobPlan } from "../../languages/jdl/job.ts";
 import { matchKey, type MatchRequest } from "../../languages/jdl/match.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
@@ -21,6 +21,8 @@ export interface NodeClass {
 export interface JdlWorkflow extends Workflow {
   readonly plan: JobPlan;
   readonly classes: readonly NodeClass[];
+  /** By pool, for hosts that come and go. Any other pool is named by the indexes of its hosts. */
+  readonly matchers: Map<string, (hosts: readonly Host[]) => number[]>;
 }
 
 interface WorkflowVariant {
@@ -77,7 +79,9 @@ export function workflowOf(
       inputsStamp: inputsStamps[task],
     };
   };
+  const matchers: JdlWorkflow["matchers"] = new Map();
   return {
+    matchers,
     graph,
     spec,
     plan,
@@ -86,6 +90,6 @@ export function workflowOf(
     findStale: (tasks, past) => past.findEdited(tasks),
     classes: [...classes.values()],
     usesTerminal: plan.node(0).interactive,
-    eligibleHosts: (pool) => pool.split(",").map(Number),
+    eligibleHosts: (pool, hosts) => matchers.get(pool)?.(hosts) ?? pool.split(",").map(Number),
   };
 }

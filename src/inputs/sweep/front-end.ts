@@ -46,7 +46,7 @@ function fileFrontEnd(path: string, name: string, format?: string): FrontEnd {
 
 /** Only the coordinator reads the stream, so a name made from its text is known only after `load`. */
 function streamFrontEnd(path: string, naming: ListOptions): FrontEnd {
-  if (path === STDIN) takeStdinFromLauncher();
+  if (path === STDIN) takeStdinFromLauncher(naming.elastic);
   let bytes: Uint8Array;
   const frontEnd = {
     name: naming.name ?? "stdin",
@@ -74,7 +74,7 @@ function streamFrontEnd(path: string, naming: ListOptions): FrontEnd {
 /** Undefined if the file is named as a DAG. */
 export function commandListFrontEnd(path: string, naming: ListOptions): FrontEnd | undefined {
   if (naming.format === undefined && /\.dag$/i.test(path)) return undefined;
-  if (/\.(rescue|journal|owner|drover-stdout)$/.test(path)) {
+  if (/\.(rescue|journal|owner|secret|drover-stdout)$/.test(path)) {
     throw new Refusal(`${path} holds the state of a run; name its workflow`);
   }
   if (path.endsWith(SWEEP_SUFFIX)) {

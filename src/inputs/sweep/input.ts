@@ -32,12 +32,12 @@ let stdin: OpenFile = { name: "stdin", size: 0, read: readStdin };
 
 /**
  * srun sends its stdin to every rank, and stalls if one does not read it. So each rank reads all of it before MPI
- * starts: rank 0 keeps it, and the others throw it away.
+ * starts: rank 0 keeps it, and the others throw it away. In an elastic run every process keeps it.
  */
-export function takeStdinFromLauncher(): void {
+export function takeStdinFromLauncher(isElastic = false): void {
   const launcher = detectLauncher();
   if (launcher?.kind !== "batch") return;
-  if (launcher.rank === 0) {
+  if (launcher.rank === 0 || isElastic) {
     const recording = new Recording(stdin);
     recording.finish();
     stdin = recording.rewound();

@@ -9,6 +9,7 @@ export const SWEEP_SUFFIX = ".drover-sweep";
 export interface Naming {
   readonly name?: string;
   readonly quiet?: number;
+  readonly elastic?: boolean;
 }
 
 /** Prints a name that drover made up, since `status` and `logs` need it. */

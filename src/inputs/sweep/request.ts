@@ -94,7 +94,7 @@ export async function readSweep(request: SweepRequest): Promise<Sweep> {
 export function sweepFrontEnd(request: SweepRequest): FrontEnd {
   const name = nameOf(request);
   const path = name + SWEEP_SUFFIX;
-  if (request.sources.some(readsStdin)) takeStdinFromLauncher();
+  if (request.sources.some(readsStdin)) takeStdinFromLauncher(request.elastic);
   let sweep: Sweep;
   return {
     name,

@@ -13,7 +13,12 @@ interface GrantedHost {
 }
 
 /** Warnings, mostly for a batch job. Where tasks take several CPUs, give as a host's slots the CPUs that they can fill. */
-export function unusedGrants(hosts: GrantedHost[], slotsPerHost: number[], env: Environment): string[] {
+export function unusedGrants(
+  hosts: GrantedHost[],
+  slotsPerHost: number[],
+  env: Environment,
+  isPartOfJob = false,
+): string[] {
   const warnings: string[] = [];
   const short = hosts.findIndex((host) => host.isShortOfFiles);
   if (short >= 0) {
@@ -28,7 +33,7 @@ export function unusedGrants(hosts: GrantedHost[], slotsPerHost: number[], env: 
     hosts.reduce((sum, host, index) => sum + (slotsPerHost[index] ? figure(host, slotsPerHost[index]) : 0), 0);
 
   const [nodes, usedNodes] = [system.hostCount(env), total(() => 1)];
-  if (usedNodes < nodes) {
+  if (usedNodes < nodes && !isPartOfJob) {
     warnings.push(
       `the job has ${counted(nodes, "node")} but tasks run on only ${formatCount(usedNodes)}; ` +
         `start a rank on each node, as in: ${system.launchOnEachHost} drover -j auto`,

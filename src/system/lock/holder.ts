@@ -14,6 +14,8 @@ export interface Holder {
   readonly machine?: string;
   /** Tells the process from a later one with the same pid. */
   readonly started?: string;
+  /** How to join it, if it coordinates an elastic run. */
+  readonly elastic?: object;
   /** When it last renewed the lock. */
   readonly heartbeat: number;
 }
@@ -37,9 +39,9 @@ export function pidNamespace(): string {
   return readlinkSync("/proc/self/ns/pid");
 }
 
-export function isThisProcess({ machine, pid, started }: Holder): boolean {
-  const self = thisProcess();
-  return machine === self.machine && pid === self.pid && started === self.started;
+/** The start times are not compared, since under an emulator each thread sees another. */
+export function isThisProcess({ machine, pid }: Holder, self: Holder = thisProcess()): boolean {
+  return machine === self.machine && pid === self.pid;
 }
 
 /** A process on another machine cannot be looked up, so it counts as dead after `timeout` seconds of silence. */

@@ -10,6 +10,7 @@ import type { Launcher } from "./launcher.ts";
 import { findMpiLibrary, LIBRARY_NAMES } from "./search.ts";
 import type { Environment } from "../system.ts";
 
+const ELASTIC_ADVICE = "With --elastic a run needs no MPI, and talks over TCP.";
 const NAME_IT = "name its library with --mpi-lib or DROVER_MPI_LIB";
 
 const ERRORS: MpiErrors = {
@@ -54,6 +55,7 @@ export function chooseLibrary(launcher: Pick<Launcher, "name" | "families">, nam
     `found no MPI library for ${launcher.name}, which needs one like ${wanted}.`,
     ...failures.map((failure) => `  ${failure}`),
     `Load your site's MPI module, add its folder to LD_LIBRARY_PATH, or ${NAME_IT}.`,
+    ELASTIC_ADVICE,
   ].join("\n"));
 }
 
@@ -71,7 +73,7 @@ function mismatch(launcher: Launcher, world: MpiWorld): Refusal {
 export function joinWorld(launcher: Launcher, library?: string): MpiWorld {
   if (launcher.families.length === 0) {
     throw new Refusal(
-      `${launcher.name} gives the ranks no way to reach each other. Use instead:\n${launcher.otherModes}`,
+      `${launcher.name} gives the ranks no way to reach each other. Use instead:\n${launcher.otherModes}\n${ELASTIC_ADVICE}`,
     );
   }
   const start = (): MpiWorld => initializeMpi(chooseLibrary(launcher, library), ERRORS);

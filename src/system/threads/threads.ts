@@ -17,7 +17,8 @@ const rings = new Uint8Array(4096);
 /** Never closed: a thread that is being ended may still write, and the number must not be another file's by then. */
 const spareBells: Pipe[] = [];
 
-function openBell(): Pipe {
+/** A pipe through which a thread wakes the reactor. */
+export function openBell(): Pipe {
   const bell = openPipe();
   [bell.readEnd, bell.writeEnd].forEach(makeNonBlocking);
   return bell;

@@ -1,11 +1,20 @@
 // Drover's own messages: short, plain, and on stderr.
 import { counted, formatDuration } from "../../base/units.ts";
-import type { Attempt, EndedAttempt, Layout, Listener, StopReason, Summary } from "../../engine/coordinator/events.ts";
+import type {
+  Attempt,
+  EndedAttempt,
+  Layout,
+  Listener,
+  StopReason,
+  Summary,
+  WorkerInfo,
+} from "../../engine/coordinator/events.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
+import type { ProcessIdentity } from "../../engine/protocol/elastic.ts";
 import type { Display } from "./display.ts";
 import { Progress } from "./progress.ts";
 import type { Screen } from "./screen.ts";
-import { describeAttempt, describeCounts, describeEnd, FailureList } from "./summary.ts";
+import { describeAttempt, describeCounts, describeEnd, FailureList, placeOf } from "./summary.ts";
 import { describeStop } from "../../engine/coordinator/wording.ts";
 
 /** Only so many failures are printed, so that they cannot bury the summary. */
@@ -17,6 +26,7 @@ export interface PlainOptions {
   /** 0 is the default; -1 leaves only warnings and failures, and -2 only errors. */
   readonly verbosity: number;
   readonly showsProgress: boolean;
+  readonly isElastic?: boolean;
 }
 
 class Messages implements Listener {
@@ -35,12 +45,23 @@ class Messages implements Listener {
     }
   }
 
+  joined({ host: { cpus, memory, slots } }: WorkerInfo, { host, pid }: ProcessIdentity): void {
+    this.say(
+      1,
+      `process ${pid} on ${host} has joined: ${counted(cpus, "CPU")}, ${memory} MB, ${counted(slots, "slot")}`,
+    );
+  }
+
+  left({ host, pid }: ProcessIdentity, _: WorkerInfo | undefined, cause: string): void {
+    this.say(1, `process ${pid} on ${host} has left: ${cause}`);
+  }
+
   started({ id, worker }: Attempt): void {
     if (this.options.verbosity >= 1 && worker) this.say(1, `task ${id} started on ${worker.host.name}`);
   }
 
   ended(attempt: EndedAttempt): void {
-    const { id, worker, isFinalFailure, result: { outcome, seconds } } = attempt;
+    const { id, isFinalFailure, result: { outcome, seconds } } = attempt;
     if (outcome === "done" || outcome === "interrupted") {
       if (this.options.verbosity >= 1) this.say(1, `task ${id} ${outcome} after ${formatDuration(seconds)}`);
       return;
@@ -48,9 +69,7 @@ class Messages implements Listener {
     const level = ++this.failureNotices > FAILURE_NOTICES ? 1 : 0;
     this.say(
       level,
-      `task ${id} failed on ${attempt.result.details?.site ?? worker?.host.name}: ${describeAttempt(attempt)}${
-        isFinalFailure ? "" : "; trying again"
-      }`,
+      `task ${id} failed on ${placeOf(attempt)}: ${describeAttempt(attempt)}${isFinalFailure ? "" : "; trying again"}`,
     );
     if (this.failureNotices === FAILURE_NOTICES) this.say(0, "further failures are only counted, unless -v is given");
   }
@@ -61,6 +80,7 @@ class Messages implements Listener {
 
   stopping(reason: StopReason): void {
     if (reason.kind === "error") this.say(-Infinity, `error: ${reason.message}`);
+    else if (reason.kind === "left" || this.options.isElastic) this.say(0, "handing the run over");
     else this.say(0, `${describeStop(reason).replace("stopped by", "stopping on")}; ending the running tasks`);
   }
 

@@ -13,6 +13,11 @@ export function describeAttempt({ result: { outcome, status, details } }: EndedA
   return describeOutcome(outcome, status, details?.reason);
 }
 
+/** An attempt has no worker if it died with an earlier coordinator. */
+export function placeOf({ worker, result }: EndedAttempt): string {
+  return result.details?.site ?? worker?.host.name ?? "a lost host";
+}
+
 /** Remembers the first tasks that failed for good. */
 export class FailureList implements Listener {
   private readonly lines = new Map<number, string[]>();
@@ -21,12 +26,12 @@ export class FailureList implements Listener {
 
   ended(attempt: EndedAttempt): void {
     if (!attempt.isFinalFailure || this.lines.size === FAILURES_SHOWN) return;
-    const { task, id, worker, number, result: { details } } = attempt;
+    const { task, id, number, result: { details } } = attempt;
     const tries = number > 1 ? ` after ${number} tries` : "";
     const stderr = details?.reason?.startsWith("cannot run")
       ? []
       : lastLines(details?.stderr?.bytes, STDERR_LINES_SHOWN);
-    const heading = `  failed: ${id} on ${details?.site ?? worker?.host.name}${tries}: ${describeAttempt(attempt)}`;
+    const heading = `  failed: ${id} on ${placeOf(attempt)}${tries}: ${describeAttempt(attempt)}`;
     this.lines.set(task, [heading, ...stderr.map((line) => `    | ${line}`)]);
   }
 
@@ -57,12 +62,14 @@ export class FailureList implements Listener {
 
 export function describeCounts(summary: Summary): string {
   const { total, done, doneEarlier, failed, blocked, interrupted, seconds, reservedCpuSeconds, cpus } = summary;
-  const notStarted = total - done - failed - blocked - interrupted;
+  const { handedOver = 0 } = summary;
+  const notStarted = total - done - failed - blocked - interrupted - handedOver;
   const counts = [
     `${formatCount(done)} done${doneEarlier > 0 ? ` (${formatCount(doneEarlier)} earlier)` : ""}`,
     `${formatCount(failed)} failed`,
     `${formatCount(blocked)} blocked`,
     interrupted > 0 && `${formatCount(interrupted)} interrupted`,
+    handedOver > 0 && `${formatCount(handedOver)} running on other hosts`,
     notStarted > 0 && `${formatCount(notStarted)} not started`,
   ].filter(Boolean).join(", ");
   const utilisation = Math.min(100, Math.round(100 * reservedCpuSeconds / (cpus * seconds) || 0));
@@ -71,8 +78,12 @@ export function describeCounts(summary: Summary): string {
 }
 
 /** Why the run ended before its work did, and what to do next. */
-export function describeEnd({ stopReason, reachedMaxFailures, failed }: Summary): string | undefined {
+export function describeEnd({ stopReason, reachedMaxFailures, failed, handedOver }: Summary): string | undefined {
   if (stopReason?.kind === "error") return "the run broke off; mend the cause and run the same command again to resume";
+  if (stopReason?.kind === "left" && stopReason.staysInRun) return stopReason.message;
+  if (stopReason && handedOver !== undefined) {
+    return `left the run: ${describeStop(stopReason)}; other processes carry it on, or the same command resumes it`;
+  }
   if (stopReason) return `${describeStop(stopReason)}; run the same command again to resume`;
   if (reachedMaxFailures) return "reached --max-failures, so nothing more was started";
   return failed > 0 ? "run the same command again to retry what failed" : undefined;

@@ -8,7 +8,7 @@ import { type AttemptRecord, Frame, type HostRecord, type RunRecord } from "../.
 export interface Run extends RunRecord {
   /** Its place among the runs since the last fresh start, from 0. */
   readonly index: number;
-  hosts: readonly HostRecord[];
+  hosts: HostRecord[];
   /** When it ended, or else the time of its latest record. */
   end: number;
   stopReason: StopReason | undefined;
@@ -53,6 +53,7 @@ export function readRuns(journal: string): Runs {
       };
     },
     [Frame.hosts]: (hosts) => note(0, { hosts }),
+    [Frame.joined]: ({ index, host }) => runs.length > 0 && (runs.at(-1)!.hosts[index] = host),
     [Frame.stop]: ({ time, reason }) => note(time, { stopReason: reason }),
     [Frame.end]: ({ time, summary }) => note(time, { summary, stopReason: summary.stopReason ?? undefined }),
   };

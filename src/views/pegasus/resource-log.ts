@@ -1,6 +1,6 @@
 // DAG.resource: a host's free slots, CPUs and memory at the start, and whenever a task starts or ends there.
 import { currentTime } from "../../base/clock.ts";
-import type { Attempt, Layout, Listener } from "../../engine/coordinator/events.ts";
+import type { Attempt, Layout, Listener, WorkerInfo } from "../../engine/coordinator/events.ts";
 import type { Host } from "../../engine/graph/workflow.ts";
 import type { WriteQueue } from "../../engine/state/writer/queue.ts";
 import { EventFile } from "./event-file.ts";
@@ -13,10 +13,12 @@ export class ResourceLog implements Listener {
 
   registered({ hosts }: Layout): void {
     this.file = new EventFile(this.path, "optional", this.writes);
-    for (const host of hosts) {
-      this.free.set(host, { slots: host.slots, cpus: host.cpus, memory: host.memory });
-      this.write(host);
-    }
+    for (const host of hosts) this.joined({ host });
+  }
+
+  joined({ host }: Pick<WorkerInfo, "host">): void {
+    this.free.set(host, { slots: host.slots, cpus: host.cpus, memory: host.memory });
+    this.write(host);
   }
 
   started(attempt: Attempt): void {

@@ -37,9 +37,9 @@ export const presentInOrder: RunParts["present"] = async (frontEnd, workflow, op
   // `fit` is called once the done tasks are known, while a refusal still leaves the run's files as they were.
   const fit = workflow.fit?.bind(workflow);
   const mayResume = !options.skipRescue && statSync(paths.rescue, { throwIfNoEntry: false })?.isFile();
-  workflow.fit = async (hosts, warn) => {
+  workflow.fit = async (...args) => {
     if (mayResume) ordered.recover();
-    await fit?.(hosts, warn);
+    await fit?.(...args);
   };
   return {
     ...usual,

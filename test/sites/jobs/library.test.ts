@@ -137,7 +137,7 @@ import { nodeJobId } from "${ROOT}/src/sites/jobs/ids.ts";
 import { siteRunner } from "${ROOT}/src/runners/site.ts";
 import { DEFAULT_OPTIONS } from "${ROOT}/src/engine/run/options.ts";
 import { runWorkflow } from "${ROOT}/src/api/run.ts";
-import { exitCodeOf } from "${ROOT}/src/engine/run/run.ts";
+import { exitCodeOf } from "${ROOT}/src/engine/run/exit-code.ts";
 import { runnersWith } from "${ROOT}/src/runners/registry.ts";
 import { loadResources } from "${ROOT}/src/sites/catalog.ts";
 const resources = await loadResources();

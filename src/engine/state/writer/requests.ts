@@ -22,7 +22,7 @@ export interface WriterSettings {
   /** How many forwarding targets stay open. */
   readonly openTargets: number;
   /** Undefined if the run goes without the lock. */
-  readonly owner: { readonly jobId: string | undefined } | undefined;
+  readonly owner: { readonly jobId: string | undefined; readonly elastic?: object } | undefined;
 }
 
 /**
@@ -93,6 +93,8 @@ export interface WriteAnswer {
   /** Seconds until the next sync that is not urgent. */
   readonly syncPause: number;
   readonly targetHitRate: number;
+  /** Set if `error` is that an elastic run has lost its lease. */
+  readonly leaseExitCode?: number;
 }
 
 /** Carries one batch at a time. */

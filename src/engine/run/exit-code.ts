@@ -1,0 +1,22 @@
+// What the end of a run means for its processes.
+import { ExitCode } from "../../base/errors.ts";
+import { counted } from "../../base/units.ts";
+import type { Summary } from "../coordinator/events.ts";
+import type { Dismissal } from "../protocol/elastic.ts";
+
+export function exitCodeOf({ total, done, stopReason }: Summary): number {
+  if (!stopReason) return done === total ? ExitCode.ok : ExitCode.failed;
+  const isFailure = stopReason.kind === "error" || (stopReason.kind === "left" && stopReason.isFailure);
+  return isFailure ? ExitCode.failed : ExitCode.stopped;
+}
+
+/** What the coordinator of an elastic run tells the other processes. Undefined if they are to go on without it. */
+export function farewellFor(summary: Summary): Dismissal | undefined {
+  const { stopReason, failed } = summary;
+  if (stopReason && stopReason.kind !== "error") return undefined;
+  const exitCode = exitCodeOf(summary);
+  if (stopReason) return { exitCode, message: `the run broke off: ${stopReason.message}` };
+  return exitCode === ExitCode.ok
+    ? { exitCode }
+    : { exitCode, message: `the run ended with ${counted(failed, "failed task")}` };
+}

@@ -1,0 +1,61 @@
+// Reads from the journal what a new coordinator of an elastic run must know of the earlier ones.
+import type { Inheritance, Setback } from "../coordinator/takeover.ts";
+import { type ProcessIdentity, processKey } from "../protocol/elastic.ts";
+import { OUTCOMES } from "../protocol/messages.ts";
+import type { Disk } from "./disk.ts";
+import { scanJournal } from "./journal-frames.ts";
+import { Frame } from "./journal-records.ts";
+
+const DONE = OUTCOMES.indexOf("done");
+/** A worker that has lost its coordinator finds another or takes over within seconds, so by now none is left. */
+const FORGOTTEN_SECONDS = 900;
+
+/** Call before the new term is in the journal. `isDead` is for processes that can be looked up on this machine. */
+export function readInheritance(
+  disk: Disk,
+  path: string,
+  now: number,
+  isDead: (process: ProcessIdentity) => boolean,
+): Inheritance {
+  const processes = new Map<string, ProcessIdentity>();
+  const running = new Map<string, string>();
+  let setbacks: Setback[] = [];
+  let term = 0;
+  /** For the term that is being read. */
+  let keysByHost: string[] = [], coordinator: string | undefined, endedAt: number | undefined;
+  const forgetAll = (): void => [processes, running].forEach((map) => map.clear());
+  scanJournal(disk, path, {
+    [Frame.run]: ({ isFresh, isElastic }) => {
+      if (coordinator !== undefined) processes.delete(coordinator);
+      [keysByHost, coordinator, endedAt] = [[], undefined, undefined];
+      term++;
+      if (isElastic && !isFresh) return;
+      forgetAll();
+      setbacks = [];
+    },
+    [Frame.joined]: ({ index, process, isCoordinator }) => {
+      processes.set(keysByHost[index] = processKey(process), process);
+      if (isCoordinator) coordinator = keysByHost[index];
+    },
+    [Frame.left]: ({ process }) => processes.delete(processKey(process)),
+    [Frame.starts]: (rows) => {
+      for (const [id, , host] of rows) if (keysByHost[host]) running.set(id, keysByHost[host]);
+    },
+    [Frame.attempts]: (rows) => {
+      for (const row of rows) {
+        if (running.size > 0) running.delete(row[0]);
+        if (row[7] === DONE) continue;
+        setbacks.push({ term, id: row[0], start: row[4], outcome: OUTCOMES[row[7]]!, isFinalFailure: row[9] });
+      }
+    },
+    [Frame.end]: ({ time, summary: { stopReason } }) => {
+      // After a hand-over the coordinator's own process is either gone or still a worker like any other.
+      [coordinator, endedAt] = [undefined, time];
+      if (!stopReason || stopReason.kind === "error") forgetAll();
+    },
+  }, { checksAll: false });
+  if (endedAt !== undefined && now - endedAt > FORGOTTEN_SECONDS) forgetAll();
+  for (const [key, process] of processes) if (key === coordinator || isDead(process)) processes.delete(key);
+  const lost = running.keys().filter((id) => running.get(id) === coordinator).toArray();
+  return { term: term + 1, processes, running, lost, hasCrashed: coordinator !== undefined, setbacks };
+}
