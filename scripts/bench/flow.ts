@@ -99,7 +99,7 @@ function growth(): void {
       ];
     })
   );
-  printResults("Growth (target: no rise in the cost of a node)", [
+  printResults("Growth (targets: no rise in the cost of a node, and at most 800 MB for 1M)", [
     ["nodes", "time", "a node", "memory", "a node", "resume"],
     ...rows,
   ]);

@@ -2,9 +2,10 @@
 import { runtime } from "../../../ffi/runtime.ts";
 import { currentTime } from "../../base/clock.ts";
 
-const ITEMS_PER_LOOK = 16384;
+/** Many more than the tasks under way, since whatever is alive at a young collection stays until a full one. */
+const ITEMS_PER_LOOK = 65536;
 /** A full collection takes longer the more is alive, so they are rationed by time. */
-const SHARE_OF_TIME = 0.05;
+const SHARE_OF_TIME = 0.08;
 
 let items = 0;
 let dueAt = 0;

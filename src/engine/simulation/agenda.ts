@@ -1,6 +1,6 @@
 // A simulated clock: time jumps from one planned action to the next.
 
-interface Entry {
+interface AgendaEntry {
   readonly at: number;
   /** Actions for the same moment run in the order they were planned. */
   readonly order: number;
@@ -10,14 +10,14 @@ interface Entry {
 /** Zero stands for "never" in several places, so time starts later. */
 const EPOCH = 1000;
 
-function precedes(left: Entry, right: Entry): boolean {
+function precedes(left: AgendaEntry, right: AgendaEntry): boolean {
   return left.at < right.at || (left.at === right.at && left.order < right.order);
 }
 
 export class Agenda {
   now: number = EPOCH;
   /** A binary heap. */
-  private readonly entries: Entry[] = [];
+  private readonly entries: AgendaEntry[] = [];
   private planned = 0;
 
   at(time: number, action: () => void): void {

@@ -82,7 +82,14 @@ export class NodeList {
     if (settings.ranks && action !== "command") throw new Refusal("only a command can have ranks");
     const files = recipe.files ?? (options?.files && this.wantedFiles(options.files));
     const prelude = options?.sameProcess ? this.preludeOf(this.own(options.sameProcess)) : undefined;
-    const definition = this.shared({ action, program, settings, files, prelude });
+    const definition = this.shared({
+      action,
+      program,
+      settings,
+      version: versionOf(action, files, prelude),
+      files,
+      prelude,
+    });
     let parents = inputs.length > 0 ? this.own(inputs) : NONE;
     if (files || prelude || options?.after) {
       const producers = (files ?? []).flatMap(({ source }) => typeof source === "string" ? [] : [source]);
@@ -91,10 +98,10 @@ export class NodeList {
     for (const parent of parents) if (!prelude?.includes(parent)) this.checkRunsAlone(parent);
     this.onAdd(settings);
     this.claimFolder(settings);
-    const [fingerprint, version] = [fingerprintOf(definition, args, parents), versionOf(action, files, prelude)];
+    const fingerprint = fingerprintOf(definition, args, parents);
     if (options?.id) this.claimId(options.id);
     else this.claimMadeUpId(program, fingerprint);
-    const node = new FlowNode(this.actions, this.nodes.length, definition, recipe, parents, fingerprint, version);
+    const node = new FlowNode(this.actions, this.nodes.length, definition, recipe, parents, fingerprint);
     node.label = options?.label ?? options?.id ?? program;
     for (const parent of parents) {
       parent.hasChildren = true;

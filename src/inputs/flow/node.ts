@@ -25,6 +25,8 @@ export interface Definition {
   /** For reports: the function's name, or the command's first word. */
   readonly program: string;
   readonly settings: Settings;
+  /** A hash of its code and input files. */
+  readonly version: number;
   readonly files?: readonly WantedFile[];
   /** The nodes that run before it in its unit, in order. */
   readonly prelude?: readonly FlowNode[];
@@ -62,23 +64,24 @@ export function withinFolder(path: string): string {
 /** There may be millions, so a node owns no other object if it can help it. The graph keeps its id. */
 export class FlowNode extends Promised implements Node<unknown>, NodeArguments {
   taskState: FlowState = "waiting";
-  label: string;
-  outputs: Output[] | undefined;
   /** Where its value is in the store. A node that stores none has the offset of its newest parent. */
   offset = 0;
   length = 0;
   hasChildren = false;
   /** Something needs it for itself, and not only as a step of other units. */
   isWanted = false;
-  /** It runs only as a step of other units. */
-  isAbsorbed = false;
-  /** Its own failure, or that of the ancestor which blocks it. */
-  error: NodeError | undefined;
   readonly inputs: readonly FlowNode[];
   /** The encoder puts the arguments of many nodes in one buffer. A view of it would be larger than most arguments. */
   private readonly argsBuffer: ArrayBufferLike;
   private readonly argsOffset: number;
   readonly argsLength: number;
+  // Few nodes have the fields below, and a field that is only declared takes no room until it is set.
+  declare private ownLabel?: string;
+  declare outputs?: Output[];
+  /** It runs only as a step of other units. */
+  declare isAbsorbed?: true;
+  /** Its own failure, or that of the ancestor which blocks it. */
+  declare error?: NodeError;
 
   constructor(
     readonly actions: NodeActions,
@@ -89,11 +92,8 @@ export class FlowNode extends Promised implements Node<unknown>, NodeArguments {
     public parents: readonly FlowNode[],
     /** Of its arguments and parents. */
     readonly fingerprint: number,
-    /** Of its code and input files. */
-    readonly version: number,
   ) {
     super();
-    this.label = definition.program;
     this.inputs = inputs;
     ({ buffer: this.argsBuffer, byteOffset: this.argsOffset, length: this.argsLength } = args);
   }
@@ -106,12 +106,24 @@ export class FlowNode extends Promised implements Node<unknown>, NodeArguments {
     return this.actions.idOf(this.task);
   }
 
+  get label(): string {
+    return this.ownLabel ?? this.definition.program;
+  }
+
+  set label(label: string) {
+    if (label !== this.label) this.ownLabel = label;
+  }
+
+  get version(): number {
+    return this.definition.version;
+  }
+
   get args(): Uint8Array {
     return new Uint8Array(this.argsBuffer, this.argsOffset, this.argsLength);
   }
 
   get runsNothing(): boolean {
-    return this.isAbsorbed || this.definition.action === "junction";
+    return this.isAbsorbed ?? this.definition.action === "junction";
   }
 
   then<A = unknown, B = never>(

@@ -153,7 +153,7 @@ export class Session implements SteeredSession {
   private describe(batch: readonly FlowNode[]): void {
     const { list: { graph }, specs } = this;
     for (const node of batch) {
-      node.isAbsorbed = node.hasChildren && !node.isWanted;
+      if (node.hasChildren && !node.isWanted) node.isAbsorbed = true;
       if (node.runsNothing) graph.describe(node.task, {}, true);
       else {
         const options = specs.taskOptionsOf(node);

@@ -26,7 +26,7 @@ export class States {
 
   /** Every change of state goes through here. */
   enter(node: FlowNode, state: FlowState, error?: NodeError): void {
-    node.error = error;
+    if (error || node.error) node.error = error;
     if (node.taskState === state) return;
     this.changes.push(
       64 * node.task + 8 * FLOW_STATES.indexOf(node.taskState) + FLOW_STATES.indexOf(state),

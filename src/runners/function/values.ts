@@ -70,7 +70,7 @@ const AWKWARD_KEYS = ["__proto__", "toJSON", "constructor"];
 const CARRIED_AS_THEY_ARE = [Date, RegExp, ArrayBuffer, Error];
 
 /** Checks a value, and copies it into a form that the packer keeps whole. */
-class Preparation {
+class SendableCopy {
   private copies: Map<object, unknown> | undefined;
 
   constructor(private readonly promised: Promised[] | undefined) {}
@@ -154,7 +154,7 @@ class Preparation {
 
 /** Throws Unsendable. The nodes met in the value are added to `promised`, and `decode` wants their values in turn. */
 function encode(value: unknown, promised?: Promised[]): Uint8Array {
-  const bytes = packer.pack(new Preparation(promised).of(value, 0));
+  const bytes = packer.pack(new SendableCopy(promised).of(value, 0));
   if (bytes.length > LARGEST_VALUE_BYTES) throw new Unsendable("is larger than 1 GB; pass it as a file");
   return bytes;
 }

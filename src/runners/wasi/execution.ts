@@ -7,7 +7,7 @@ import { writeAll } from "../../base/print.ts";
 import { CHUNK_BYTES } from "../../engine/protocol/messages.ts";
 import { fileCalls } from "./file-calls.ts";
 import { Folder } from "./folder.ts";
-import { type Calls, Guest } from "./guest.ts";
+import { type Calls, GuestMemory } from "./guest.ts";
 import { missingImports } from "./modules.ts";
 import { Control, type Ending, type ModuleOutput, type Order, type Shared, WASI_NAMESPACE } from "./order.ts";
 import { sleepCall } from "./sleep-call.ts";
@@ -32,7 +32,7 @@ function describeTrap(error: Error): string {
 }
 
 export class ModuleRun {
-  private readonly guest = new Guest();
+  private readonly guest = new GuestMemory();
   private readonly folder: Folder;
   private readonly descriptors = new Map<string, number>();
   private readonly wasi: WASI;

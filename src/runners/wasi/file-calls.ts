@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import type { JSVirtualFile } from "@wasmer/wasi";
 import type { Folder } from "./folder.ts";
-import { type Calls, Errno, type Guest } from "./guest.ts";
+import { type Calls, Errno, type GuestMemory } from "./guest.ts";
 
 const Open = { create: 1, exclusive: 4, truncate: 8 } as const;
 const APPEND = 1;
@@ -27,7 +27,7 @@ function overwrite(file: JSVirtualFile, offset: number, bytes: Uint8Array): void
   if (tail) file.write(tail);
 }
 
-export function fileCalls(wasmer: Calls, guest: Guest, folder: Folder): Calls {
+export function fileCalls(wasmer: Calls, guest: GuestMemory, folder: Folder): Calls {
   const opened = new Map<number, Opened>();
   const pathOf = (fd: number, name: number, length: number): string =>
     join(opened.get(fd)?.path ?? "/", guest.bytes(name, length).toString());

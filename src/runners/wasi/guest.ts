@@ -8,7 +8,7 @@ export const Errno = { none: 0, badDescriptor: 8, invalid: 28, noEntry: 44, ille
 export type Calls = Record<string, (...args: any[]) => number>;
 
 /** Addresses arrive as signed numbers. Views are made afresh, since the memory may grow. */
-export class Guest {
+export class GuestMemory {
   memory: WebAssembly.Memory | undefined;
 
   view(address: number): DataView {

@@ -1,5 +1,5 @@
 // The call behind sleep(), which @wasmer/wasi lacks. Its clocks all count from the epoch.
-import { type Calls, Errno, type Guest } from "./guest.ts";
+import { type Calls, Errno, type GuestMemory } from "./guest.ts";
 
 const Subscription = { bytes: 48, kind: 8, timeout: 24, flags: 40 } as const;
 const Event = { bytes: 32, kind: 10 } as const;
@@ -14,7 +14,7 @@ function millisecondsUntil(subscription: DataView): number {
   return Math.max(0, subscription.getUint8(Subscription.flags) & IS_ABSOLUTE ? timeout - Date.now() : timeout);
 }
 
-export function sleepCall(guest: Guest, sleep: (milliseconds: number) => void): Calls {
+export function sleepCall(guest: GuestMemory, sleep: (milliseconds: number) => void): Calls {
   return {
     poll_oneoff(subscriptions, events, count, result): number {
       if (count <= 0) return Errno.invalid;

@@ -1,5 +1,5 @@
 // stdout, stderr and forwarding pipes leave the module as it writes, so they have no limit and survive a timeout.
-import { type Calls, Errno, type Guest } from "./guest.ts";
+import { type Calls, Errno, type GuestMemory } from "./guest.ts";
 
 export type Sink = (bytes: Uint8Array) => void;
 
@@ -8,7 +8,7 @@ const RIGHTS_AT = 8;
 const RIGHT_TO_WRITE = 1 << 6;
 
 /** `files` answers for the descriptors that are not in `sinks`. */
-export function streamCalls(files: Calls, guest: Guest, sinks: Map<number, Sink>): Calls {
+export function streamCalls(files: Calls, guest: GuestMemory, sinks: Map<number, Sink>): Calls {
   return {
     fd_write(fd, list, count, written): number {
       const sink = sinks.get(fd);

@@ -9,7 +9,7 @@ const LOCAL_RANK_VARIABLES = [
   ["PMI_LOCAL_RANK", "PMI_LOCAL_SIZE"],
 ] as const;
 
-interface Resources {
+interface SharedResources {
   readonly cpus: number;
   readonly cpuIds: readonly number[];
   readonly memory: number;
@@ -37,7 +37,11 @@ function placeOnHost(env: Environment): [rank: number, count: number] {
 }
 
 /** Returns `whole` itself for a process that is alone. With more processes than CPUs, each still gets one. */
-export function shareOfHost<Whole extends Resources>(whole: Whole, stated: StatedResources, env: Environment): Whole {
+export function shareOfHost<Whole extends SharedResources>(
+  whole: Whole,
+  stated: StatedResources,
+  env: Environment,
+): Whole {
   const [rank, count] = placeOnHost(env);
   if (count <= 1) return whole;
   const partOf = <T>(items: readonly T[]): T[] =>
