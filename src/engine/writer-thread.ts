@@ -12,6 +12,7 @@ import { brokenAnswer, codec, type WriteAnswer, type WriteBatch } from "./state/
 import { Writer } from "./state/writer/writer.ts";
 
 const EINTR = 4;
+const LINGER_MS = 1000;
 
 function sendAnswer(fd: number, answer: WriteAnswer): void {
   const packed = codec.pack(answer), bytes = Buffer.allocUnsafe(4 + packed.length);
@@ -53,6 +54,7 @@ thread.onmessage = ({ data: setup }) => {
     sendAnswer(setup.answerFd, handle(batch));
     if (!batch.isLast) return;
     closeRaw(setup.answerFd);
-    thread.onmessage = null;
+    // The coordinator ends this thread, unless it has stopped waiting for it.
+    setTimeout(() => thread.onmessage = null, LINGER_MS);
   };
 };

@@ -16,6 +16,7 @@ import {
 /** Large data goes through memory that is used again, since copies would pile up faster than they are collected. */
 const SHARED_BYTES = 8 << 20;
 const LEAST_SHARED_BYTES = 4096;
+const EXIT_WAIT_MS = 10;
 
 /** A batch as it travels. The requests at these indexes have their bytes in a range of the shared memory. */
 export interface Parcel extends WriteBatch {
@@ -84,7 +85,8 @@ export class WriterThread implements WriterLink {
 
   /** A thread that is in the middle of a batch is left to finish, and to close its own end of the pipe. */
   close(): void {
-    if (!this.isWatched) this.worker.terminate();
+    // Ending a thread takes milliseconds, which a command that exits straight away need not spend.
+    if (!this.isWatched) setTimeout(() => this.worker.terminate(), EXIT_WAIT_MS);
     this.watch(false);
     closeRaw(this.pipe.readEnd);
     if (!this.isSetUp) closeRaw(this.pipe.writeEnd);
