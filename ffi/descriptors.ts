@@ -28,12 +28,14 @@ const Fcntl = {
   duplicate: 1030,
 } as const;
 const LOCK_EXCLUSIVE_NOW = 2 | 4;
+const EINTR = 4;
 const EBADF = 9;
 const EAGAIN = 11;
 const EACCES = 13;
 const SIGKILL = 9;
 
 export const READABLE = 1;
+export const WRITABLE = 4;
 
 const pipeEnds = new Int32Array(2);
 const timeout = new Int32Array(4);
@@ -65,6 +67,11 @@ export function readRaw(fd: number, buffer: Uint8Array): number {
 
 export function writeRaw(fd: number, bytes: Uint8Array): number {
   return libc.write(fd, bytes, bytes.length);
+}
+
+/** Whether the last read or write that gave -1 may succeed later. */
+export function wouldBlock(): boolean {
+  return [EAGAIN, EINTR].includes(lastErrno());
 }
 
 export function makeNonBlocking(fd: number): void {

@@ -12,6 +12,9 @@ const ASYNC_SLEEP_SECONDS = { least: 0.0002, most: 0.008 } as const;
 /** A turn of the event loop costs as much as the rest of our work for a task, so it is not taken every time. */
 const YIELD_PERIOD_SECONDS = 0.02;
 
+/** The half of an entry that says what is watched for. `poll` sets the other half. */
+const WANTED_EVENTS = 0xffff;
+
 export class Reactor {
   /** How many things wait on the runtime's own event loop, which does not run during a sleep on descriptors. */
   asyncWork = 0;
@@ -26,12 +29,12 @@ export class Reactor {
   private wokenAt = 0;
   private yieldAt = 0;
 
-  /** The handler may be called when there is nothing to read after all. */
-  watch(fd: number, onReadable: () => void): void {
-    const position = this.handlers.push(onReadable) - 1;
+  /** The handler may be called when the descriptor is not ready after all. A descriptor has one handler. */
+  watch(fd: number, onReady: () => void, events: number = READABLE): void {
+    const position = this.handlers.push(onReady) - 1;
     if (2 * position === this.entries.length) this.entries = Int32Array.of(...this.entries, ...this.entries);
     this.entries[2 * position] = fd;
-    this.entries[2 * position + 1] = READABLE;
+    this.entries[2 * position + 1] = events;
     this.positions[fd] = position;
   }
 
@@ -113,8 +116,8 @@ export class Reactor {
   /** From the end, so that an entry moved by `unwatch` has been seen already. */
   private callHandlers(): void {
     for (let position = this.handlers.length - 1; position >= 0; position--) {
-      if (position >= this.handlers.length || this.entries[2 * position + 1] === READABLE) continue;
-      this.entries[2 * position + 1] = READABLE;
+      if (position >= this.handlers.length || this.entries[2 * position + 1]! <= WANTED_EVENTS) continue;
+      this.entries[2 * position + 1]! &= WANTED_EVENTS;
       this.handlers[position]!();
     }
   }
