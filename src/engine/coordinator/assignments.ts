@@ -9,7 +9,7 @@ import type { Attempt, Events } from "./events.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Roster } from "./roster.ts";
 import type { Verdicts } from "./verdicts.ts";
-import { type Member, type SentAttempt, WorkerQueue } from "./worker-queue.ts";
+import { type AttemptSource, type Member, type SentAttempt, TrackedAttempt, WorkerQueue } from "./worker-queue.ts";
 
 /** What a task that is running already takes up. */
 export interface Reservation {
@@ -26,6 +26,7 @@ export class Assignments {
   /** And the ones that wait only for a reservation. The rest wait for their parent. */
   waiting = 0;
   private readonly cpus = new CpuAllotment();
+  private readonly source: AttemptSource;
 
   constructor(
     private readonly workflow: Workflow,
@@ -34,7 +35,9 @@ export class Assignments {
     private readonly ledger: Ledger,
     private readonly events: Events,
     private readonly verdicts: Verdicts,
-  ) {}
+  ) {
+    this.source = { workflow, lastProgram: "" };
+  }
 
   /** Starts an attempt of a task that runs nothing, and so goes to no worker. */
   startInstant(task: number, now: number): Attempt {
@@ -61,7 +64,7 @@ export class Assignments {
       this.events.cpusFragmented(attempt);
     }
     // A restart must know that this attempt may have left a forward source behind, so its start is recorded first.
-    if (attempt.spec.options.fileForwards || member.info.recordsStartsFirst) {
+    if (attempt.options.fileForwards || member.info.recordsStartsFirst) {
       this.ledger.afterWritten(this.roster.hold(member));
     }
     this.send(attempt, 0);
@@ -166,29 +169,8 @@ export class Assignments {
     task: number,
     queue: Queue,
     parent?: SentAttempt,
-  ): Omit<SentAttempt, "queue"> & { queue: Queue } {
-    const { graph } = this.workflow;
-    return {
-      task,
-      id: graph.id(task),
-      spec: this.workflow.spec(task),
-      request: graph.requestOf(task),
-      number: this.verdicts.nextAttemptNumber(task),
-      worker: queue?.member.info,
-      slot: NONE,
-      startedAt: 0,
-      spannedHosts: undefined,
-      result: undefined,
-      isFinalFailure: false,
-      stdoutPlace: undefined,
-      stderrPlace: undefined,
-      queue,
-      isAwaited: false,
-      isChained: parent !== undefined,
-      parent,
-      child: undefined,
-      chain: undefined,
-    };
+  ): TrackedAttempt<Queue> {
+    return new TrackedAttempt(this.source, task, this.verdicts.nextAttemptNumber(task), queue, parent);
   }
 
   private start(attempt: SentAttempt, slot: number, now: number): void {
@@ -220,6 +202,7 @@ export class Assignments {
       pathSeconds: this.workflow.graph.pathLengthOf(task),
       expiresAt: 0,
     });
+    attempt.dropSpec();
   }
 
   private extrasFor(attempt: SentAttempt): Extras | undefined {

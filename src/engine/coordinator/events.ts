@@ -1,5 +1,5 @@
 // What the coordinator tells its listeners. Whatever records or shows a run is one; the coordinator knows none of them.
-import type { Request, TaskSpec } from "../graph/task.ts";
+import type { Request, TaskOptions, TaskSpec } from "../graph/task.ts";
 import type { Host } from "../graph/workflow.ts";
 import type { ProcessIdentity } from "../protocol/elastic.ts";
 import type { HostScriptResult, Result } from "../protocol/messages.ts";
@@ -36,7 +36,12 @@ export interface OutputPlace {
 export interface Attempt {
   readonly task: number;
   readonly id: string;
+  /** This may be made anew each time it is read. The four fields after it are parts of it that cost nothing. */
   readonly spec: TaskSpec;
+  readonly options: TaskOptions;
+  readonly program: string;
+  readonly commandHash: number;
+  readonly inputsStamp: number;
   readonly request: Request;
   /** From 1 in each run. */
   readonly number: number;

@@ -27,7 +27,8 @@ const LOWEST_PRIORITY = -(2 ** 31);
 
 /** Reports come less often in a larger run, so that their number in a second stays bounded. */
 const INTERVAL = { least: 0.1, most: 1, perWorker: 0.0001 } as const;
-const URGENT_GAP = { most: 0.2, perWorker: 0.00002 } as const;
+/** Early reports are rationed too, or a coordinator that has fallen behind would get ever more and smaller ones. */
+const URGENT_GAP = { most: 0.5, perWorker: 0.00007 } as const;
 /** For a worker in this process, whose messages cost next to nothing, and for any while slots are idle. */
 const SHORT_INTERVAL_SECONDS = 0.005;
 const LOCAL_PACE: ReportPace = { interval: 0.02, leastGap: 0 };

@@ -33,7 +33,7 @@ export class Tally implements Listener {
     this.begunAt ??= attempt.startedAt;
     this.attempts++;
     this.running++;
-    if (attempt.spec.options.restartable) this.ranRestartable = true;
+    if (attempt.options.restartable) this.ranRestartable = true;
   }
 
   exited({ result, request }: EndedAttempt): void {

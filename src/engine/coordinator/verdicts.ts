@@ -87,7 +87,7 @@ export class Verdicts {
     if (outcome === "lost" && ++record.losses < MOST_LOSSES) return void this.scheduler.retry(task, NONE);
     if (decision === "fail" || (!decision && attempt.result.details?.isPermanent)) return this.failForGood(attempt);
     if (this.isHostToBlame(attempt)) return this.scheduler.giveBack(task);
-    const hasTryLeft = ++record.failures < (attempt.spec.options.tries ?? this.defaultTries);
+    const hasTryLeft = ++record.failures < (attempt.options.tries ?? this.defaultTries);
     if (!hasTryLeft && decision !== "retry") return this.failForGood(attempt);
     if (outcome === "out-of-memory") this.raiseMemory(attempt);
     this.retryLater(
@@ -143,7 +143,7 @@ export class Verdicts {
     this.scheduler.stopAvoidingHosts();
   }
 
-  private isHostToBlame({ task, worker, spec: { options }, result }: EndedAttempt): boolean {
+  private isHostToBlame({ task, worker, options, result }: EndedAttempt): boolean {
     if (!worker || result.outcome !== "failed" || result.details?.isForwardingFailure) return false;
     // A task that is tied to its hosts cannot be tried elsewhere, so its failure says nothing about them.
     if (options.group !== undefined || options.pool !== undefined) return false;
@@ -161,10 +161,10 @@ export class Verdicts {
     if (failed.length > 0) this.events.requeued(failed);
   }
 
-  private raiseMemory({ task, id, spec, worker, request, result }: EndedAttempt): void {
+  private raiseMemory({ task, id, options, worker, request, result }: EndedAttempt): void {
     const wanted = Math.max(2 * request.memory, 2 * (result.details?.peakMemory ?? 0), LEAST_RAISED_MEMORY);
     // A member of a group cannot move to a larger host.
-    const most = spec.options.group === undefined ? Infinity : worker!.host.memory;
+    const most = options.group === undefined ? Infinity : worker!.host.memory;
     const memory = this.scheduler.raiseMemory(task, Math.min(Math.ceil(wanted), most));
     const more = memory > request.memory
       ? `its next try reserves ${formatSize(memory)}`

@@ -4,22 +4,88 @@
 // it from a later report. It is safe because only counts matter. Each message tells the worker the queue's width, which
 // is how many of its tasks may run at a time, and the coordinator gives up a reservation only when it has sent the
 // queue too few tasks to use it.
-import type { QueuedAssignment, ToWorker } from "../protocol/messages.ts";
-import type { Attempt, WorkerInfo } from "./events.ts";
+import { NONE } from "../graph/core.ts";
+import { commandHash, type Request, type TaskOptions, type TaskSpec } from "../graph/task.ts";
+import type { Host, Workflow } from "../graph/workflow.ts";
+import type { QueuedAssignment, Result, ToWorker } from "../protocol/messages.ts";
+import type { Attempt, OutputPlace, WorkerInfo } from "./events.ts";
 
-/** An attempt that has been handed to a worker and has not come back. */
-export interface SentAttempt extends Attempt {
-  readonly queue: WorkerQueue;
+/** What the attempts of a run share. */
+export interface AttemptSource {
+  readonly workflow: Workflow;
+  /** The program of the latest attempt. Most tasks have the same one, and so can share the string. */
+  lastProgram: string;
+}
+
+/**
+ * An attempt as the coordinator keeps it. A large machine has over a million at a time, so each is one object: its id
+ * and command are made again when they are needed, which costs less than having the garbage collector walk them.
+ */
+export class TrackedAttempt<Queue extends WorkerQueue | undefined> implements Attempt {
+  readonly options: TaskOptions;
+  readonly program: string;
+  readonly commandHash: number;
+  readonly inputsStamp: number;
+  readonly request: Request;
+  slot: number = NONE;
+  startedAt = 0;
+  spannedHosts: readonly Host[] | undefined = undefined;
+  result: Result | undefined = undefined;
+  isFinalFailure = false;
+  stdoutPlace: OutputPlace | undefined = undefined;
+  stderrPlace: OutputPlace | undefined = undefined;
   /** A child is next in line and waits only for it, so its end is reported at once unless that child is there too. */
-  isAwaited: boolean;
+  isAwaited = false;
   /** It was sent while its parent was still at the worker, and so has never been ready. */
   readonly isChained: boolean;
-  /** The parent that it is chained to, for as long as that has not come back. */
-  parent: SentAttempt | undefined;
   /** The child that is chained to it. */
-  child: SentAttempt | undefined;
-  chain: Chain | undefined;
+  child: SentAttempt | undefined = undefined;
+  chain: Chain | undefined = undefined;
+  /** Only once it has ended, when several listeners ask for it. */
+  private keptId: string | undefined = undefined;
+  private keptSpec: TaskSpec | undefined;
+
+  /** `parent` is the one that it is chained to, for as long as that has not come back. */
+  constructor(
+    private readonly source: AttemptSource,
+    readonly task: number,
+    readonly number: number,
+    readonly queue: Queue,
+    public parent: SentAttempt | undefined,
+  ) {
+    const spec = this.keptSpec = source.workflow.spec(task);
+    const program = spec.program ?? spec.argv[0]!;
+    if (program !== source.lastProgram) source.lastProgram = program;
+    this.program = source.lastProgram;
+    this.options = spec.options;
+    this.commandHash = commandHash(spec);
+    this.inputsStamp = spec.inputsStamp ?? 0;
+    this.request = source.workflow.graph.requestOf(task);
+    this.isChained = parent !== undefined;
+  }
+
+  get id(): string {
+    const id = this.keptId ?? this.source.workflow.graph.id(this.task);
+    if (this.result) this.keptId = id;
+    return id;
+  }
+
+  get spec(): TaskSpec {
+    return this.keptSpec ?? this.source.workflow.spec(this.task);
+  }
+
+  get worker(): WorkerInfo | undefined {
+    return this.queue?.member.info;
+  }
+
+  /** Call once it has been sent. A spec that may depend on when it is made is kept. */
+  dropSpec(): void {
+    if (!this.source.workflow.grows && this.keptSpec?.runner === undefined) this.keptSpec = undefined;
+  }
 }
+
+/** An attempt that has been handed to a worker and has not come back. */
+export type SentAttempt = TrackedAttempt<WorkerQueue>;
 
 /** Tasks that wait at a worker one behind the other, each for the success of the one before it. */
 export interface Chain {

@@ -114,7 +114,8 @@ function mix(hash: number, text: string): number {
 
 /** FNV-1a over what decides a task's results. Requests and priorities do not. The journal stores this value. */
 export function commandHash({ argv, options }: TaskSpec): number {
-  const words = argv.reduce(mix, 0x811c9dc5 | 0);
+  let words = 0x811c9dc5 | 0;
+  for (let at = 0; at < argv.length; at++) words = mix(words, argv[at]!);
   const hash = options.files ? mix(words, JSON.stringify({ ...options.files, scratch: undefined })) : words;
   const { cwd, env, ranks, pipeForwards, fileForwards } = options;
   if (!cwd && !env && !ranks && !pipeForwards && !fileForwards) return hash;

@@ -344,7 +344,7 @@ export class DiskLedger implements Ledger {
         this.puller.release(attempt.worker.address, payload, outcome === "done");
       }
     }
-    if (outcome !== "done" && attempt.spec.options.fileForwards) {
+    if (outcome !== "done" && attempt.options.fileForwards) {
       this.options.state.unfinishedSince.set(attempt.task, start);
     }
     this.client.stored(attempt);

@@ -117,7 +117,7 @@ export class Feeder {
     const { recordOf } = this.outputs;
     if (!recordOf) return;
     const lineOf = (result: Result): Buffer =>
-      Buffer.from(`${this.isMidLine ? "\n" : ""}${recordOf({ ...attempt, result })}\n`);
+      Buffer.from(`${this.isMidLine ? "\n" : ""}${recordOf(Object.create(attempt, { result: { value: result } }))}\n`);
     const { result } = attempt;
     const mayFail = result.outcome === "done" && result.details?.forwards;
     this.output("stdout", lineOf(result), mayFail ? lineOf({ ...result, status: statusOfExit(1) }) : undefined);

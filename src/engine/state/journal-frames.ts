@@ -19,7 +19,11 @@ const LARGEST_FRAME_BYTES = 256 << 20;
 const codec = new Packr({ useRecords: false, encodeUndefinedAsNil: true });
 
 export function encodeFrame<Kind extends FrameKind>(kind: Kind, contents: FrameContents[Kind]): Buffer {
-  const payload = codec.pack(contents);
+  return frameOf(kind, codec.pack(contents));
+}
+
+/** For contents that are MessagePack already. */
+export function frameOf(kind: FrameKind, payload: Uint8Array): Buffer {
   const frame = Buffer.allocUnsafe(At.payload + payload.length);
   frame.writeUInt32LE(MAGIC_NUMBER, 0);
   frame.writeUInt32LE(payload.length, At.length);

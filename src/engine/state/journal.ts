@@ -13,12 +13,11 @@ import type {
   WorkerInfo,
 } from "../coordinator/events.ts";
 import type { Graph } from "../graph/graph.ts";
-import { commandHash } from "../graph/task.ts";
 import type { Host } from "../graph/workflow.ts";
 import type { ProcessIdentity } from "../protocol/elastic.ts";
 import { OUTCOMES, type Payload, TAIL_BYTES } from "../protocol/messages.ts";
 import type { AppendFile } from "./disk.ts";
-import { encodeFrame } from "./journal-frames.ts";
+import { encodeFrame, frameOf } from "./journal-frames.ts";
 import {
   type AttemptRow,
   Frame,
@@ -28,6 +27,7 @@ import {
   type OutputRow,
   type StartRow,
 } from "./journal-records.ts";
+import { RowEncoder } from "./row-encoder.ts";
 import type { QueuedLog, WriteQueue } from "./writer/queue.ts";
 
 /** Starts are written this often, and only for attempts that are still running: the end of the others says it all. */
@@ -40,8 +40,13 @@ const SITE_FIELD = 22;
 function outputRow(payload: Payload | undefined, place: OutputPlace | undefined, isResult = false): OutputRow | null {
   if (!payload) return null;
   const isOnlyCopy = isResult && place?.offset === undefined && place?.path !== "/dev/null";
-  const { buffer, byteOffset, length } = isOnlyCopy ? payload.bytes : payload.bytes.subarray(-TAIL_BYTES);
-  return [payload.size, Buffer.from(buffer, byteOffset, length), place?.path ?? null, place?.offset ?? null];
+  const { size, bytes } = payload;
+  return [
+    size,
+    isOnlyCopy || bytes.length <= TAIL_BYTES ? bytes : bytes.subarray(-TAIL_BYTES),
+    place?.path ?? null,
+    place?.offset ?? null,
+  ];
 }
 
 function hostRecord({ name, cpus, memory, gpuCount: gpus, slots, isPrivate }: Host): HostRecord {
@@ -54,7 +59,7 @@ function startRow({ id, number, worker, slot, startedAt, request }: Attempt): St
 
 export class Journal implements Listener {
   private frames: Buffer[] = [];
-  private rows: AttemptRow[] = [];
+  private readonly rows = new RowEncoder();
   private starts: Attempt[] = [];
   private startsDueAt = 0;
   private log: QueuedLog | undefined;
@@ -114,11 +119,11 @@ export class Journal implements Listener {
   started(attempt: Attempt): void {
     if (this.starts.push(attempt) === 1) this.startsDueAt = attempt.startedAt + STARTS_PERIOD_SECONDS;
     // A restart must know that this attempt may have left a forward source behind.
-    if (attempt.spec.options.fileForwards || attempt.worker?.recordsStartsFirst) this.startsDueAt = 0;
+    if (attempt.options.fileForwards || attempt.worker?.recordsStartsFirst) this.startsDueAt = 0;
   }
 
   ended(attempt: EndedAttempt): void {
-    const { id, number, worker, slot, request, spec, result } = attempt;
+    const { id, number, worker, slot, request, inputsStamp, result } = attempt;
     const row: AttemptRow = [
       id,
       number,
@@ -130,8 +135,8 @@ export class Journal implements Listener {
       OUTCOMES.indexOf(result.outcome),
       result.status,
       attempt.isFinalFailure,
-      commandHash(spec),
-      spec.program ?? spec.argv[0]!,
+      attempt.commandHash,
+      attempt.program,
       request.memory,
       request.gpus,
       result.cpuSeconds,
@@ -147,15 +152,16 @@ export class Journal implements Listener {
       if (attempt.spannedHosts) row.push(attempt.spannedHosts.map((host) => host.index));
     }
     const parentsHash = this.graph?.parentsHashOf(attempt.task) ?? 0;
-    if (parentsHash !== 0 || spec.inputsStamp) {
+    if (parentsHash !== 0 || inputsStamp !== 0) {
       while (row.length < PARENTS_HASH_FIELD) row.push(null);
-      row.push(parentsHash, spec.inputsStamp ?? 0);
+      row.push(parentsHash, inputsStamp);
     }
     if (result.details?.site !== undefined) {
       while (row.length < SITE_FIELD) row.push(null);
       row.push(result.details.site);
     }
-    if (this.rows.push(row) === ROWS_PER_FRAME) this.frameRows();
+    this.rows.add(row);
+    if (this.rows.count === ROWS_PER_FRAME) this.frameRows();
   }
 
   stopping(reason: StopReason): void {
@@ -169,9 +175,10 @@ export class Journal implements Listener {
 
   tick(now: number): void {
     if (this.starts.length > 0 && now >= this.startsDueAt) {
-      const running = this.starts.filter((attempt) => !attempt.result);
+      this.frameRows();
+      for (const attempt of this.starts) if (!attempt.result) this.rows.add(startRow(attempt));
       this.starts = [];
-      if (running.length > 0) this.add(Frame.starts, running.map(startRow));
+      this.frameRows(Frame.starts);
     }
     this.flush();
   }
@@ -181,9 +188,7 @@ export class Journal implements Listener {
     this.flush();
   }
 
-  private frameRows(): void {
-    if (this.rows.length === 0) return;
-    this.frames.push(encodeFrame(Frame.attempts, this.rows));
-    this.rows = [];
+  private frameRows(kind: FrameKind = Frame.attempts): void {
+    if (this.rows.count > 0) this.frames.push(frameOf(kind, this.rows.take()));
   }
 }

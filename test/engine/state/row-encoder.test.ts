@@ -1,0 +1,26 @@
+import { expect, test } from "bun:test";
+import fc from "fast-check";
+import { unpack } from "msgpackr/unpack";
+import { Buffer } from "node:buffer";
+import { RowEncoder } from "../../../src/engine/state/row-encoder.ts";
+
+const simple = fc.oneof(
+  fc.integer({ min: -200, max: 70_000 }),
+  fc.integer(),
+  fc.double().map((number) => number + 0),
+  fc.constantFrom(null, true, false, -33, -32, 127, 128, 65_535, 65_536, 2 ** 31, 2 ** 40),
+  fc.string({ maxLength: 300, size: "max" }),
+  fc.string({ unit: "binary" }),
+  fc.uint8Array({ maxLength: 300, size: "max" }).map((bytes) => Buffer.from(bytes)),
+);
+const row = fc.array(fc.oneof(simple, fc.array(simple)), { maxLength: 25, size: "max" });
+
+test("the library reads back whatever rows are encoded", () => {
+  const encoder = new RowEncoder();
+  const check = (rows) => {
+    for (const each of rows) encoder.add(each);
+    expect(unpack(Buffer.from(encoder.take()))).toEqual(rows);
+  };
+  fc.assert(fc.property(fc.array(row), check), { seed: 1, numRuns: 60 });
+  check([[Buffer.alloc(200_000, 7), Array.from({ length: 70_000 }, (_, host) => host)], ["after"]]);
+});
