@@ -30,7 +30,7 @@ export function encodeFrame(head: string, body: readonly Uint8Array[]): Uint8Arr
 }
 
 /** Puts frames together from whatever reads give. The handler may keep the bytes. */
-export class FrameReader {
+export class PipeFrameReader {
   private readonly lengths = Buffer.alloc(LENGTHS_BYTES);
   /** What is being filled: the lengths, or the rest of the frame. */
   private target: Buffer = this.lengths;
@@ -64,7 +64,7 @@ export class FrameReader {
 
 /** Never blocks: what the other side has no room for waits here. It takes over the two descriptors, which must differ. */
 export class FrameStream {
-  private readonly reader: FrameReader;
+  private readonly reader: PipeFrameReader;
   private unsent: Uint8Array[] = [];
   private awaitsRoom = false;
   private isOpen = true;
@@ -78,7 +78,7 @@ export class FrameStream {
     private readonly onEnd: () => void,
   ) {
     [readFd, writeFd].forEach(makeNonBlocking);
-    this.reader = new FrameReader(readFd, onFrame);
+    this.reader = new PipeFrameReader(readFd, onFrame);
     reactor.watch(readFd, () => this.receive());
   }
 

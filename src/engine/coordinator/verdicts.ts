@@ -3,9 +3,9 @@ import { formatSize } from "../../base/units.ts";
 import { NONE } from "../graph/core.ts";
 import { type Graph, State } from "../graph/graph.ts";
 import type { Scheduler } from "../graph/scheduler.ts";
+import type { Outcome } from "../protocol/messages.ts";
 import type { EndedAttempt, Events } from "./events.ts";
 import { Quarantine } from "./quarantine.ts";
-import type { Setback } from "./takeover.ts";
 import type { Timers } from "../../base/timers.ts";
 
 const FIRST_BACKOFF_SECONDS = 0.05;
@@ -19,7 +19,7 @@ const LEAST_RAISED_MEMORY = 256;
 /** "retry" grants another try, however many have been used, and "fail" allows none. */
 export type RetryDecision = "retry" | "fail";
 
-interface History {
+interface TriesUsed {
   attempts: number;
   failures: number;
   losses: number;
@@ -28,9 +28,9 @@ interface History {
 export class Verdicts {
   /** How many tasks are waiting out the delay before a retry. */
   backingOff = 0;
-  private readonly history = new Map<number, History>();
+  private readonly history = new Map<number, TriesUsed>();
   /** By id, from earlier coordinators of an elastic run. An entry moves to `history` when its task comes up. */
-  private readonly inherited = new Map<string, History>();
+  private readonly inherited = new Map<string, TriesUsed>();
   /** These tasks get no further attempt, however the one that is still running ends. */
   readonly cancelled = new Set<number>();
   private readonly quarantine: Quarantine | undefined;
@@ -49,7 +49,10 @@ export class Verdicts {
   }
 
   /** Counts the attempts of earlier coordinators. Without `keepsFailures`, a failed task gets one more attempt. */
-  inherit(setbacks: readonly Setback[], keepsFailures: boolean): void {
+  inherit(
+    setbacks: readonly { id: string; outcome: Outcome; isFinalFailure: boolean }[],
+    keepsFailures: boolean,
+  ): void {
     const failed = new Map<string, boolean>();
     for (const { id, outcome, isFinalFailure } of setbacks) {
       const record = this.inherited.get(id) ?? { attempts: 0, failures: 0, losses: 0 };
