@@ -17,6 +17,7 @@ import {
   ids,
   IN_QUEUE,
   noteAllReleased,
+  OMITTED,
   READY,
   releasedCount,
   request,
@@ -106,13 +107,23 @@ export function unhold(task: i32): void {
   if (task < releasedCount) enqueueIfFree(task);
 }
 
-/** Makes a task and the descendants that it had let through wait again. Active and held ones stay as they are. */
+export function omit(task: i32): void {
+  if (state[task] == WAITING) enter(task, OMITTED);
+}
+
+export function include(task: i32): void {
+  if (state[task] != OMITTED) return;
+  enter(task, WAITING);
+  if (task < releasedCount) enqueueIfFree(task);
+}
+
+/** Makes a task and the descendants that it had let through wait again, unless they are active, held or omitted. */
 export function reset(root: i32): void {
   touched.push(root);
   while (touched.length > 0) {
     const task = touched.pop();
     const wasDone = state[task] == DONE;
-    if (state[task] != ACTIVE && state[task] != HELD) enter(task, WAITING);
+    if (state[task] != ACTIVE && state[task] != HELD && state[task] != OMITTED) enter(task, WAITING);
     if (!wasDone || task >= releasedCount) continue;
     for (let edge = firstEdge(task); edge != 0; edge = nextEdge(task, edge)) {
       unfinishedParents[edgeChild[edge]] += 1;

@@ -12,6 +12,8 @@ export const FAILED: u8 = 4;
 export const HELD: u8 = 5;
 /** Ready, but expected to outlast the time that is left. */
 export const DEFERRED: u8 = 6;
+/** Not wanted in this run. */
+export const OMITTED: u8 = 7;
 
 /** Its children must wait for the coordinator, so none is chained behind it. */
 export const NO_CHAIN: u8 = 1;

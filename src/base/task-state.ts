@@ -10,6 +10,8 @@ export type TaskState =
   | "held"
   /** It is left for the next run, because it could not finish within the time limit. */
   | "deferred"
+  /** `--only` leaves it out of this run. */
+  | "omitted"
   /** It has been given to a worker. */
   | "running"
   | "done"

@@ -7,7 +7,7 @@ import { parseInteger, parseNumber, parseSize } from "../base/units.ts";
 import { parseCpus, parseGpus, withAmount } from "../inputs/dag/task-options.ts";
 import type { Amounts } from "../engine/graph/task.ts";
 import { DEFAULT_OPTIONS, type RunOptions } from "../engine/run/options.ts";
-import { argument, duration, integer, size } from "./arguments.ts";
+import { argument, duration, integer, repeated, size } from "./arguments.ts";
 import { FORMATS } from "./inputs.ts";
 
 const MOST_SLOTS = 65536;
@@ -26,6 +26,10 @@ function parseHostMemory(text: string): number {
 function option(flags: string, description: string, parse?: (text: string) => unknown): Option {
   const created = new Option(flags, description);
   return parse ? created.argParser(parse) : created;
+}
+
+function patterns(flags: string, description: string): Option {
+  return new Option(flags, `${description}; an id, label, output or glob, and may be repeated`).argParser(repeated);
 }
 
 function counter(flags: string, description: string): Option {
@@ -87,6 +91,11 @@ function groupedOptions(): Record<string, Option[]> {
     "Failures and time:": [
       option("-t, --tries <n>", "attempts for tasks that state none (default: 1)", integer(1)),
       option(
+        "--retry-delay <duration>",
+        "the wait between tries, for tasks that state none (default: up to 1s)",
+        duration,
+      ),
+      option(
         "-m, --max-failures <n>",
         "start nothing more once this many tasks have failed (default: no limit)",
         integer(0),
@@ -105,6 +114,8 @@ function groupedOptions(): Record<string, Option[]> {
         "--rerun-changed",
         "run again the done tasks whose command, parents or JDL inputs have changed, and their descendants",
       ),
+      patterns("--rerun <task>", "run this task and its descendants again"),
+      patterns("--only <task>", "run just this task and what it needs"),
       option("-n, --nolock", "do not keep a second run out"),
     ],
     "Output:": [
@@ -182,6 +193,9 @@ export function resolveRunOptions(flags: Partial<RunOptions>): RunOptions {
     throw new Refusal(
       "-s cannot go with --elastic, or each process that joins would start afresh; remove the rescue file instead",
     );
+  }
+  if (options.elastic && options.rerun) {
+    throw new Refusal("--rerun cannot go with --elastic, or each new coordinator would run the tasks once more");
   }
   if (!options.elastic && (options.idleTimeout ?? options.interface) !== undefined) {
     throw new Refusal(`${options.interface === undefined ? "--idle-timeout" : "--interface"} needs --elastic`);

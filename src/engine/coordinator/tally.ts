@@ -54,9 +54,9 @@ export class Tally implements Listener {
     const done = Math.max(0, graph.countIn(State.done) - unrecorded);
     const deferred = graph.countIn(State.deferred);
     // A signal that comes when nothing is left to do has stopped nothing.
-    const isMoot = stop?.kind !== "error" && done === graph.size && !expectsMore;
+    const isMoot = stop?.kind !== "error" && done === graph.wantedCount && !expectsMore;
     return {
-      total: graph.size,
+      total: graph.wantedCount,
       done,
       doneEarlier,
       failed: graph.countIn(State.failed),

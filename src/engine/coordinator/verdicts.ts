@@ -93,11 +93,8 @@ export class Verdicts {
     const hasTryLeft = ++record.failures < (attempt.options.tries ?? this.defaultTries);
     if (!hasTryLeft && decision !== "retry") return this.failForGood(attempt);
     if (outcome === "out-of-memory") this.raiseMemory(attempt);
-    this.retryLater(
-      attempt,
-      now,
-      Math.min(FIRST_BACKOFF_SECONDS * 2 ** (record.failures - 1), LONGEST_BACKOFF_SECONDS),
-    );
+    const backoff = Math.min(FIRST_BACKOFF_SECONDS * 2 ** (record.failures - 1), LONGEST_BACKOFF_SECONDS);
+    this.retryLater(attempt, now, attempt.options.retryDelay ?? this.graph.defaults.retryDelay ?? backoff);
   }
 
   /** The task was handed out and never started. */

@@ -37,6 +37,7 @@ const RUN_WIDE = [
   "setAffinity",
   "strictLimits",
   "tries",
+  "retryDelay",
   "maxFailures",
   "timeout",
   "grace",
@@ -44,6 +45,7 @@ const RUN_WIDE = [
   "hostScript",
   "hostScriptTimeout",
   "rerunChanged",
+  "only",
   "stdout",
   "stderr",
   "perTaskStdio",
@@ -56,6 +58,7 @@ const RUN_WIDE = [
 
 function shown(value: unknown): string | true {
   if (typeof value !== "object") return value === true || String(value);
+  if (Array.isArray(value)) return value.toSorted().join(" ");
   return Object.entries(value!).map((pair) => pair.join("=")).sort().join(" ");
 }
 

@@ -73,6 +73,8 @@ export interface CoreExports {
   giveBack(task: number): void;
   hold(task: number): void;
   unhold(task: number): void;
+  omit(task: number): void;
+  include(task: number): void;
   reset(task: number): void;
   noteQueued(isOn: boolean): void;
   takeQueued(): number;

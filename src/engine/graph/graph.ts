@@ -14,6 +14,7 @@ export const State = {
   failed: 4,
   held: 5,
   deferred: 6,
+  omitted: 7,
 } as const satisfies Partial<Record<TaskState, number>>;
 const Flag = { noChain: 1, noPrefetch: 2, restartable: 4 } as const;
 const RequestKind = { plain: 0, instant: 1, spansHosts: 2 } as const;
@@ -28,7 +29,7 @@ export const MOST_EDGES = 60_000_000;
 const [LARGE_GRAPH, ROOM_AHEAD] = [1 << 15, 1 << 21];
 
 /** Requests for the tasks that state none. `uses` is added to every task's own. */
-export type DefaultRequest = Pick<TaskOptions, "cpus" | "memory" | "gpus" | "uses">;
+export type DefaultRequest = Pick<TaskOptions, "cpus" | "memory" | "gpus" | "uses" | "retryDelay">;
 
 export class Graph {
   readonly core: Core = new Core();
@@ -49,6 +50,11 @@ export class Graph {
 
   get size(): number {
     return this.wasm.taskCount();
+  }
+
+  /** How many tasks must be done for the run to be complete. */
+  get wantedCount(): number {
+    return this.size - this.countIn(State.omitted);
   }
 
   get edgeCount(): number {
@@ -187,6 +193,15 @@ export class Graph {
 
   unhold(task: number): void {
     this.wasm.unhold(task);
+  }
+
+  /** Leaves a waiting task out of the run. */
+  omit(task: number): void {
+    this.wasm.omit(task);
+  }
+
+  include(task: number): void {
+    this.wasm.include(task);
   }
 
   /** Makes a task run again, and after it the descendants that it had let through. */

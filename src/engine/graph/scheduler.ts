@@ -7,6 +7,7 @@ import type { Request } from "./task.ts";
 import type { Host, Workflow } from "./workflow.ts";
 
 const MISFITS_NAMED = 10;
+const NOT_TO_RUN: readonly number[] = [State.done, State.omitted];
 
 function describeAmounts(cpus: number, memory: number, gpus: number, asked: Request): string {
   return [counted(cpus, "CPU"), asked.memory > 0 && formatSize(memory), asked.gpus > 0 && counted(gpus, "GPU")]
@@ -56,7 +57,7 @@ export class Scheduler {
       const request = this.wasm.requestOf(task);
       fits[request] ??= (this.isElastic || this.wasm.canEverRun(request, NONE) !== 0) &&
         this.limitBelow(this.graph.requests[request]!) === undefined;
-      if (!fits[request] && this.graph.stateOf(task) !== State.done) misfits.push(task);
+      if (!fits[request] && !NOT_TO_RUN.includes(this.graph.stateOf(task))) misfits.push(task);
     }
     if (misfits.length === 0) return;
     const lines = misfits.slice(0, MISFITS_NAMED).map((task) => this.explainMisfit(task));

@@ -44,6 +44,7 @@ export interface TaskOptions {
   /** The task is an MPI program with this many ranks. */
   ranks?: number;
   tries?: number;
+  retryDelay?: number;
   priority?: number;
   runtime?: number;
   timeout?: number;

@@ -48,6 +48,8 @@ export interface Workflow {
   /** Called when a task is about to run, so that a million commands need not be objects. */
   spec(task: number): TaskSpec;
   remarks?(task: number): TaskRemarks | undefined;
+  /** What else users may call the task, such as its label or its line of a command list. */
+  namesOf?(task: number): readonly string[];
   /** A checksum of the whole input. While it stays the same, no command can have changed. */
   readonly digest?: number;
   /** The file that `Graph.lineOf` refers to. */

@@ -31,9 +31,11 @@ export class Admission {
     this.admitted = graph.size;
     const cycle = graph.analyse();
     if (cycle) throw new Refusal(`the added tasks form a cycle: ${someOf(cycle.map((task) => graph.id(task)))}`);
+    const included = state.reruns.selection.admit(first);
     // Done tasks are skipped before the coordinator sees them, because they need not fit any host.
     if (state.otherDoneIds.size > 0) {
       graph.release();
+      this.skipIfDone(included);
       this.skipIfDone(new Int32Array(graph.size - first).map((_, at) => first + at));
     }
     coordinator.admit();
@@ -52,9 +54,27 @@ export class Admission {
     reruns.warnOfEdits();
   }
 
+  waitFor(tasks: Iterable<number>): boolean {
+    const { graph, coordinator, state: { reruns } } = this.options;
+    if (graph.countIn(State.omitted) === 0) return true;
+    const omitted = Array.from(tasks).filter((task) => graph.stateOf(task) === State.omitted);
+    const included = reruns.selection.includeAwaited(omitted);
+    if (included.length === 0) return omitted.length === 0;
+    this.skipIfDone(included);
+    coordinator.admit();
+    return true;
+  }
+
   keepOpen(isOpen: boolean): void {
     this.isKeptOpen = isOpen;
     this.options.coordinator.expectsMore = isOpen || this.awaitedAnswers > 0;
+  }
+
+  /** Only at the end of a run that grows is it certain that --only or --rerun names no task. */
+  tick(): void {
+    const { graph, coordinator, state: { reruns: { selection } } } = this.options;
+    if (coordinator.expectsMore || graph.countIn(State.done) < graph.wantedCount || !selection.problem) return;
+    coordinator.stop({ kind: "error", message: selection.problem });
   }
 
   /** The ready ones that the rescue file lists. Each line is used once, so a task that is reset later really runs. */
@@ -70,7 +90,7 @@ export class Admission {
   /** Returns the children of the tasks that it skipped. */
   private skip(asked: readonly number[], stale: StaleTasks): number[] {
     const { graph, coordinator, state: { reruns }, onSkipped } = this.options;
-    const mustRun = reruns.choose(stale);
+    const mustRun = reruns.choose(asked, stale);
     if (mustRun.size > 0) reruns.warnOfRepeatedOutput();
     const skipped = asked.filter((task) => !mustRun.has(task) && graph.stateOf(task) === State.ready);
     for (const task of skipped) {

@@ -45,6 +45,8 @@ export interface ActiveRun {
   add(): void;
   /** Skips those of these ready tasks that are still done, then their children, as when a parent's rerun changed nothing. */
   skipIfDone(tasks: Iterable<number>): void;
+  /** The input can add nothing until these tasks are done. Returns false if --only has left one of them out for good. */
+  waitFor(tasks: Iterable<number>): boolean;
   /** While true, the run does not end for lack of work. */
   keepOpen(isOpen: boolean): void;
   /** Fails a task for good, ending it first if it is running. */

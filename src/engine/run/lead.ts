@@ -96,14 +96,14 @@ async function openState(
   options: RunOptions,
   warn: (text: string) => void,
 ): Promise<RunState> {
-  const { skipRescue, rerunChanged, stdout, stderr } = options;
+  const { skipRescue, rerunChanged, rerun, only, stdout, stderr } = options;
   const outputFiles = [...new Set([stdout, stderr])].filter((path) => !/^(stdout$|stderr$|\/dev\/)/.test(path));
   const paths = statePaths(name, options.rescue);
   const where = { disk, clock: currentTime, paths, source, jobId: batchJobId(), isElastic: options.elastic };
-  const recovery = { ...where, workflow, skipRescue, rerunChanged, outputFiles, warn };
+  const recovery = { ...where, workflow, skipRescue, rerunChanged, rerun, only, outputFiles, warn };
   const past = readState(recovery);
   const hasDoneTasks = !skipRescue && workflow.graph.countIn(State.done) > 0;
-  const stale = hasDoneTasks ? await past.reruns.findStale(workflow.graph.tasksIn(State.done)) : undefined;
+  const stale = hasDoneTasks ? await past.reruns.findStale(past.reruns.listedAsDone()) : undefined;
   return recoverState(recovery, past, stale);
 }
 
@@ -125,7 +125,7 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
     layout,
     link,
     ledger,
-    listeners: [controller, ...listeners, state.journal, writing],
+    listeners: [controller, { tick: () => admission.tick() }, ...listeners, state.journal, writing],
     workerSettings: workerSettings(options),
     tries: options.tries,
     review: controller.review?.bind(controller),
@@ -136,10 +136,11 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
     queuesRootsById: options.pegasus,
   }, clock());
   const onSkipped = (task: number): void => controller.skipped?.(task);
-  const admission = new Admission({ graph: workflow.graph, state, coordinator, reactor, onSkipped });
+  const admission: Admission = new Admission({ graph: workflow.graph, state, coordinator, reactor, onSkipped });
   const run: ActiveRun = {
     add: () => admission.add(),
     skipIfDone: (tasks) => admission.skipIfDone(tasks),
+    waitFor: (tasks) => admission.waitFor(tasks),
     keepOpen: (isOpen) => admission.keepOpen(isOpen),
     cancel: (task) => coordinator.cancel(task),
     stop: (reason) => coordinator.stop(reason),

@@ -26,6 +26,7 @@ export interface RunOptions {
   idleTimeout?: number;
 
   tries: number;
+  retryDelay?: number;
   maxFailures: number;
   quarantine: boolean;
   timeout: number;
@@ -41,6 +42,9 @@ export interface RunOptions {
   rescue?: string;
   skipRescue?: boolean;
   rerunChanged?: boolean;
+  /** Patterns for a `TaskMatcher`. */
+  rerun?: readonly string[];
+  only?: readonly string[];
   nolock?: boolean;
 
   stdout: string;
@@ -78,9 +82,10 @@ export const DEFAULT_OPTIONS: RunOptions = {
 };
 
 export function defaultRequest(
-  options: Pick<RunOptions, "taskCpus" | "taskMemory" | "taskGpus" | "uses">,
+  options: Pick<RunOptions, "taskCpus" | "taskMemory" | "taskGpus" | "uses" | "retryDelay">,
 ): DefaultRequest {
-  return { cpus: options.taskCpus, memory: options.taskMemory, gpus: options.taskGpus, uses: options.uses };
+  const { taskCpus: cpus, taskMemory: memory, taskGpus: gpus, uses, retryDelay } = options;
+  return { cpus, memory, gpus, uses, retryDelay };
 }
 
 export function workerSettings(options: RunOptions): WorkerSettings {

@@ -135,6 +135,7 @@ export function recoverState(
   const standing = rescue && past.hasBlocks ? takeBackBlocks(options, rescue, journal) : undefined;
   if (!isResumed && rescue) { for (let task = 0; task < graph.size; task++) graph.reset(task); }
   attempts?.estimateRuntimes();
+  reruns.selection.omitUnwanted();
 
   journal.add(Frame.run, {
     start: clock(),

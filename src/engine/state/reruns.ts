@@ -2,10 +2,13 @@
 // input does not find it stale. Staleness that comes from an edit counts only with --rerun-changed.
 import { counted } from "../../base/units.ts";
 import { State } from "../graph/graph.ts";
+import { Selection, type SelectionOptions } from "../graph/selection.ts";
 import type { PastSuccesses, Staleness, StaleTasks, Workflow } from "../graph/workflow.ts";
 import { someOf } from "./rescue.ts";
 
-export interface RerunOptions {
+const FORCED: Staleness = { reason: "--rerun names it" };
+
+export interface RerunOptions extends SelectionOptions {
   readonly workflow: Workflow;
   readonly rerunChanged?: boolean;
   /** The files that collect the tasks' output. */
@@ -14,11 +17,14 @@ export interface RerunOptions {
 }
 
 export class Reruns {
+  readonly selection: Selection;
   /** The edited tasks that have yet to be warned of. */
   private readonly edited = new Map<Staleness, number[]>();
   private hasWarnedOfOutput = false;
 
-  constructor(private readonly options: RerunOptions, private readonly past: PastSuccesses) {}
+  constructor(private readonly options: RerunOptions, private readonly past: PastSuccesses) {
+    this.selection = new Selection(options.workflow, options);
+  }
 
   /** Puts the question to the input. */
   findStale(tasks: Iterable<number>): StaleTasks | Promise<StaleTasks> {
@@ -26,9 +32,15 @@ export class Reruns {
     return workflow.findStale?.(tasks, past) ?? (past.isSameInput ? new Map() : past.findEdited(tasks));
   }
 
-  /** Those of the stale tasks that must run again. */
-  choose(stale: StaleTasks): Set<number> {
-    const chosen = new Set<number>();
+  /** The loaded tasks that the input is asked about. */
+  listedAsDone(): Iterable<number> {
+    return this.options.workflow.graph.tasksIn(State.done).filter((task) => this.selection.wants(task));
+  }
+
+  /** Those of the `asked` tasks that must run again. */
+  choose(asked: Iterable<number>, stale: StaleTasks): Set<number> {
+    const { forced } = this.selection, chosen = new Set<number>();
+    for (const task of forced.size > 0 ? asked : []) if (forced.has(task)) stale.set(task, FORCED);
     for (const [task, staleness] of stale) {
       if (staleness.warning && !this.edited.get(staleness)?.push(task)) this.edited.set(staleness, [task]);
       if (!staleness.warning || this.options.rerunChanged) chosen.add(task);
@@ -40,7 +52,7 @@ export class Reruns {
   reopen(stale: StaleTasks): boolean {
     const { workflow: { graph }, warn } = this.options;
     const doneBefore = graph.countIn(State.done);
-    for (const task of this.choose(stale)) graph.reset(task);
+    for (const task of this.choose(graph.tasksIn(State.done), stale)) graph.reset(task);
     this.warnOfEdits();
     const undone = graph.undoDependents();
     if (undone.length > 0) {

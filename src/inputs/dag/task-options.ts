@@ -61,6 +61,7 @@ const RULES: readonly OptionRule[] = [
   { names: ["-c", "--request-cpus"], value: "N", apply: (task, text) => task.cpus = parseCpus(text) },
   { names: ["-g", "--request-gpus"], value: "N", apply: (task, text) => task.gpus = parseGpus(text) },
   { names: ["-t", "--tries"], value: "N", apply: (task, text) => task.tries = Math.trunc(parseNumber(text, 0)) || 1 },
+  { names: ["--retry-delay"], value: "DURATION", apply: (task, text) => task.retryDelay = parseDuration(text) },
   { names: ["-p", "--priority"], value: "N", apply: (task, text) => task.priority = Math.trunc(parseNumber(text)) },
   {
     names: ["-f", "--pipe-forward"],

@@ -178,6 +178,7 @@ export class FlowFrontEnd implements FrontEnd {
       privateHosts: this.privateHosts,
       findStale: (tasks) => this.session!.results!.findStale(tasks),
       spec: (task) => specs.specOf(list.nodes[task]!),
+      namesOf: (task) => [list.nodes[task]!.label],
       remarks: (task) => remarksOf(list.nodes[task]!),
       eligibleHosts: (pool, hosts) =>
         hosts.filter((host) => host.isPrivate && host.name === pool).map(({ index }) => index),

@@ -203,8 +203,9 @@ export class Session implements SteeredSession {
 
   /** While the body only awaits nodes, the main loop can do without the event loop, and is much quicker for it. */
   private updateMainLoop(): void {
-    const { keepOpen, reactor } = this.run!;
-    keepOpen(this.isTurnDue || !this.outcome);
+    const { keepOpen, waitFor, reactor } = this.run!;
+    const mayGoOn = !this.outcome && waitFor(this.states.waiters.keys().map((node) => node.task));
+    keepOpen(this.isTurnDue || mayGoOn);
     const needsEventLoop = this.isTurnDue || (!this.outcome && this.states.waiters.size === 0);
     reactor.asyncWork += Number(needsEventLoop) - Number(this.holdsEventLoop);
     this.holdsEventLoop = needsEventLoop;

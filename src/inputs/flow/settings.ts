@@ -7,10 +7,13 @@ import type { NodeOptions } from "./types.ts";
 
 const LONGEST_ID = 200;
 
-export type Settings = Omit<NodeOptions, "memory" | "timeout" | "id" | "label" | "after" | "sameProcess" | "files"> & {
-  readonly memory?: number;
-  readonly timeout?: number;
-};
+export type Settings =
+  & Omit<NodeOptions, "memory" | "timeout" | "retryDelay" | "id" | "label" | "after" | "sameProcess" | "files">
+  & {
+    readonly memory?: number;
+    readonly timeout?: number;
+    readonly retryDelay?: number;
+  };
 
 export const NO_SETTINGS: Settings = {};
 
@@ -29,6 +32,7 @@ const whole = (least: number): Check => (value) =>
   );
 const amount: Check = (value) =>
   need(typeof value === "number" && value >= 0 && value <= LARGEST_COUNT, value, "a number, at least 0");
+const duration: Check = (value) => typeof value === "string" ? parseDuration(value) : amount(value);
 const text: Check = (value) => need(typeof value === "string", value, "a string");
 const flag: Check = (value) => need(typeof value === "boolean", value, "true or false");
 const list: Check = (value) => need(Array.isArray(value), value, "a list of nodes");
@@ -66,8 +70,9 @@ const CHECKS: Record<keyof NodeOptions, Check> = {
   cpusPerHost: whole(1),
   uses: amounts,
   priority: whole(-LARGEST_COUNT),
-  timeout: (value) => typeof value === "string" ? parseDuration(value) : amount(value),
+  timeout: duration,
   tries: whole(1),
+  retryDelay: duration,
   local: flag,
   site: text,
   alwaysRerun: flag,
@@ -111,7 +116,7 @@ export function settingsOf(options: NodeOptions): Settings {
 export function combine(members: readonly Settings[], conflict: (option: string) => void): Settings {
   const given = <K extends keyof Settings>(key: K): NonNullable<Settings[K]>[] =>
     members.flatMap((member) => member[key] === undefined ? [] : [member[key]!]);
-  const most = (key: "memory" | "gpus" | "tries" | "priority" | "cpus"): number | undefined =>
+  const most = (key: "memory" | "gpus" | "tries" | "retryDelay" | "priority" | "cpus"): number | undefined =>
     given(key).length > 0 ? given(key).reduce((one, other) => Math.max(one, other)) : undefined;
   const first = <K extends "site" | "ranks" | "sharedFolder" | "cpusPerHost">(key: K): Settings[K] => {
     if (new Set(given(key)).size > 1) conflict(key);
@@ -125,6 +130,7 @@ export function combine(members: readonly Settings[], conflict: (option: string)
     memory: most("memory"),
     gpus: most("gpus"),
     tries: most("tries"),
+    retryDelay: most("retryDelay"),
     priority: most("priority"),
     uses: given("uses").length > 0 ? Object.fromEntries(uses) : undefined,
     site: first("site"),

@@ -75,12 +75,14 @@ export class Specs {
 
   private taskOptionsFor(settings: Settings): TaskOptions {
     const { mode } = this.options;
-    const { cpus, memory, gpus, ranks, priority, timeout, local, uses, tries = this.options.tries } = settings;
+    const { cpus, memory, gpus, ranks, priority, timeout, local, uses, retryDelay, tries = this.options.tries } =
+      settings;
+    const common = { cpus, memory, priority, tries, retryDelay, uses };
     // A site reserves for its jobs and times them, from when they leave its queue.
-    if (mode === "sites" && !local) return { pool: SITES, gpus: 0, timeout: 0, cpus, memory, priority, tries, uses };
+    if (mode === "sites" && !local) return { ...common, pool: SITES, gpus: 0, timeout: 0 };
     const isPinned = mode === "serial" || (mode === "ranks" && local);
-    if (isPinned) return { pool: COORDINATOR, gpus: 0, cpus, memory, ranks, priority, timeout, tries, uses };
-    return { cpus, memory, gpus, ranks, priority, timeout, tries, uses };
+    if (isPinned) return { ...common, pool: COORDINATOR, gpus: 0, ranks, timeout };
+    return { ...common, gpus, ranks, timeout };
   }
 
   private unitOf(node: FlowNode): Unit {

@@ -81,6 +81,8 @@ export interface NodeOptions {
   readonly timeout?: number | string;
   /** Default: 3, or --tries. */
   readonly tries?: number;
+  /** The wait between tries, in seconds or as in "5m". Default: --retry-delay, or up to a second. */
+  readonly retryDelay?: number | string;
   /** Runs in the coordinator's process in every mode. */
   readonly local?: boolean;
   /** On sites: the one to use. Other modes ignore it. */

@@ -85,6 +85,7 @@ export function workflowOf(
     graph,
     spec,
     plan,
+    namesOf: (task) => [plan.nodeName(task)],
     digest: crc32(JSON.stringify(plan.snapshot().sources)),
     // The digest covers only the JDL text, and the sandboxes can change without it.
     findStale: (tasks, past) => past.findEdited(tasks),

@@ -95,5 +95,11 @@ export function readCommandList(
   }
   problems.throwIfAny();
   const graph = graphOf(idsOf(commands), commands.size, defaults);
-  return { graph, digest, warnings: warnings.list(), spec: (task) => commandSpec(commands.at(task)) };
+  return {
+    graph,
+    digest,
+    warnings: warnings.list(),
+    spec: (task) => commandSpec(commands.at(task)),
+    namesOf: (task) => [commands.at(task)],
+  };
 }

@@ -46,12 +46,13 @@ export function* dagLines(
   const { graph } = sweep.workflow(defaults);
   for (let task = 0; task < sweep.size; task++) {
     const { argv, options } = sweep.spec(task);
-    const { cpus, memory, gpus } = defaults;
+    const { cpus, memory, gpus, retryDelay } = defaults;
     const stated = Object.entries({
       "-c": cpus,
       "-m": memory,
       "-g": gpus,
       "-t": tries,
+      "--retry-delay": retryDelay === undefined ? undefined : `${retryDelay}s`,
       "--timeout": timeout ? `${timeout}s` : undefined,
       "--ranks": options.ranks,
       "--cwd": options.cwd,

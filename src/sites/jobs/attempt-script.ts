@@ -65,6 +65,14 @@ function workflowWords({ workflow }: JobSpec, drover: readonly string[], summary
   return [...drover, "run", ...summary === undefined ? [] : ["--summary", summary], ...workflow!.arguments];
 }
 
+/** A job that resumes must not undo what the one before it has done. Words after `--` are the workflow's own. */
+function withoutReruns(words: readonly string[]): string[] {
+  const end = words.includes("--") ? words.indexOf("--") : words.length;
+  return words.filter((word, at) =>
+    at >= end || !(word === "--skip-rescue" || [word, words[at - 1]].includes("--rerun"))
+  );
+}
+
 /** `drover` is the command for drover on the site, which only a workflow needs. */
 export function attemptScript(job: JobRecord, drover: readonly string[]): string {
   const { id, spec } = job, { folder, workFolder, queue } = job.attempts.at(-1)!, resource = resourceOf(job);
@@ -72,8 +80,8 @@ export function attemptScript(job: JobRecord, drover: readonly string[]): string
   let description: JobDescription = spec.description;
   if (spec.workflow) {
     const isResuming = job.history.some(({ state }) => state === "Running");
-    const [executable, ...words] = workflowWords(spec, drover, `${folder}/summary.json`)
-      .filter((word) => !(isResuming && word === "--skip-rescue"));
+    const line = workflowWords(spec, drover, `${folder}/summary.json`);
+    const [executable, ...words] = isResuming ? withoutReruns(line) : line;
     description = { ...description, executable: executable!, arguments: words.map(shellQuote).join(" ") };
   }
   const enter = `cd ${shellQuote(workFolder)} || drover_fail "cannot enter the working folder"`;

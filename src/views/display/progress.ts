@@ -65,7 +65,7 @@ export class Progress implements Listener {
 
   private read(now: number): Reading {
     const { graph, running } = this;
-    const [total, done, failed] = [graph.size, graph.countIn(State.done), graph.countIn(State.failed)];
+    const [total, done, failed] = [graph.wantedCount, graph.countIn(State.done), graph.countIn(State.failed)];
     if (failed !== this.blocked.failed && now >= this.blocked.dueAt && graph.edgeCount > 0) {
       const count = graph.blockedTasks().reduce((sum) => sum + 1, 0);
       this.blocked = { count, failed, dueAt: now + BLOCKED_PERIOD_SECONDS };

@@ -167,7 +167,8 @@ export class OrderedOutput implements Listener {
         const number = grows && !this.index.hasRecord(task) ? this.earlierNumbers.get(graph.id(task)) : undefined;
         return number === undefined ? this.index.piecesOf(task) : this.earlier.piecesOf(number);
       }
-      const isOver = state === State.failed || (state === State.waiting && this.blocked[task] === 1);
+      const isOver = state === State.failed || state === State.omitted ||
+        (state === State.waiting && this.blocked[task] === 1);
       if (!isOver && !skipsUnfinished) break;
     }
     return undefined;
