@@ -2,9 +2,12 @@
 import { Buffer } from "node:buffer";
 import { describeStatus, signalName, statusOfExit } from "../../base/status.ts";
 import type { StopReason } from "./events.ts";
-import type { Outcome } from "../protocol/messages.ts";
+import { type Outcome, TAIL_BYTES } from "../protocol/messages.ts";
 
 const LONGEST_TAIL_LINE = 200;
+/** Colours and cursor moves, links and titles, and the choice of character set that `tput sgr0` prints. */
+// deno-lint-ignore no-control-regex
+const TERMINAL_CODES = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)/g;
 
 export function describeOutcome(outcome: Outcome, status: number, reason: string | undefined): string {
   if (outcome === "out-of-memory") return `out of memory (${describeStatus(status)})`;
@@ -19,12 +22,14 @@ export function describeStop(reason: StopReason): string {
   return reason.kind === "signal" ? `stopped by ${signalName(reason.signal)}` : "stopped by the time limit";
 }
 
-/** The last lines of a stream, without the control characters that would steer a terminal. */
+/** The lines at the end of a stream, without blank ones, colour codes and whatever else would steer a terminal. */
+export function plainLines(bytes: Uint8Array | undefined): string[] {
+  return Buffer.from(bytes?.subarray(-TAIL_BYTES) ?? []).toString().replace(TERMINAL_CODES, "").split(/[\r\n]+/)
+    .filter((line) => line.trim() !== "").map((line) => line.replace(/[^\P{Cc}\t]/gu, "?"));
+}
+
 export function lastLines(bytes: Uint8Array | undefined, count: number): string[] {
-  const lines = Buffer.from(bytes?.subarray(-4096) ?? []).toString().split(/[\r\n]+/).filter((line) =>
-    line.trim() !== ""
-  );
-  return lines.slice(-count).map((line) => line.slice(0, LONGEST_TAIL_LINE).replace(/[^\P{Cc}\t]/gu, "?"));
+  return plainLines(bytes).slice(-count).map((line) => line.slice(0, LONGEST_TAIL_LINE));
 }
 
 /** A long name keeps both ends, where names tend to differ. */

@@ -17,6 +17,8 @@ import { isFinished, type JobRecord } from "../../sites/jobs/record.ts";
 import { endOf } from "./job-facts.ts";
 import { type PastAttempt, readRuns, type Run, type Runs, scanRuns } from "./runs.ts";
 
+const HOST_LOST = "its host was lost";
+
 export interface Subject {
   readonly name: string;
   readonly paths: StatePaths;
@@ -172,25 +174,44 @@ export class History {
    */
   eachAttempt(visit: AttemptVisitor, onListed?: (task: number) => void): void {
     const open = new Map<number, StartRow>();
+    /** Started under an earlier coordinator of this elastic run. The next one takes them over if their host is alive. */
+    const inherited = new Map<number, StartRow>();
     let current: Run | undefined;
     const closeRun = (): void => {
-      for (const [task, row] of open) visit(this.openAttempt(task, row, current!), task, current!);
-      open.clear();
+      for (const [task, row] of [...inherited, ...open]) visit(this.openAttempt(task, row, current!), task, current!);
+      inherited.clear();
+    };
+    /** Returns the inherited attempt if the new record, with this host, is about the same one. */
+    const settle = (task: number, host: number): StartRow | undefined => {
+      const row = inherited.get(task);
+      inherited.delete(task);
+      if (!row || row[2] === host || host < 0) return row;
+      visit({ ...this.openAttempt(task, row, current!), outcome: "lost", reason: HOST_LOST }, task, current!);
     };
     scanRuns(this.subject.paths.journal, this.journal, (run) => {
-      closeRun();
+      if (run === current) open.forEach((row, task) => inherited.set(task, row));
+      else closeRun();
+      open.clear();
       current = run;
       return {
         [Frame.tasks]: onListed && ((rows) => rows.forEach(([id]) => onListed(this.taskOf(id)))),
         [Frame.starts]: (rows) => {
           for (const row of rows) {
+            if (inherited.size > 0) settle(this.taskOf(row[0]), row[2]);
             open.set(this.taskOf(row[0]), row);
             if (!run.summary) run.end = Math.max(run.end, row[4]);
           }
         },
         [Frame.attempts]: (rows) => {
           for (const row of rows) {
-            const [attempt, task] = [attemptRecord(row), this.taskOf(row[0])];
+            const task = this.taskOf(row[0]);
+            let attempt = attemptRecord(row);
+            const begun = inherited.size > 0 ? settle(task, attempt.host) : undefined;
+            // A new coordinator records the loss of an attempt without knowing where or when it ran.
+            if (begun && attempt.host < 0) {
+              const { host, slot, start, seconds } = this.openAttempt(task, begun, run);
+              attempt = { ...attempt, host, slot, start, seconds };
+            }
             if (open.get(task)?.[1] === attempt.number) open.delete(task);
             if (!this.knowsAllTasks) this.programs[task] ??= attempt.program;
             if (!run.summary) run.end = Math.max(run.end, attempt.start + attempt.seconds);
@@ -215,19 +236,19 @@ export class History {
   }
 
   private openAttempt(task: number, [id, number, host, slot, start, cpus]: StartRow, run: Run): PastAttempt {
-    const isLive = run === this.liveRun;
+    const isLive = run === this.liveRun, hostLeft = run.stays?.get(host)?.left;
     const { memory, gpus } = this.graph.requestOf(task);
     return {
       ...{ id, number, host, slot, start, cpus, memory, gpus },
-      seconds: Math.max(0, run.end - start),
-      outcome: isLive ? "running" : "interrupted",
+      seconds: Math.max(0, (hostLeft ?? run.end) - start),
+      outcome: hostLeft ? "lost" : isLive ? "running" : "interrupted",
       status: statusOfExit(1),
       isFinalFailure: false,
       commandHash: 0,
       program: this.programOf(task),
       cpuSeconds: 0,
       peakMemory: undefined,
-      reason: isLive ? undefined : "the run was killed",
+      reason: hostLeft ? HOST_LOST : isLive ? undefined : "the run was killed",
       stdout: undefined,
       stderr: undefined,
     };

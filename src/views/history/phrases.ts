@@ -1,5 +1,5 @@
 // A run's past in words, the same in a terminal and on a page.
-import { counted, formatCount, formatDuration } from "../../base/units.ts";
+import { counted, formatCount, formatDuration, formatSize } from "../../base/units.ts";
 import { formatTime } from "../../base/time-of-day.ts";
 import { describeOutcome, describeStop } from "../../engine/coordinator/wording.ts";
 import { describeHolder } from "../../system/lock/holder.ts";
@@ -28,6 +28,12 @@ export function describeFailure(attempt: PastAttempt, run: Run): string {
   return `${host && ` on ${host}`}${tries}: ${describeAttempt(attempt)}`;
 }
 
+/** The size of a host, or of what a task asks of one. */
+export function describeResources({ cpus, memory, gpus }: { cpus: number; memory: number; gpus: number }): string {
+  return [counted(cpus, "CPU"), memory > 0 && formatSize(memory), gpus > 0 && counted(gpus, "GPU")]
+    .filter(Boolean).join(", ");
+}
+
 export function describeEnding({ stopReason, summary }: Run): string {
   return stopReason ? describeStop(stopReason).split("\n")[0]! : summary ? "finished" : "killed without warning";
 }
@@ -38,8 +44,9 @@ export function describeTally({ total, ...counts }: Counts): string {
   return `${parts.map(([state, count]) => `${formatCount(count)} ${state}`).join(", ")} of ${counted(total, "task")}`;
 }
 
-export function describeRunState({ runState, history }: Snapshot): string {
-  const { owner, liveRun, lastRun, now, subject: { job } } = history;
+/** `lastRun` is the run whose ending is told. */
+export function describeRunState({ runState, history }: Snapshot, lastRun: Run | undefined = history.lastRun): string {
+  const { owner, liveRun, now, subject: { job } } = history;
   if (owner) {
     const silence = now - owner.heartbeat;
     const doing = !liveRun

@@ -7,12 +7,13 @@ import { describeHosts, type Failures, readFailures } from "../history/failures.
 import { attemptFields } from "../history/attempt-fields.ts";
 import type { History } from "../history/history.ts";
 import { describeFailure, describeRunState, describeTally, describeTask } from "../history/phrases.ts";
-import { allocatedHosts, hostNameOf } from "../history/runs.ts";
+import { hostNameOf, presentHosts } from "../history/runs.ts";
 import { Snapshot } from "../history/snapshot.ts";
 import { isFinished } from "../../sites/jobs/record.ts";
 import { ownStatus } from "../../sites/jobs/status.ts";
 import { hasFailed } from "../history/job-facts.ts";
 import { describeJob, describeJobFully, describeJobState } from "./job.ts";
+import { describeShortages, describeStays, shortagesOf, staysJson } from "./hosts.ts";
 
 const ROWS_SHOWN = 10;
 const ALIKE_SHOWN = 3;
@@ -57,7 +58,9 @@ export class Overview {
       owner: owner
         ? { host: owner.host, pid: owner.pid, jobId: owner.jobId ?? null, heartbeat: owner.heartbeat }
         : null,
-      hosts: run ? allocatedHosts(run).map(({ isPrivate: _, ...host }) => host) : [],
+      hosts: run ? presentHosts(run).map(({ isPrivate: _, ...host }) => host) : [],
+      stays: staysJson(this.history),
+      shortages: shortagesOf(this.history).map(({ waitsFor, tasks, example }) => ({ waitsFor, tasks, example })),
       runningTasks: running.map((attempt) => attemptFields(this.history, attempt, run!)),
       failedTasks: readFailures(this.snapshot, FAILURES_IN_JSON).examples.map((attempt) =>
         attemptFields(this.history, attempt, run!)
@@ -74,9 +77,11 @@ export class Overview {
       this.describeJob(),
       snapshot.counts.total > 0 && describeTally(snapshot.counts),
       this.describePace(),
+      describeShortages(this.history),
     ];
     return [
       heading.filter(Boolean).join("\n"),
+      describeStays(this.history),
       this.describeRunning(),
       this.describeFailures(readFailures(snapshot, ROWS_SHOWN, ALIKE_SHOWN)),
       [...notes.map((note) => `Note: ${printable(note)}.`), this.advice()].filter(Boolean).join("\n"),
@@ -100,7 +105,7 @@ export class Overview {
   private describePace(): string {
     const { lastRun: run, runs } = this.history;
     if (!run) return "";
-    const hosts = allocatedHosts(run);
+    const hosts = presentHosts(run);
     const cpus = hosts.reduce((sum, host) => sum + host.cpus, 0);
     return [
       this.rate && `${describeRate(this.rate)}, about ${describeTimeLeft(this.secondsLeft!)}`,

@@ -5,9 +5,10 @@ import { counted, formatCount, formatDuration, formatSize } from "../../base/uni
 import { formatTime } from "../../base/time-of-day.ts";
 import type { History } from "../history/history.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
-import { describeAttempt, describeRunState, describeTask } from "../history/phrases.ts";
+import { describeAttempt, describeResources, describeRunState, describeTask } from "../history/phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
 import { type ShownState, Snapshot } from "../history/snapshot.ts";
+import { shortageOf } from "./hosts.ts";
 
 const TASKS_NAMED = 5;
 const ATTEMPTS_SHOWN = 50;
@@ -115,6 +116,8 @@ export class TaskStatus {
     if (job && !job.spec.workflow && liveRun) return "it is ready, and waits for its turn on a site";
     if (!liveRun) return "it is ready, but no run is alive";
     if (liveRun.stopReason) return "it is ready, but the run is stopping";
+    const shortage = shortageOf(this.history, this.task);
+    if (shortage) return `it is ready, and waits for ${shortage.waitsFor}`;
     const again = last?.run === liveRun ? " for another try" : "";
     const others = counted(this.snapshot.counts.running, "running task");
     return `it is ready${again}, and queued for a slot with ${this.request() || "room"} behind ${others}`;
@@ -123,10 +126,7 @@ export class TaskStatus {
   private request(): string {
     const { history, task } = this;
     const known = this.attempts.at(-1)?.attempt ?? (history.specOf(task) && history.graph.requestOf(task));
-    if (!known || known.cpus === 0) return "";
-    const { cpus, memory, gpus } = known;
-    return [counted(cpus, "CPU"), memory > 0 && formatSize(memory), gpus > 0 && counted(gpus, "GPU")]
-      .filter(Boolean).join(", ");
+    return known && known.cpus > 0 ? describeResources(known) : "";
   }
 
   /** The parents that are not done or, for a blocked task, the failed tasks behind them. */
