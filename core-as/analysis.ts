@@ -25,6 +25,7 @@ const unsortedParents = heapChild;
 const namedBy = heapSibling;
 /** The new tasks, parents before children. */
 const sorted = new List<i32>();
+let analysedCount = 0;
 
 function mergeDuplicateEdges(parent: i32): void {
   let previous = 0;
@@ -64,6 +65,9 @@ function listCycle(): void {
 export function analyse(): i32 {
   outbox.length = 0;
   sorted.length = 0;
+  // Tasks that are analysed for a second time before their release still bear the marks of the first.
+  for (let task = releasedCount; task < analysedCount; task++) namedBy[task] = 0;
+  analysedCount = ids.count;
   sorted.reserve(ids.count - releasedCount);
   for (let task = releasedCount; task < ids.count; task++) mergeDuplicateEdges(task);
   // A task is sorted in its turn if it can be, which keeps memory access close to file order.

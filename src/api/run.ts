@@ -4,10 +4,12 @@ import type { FrontEnd } from "../engine/run/front-end.ts";
 import type { RunOptions } from "../engine/run/options.ts";
 import type { RunParts } from "../engine/run/parts.ts";
 import { runRank } from "../engine/run/run.ts";
+import { TASK_SYNTAX } from "../inputs/task-syntax.ts";
 import { runnersWith } from "../runners/registry.ts";
 
 const PARTS: RunParts = {
   runners: runnersWith(),
+  syntax: TASK_SYNTAX,
   // Only rank 0 shows the run, and the others start sooner without loading the views.
   async present(frontEnd, workflow, options, meters, writes) {
     const present = options.keepOrder

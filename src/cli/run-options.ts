@@ -118,6 +118,10 @@ function groupedOptions(): Record<string, Option[]> {
       patterns("--only <task>", "run just this task and what it needs"),
       option("-n, --nolock", "do not keep a second run out"),
     ],
+    "A live run:": [
+      option("--keep-open", "wait for tasks from `drover add` until `drover close`"),
+      option("--client <in,out>", "take requests from a socket or two pipes, given as descriptors or names"),
+    ],
     "Output:": [
       option("-o, --stdout <file>", "where the tasks' stdout goes (default: drover's own)"),
       option("-e, --stderr <file>", "where the tasks' stderr goes (default: drover's own)"),

@@ -42,6 +42,10 @@ export class AsyncAttempt implements Execution {
     return (this.program?.startedAt ?? currentTime()) - this.startedAt - this.programSeconds;
   }
 
+  output(): Pick<Completion, "stdout" | "stderr"> | undefined {
+    return this.program ? this.program.execution?.output?.() : this.latest;
+  }
+
   /** Outputs get the grace to arrive. A copy cannot be interrupted, so the attempt ends without waiting for it. */
   signal(signal: number, verdict?: Outcome): void {
     this.isSignalled = true;

@@ -69,6 +69,7 @@ export class Runners implements Runner {
       get stagingSeconds(): number | undefined {
         return execution?.stagingSeconds;
       },
+      output: () => execution?.output?.(),
       signal: (signal, verdict) => execution ? execution.signal(signal, verdict) : void (isUnwanted = true),
     };
   }

@@ -1,7 +1,7 @@
 // Messages over a pair of pipes. A frame is the length of its head (4 bytes, little-endian), the length of its body (4),
 // the head and the body.
 import { Buffer } from "node:buffer";
-import { closeRaw, makeNonBlocking, readRaw, wouldBlock, WRITABLE, writeRaw } from "../../ffi/descriptors.ts";
+import { closeRaw, makeNonBlocking, poll, readRaw, wouldBlock, WRITABLE, writeRaw } from "../../ffi/descriptors.ts";
 import type { Reactor } from "./reactor.ts";
 
 const LENGTHS_BYTES = 8;
@@ -9,6 +9,8 @@ const LENGTHS_BYTES = 8;
 const JOINED_BYTES = 32 * 1024;
 /** A flood gets this many reads before other descriptors have a turn. */
 const READS_PER_TURN = 16;
+/** Lengths that add up to more are taken for garbage, which ends the stream. */
+const LARGEST_BYTES = 2 ** 31;
 const chunk = Buffer.allocUnsafe(64 * 1024);
 
 export type FrameHandler = (head: Buffer, body: Buffer) => void;
@@ -27,6 +29,14 @@ export function encodeFrame(head: string, body: readonly Uint8Array[]): Uint8Arr
     at += part.length;
   }
   return [first];
+}
+
+/** The head and body of bytes that are exactly one frame. */
+export function splitFrame(bytes: Buffer): [head: Buffer, body: Buffer] | undefined {
+  if (bytes.length < LENGTHS_BYTES) return undefined;
+  const bodyAt = LENGTHS_BYTES + bytes.readUInt32LE(0);
+  if (bodyAt + bytes.readUInt32LE(4) !== bytes.length) return undefined;
+  return [bytes.subarray(LENGTHS_BYTES, bodyAt), bytes.subarray(bodyAt)];
 }
 
 /** Puts frames together from whatever reads give. The handler may keep the bytes. */
@@ -48,10 +58,17 @@ export class PipeFrameReader {
       const copied = chunk.copy(this.target, this.filled, at, count);
       at += copied;
       this.filled += copied;
+      if (this.isTooLarge) return "ended";
       while (this.filled === this.target.length) this.advance(frames);
     }
     for (const [head, body] of frames) this.onFrame(head, body);
     return count === chunk.length ? "full" : "drained";
+  }
+
+  private get isTooLarge(): boolean {
+    const { lengths, target, filled } = this;
+    return target === lengths && filled === LENGTHS_BYTES &&
+      lengths.readUInt32LE(0) + lengths.readUInt32LE(4) > LARGEST_BYTES;
   }
 
   private advance(frames: [Buffer, Buffer][]): void {
@@ -102,6 +119,12 @@ export class FrameStream {
       this.close();
       this.onEnd();
     }
+  }
+
+  /** This blocks, for as long as the other side makes room at least every `seconds`. */
+  closeWhenSent(seconds: number): void {
+    while (this.hasUnsent && poll(Int32Array.of(this.writeFd, WRITABLE), 1, seconds) !== 0) this.flush();
+    this.close();
   }
 
   close(): void {

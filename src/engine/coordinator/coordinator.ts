@@ -6,6 +6,7 @@ import { counted, formatDuration } from "../../base/units.ts";
 import { NONE } from "../graph/core.ts";
 import { type Graph, State } from "../graph/graph.ts";
 import { Scheduler } from "../graph/scheduler.ts";
+import type { Request } from "../graph/task.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type {
   CoordinatorLink,
@@ -18,9 +19,11 @@ import type {
 } from "../protocol/messages.ts";
 import { elasticExtraPeriods, HeartbeatTimer } from "../protocol/heartbeat.ts";
 import { Assignments } from "./assignments.ts";
+import { Cancellations } from "./cancellations.ts";
 import type { Attempt, EndedAttempt, Events, Layout, Listener, StopReason, Summary } from "./events.ts";
-import { broadcastTo } from "./events.ts";
+import { broadcastTo, endsWholeRun } from "./events.ts";
 import { type Ledger, waitsForLedger } from "./ledger.ts";
+import { LiveOutput } from "./live-output.ts";
 import { Membership } from "./membership.ts";
 import { Prefetcher } from "./prefetcher.ts";
 import { Roster } from "./roster.ts";
@@ -66,6 +69,10 @@ export class Coordinator {
   summary: Summary | undefined;
   /** While true the run does not end for lack of work, because more may be added. */
   expectsMore = false;
+  /** The same, for tasks that requests may add. */
+  awaitsRequests = false;
+  readonly cancellations: Cancellations;
+  readonly liveOutput: LiveOutput;
   private readonly graph: Graph;
   private readonly scheduler: Scheduler;
   private readonly roster: Roster;
@@ -105,6 +112,14 @@ export class Coordinator {
     );
     this.assignments = new Assignments(workflow, this.scheduler, this.roster, ledger, this.events, this.verdicts);
     this.prefetcher = new Prefetcher(this.graph, this.scheduler, this.roster, this.assignments);
+    this.liveOutput = new LiveOutput(this.roster, this.assignments);
+    this.cancellations = new Cancellations({
+      ...{ graph: this.graph, roster: this.roster, assignments: this.assignments, verdicts: this.verdicts },
+      isBeingStored: (task) => this.unjudged.keys().some((attempt) => attempt.task === task),
+      cancelAtWorker: (task) => this.cancel(task),
+      recordUnstarted: (task, reason) =>
+        this.concludeUnreported(this.assignments.startInstant(task, this.now), "cancelled", reason),
+    });
     this.heartbeat = new HeartbeatTimer(settings.silenceLimit, now);
     this.membership = inheritance && this.createMembership(inheritance);
     this.unreadyWorkers = inheritance ? 0 : layout.workers.length;
@@ -162,6 +177,11 @@ export class Coordinator {
     }
   }
 
+  /** Why no host could run a task with this request, to follow the task's name. */
+  objectionTo(request: Request): string | undefined {
+    return this.scheduler.objectionTo(request);
+  }
+
   /** For tasks that were added during the run and turned out to be done already. */
   countDoneEarlier(count: number): void {
     this.tally.doneEarlier += count;
@@ -178,12 +198,12 @@ export class Coordinator {
 
   /**
    * The one way in which a run ends early. Only an error can change the reason later. An elastic run goes on without
-   * this process, unless the reason is an error.
+   * this process, unless the reason is an error or a request.
    */
   stop(reason: StopReason): void {
     const earlier = this.stopReason, { leaseLoss } = this.options.ledger;
     if (this.membership && leaseLoss) return this.handOver({ kind: "left", ...leaseLoss });
-    if (this.membership && reason.kind !== "error") return earlier ? undefined : this.membership.leave(reason);
+    if (this.membership && !endsWholeRun(reason)) return earlier ? undefined : this.membership.leave(reason);
     if (earlier && (reason.kind !== "error" || earlier.kind === "error")) return;
     this.stopReason = reason;
     this.events.stopping(reason);
@@ -219,6 +239,8 @@ export class Coordinator {
       if (this.heartbeat.isDue(now)) this.exchangeHeartbeats();
       this.options.ledger.step(now, this.stopReason !== undefined || this.assignments.count === 0);
       if (!this.stopReason) this.membership?.step();
+      this.cancellations.step();
+      this.liveOutput.step(now);
       this.dispatch();
       this.events.tick(now);
     } catch (error) {
@@ -286,6 +308,8 @@ export class Coordinator {
         return this.onReport(member, message);
       case "chunk":
         return this.options.ledger.receiveChunk(member.info.address, message.held, message.bytes);
+      case "peeked":
+        return this.liveOutput.receive(member, message, this.now);
       case "rank-lost":
         return this.loseRelayedRank(member, message.rank);
       case "signalled":
@@ -336,8 +360,8 @@ export class Coordinator {
 
   /** If listeners have heard that it started, they must hear that it ended. */
   private takeBack(attempt: Attempt, outcome: Outcome, reason?: string): void {
-    if (attempt.slot === NONE) this.verdicts.giveBack(attempt.task);
-    else this.concludeUnreported(attempt, outcome, reason);
+    if (attempt.slot !== NONE) this.concludeUnreported(attempt, outcome, reason);
+    else if (!this.cancellations.claim(attempt)) this.verdicts.giveBack(attempt.task);
   }
 
   private concludeUnreported(attempt: Attempt, outcome: Outcome, reason: string | undefined): void {
@@ -469,7 +493,7 @@ export class Coordinator {
     if (stuck > 0) {
       this.stop({ kind: "error", message: `no host is left that can run ${counted(stuck, "ready task")}` });
     }
-    return stuck > 0 || !this.expectsMore;
+    return stuck > 0 || !(this.expectsMore || this.awaitsRequests);
   }
 
   private summarise(): Summary {
@@ -478,7 +502,7 @@ export class Coordinator {
       this.options.ledger.unrecorded,
       this.stopReason,
       this.reachedMaxFailures,
-      this.expectsMore,
+      this.expectsMore || this.awaitsRequests,
     );
     if (!this.isSummarised) {
       this.isSummarised = true;

@@ -63,7 +63,8 @@ export interface Attempt {
 export type EndedAttempt = Attempt & { result: Result };
 
 export type StopReason =
-  | { readonly kind: "signal"; readonly signal: number }
+  /** A request stops a run as a signal would, and in an elastic run it stops every process. */
+  | { readonly kind: "signal"; readonly signal: number; readonly isRequested?: boolean }
   | { readonly kind: "time-limit" }
   | { readonly kind: "error"; readonly message: string }
   /** The coordinator of an elastic run has given way to another. With `staysInRun` its process goes on as a worker. */
@@ -88,6 +89,11 @@ export interface Demand {
   readonly ready: number;
   readonly running: number;
   readonly shortages: readonly Shortage[];
+}
+
+/** For any other reason, only the coordinator's own process leaves an elastic run. */
+export function endsWholeRun(reason: StopReason): boolean {
+  return reason.kind === "error" || (reason.kind === "signal" && reason.isRequested === true);
 }
 
 export interface Summary {

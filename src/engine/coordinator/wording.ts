@@ -19,6 +19,7 @@ export function describeOutcome(outcome: Outcome, status: number, reason: string
 
 export function describeStop(reason: StopReason): string {
   if (reason.kind === "error" || reason.kind === "left") return reason.message;
+  if (reason.kind === "signal" && reason.isRequested) return "stopped on request";
   return reason.kind === "signal" ? `stopped by ${signalName(reason.signal)}` : "stopped by the time limit";
 }
 

@@ -101,7 +101,7 @@ export class Graph {
     this.wasm.addEdge(parent, child, 0);
   }
 
-  /** Call once after adding tasks. Merges duplicate edges, and returns a cycle (parents first) if there is one. */
+  /** Call after adding tasks. Merges duplicate edges, and returns a cycle (parents first) if there is one. */
   analyse(): number[] | undefined {
     const length = this.wasm.analyse();
     return length === 0 ? undefined : this.core.listed(length).reverse();
@@ -245,7 +245,7 @@ export class Graph {
     return number;
   }
 
-  private requestFor(options: TaskOptions, isInstant: boolean): Request {
+  requestFor(options: TaskOptions, isInstant: boolean): Request {
     if (isInstant) return { cpus: 0, memory: 0, gpus: 0, maySpanHosts: false, isInstant, pool: undefined };
     return {
       cpus: Math.min((options.cpus ?? this.defaults.cpus ?? 1) * (options.ranks ?? 1), LARGEST_COUNT),

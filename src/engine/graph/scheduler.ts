@@ -55,14 +55,21 @@ export class Scheduler {
     const misfits: number[] = [];
     for (let task = first; task < this.checkedTasks; task++) {
       const request = this.wasm.requestOf(task);
-      fits[request] ??= (this.isElastic || this.wasm.canEverRun(request, NONE) !== 0) &&
-        this.limitBelow(this.graph.requests[request]!) === undefined;
-      if (!fits[request] && !NOT_TO_RUN.includes(this.graph.stateOf(task))) misfits.push(task);
+      fits[request] ??= this.fits(request);
+      if (fits[request] || this.workflow.isAdded?.(task)) continue;
+      if (!NOT_TO_RUN.includes(this.graph.stateOf(task))) misfits.push(task);
     }
     if (misfits.length === 0) return;
     const lines = misfits.slice(0, MISFITS_NAMED).map((task) => this.explainMisfit(task));
     if (misfits.length > lines.length) lines.push(`and ${counted(misfits.length - lines.length, "more task")}`);
     throw new NoCapableHost(lines.join("\n"), this.graph.id(misfits[0]!));
+  }
+
+  /** Why no host could run a task with this request, to follow the task's name. */
+  objectionTo(request: Request): string | undefined {
+    const number = this.graph.requestNumber(request);
+    this.bindRequests();
+    return this.fits(number) ? undefined : this.describeMisfit(request, undefined);
   }
 
   /** Up to `most` decisions, of three numbers each: task, slot (NONE for an instant task) and GPU bits. */
@@ -280,28 +287,36 @@ export class Scheduler {
     this.bindRequests();
   }
 
+  /** In an elastic run, a host that is large enough may still come. */
+  private fits(request: number): boolean {
+    return (this.isElastic || this.wasm.canEverRun(request, NONE) !== 0) &&
+      this.limitBelow(this.graph.requests[request]!) === undefined;
+  }
+
   private explainMisfit(task: number): string {
-    const request = this.graph.requestOf(task);
+    const { sourceFile } = this.workflow;
+    const line = this.graph.lineOf(task);
+    const misfit = this.describeMisfit(this.graph.requestOf(task), this.workflow.spec(task).options.group);
+    return `${sourceFile && line ? `${sourceFile}:${line}: ` : ""}task ${this.graph.id(task)} ${misfit}`;
+  }
+
+  private describeMisfit(request: Request, group: string | undefined): string {
     const hosts = this.hosts.filter((host) => !host.isPrivate);
     const combine = (amount: (host: Host) => number): number =>
       hosts.reduce((sum, host) => request.maySpanHosts ? sum + amount(host) : Math.max(sum, amount(host)), 0);
     const [cpus, memory, gpus] = [combine((h) => h.cpus), combine((h) => h.memory), combine((h) => h.gpuCount)];
-    const { sourceFile } = this.workflow;
-    const line = this.graph.lineOf(task);
-    const subject = `${sourceFile && line ? `${sourceFile}:${line}: ` : ""}task ${this.graph.id(task)}`;
     const name = this.limitBelow(request);
     if (name !== undefined) {
-      return `${subject} uses ${request.uses![name]} of ${name}, but the limit is ${this.graph.limits.get(name)}`;
+      return `uses ${request.uses![name]} of ${name}, but the limit is ${this.graph.limits.get(name)}`;
     }
     const isTooLarge = request.cpus > cpus || request.memory > memory || request.gpus > gpus;
     const limit = request.maySpanHosts ? "all hosts together have" : "the most that any host has is";
-    const group = this.workflow.spec(task).options.group;
     const cause = isTooLarge
       ? `${limit} ${describeAmounts(cpus, memory, gpus, request)}`
       : group === undefined
       ? "no host that it may use has all of that"
       : `no host holds every task of its group, ${group}`;
-    return `${subject} fits no host: ` +
+    return "fits no host: " +
       `it asks for ${describeAmounts(request.cpus, request.memory, request.gpus, request)}, and ${cause}`;
   }
 }

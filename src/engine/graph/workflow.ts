@@ -61,6 +61,8 @@ export interface Workflow {
   readonly hasPegasusRecords?: boolean;
   /** Tasks may be added while it runs. */
   readonly grows?: boolean;
+  /** A request has added this task, so the input knows nothing of it. */
+  isAdded?(task: number): boolean;
   /** The tasks write to the terminal themselves, so no progress is drawn on it. */
   readonly usesTerminal?: boolean;
   readonly privateHosts?: readonly PrivateHost[];

@@ -168,7 +168,33 @@ export interface Report {
   readonly returned: number[];
 }
 
+/** A part of a stream that may still be growing. */
+export interface StreamWindow {
+  readonly size: number;
+  readonly offset: number;
+  readonly bytes: Uint8Array;
+}
+
+export type OutputWindows = Readonly<Record<"stdout" | "stderr", StreamWindow>>;
+
+/** Asks what a running task has written from these offsets on. A negative one counts from the end. */
+export interface Peek {
+  readonly kind: "peek";
+  readonly number: number;
+  readonly task: number;
+  readonly stdout: number;
+  readonly stderr: number;
+}
+
+/** The answer. Once a task has been peeked at, one more comes before its result, with no number and the streams' ends. */
+export interface Peeked extends OutputWindows {
+  readonly kind: "peeked";
+  readonly number: number | undefined;
+  readonly task: number;
+}
+
 export type ToWorker =
+  | Peek
   | Welcome
   | RunMessage
   | ElasticToWorker
@@ -192,6 +218,7 @@ export type ToCoordinator =
   | { kind: "hello"; facts: unknown }
   | { kind: "ready"; hostScript?: HostScriptResult }
   | Report
+  | Peeked
   | ElasticToCoordinator
   | { kind: "chunk"; held: number; bytes: Uint8Array }
   /** From a relay, which has one slot less from now on. */

@@ -3,7 +3,9 @@ import type { Reactor } from "../../system/reactor.ts";
 import type { EndedAttempt, Listener, StopReason } from "../coordinator/events.ts";
 import type { RetryDecision } from "../coordinator/verdicts.ts";
 import type { DefaultRequest } from "../graph/graph.ts";
+import type { TaskSpec } from "../graph/task.ts";
 import type { Workflow } from "../graph/workflow.ts";
+import type { Addition } from "../requests/requests.ts";
 import type { DiskLedger } from "../state/disk-ledger.ts";
 import type { RunRecord } from "../state/journal-records.ts";
 import type { RunState } from "../state/recovery.ts";
@@ -34,6 +36,15 @@ export interface Controller extends Listener {
   review?(attempt: EndedAttempt): RetryDecision | undefined;
   /** A task that it added is still done from an earlier run, and will not run. */
   skipped?(task: number): void;
+  /**
+   * With this, a workflow that grows takes tasks from the run's client. They are in the graph with their edges, and are
+   * scheduled when it returns. It is for the input to keep a record of them.
+   */
+  added?(tasks: readonly number[], addition: Addition): void;
+  /** Completes the spec of such a task when an attempt is made. For one that is cancelled, parents may not be done. */
+  specOf?(task: number, spec: TaskSpec): TaskSpec;
+  /** For the client: what such a task returned when it was done earlier. */
+  storedValue?(task: number): Uint8Array | undefined;
 }
 
 /** What a controller can do to a run. */

@@ -14,6 +14,7 @@ import type { Host, Workflow } from "../graph/workflow.ts";
 import { type RankFacts, unusedGrants } from "../../system/host/capacity.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
 import type { CoordinatorLink } from "../protocol/messages.ts";
+import { RequestService } from "../requests/service.ts";
 import { DiskLedger } from "../state/disk-ledger.ts";
 import { type Disk, realDisk } from "../state/disk.ts";
 import { statePaths } from "../state/paths.ts";
@@ -108,13 +109,15 @@ async function openState(
 }
 
 export async function prepare(rank: Rank, preparation: Preparation): Promise<[Coordinator, Layout]> {
-  const { facts, workflow, link, writing, meters, owner, elastic } = preparation;
+  const { facts, link, writing, meters, owner, elastic } = preparation;
   const { frontEnd, frontEnd: { controller = {} }, options, parts, reactor } = rank;
   const clock = currentTime;
   const openTargets = meters.openTargets = openTargetLimit(options), writes = writing.queue;
+  const requests = new RequestService({ ...preparation, frontEnd, options, syntax: parts.syntax, writes });
+  const { workflow } = requests;
   const { listeners, outputs, warn, begin } = await parts.present(frontEnd, workflow, options, meters, writes);
   const { layout, capacities } = layOut(facts, options, workflow.privateHosts);
-  const state = await openState(frontEnd, preparation, options, warn);
+  const state = await openState(frontEnd, { ...preparation, workflow }, options, warn);
   await workflow.fit?.(elastic ? [elastic.ownHost] : layout.hosts, warn, elastic !== undefined);
   const ledger = new DiskLedger({ state, writes, outputs, clock, warn });
   meters.targetHitRate = () => ledger.targetHitRate;
@@ -125,7 +128,14 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
     layout,
     link,
     ledger,
-    listeners: [controller, { tick: () => admission.tick() }, ...listeners, state.journal, writing],
+    listeners: [
+      controller,
+      { tick: () => admission.tick() },
+      ...listeners,
+      ...requests.listeners,
+      state.journal,
+      writing,
+    ],
     workerSettings: workerSettings(options),
     tries: options.tries,
     review: controller.review?.bind(controller),
@@ -135,7 +145,7 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
     inheritance: elastic?.inheritance,
     queuesRootsById: options.pegasus,
   }, clock());
-  const onSkipped = (task: number): void => controller.skipped?.(task);
+  const onSkipped = (task: number): void => (controller.skipped?.(task), requests.skipped(task));
   const admission: Admission = new Admission({ graph: workflow.graph, state, coordinator, reactor, onSkipped });
   const run: ActiveRun = {
     add: () => admission.add(),
@@ -161,6 +171,7 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
   const destinations = outputs.merged?.names ?? { folder: dirname(frontEnd.name) };
   await writing.start({ paths: state.paths, outputs: destinations, openTargets, owner }, ledger);
   outputs.merged?.close();
+  requests.begin(run, coordinator, owner !== undefined);
   return [coordinator, layout];
 }
 

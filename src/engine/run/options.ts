@@ -46,6 +46,10 @@ export interface RunOptions {
   rerun?: readonly string[];
   only?: readonly string[];
   nolock?: boolean;
+  /** The run waits for further tasks until a request closes it. */
+  keepOpen?: boolean;
+  /** The descriptors or named pipes of a stream of requests; see docs/protocol.md. */
+  client?: string;
 
   stdout: string;
   stderr: string;

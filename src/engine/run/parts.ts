@@ -1,6 +1,7 @@
 // What the engine is handed to make a real run, since it knows no way to execute a task or to show one.
 import type { Listener } from "../coordinator/events.ts";
 import type { Workflow } from "../graph/workflow.ts";
+import type { TaskSyntax } from "../requests/added-tasks.ts";
 import type { Outputs } from "../state/outputs.ts";
 import type { WriteQueue } from "../state/writer/queue.ts";
 import type { RunnerSource } from "../worker/runner.ts";
@@ -10,6 +11,8 @@ import type { RunOptions } from "./options.ts";
 export interface RunParts {
   /** For a front end that has none of its own. */
   readonly runners: RunnerSource;
+  /** For the tasks that requests add. */
+  readonly syntax: TaskSyntax;
   /** Called on the coordinator only. */
   present(
     frontEnd: FrontEnd,

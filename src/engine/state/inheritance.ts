@@ -1,4 +1,5 @@
 // Reads from the journal what a new coordinator of an elastic run must know of the earlier ones.
+import { endsWholeRun } from "../coordinator/events.ts";
 import type { Inheritance, Setback } from "../coordinator/takeover.ts";
 import { type ProcessIdentity, processKey } from "../protocol/elastic.ts";
 import { OUTCOMES } from "../protocol/messages.ts";
@@ -51,7 +52,7 @@ export function readInheritance(
     [Frame.end]: ({ time, summary: { stopReason } }) => {
       // After a hand-over the coordinator's own process is either gone or still a worker like any other.
       [coordinator, endedAt] = [undefined, time];
-      if (!stopReason || stopReason.kind === "error") forgetAll();
+      if (!stopReason || endsWholeRun(stopReason)) forgetAll();
     },
   }, { checksAll: false });
   if (endedAt !== undefined && now - endedAt > FORGOTTEN_SECONDS) forgetAll();

@@ -6,7 +6,7 @@ import { Packr } from "msgpackr/pack";
 import { Refusal, trying } from "../../base/errors.ts";
 import { crc32 } from "./checksum.ts";
 import type { Disk } from "./disk.ts";
-import { type FrameContents, type FrameKind, JOURNAL_VERSION } from "./journal-records.ts";
+import { type FrameContents, type FrameKind, versionOfFrame } from "./journal-records.ts";
 
 const MAGIC = Buffer.from([0xc1, 0x44, 0x52, 0x4a]);
 const MAGIC_NUMBER = MAGIC.readUInt32LE();
@@ -27,7 +27,7 @@ export function frameOf(kind: FrameKind, payload: Uint8Array): Buffer {
   const frame = Buffer.allocUnsafe(At.payload + payload.length);
   frame.writeUInt32LE(MAGIC_NUMBER, 0);
   frame.writeUInt32LE(payload.length, At.length);
-  frame[At.version] = JOURNAL_VERSION;
+  frame[At.version] = versionOfFrame(kind);
   frame[At.kind] = kind;
   frame.set(payload, At.payload);
   frame.writeUInt32LE(crc32(frame.subarray(At.length)), At.crc);
@@ -81,7 +81,7 @@ export function scanJournal(
     const isFollowed = at + length + 4 <= window.length && window.readUInt32LE(at + length) === MAGIC_NUMBER;
     if (!handler && !checksAll && isFollowed) return length;
     if (crc32(window.subarray(at + At.length, at + length)) !== window.readUInt32LE(at + At.crc)) return 0;
-    if (window[at + At.version]! > JOURNAL_VERSION) {
+    if (window[at + At.version]! > versionOfFrame(window[at + At.kind] as FrameKind)) {
       throw new Refusal(`${path} was written by a newer drover (format ${window[at + At.version]}); use that one`);
     }
     handler?.(codec.unpack(Buffer.from(window.subarray(at + At.payload, at + length))));

@@ -5,8 +5,6 @@ import type { TaskRemarks } from "../graph/task.ts";
 import type { ProcessIdentity } from "../protocol/elastic.ts";
 import { type Outcome, OUTCOMES } from "../protocol/messages.ts";
 
-export const JOURNAL_VERSION = 1;
-
 export const Frame = {
   run: 1,
   hosts: 2,
@@ -20,7 +18,14 @@ export const Frame = {
   joined: 10,
   left: 11,
   demand: 12,
+  added: 13,
+  keptOpen: 14,
 } as const;
+
+/** A drover that would skip added tasks must refuse the journal instead, so their frames have a higher version. */
+export function versionOfFrame(kind: FrameKind): number {
+  return kind === Frame.added ? 2 : 1;
+}
 
 export interface RunRecord {
   readonly start: number;
@@ -109,6 +114,15 @@ export type TaskRow = [id: string, parentIds: string[], program: string, remarks
 /** Task rows of earlier runs that this run has too. Rows are numbered from 0 at the last fresh start. */
 export type RowRange = [first: number, count: number];
 
+/** A task that a request added. Its command is a line of a command list, or a program and its arguments. */
+export type AddedRow = [
+  id: string,
+  command: string | string[],
+  options: string[],
+  parentIds: string[],
+  program: string | null,
+];
+
 export interface FrameContents {
   [Frame.run]: RunRecord;
   [Frame.hosts]: HostRecord[];
@@ -122,6 +136,9 @@ export interface FrameContents {
   [Frame.end]: { time: number; summary: Summary };
   [Frame.tasks]: TaskRow[];
   [Frame.sameTasks]: RowRange[];
+  [Frame.added]: { time: number; tasks: AddedRow[]; isBetweenRuns?: boolean };
+  /** The run has begun to wait for requests, or has been closed. */
+  [Frame.keptOpen]: { time: number; isOpen: boolean };
 }
 
 export type FrameKind = keyof FrameContents;

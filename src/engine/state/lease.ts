@@ -5,6 +5,7 @@ import { currentTime } from "../../base/clock.ts";
 import { causeOf, DroverError, ExitCode } from "../../base/errors.ts";
 import { type LockFormat, RecordFile } from "../../system/lock/formats.ts";
 import { describeHolder, type Holder, isThisProcess, thisProcess } from "../../system/lock/holder.ts";
+import { REQUESTS_VERSION } from "../requests/requests.ts";
 import type { AppendFile, Disk } from "./disk.ts";
 import { WATCH_SECONDS } from "./owner.ts";
 import type { StatePaths } from "./paths.ts";
@@ -90,7 +91,11 @@ export class Lease {
 
 /** `details` go into the record as they are at each renewal. */
 export function realLease(path: string, details: Partial<Holder>): Lease {
-  return new Lease(new RecordFile(path), () => ({ ...thisProcess(), ...details }), currentTime);
+  return new Lease(
+    new RecordFile(path),
+    () => ({ ...thisProcess(), protocol: REQUESTS_VERSION, ...details }),
+    currentTime,
+  );
 }
 
 export function removeSecret({ secret }: StatePaths): void {

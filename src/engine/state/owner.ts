@@ -6,6 +6,7 @@ import { printMessage, sleepSync } from "../../base/print.ts";
 import { RecordFile } from "../../system/lock/formats.ts";
 import { describeHolder, type Holder, livenessOf } from "../../system/lock/holder.ts";
 import { Lock, type Release } from "../../system/lock/lock.ts";
+import { REQUESTS_VERSION } from "../requests/requests.ts";
 import { HEARTBEAT_SECONDS } from "./writer/requests.ts";
 
 /** A record from another machine that is this old does not count as a running workflow. */
@@ -16,7 +17,7 @@ export const WATCH_SECONDS: number = 4 * HEARTBEAT_SECONDS;
 const LONGEST_STALL_SECONDS = 900;
 
 export function ownerLock(path: string, jobId: string | undefined): Lock {
-  return new Lock(new RecordFile(path), { jobId });
+  return new Lock(new RecordFile(path), { jobId, protocol: REQUESTS_VERSION });
 }
 
 export function readOwner(path: string): Holder | undefined {

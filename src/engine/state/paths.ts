@@ -6,6 +6,8 @@ export interface StatePaths {
   readonly owner: string;
   /** Only while an elastic run has a coordinator. */
   readonly secret: string;
+  /** A folder, only while another process is asking something of the live run. */
+  readonly requests: string;
   /** The tasks' stdout in the order in which they ended. Only a run with `--keep-order` makes it. */
   readonly stdout: string;
 }
@@ -19,6 +21,7 @@ export function statePaths(name: string, rescue: string = `${name}.rescue`): Sta
     journal: `${stem}.journal`,
     owner: `${stem}.owner`,
     secret: `${stem}.secret`,
+    requests: `${stem}.requests`,
     stdout: `${stem}.drover-stdout`,
   };
 }

@@ -27,6 +27,13 @@ export function doneLine(id: string): string {
   return `DONE ${id}\n`;
 }
 
+/** Without one, a run starts afresh. */
+export function hasRescue(disk: Disk, path: string): boolean {
+  const file = trying(`read ${path}`, () => disk.openToRead(path));
+  file?.close();
+  return file !== undefined;
+}
+
 /** "a, b, c and 7 more". */
 export function someOf(examples: readonly (string | number)[], total: number = examples.length): string {
   const shown = examples.slice(0, EXAMPLES_SHOWN).join(", ");

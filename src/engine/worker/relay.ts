@@ -15,6 +15,7 @@ import type {
   Welcome,
   WorkerLink,
 } from "../protocol/messages.ts";
+import { answerPeek } from "../protocol/peek.ts";
 import { Switchboard } from "../transport/switchboard.ts";
 import { Backlog, mayChildFollow } from "./backlog.ts";
 import { Reporter } from "./reporter.ts";
@@ -134,6 +135,10 @@ export class Relay {
         if (rank) return this.switchboard.send(rank.address, message);
         return this.backlog.giveUp(({ task }) => task === message.task, "cancelled", now);
       }
+      case "peek": {
+        const rank = this.ranks.find(({ task }) => task?.task === message.task);
+        return rank ? this.switchboard.send(rank.address, message) : this.options.link.send(answerPeek(message));
+      }
       case "stop":
         return this.stop();
       case "pull":
@@ -165,6 +170,8 @@ export class Relay {
         return;
       case "chunk":
         return link.send({ ...message, held: this.heldNumberOf(rank, message.held) });
+      case "peeked":
+        return link.send(message);
       case "signalled":
         return this.signalled(message.signal);
     }

@@ -54,6 +54,8 @@ export interface Completion {
 export interface Execution {
   /** The time spent so far on copying files in and out, which does not count towards the timeout. */
   readonly stagingSeconds?: number;
+  /** What it has written so far. */
+  output?(): Pick<Completion, "stdout" | "stderr"> | undefined;
   /** Asks the attempt to end. After SIGKILL it must complete soon. The first call says why. */
   signal(signal: number, verdict?: Outcome): void;
 }

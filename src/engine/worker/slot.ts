@@ -19,6 +19,8 @@ export class Slot {
   orphanKey: number | undefined;
   execution: Execution | undefined;
   endedAt = 0;
+  /** Somebody has read its output while it ran. */
+  wasPeekedAt = false;
   /** Set when the runner is done with the task. */
   completion: Completion | undefined;
   /** Why the worker is ending the task. */

@@ -14,6 +14,7 @@ import type {
   WorkerLink,
   WorkerSettings,
 } from "../protocol/messages.ts";
+import { answerPeek, lastPeek } from "../protocol/peek.ts";
 import { Backlog, mayChildFollow } from "./backlog.ts";
 import { Carryover } from "./carryover.ts";
 import { HeldStreams } from "./held-streams.ts";
@@ -148,6 +149,11 @@ export class Worker {
         return this.backlog.recall(message.queue, message.count);
       case "cancel":
         return this.cancel(message.task);
+      case "peek": {
+        const slot = this.slotOf(message.task);
+        if (slot) slot.wasPeekedAt = true;
+        return this.send(answerPeek(message, slot?.completion ?? slot?.execution?.output?.()));
+      }
       case "stop":
         return this.stop();
       case "pull":
@@ -199,11 +205,14 @@ export class Worker {
     for (const slot of this.busy) this.endTask(slot, "interrupted");
   }
 
+  private slotOf(task: number): Slot | undefined {
+    return this.busy.find(({ assignment, orphanKey }) => orphanKey === undefined && assignment.task === task);
+  }
+
   private cancel(task: number): void {
-    const isIt = (assignment: QueuedAssignment): boolean => assignment.task === task;
-    const slot = this.busy.find(({ assignment, orphanKey }) => orphanKey === undefined && isIt(assignment));
+    const slot = this.slotOf(task);
     if (slot) return this.endTask(slot, "cancelled");
-    this.backlog.giveUp(isIt, "cancelled", this.options.clock());
+    this.backlog.giveUp((assignment) => assignment.task === task, "cancelled", this.options.clock());
   }
 
   private endTask(slot: Slot, verdict: "interrupted" | "cancelled" | "timeout"): void {
@@ -285,6 +294,7 @@ export class Worker {
     const reason = verdict === "timeout"
       ? `timed out after ${formatDuration(assignment.extras?.timeout ?? this.settings.timeout)}`
       : completion.reason;
+    if (slot.wasPeekedAt && slot.orphanKey === undefined) this.send(lastPeek(assignment.task, completion));
     const details = this.held.detailsOf(completion, outcome === "done", reason);
     const result = {
       task: assignment.task,

@@ -7,11 +7,11 @@ import { formatCount } from "../../base/units.ts";
 import { Problems, quoted } from "../problems.ts";
 import type { OpenFile } from "../../base/read-file.ts";
 import { type DefaultRequest, MOST_TASKS } from "../../engine/graph/graph.ts";
-import type { TaskOptions, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import { findProgram } from "../../runners/process/lookup.ts";
 import { whyIncomplete } from "../shell-line.ts";
 import { Warnings } from "../warnings.ts";
+import { commandSpec } from "./command-spec.ts";
 import { commandId, graphOf } from "./ids.ts";
 import { checkArgument, filledLines } from "./input.ts";
 import { MODULE_LINE_PROBLEM, moduleSpec, runsModule } from "./module-line.ts";
@@ -19,11 +19,8 @@ import { TextColumn } from "./text-column.ts";
 
 export const FORMAT_LIST_ADVICE = "If every line is a command that can run by itself, add --format list";
 
-const NO_OPTIONS: TaskOptions = {};
 const DAG_RECORD = /^(TASK|EDGE)(\s|$)|^#@\s+\d+\s+\S+\s+\S/i;
 const SHORT_WORD = /^([a-z:]{3,5}|(TASK|EDGE)[^\s=]*)(?=\s)/i;
-/** The first word that is not an assignment, after any `cd DIR &&`. */
-const PROGRAM = /^[({\s]*(?:cd\s+\S+\s*(?:&&|;)\s*)?(?:\w+=\S*\s+)*([^\s;&|<>()]+)/;
 /** A line that does nothing but change its own shell. */
 const SETS_UP_SHELL =
   /^((cd|export|source|set|ulimit|\.|module\s+(load|add)|conda\s+activate)\s[^;&|<>]*|\w+=[^\s;&|<>]*)$/;
@@ -39,11 +36,6 @@ function mistypedKeyword(word: string): string | undefined {
   );
   // Real programs have such names too: dask, taskset.
   return keyword && !findProgram(word, process.env.PATH) ? keyword : undefined;
-}
-
-function commandSpec(command: string): TaskSpec {
-  if (runsModule(command)) return moduleSpec(command)!;
-  return { argv: ["/bin/sh", "-c", command], options: NO_OPTIONS, program: PROGRAM.exec(command)?.[1] };
 }
 
 function* idsOf(commands: TextColumn): Generator<string> {

@@ -126,6 +126,10 @@ class RunningProcess implements Execution {
     this.tryTo(() => this.startHere(this.prepare()));
   }
 
+  output(): Pick<Completion, "stdout" | "stderr"> {
+    return { stdout: this.captures[0]?.spool, stderr: this.captures[1]?.spool };
+  }
+
   signal(signal: number): void {
     if (this.isOver) return;
     if (this.isWaiting) return this.endUnstarted({ status: signal });

@@ -16,6 +16,8 @@ export interface Holder {
   readonly started?: string;
   /** How to join it, if it coordinates an elastic run. */
   readonly elastic?: object;
+  /** For a run: the version of the requests that it takes. */
+  readonly protocol?: number;
   /** When it last renewed the lock. */
   readonly heartbeat: number;
 }

@@ -24,7 +24,7 @@ export interface QueuedLog {
 }
 
 /** After an error, what was asked for may not be in the file. */
-type Written = (isWithoutError: boolean) => void;
+type Written = (isWithoutError: boolean, answer: WriteAnswer) => void;
 
 export class WriteQueue {
   /** The last batch has been sent. */
@@ -154,7 +154,7 @@ export class WriteQueue {
     if (!answer) return undefined;
     const { callbacks } = this.underWay!;
     this.underWay = undefined;
-    for (const callback of callbacks) callback(answer.error === undefined);
+    for (const callback of callbacks) callback(answer.error === undefined, answer);
     return answer;
   }
 }

@@ -4,6 +4,7 @@ import { Packr } from "msgpackr/pack";
 import type { OutputPlace } from "../../coordinator/events.ts";
 import type { BlockRow } from "../journal-records.ts";
 import type { StatePaths } from "../paths.ts";
+import type { FoundRequest } from "../request-folder.ts";
 
 /** How often the owner record is renewed and the state files' names are checked. */
 export const HEARTBEAT_SECONDS = 2;
@@ -51,6 +52,10 @@ export interface AttemptIntent {
 export type WriteRequest =
   | { readonly kind: "open"; readonly path: string; readonly as: LogKind }
   | { readonly kind: "append"; readonly path: string; readonly bytes: Uint8Array }
+  | { readonly kind: "sync"; readonly path: string }
+  /** These two are for the requests that other processes leave in the run's folder. */
+  | { readonly kind: "look" }
+  | { readonly kind: "answer"; readonly name: string; readonly bytes: Uint8Array }
   | { readonly kind: "replace"; readonly path: string; readonly text: string }
   | { readonly kind: "print"; readonly stream: StreamName; readonly text: string }
   /** The next attempts that forward data, so that one sync of the journal can cover them all. */
@@ -85,6 +90,8 @@ export interface WriteAnswer {
   /** One for each `end`, up to the first error. */
   readonly stored: StoredAttempt[];
   readonly warnings: string[];
+  /** What a `look` has found. */
+  readonly requests?: FoundRequest[];
   /** The first error. No attempt is stored after it. */
   readonly error: string | undefined;
   /** How many DONE lines have been written in all, and whether more can be. */

@@ -4,6 +4,7 @@ import { printControls, printText } from "../../../base/print.ts";
 import { describeHolder } from "../../../system/lock/holder.ts";
 import type { Lock } from "../../../system/lock/lock.ts";
 import { type Disk, isOwnStream } from "../disk.ts";
+import { type FoundRequest, RequestFolder } from "../request-folder.ts";
 import { Commits } from "./commits.ts";
 import { type Destinations, NoDestination, openDestinations } from "./destinations.ts";
 import { Forwarding, ForwardingFailure } from "./forwarding.ts";
@@ -28,6 +29,8 @@ export class Writer {
   private readonly targets: Targets;
   private readonly forwarding: Forwarding;
   private readonly destinations: Destinations;
+  private readonly requestFolder: RequestFolder;
+  private readonly foundRequests: FoundRequest[] = [];
   private attempt: StoredAttempt = {};
   private stored: StoredAttempt[] = [];
   private readonly warnings: string[] = [];
@@ -50,6 +53,7 @@ export class Writer {
     this.targets = new Targets(openTargets, this.context);
     this.forwarding = new Forwarding(disk, this.targets, this.commits, warn);
     this.destinations = openDestinations(outputs, this.context, paths.stdout);
+    this.requestFolder = new RequestFolder(paths.requests, warn);
     this.heartbeatAt = clock() + HEARTBEAT_SECONDS;
   }
 
@@ -67,6 +71,7 @@ export class Writer {
     return {
       stored,
       warnings: this.warnings.splice(0),
+      requests: this.foundRequests.splice(0),
       error: this.error,
       committed: commits.committed,
       mayCommit: !commits.isBroken && !this.isTakenOver,
@@ -113,6 +118,9 @@ export class Writer {
   private carryOut(request: WriteRequest): void {
     if (request.kind === "open") this.open(request.path, request.as);
     else if (request.kind === "append") this.logs.get(request.path)!.append(request.bytes);
+    else if (request.kind === "sync") this.logs.get(request.path)!.syncIfChanged();
+    else if (request.kind === "look") this.foundRequests.push(...this.requestFolder.look());
+    else if (request.kind === "answer") this.requestFolder.answer(request.name, request.bytes);
     else if (request.kind === "replace") {
       trying(`write ${request.path}`, () => this.replace(request.path, request.text));
     } else if (request.kind === "done") this.commits.noteDone(request.lines, request.count);
