@@ -14,6 +14,16 @@ export function threadEntry(name: string): string | URL {
   return new URL(isPackaged ? `../${name}.js` : `../src/${name}.ts`, import.meta.url);
 }
 
+/** The words that start a program under src/ as a process. The compiled file knows it by `flag`. Undefined under Deno. */
+export function ownProgram(name: string, flag: string): string[] | undefined {
+  if (isCompiled) return [process.execPath, flag];
+  if (!("Bun" in globalThis)) return undefined;
+  // Options such as --preload apply to users' modules there too, but a debugger or a watcher is for this process alone.
+  const options = process.execArgv.filter((word) => !/^--(inspect|watch|hot)/.test(word));
+  const isInline = options.some((word) => /^(-e|-p|--eval|--print)(=|$)/.test(word));
+  return [process.execPath, ...isInline ? [] : options, fileURLToPath(threadEntry(name))];
+}
+
 /** The drover executable, unless this is the source. */
 export function ownExecutable(): string | undefined {
   if (isCompiled) return process.execPath;

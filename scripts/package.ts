@@ -10,6 +10,7 @@ for (const folder of ["lib", "types"]) rmSync(`${ROOT}/dist/${folder}`, { recurs
 runTool("bun", [
   "build",
   ENTRY,
+  "src/api/function-process.ts",
   ...THREAD_ENTRIES,
   "--target=node",
   "--splitting",

@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import process from "node:process";
 import { raiseOpenFileLimit } from "../ffi/limits.ts";
 import { causeOf, DroverError, ExitCode } from "./base/errors.ts";
-import { ending, UNIT_COMMAND } from "./base/internal.ts";
+import { ending, FUNCTIONS_COMMAND, UNIT_COMMAND } from "./base/internal.ts";
 import { printError, printMessage, sleepSync } from "./base/print.ts";
 import { refuseOtherEncodings } from "./cli/encoding.ts";
 
@@ -11,6 +11,7 @@ const OTHER_RANKS_DELAY_SECONDS = 0.5;
 const ABOUT_DROVER = ["-h", "--help", "-V", "--version"];
 
 async function start(args: string[]): Promise<void> {
+  if (args[0] === FUNCTIONS_COMMAND) return void await import("./api/function-process.ts");
   raiseOpenFileLimit();
   if (!(args.length === 1 && ABOUT_DROVER.includes(args[0]!))) refuseOtherEncodings(args);
   if (args[0] === UNIT_COMMAND) await (await import("./cli/unit.ts")).runUnit(args[1]!);

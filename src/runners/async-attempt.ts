@@ -39,7 +39,8 @@ export class AsyncAttempt implements Execution {
   }
 
   get stagingSeconds(): number {
-    return (this.program?.startedAt ?? currentTime()) - this.startedAt - this.programSeconds;
+    const { startedAt = currentTime(), execution } = this.program ?? {};
+    return startedAt - this.startedAt - this.programSeconds + (execution?.stagingSeconds ?? 0);
   }
 
   output(): Pick<Completion, "stdout" | "stderr"> | undefined {

@@ -3,7 +3,11 @@ import { Buffer } from "node:buffer";
 import { causeOf, DroverError } from "../../base/errors.ts";
 import { Signal, statusOfExit } from "../../base/status.ts";
 import type { Printed } from "../../runners/function/call.ts";
-import { describeCrash, type FunctionThreads, functionThreads } from "../../runners/function/caller.ts";
+import {
+  type FunctionThread,
+  type FunctionThreadSource,
+  functionThreadSource,
+} from "../../runners/function/isolation.ts";
 import type { Thrown } from "../../runners/function/stack.ts";
 import type { RunnerContext } from "../../runners/process/context.ts";
 import { Spool } from "../../runners/process/spool.ts";
@@ -19,11 +23,11 @@ import { removeScratch } from "../../runners/staging.ts";
 class StepFailed extends Error {}
 
 export class UnitRunner implements Runner {
-  readonly threads: FunctionThreads;
+  readonly threads: FunctionThreadSource;
   readonly commands: Runners;
 
   constructor(readonly context: RunnerContext) {
-    this.threads = functionThreads(context.reactor);
+    this.threads = functionThreadSource(context);
     this.commands = new Runners(context);
   }
 
@@ -36,14 +40,14 @@ export class UnitRunner implements Runner {
   }
 
   async close(): Promise<void> {
-    this.threads.close();
+    await this.threads.close();
     await this.commands.close();
   }
 }
 
 class RunningUnit {
   private readonly completion: Completion = { status: 0 };
-  private thread: ReturnType<FunctionThreads["take"]> | undefined;
+  private thread: FunctionThread | undefined;
 
   constructor(
     private readonly runner: UnitRunner,
@@ -114,7 +118,7 @@ class RunningUnit {
     const variables = assignment.extras!.gpus
       ? { ...runner.context.environment.variablesOf(assignment), ...step.env }
       : step.env;
-    const thread = this.thread ??= runner.threads.take();
+    const thread = this.thread ??= runner.threads.take(assignment);
     let isOver = false;
     const finish = (hasMadeFolder?: boolean): void => {
       isOver = true;
@@ -122,7 +126,11 @@ class RunningUnit {
     };
     thread.ask(callOf(step, earlier, unit.folder, assignment.cpus, variables), {
       noted: (printed) => this.print(printed),
-      crashed: (error, exitCode) => (this.fail(describeCrash(error, exitCode)), finish()),
+      crashed: (thrown, exit) => {
+        this.fail(thrown);
+        if (exit) Object.assign(completion, { status: exit.status, outcome: exit.outcome });
+        finish();
+      },
       answered: ([returned, hasMadeFolder]) => {
         if (returned instanceof Uint8Array) completion.value = returned;
         else this.fail(returned);
@@ -130,6 +138,9 @@ class RunningUnit {
       },
     });
     return {
+      get stagingSeconds(): number | undefined {
+        return thread.startupSeconds;
+      },
       // A function cannot be asked to end, so it gets no grace.
       signal: () => {
         if (isOver) return;

@@ -25,6 +25,8 @@ const GROUP_POLL_SECONDS = 0.02;
 const MOST_ABANDONED_PIPES = 32;
 
 export class ProcessRunner implements Runner {
+  /** How many of the children are reused for calls. */
+  reused = 0;
   /** Tasks that found no process or descriptor left, although they were admitted. Each end of a task wakes one. */
   private waiting: RunningProcess[] = [];
   private readonly warnings = new Set<string>();
@@ -43,6 +45,16 @@ export class ProcessRunner implements Runner {
     return new RunningProcess(this, assignment, complete);
   }
 
+  /** For a process that is reused for calls. It gets `pipes` from descriptor 3 on, and its group ends with it. */
+  startReused(assignment: Assignment, pipes: readonly number[], complete: (completion: Completion) => void): Execution {
+    return new RunningProcess(this, assignment, complete, pipes);
+  }
+
+  /** Whether a child is running that will end by itself, and so make room for another. */
+  get expectsExit(): boolean {
+    return this.children.running > this.reused;
+  }
+
   wait(task: RunningProcess): void {
     this.waiting.push(task);
   }
@@ -51,7 +63,7 @@ export class ProcessRunner implements Runner {
   wakeWaiting(): void {
     if (this.waiting.length === 0) return;
     this.waiting = this.waiting.filter((task) => task.isWaiting);
-    do this.waiting.shift()?.retry(); while (this.waiting.length > 0 && this.children.running === 0);
+    do this.waiting.shift()?.retry(); while (this.waiting.length > 0 && !this.expectsExit);
   }
 
   warnOnce(text: string): void {
@@ -94,6 +106,10 @@ class RunningProcess implements Execution {
 
   private readonly onExit = (exit: Exit): void => {
     const { runner } = this;
+    if (this.isReused) {
+      runner.reused--;
+      signalGroup(this.child!.group, Signal.kill);
+    }
     for (const capture of this.captures) capture.letGo();
     this.exit = exit;
     // A signal that came together with the exit interrupted no sleep, and must be seen before the result is reported.
@@ -106,6 +122,7 @@ class RunningProcess implements Execution {
     private readonly runner: ProcessRunner,
     private readonly assignment: Assignment,
     private readonly complete: (completion: Completion) => void,
+    private readonly callPipes?: readonly number[],
   ) {
     this.tryTo(() => this.launch());
   }
@@ -139,6 +156,10 @@ class RunningProcess implements Execution {
     if (this.exit) this.settle();
   }
 
+  private get isReused(): boolean {
+    return this.callPipes !== undefined;
+  }
+
   private get isLimited(): boolean {
     return this.runner.settings.strictLimits && this.assignment.memory > 0;
   }
@@ -155,7 +176,7 @@ class RunningProcess implements Execution {
   private onStartFailure(error: unknown): void {
     const { runner, assignment } = this;
     // Whoever gives streams may close them as soon as `start` returns.
-    if (isShortage(error) && runner.children.running > 0 && !assignment.extras?.streams) {
+    if (isShortage(error) && runner.expectsExit && !assignment.extras?.streams) {
       runner.warnOnce(`tasks wait for others to end: ${explainStartFailure(error)}`);
       this.waitingSince = currentTime();
       return runner.wait(this);
@@ -201,6 +222,7 @@ class RunningProcess implements Execution {
     const memoryLimit = this.isLimited ? assignment.memory : undefined;
     const outputs = captures.map((capture) => capture.writeEnd);
     const { stdin: input, stdout, stderr } = extras?.streams ?? {};
+    if (this.callPipes) outputs.push(...this.callPipes);
     if (stdout !== undefined) outputs[0] = stdout;
     if (stderr !== undefined) outputs[1] = stderr;
     return { argv: assignment.argv, environment, addedVariables, input, outputs, cwd: extras?.cwd, memoryLimit };
@@ -217,6 +239,7 @@ class RunningProcess implements Execution {
     }
     try {
       this.child = runner.children.start(launch, this.onExit);
+      if (this.isReused) runner.reused++;
     } finally {
       if (ownCpus) setAffinity(ownCpus);
     }

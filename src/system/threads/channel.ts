@@ -24,7 +24,7 @@ export interface Posted {
   readonly shared?: unknown;
 }
 
-const codec = new Packr({ useRecords: false });
+export const messageCodec: Packr = new Packr({ useRecords: false });
 
 export class Channel {
   readonly words: Int32Array;
@@ -37,7 +37,7 @@ export class Channel {
 
   /** Returns whether the message went into shared memory. */
   send(message: unknown, isAnswer: boolean, mustPost: boolean, shared?: unknown): boolean {
-    const packed = codec.pack(message);
+    const packed = messageCodec.pack(message);
     if (mustPost || packed.length > CAPACITY_BYTES) {
       const bytes = new Uint8Array(packed);
       this.port.postMessage({ isAnswer, bytes, shared } satisfies Posted, [bytes.buffer]);
@@ -50,9 +50,9 @@ export class Channel {
 
   /** The posted message, or else the one in shared memory. */
   read<T>(posted?: Posted): T {
-    if (posted) return codec.unpack(Buffer.from(posted.bytes.buffer));
+    if (posted) return messageCodec.unpack(Buffer.from(posted.bytes.buffer));
     const copy = Buffer.allocUnsafe(this.words[Word.length]!);
     copy.set(this.bytes.subarray(0, copy.length));
-    return codec.unpack(copy);
+    return messageCodec.unpack(copy);
   }
 }
