@@ -43,7 +43,7 @@ const WHOLE_HOSTS: i32 = -2;
 const MISPLACED: i32 = -3;
 /** Stands for a slot when the head must wait for a counted limit. */
 const PARKED: i32 = -4;
-/** The host makes objects for each decision, and a step of many passes keeps some of them to its end. */
+/** The caller makes objects for each decision, and a step of many passes keeps some of them to its end. */
 const INSTANT_TASKS_PER_PASS = 4;
 
 let mostDecisions = 0;

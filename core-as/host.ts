@@ -1,4 +1,4 @@
-// The one call from the core to its host. src/engine/graph/core.ts gives the meaning of `kind`.
+// The one call from the core to the TypeScript around it. src/engine/graph/core.ts gives the meaning of `kind`.
 
 export declare function report(kind: i32, line: i32, textAddress: usize, textLength: i32, detail: i32): void;
 

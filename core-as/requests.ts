@@ -1,4 +1,4 @@
-// The distinct requests of a workflow. The host numbers them; tasks refer to them by number.
+// The distinct requests of a workflow. The caller numbers them; tasks refer to them by number.
 import { List, NONE } from "./column";
 
 /** GPU amounts are in thousandths of a device. */

@@ -1,4 +1,4 @@
-// Turns DAG lines into tasks and edges. Command text is split into words here, then handed back to the host.
+// Turns DAG lines into tasks and edges. Command text is split into words here, then handed back to the caller.
 import { List, NONE } from "./column";
 import { addEdge, reserveEdges } from "./edges";
 import {
@@ -26,7 +26,7 @@ const EQUALS: u8 = 61;
 const SINGLE_QUOTE: u8 = 39;
 const DOUBLE_QUOTE: u8 = 34;
 const AMPERSAND: u8 = 38;
-/** One more than the host prints, so that it can say that there are more. */
+/** One more than the caller prints, so that it can say that there are more. */
 const MOST_WARNINGS = 11;
 /** The only task option that takes no value. */
 const RESTARTABLE_OPTION = String.UTF8.encode("--restartable", true);

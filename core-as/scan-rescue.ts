@@ -1,4 +1,4 @@
-// Marks the tasks of `DONE id` lines as done, and reports every other line to the host.
+// Marks the tasks of `DONE id` lines as done, and reports every other line to the caller.
 import { NONE } from "./column";
 import { CUT_OFF, REPEATED_DONE, report, UNKNOWN_RECORD, UNKNOWN_TASK } from "./host";
 import { line } from "./lines";

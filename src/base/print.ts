@@ -42,7 +42,7 @@ export function writeAll(fd: number, data: string | Uint8Array): void {
   }
 }
 
-/** Spells out the control characters that would steer a terminal, as in `\u001b`. Lines and tabs stay. */
+/** Spells out the control characters that a terminal would obey, as in `\u001b`. Lines and tabs stay. */
 export function escapeControls(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

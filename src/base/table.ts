@@ -1,6 +1,6 @@
 import { getBorderCharacters, table } from "table";
 
-/** Users' text without the control characters that would steer a terminal. */
+/** Users' text without the control characters that a terminal would obey. */
 export function printable(text: string): string {
   return text.replace(/\p{Cc}/gu, (character) => JSON.stringify(character).slice(1, -1).replace(/\p{Cc}/u, "?"));
 }

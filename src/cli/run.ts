@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
-import { printJson, printLine, printWarning } from "../base/print.ts";
+import { printError, printJson, printLine, printWarning } from "../base/print.ts";
 import { counted } from "../base/units.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
 import type { FlowFlags } from "./flow.ts";
@@ -57,7 +57,11 @@ async function check(
 ): Promise<{ kind: string; tasks: number; edges: number; warnings: readonly string[] }> {
   const { frontEndFor, isJdlFile, refuseArguments } = await import("./inputs.ts");
   refuseArguments("check", file, args, flags.format);
-  if (isJdlFile(file, flags.format)) return (await import("./check-jdl.ts")).checkJdlFile(file);
+  if (isJdlFile(file, flags.format)) {
+    const report = (await import("../languages/jdl/check.ts")).checkJdl(file);
+    for (const warning of report.warnings) printError(`${warning}\n`);
+    return report;
+  }
   const frontEnd = await frontEndFor(file, flags, args);
   const { graph, warnings = [] } = await frontEnd.load(defaultRequest(flags), "inspect");
   for (const warning of warnings) printWarning(warning);
@@ -65,9 +69,9 @@ async function check(
 }
 
 export function addCheckCommand(program: Command): void {
-  const command = program.command("check").description("validate a workflow and count it; runs nothing").argument(
-    "<file>",
-  )
+  const command = program.command("check")
+    .description("validate a workflow and count it; runs nothing")
+    .argument("<file>")
     .argument("[args...]", "for a TypeScript workflow, after --");
   [formatOption(), ...taskRequestOptions()].forEach((option) => command.addOption(option));
   command.addHelpText(

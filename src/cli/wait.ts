@@ -6,9 +6,9 @@ import { DroverError, errorCode, ExitCode, Refusal, trying } from "../base/error
 import { printLine, printMessage } from "../base/print.ts";
 import { liveOwner } from "../engine/state/owner.ts";
 import { cancelJobs, waitForJobs } from "../sites/jobs/control.ts";
-import { isFinished, type JobRecord, outcomeOf, resourceOf } from "../sites/jobs/record.ts";
+import { hasSucceeded, isFinished, type JobRecord, outcomeOf, resourceOf } from "../sites/jobs/record.ts";
 import { statusOf } from "../sites/jobs/status.ts";
-import { troubleOf } from "../sites/jobs/store.ts";
+import { whyStalled } from "../sites/jobs/store.ts";
 import { describeHolder, livenessOf } from "../system/lock/holder.ts";
 import { History, type Subject } from "../views/history/history.ts";
 import { Overview } from "../views/status/overview.ts";
@@ -69,9 +69,9 @@ async function waitAndTell(jobs: readonly JobRecord[], deadline: number): Promis
   return jobs.length === 0 ? [] : await waitForJobs(uniqueIds(jobs), {
     timeout: deadline - currentTime(),
     onLook(jobs) {
-      for (const trouble of jobs.map(troubleOf)) {
-        if (trouble && !told.has(trouble)) printMessage(`${trouble}; still waiting`);
-        if (trouble) told.add(trouble);
+      for (const cause of jobs.map(whyStalled)) {
+        if (cause && !told.has(cause)) printMessage(`${cause}; still waiting`);
+        if (cause) told.add(cause);
       }
     },
   });
@@ -83,7 +83,7 @@ export async function waitCommand(words: string[], options: IdOptions & { timeou
   const deadline = currentTime() + (options.timeout ?? (runs.some(Boolean) ? Infinity : defaultTimeout(awaited)));
   const jobs = new Map((await waitAndTell(awaited, deadline)).map((job) => [job.id, job]));
   let haveEnded = jobs.values().every(isFinished);
-  let haveSucceeded = jobs.values().every((job) => outcomeOf(job) === "Done (Success)");
+  let haveSucceeded = jobs.values().every(hasSucceeded);
   for (const run of runs) if (run && !await waitForRun(run, deadline)) haveEnded = false;
 
   const results = [];
@@ -126,7 +126,7 @@ export async function cancelCommand(words: string[], options: IdOptions): Promis
   const jobs = new Map((wanted.length > 0 ? await cancelJobs(wanted) : []).map((job) => [job.id, job]));
   for (const job of jobs.values()) {
     if (!isFinished(job)) {
-      printMessage(`${job.id} is not cancelled yet, and drover keeps trying: ${troubleOf(job)}`);
+      printMessage(`${job.id} is not cancelled yet, and drover keeps trying: ${whyStalled(job)}`);
       process.exitCode = ExitCode.failed;
     } else if (!wereOpen.has(job.id) || job.state !== "Cancelled") {
       printMessage(`${job.id} has already finished: ${outcomeOf(job)}`);

@@ -18,10 +18,9 @@ import { type Completion, type Execution, type Runner, type Stream, streamOf } f
 import { advanceJobs } from "../sites/jobs/advance.ts";
 import { removeJob, requestCancel } from "../sites/jobs/control.ts";
 import { createJob, type CreateOptions } from "../sites/jobs/create.ts";
-import { fetchedFolder } from "../sites/jobs/ending.ts";
 import { isFinished, type JobRecord, type JobSpec, outcomeOf } from "../sites/jobs/record.ts";
 import { pause, pauseSeconds } from "../sites/jobs/pause.ts";
-import { findJob, isCancelWanted, readJob } from "../sites/jobs/store.ts";
+import { fetchedFolder, findJob, isCancelWanted, readJob } from "../sites/jobs/store.ts";
 import { ensureWatcher } from "../sites/jobs/watcher.ts";
 import { isLocalShell, type Resource } from "../sites/resource.ts";
 import { failedWith } from "./async-attempt.ts";

@@ -12,8 +12,7 @@ export function syncIfPossible(sync: () => void, harmless = ["EINVAL", "ENOTSUP"
   }
 }
 
-/** A folder may be writable and not readable, or a task may have removed it, which leaves no name to make last. */
-/** Makes a new or renamed file's name survive a crash. */
+/** Makes a new or renamed file's name survive a crash. A folder that is unreadable, or was removed, is passed over. */
 export function syncFolderOf(path: string): void {
   syncIfPossible(() => {
     const fd = openSync(dirname(path), "r");

@@ -45,8 +45,8 @@ export async function deliver(link: FileLink, folder: string, options?: CopyOpti
   await copyAll(arrivals(link, folder), options).catch((error) => Promise.reject(new FileError(causeOf(error))));
 }
 
-/** Changes when one of the files does. */
-export function stampOf(folder: string, path: string): string {
+/** Changes when one of the files does. Stored values hold a hash of it, so its form is fixed. */
+export function linkStamp(folder: string, path: string): string {
   return matchesOf(folder, path).map((match) => statSync(onDisk(match))).map(({ size, mtimeMs }) =>
     `${size} ${mtimeMs}`
   )

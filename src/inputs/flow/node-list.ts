@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../../base/errors.ts";
 import { KnownTask } from "../../runners/function/tasks.ts";
 import type { Graph } from "../../engine/graph/graph.ts";
-import { isPattern, stampOf } from "./files.ts";
+import { isPattern, linkStamp } from "./files.ts";
 import { Fingerprint, shortForm } from "./fingerprint.ts";
 import {
   type Action,
@@ -37,7 +37,7 @@ function versionOf(
   const own = action instanceof KnownTask ? action.version : 0;
   if (!files && !prelude) return own;
   const version = new Fingerprint().word(own);
-  for (const { source, path } of files ?? []) if (typeof source === "string") version.text(stampOf(source, path));
+  for (const { source, path } of files ?? []) if (typeof source === "string") version.text(linkStamp(source, path));
   for (const step of prelude ?? []) version.word(step.version);
   return version.value >>> 0;
 }

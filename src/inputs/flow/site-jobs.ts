@@ -6,12 +6,11 @@ import { causeOf, DroverError, Refusal } from "../../base/errors.ts";
 import { statusOfExit } from "../../base/status.ts";
 import type { DefaultRequest } from "../../engine/graph/graph.ts";
 import { planCommand } from "../../languages/jdl/load.ts";
-import { fetchedFolder } from "../../sites/jobs/ending.ts";
 import { nodeJobId } from "../../sites/jobs/ids.ts";
 import { attachJob } from "../../sites/jobs/job-handle.ts";
-import { type JobRecord, type JobSpec, outcomeOf } from "../../sites/jobs/record.ts";
+import { hasSucceeded, type JobRecord, type JobSpec } from "../../sites/jobs/record.ts";
 import { completionOf, type JobTasks, type NewJob, siteRunner, sitesHost } from "../../runners/site.ts";
-import { findJob, isActive, jobPath, readBytes } from "../../sites/jobs/store.ts";
+import { fetchedFolder, findJob, isActive, jobPath, readBytes } from "../../sites/jobs/store.ts";
 import type { RunnerFactory } from "../../runners/process/context.ts";
 import type { Assignment } from "../../engine/protocol/messages.ts";
 import { findResource, loadResources } from "../../sites/catalog.ts";
@@ -75,7 +74,7 @@ export class SiteJobs implements JobTasks {
   }
 
   needsNewJob(job: JobRecord): boolean {
-    return this.used.has(job.id) || outcomeOf(job) !== "Done (Success)";
+    return this.used.has(job.id) || !hasSucceeded(job);
   }
 
   async describe({ task, extras }: Assignment, id: string): Promise<NewJob> {
@@ -137,7 +136,7 @@ export class SiteJobs implements JobTasks {
     const sitesWithFolders = new Set<string | undefined>();
     for (const id of this.used) {
       const job = findJob(id);
-      if (!job || outcomeOf(job) !== "Done (Success)" || isActive(id)) continue;
+      if (!job || !hasSucceeded(job) || isActive(id)) continue;
       if (job.spec.workFolder && !sitesWithFolders.has(job.spec.site)) sitesWithFolders.add(job.spec.site);
       else rmSync(jobPath(id), { recursive: true, force: true });
     }

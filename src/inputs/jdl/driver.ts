@@ -11,7 +11,7 @@ import { tidyUp } from "../../sites/jobs/ending.ts";
 import { nodeJobId } from "../../sites/jobs/ids.ts";
 import { tryLock } from "../../system/lock/lock.ts";
 import { placeTogether } from "../../sites/jobs/placement.ts";
-import { isFinished, type JobRecord, moveTo, outcomeOf } from "../../sites/jobs/record.ts";
+import { hasSucceeded, isFinished, type JobRecord, moveTo } from "../../sites/jobs/record.ts";
 import { siteRunner, SITES, sitesHost } from "../../runners/site.ts";
 import { changeJob } from "../../sites/jobs/steps.ts";
 import { findJob, isCancelWanted, readJob, readNodes, saveJob } from "../../sites/jobs/store.ts";
@@ -26,26 +26,23 @@ import { workflowOf } from "./workflow.ts";
 type RunWorkflow = (frontEnd: FrontEnd, options: RunOptions) => Promise<unknown>;
 
 const CANCEL_CHECK_SECONDS = 0.5;
+const GONE = { reason: "its job is gone" };
 
 function workflowOnSites(job: JobRecord, plan: JobPlan, defaults: DefaultRequest): Workflow {
   const nodes = readNodes(job), hasJob = nodes.map(({ id }) => findJob(id) !== undefined);
-  const hasSucceeded = (task: number): boolean => outcomeOf(nodes[task]!) === "Done (Success)";
   // Nodes that are jobs already must come first, or new ones would take their places under Max_Running_Nodes.
   const { graph, spec } = workflowOf(plan, defaults, {
     asJob: (task) => ({ pool: SITES, priority: Number(hasJob[task]) }),
   });
   // For the same reason they must not wait for a parent whose DONE line was never written.
   plan.edges.parents.forEach((parent, edge) => {
-    if (hasJob[plan.edges.children[edge]!] && hasSucceeded(parent)) graph.markDone(parent);
+    if (hasJob[plan.edges.children[edge]!] && hasSucceeded(nodes[parent]!)) graph.markDone(parent);
   });
   const resources = distinctNodes(plan).flatMap((node) => resourcesFor(job.spec.resources, node, job.spec.site));
   return {
     graph,
     spec: (task) => ({ argv: spec(task).argv, options: { pool: SITES }, runner: SITES }),
-    findStale: (tasks) =>
-      new Map(
-        Array.from(tasks).filter((task) => !hasSucceeded(task)).map((task) => [task, { reason: "its job is gone" }]),
-      ),
+    findStale: (tasks) => new Map([...tasks].filter((task) => !hasSucceeded(nodes[task]!)).map((task) => [task, GONE])),
     privateHosts: [sitesHost([...new Set(resources)], plan.nodeCount)],
     eligibleHosts: (_pool, hosts) => hosts.filter(({ isPrivate }) => isPrivate).map(({ index }) => index),
   };

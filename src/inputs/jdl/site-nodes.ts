@@ -1,32 +1,26 @@
 // The nodes of a submitted job as jobs on sites. What one node leaves reaches the next through the store.
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { savedState, writeState } from "../../sites/jobs/saved-states.ts";
-import type { CheckpointState, JobDescription, JobPlan } from "../../languages/jdl/job.ts";
-import { storedStates } from "../../sites/jobs/checkpoints.ts";
+import { writeState } from "../../sites/jobs/saved-states.ts";
+import type { JobDescription, JobPlan } from "../../languages/jdl/job.ts";
+import { latestState } from "../../sites/jobs/checkpoints.ts";
 import { storedInput } from "../../sites/jobs/composite.ts";
 import { createEndedNode, outputsAsInputs } from "../../sites/jobs/create.ts";
-import { fetchedFolder } from "../../sites/jobs/ending.ts";
 import { nodeJobId } from "../../sites/jobs/ids.ts";
-import { type JobRecord, outcomeOf } from "../../sites/jobs/record.ts";
+import { hasSucceeded, type JobRecord, outcomeOf } from "../../sites/jobs/record.ts";
 import { completionOf, type JobTasks, type NewJob } from "../../runners/site.ts";
 import { findOutputs, pairsInto } from "../../sites/jobs/sandbox.ts";
-import { environmentOf, isCancelWanted, readJob } from "../../sites/jobs/store.ts";
+import { environmentOf, fetchedFolder, isCancelWanted, readJob } from "../../sites/jobs/store.ts";
 import { nodeSpec } from "../../sites/jobs/submit-composite.ts";
 import type { Assignment } from "../../engine/protocol/messages.ts";
 import type { Completion } from "../../engine/worker/runner.ts";
 import { copyAll, type FilePair } from "../../system/copy.ts";
 
-function lastState(job: JobRecord): CheckpointState {
-  const folder = storedStates(job);
-  return (folder && savedState(folder)) || job.spec.description.checkpoint!;
-}
-
 async function copyPart(part: JobRecord, folder: string): Promise<void> {
   const { name, outputs } = part.spec.description, target = join(folder, "parts", name);
   mkdirSync(target, { recursive: true });
   await copyAll(pairsInto(target, findOutputs(join(fetchedFolder(part), "work"), outputs).found), { modeMask: 0o700 });
-  writeState(`${target}.state`, lastState(part));
+  writeState(`${target}.state`, latestState(part));
 }
 
 /** Node numbers are task numbers. */
@@ -73,9 +67,8 @@ export class SiteNodes implements JobTasks {
   }
 
   async finish(job: JobRecord, { task }: Assignment): Promise<Completion> {
-    const outcome = outcomeOf(job);
-    if (outcome !== "Done (Success)") {
-      await this.abortDescendants(task, `it depends on node ${job.spec.node}, which is ${outcome}`);
+    if (!hasSucceeded(job)) {
+      await this.abortDescendants(task, `it depends on node ${job.spec.node}, which is ${outcomeOf(job)}`);
     }
     return completionOf(job);
   }
@@ -86,7 +79,7 @@ export class SiteNodes implements JobTasks {
 
   private withInheritedValues(node: JobDescription): JobDescription {
     if (node.valuesFrom === undefined) return node;
-    const { userData } = lastState(readJob(this.idOfNode(node.valuesFrom)));
+    const { userData } = latestState(readJob(this.idOfNode(node.valuesFrom)));
     return { ...node, checkpoint: { ...node.checkpoint!, userData } };
   }
 

@@ -40,8 +40,7 @@ export async function deliverOutputs(
   { id, work, folders }: { id: string; work: string; folders: RunFolders },
   options: CopyOptions,
 ): Promise<string[]> {
-  const { found, missing } = findOutputs(work, job.outputs);
-  const warnings = missing.map((pattern) => `the output ${pattern} is missing`);
+  const { found, warnings } = findOutputs(work, job.outputs);
   if (isProducer) {
     const names = new Map(found.map(({ from, name }) => [from, name]));
     const namesOf = (pattern: string): unknown[] => matchIn(work, pattern).map((path) => names.get(join(work, path)));

@@ -50,9 +50,9 @@ export class Sweep {
   /** The last source changes fastest. */
   valuesOf(task: number): string[] {
     let values: string[] = [];
-    this.sources.reduceRight((rest, source) => {
-      values = source.row(rest % source.size).concat(values);
-      return Math.floor(rest / source.size);
+    this.sources.reduceRight((index, source) => {
+      values = source.row(index % source.size).concat(values);
+      return Math.floor(index / source.size);
     }, task);
     return values;
   }

@@ -61,7 +61,7 @@ export class TaskEnvironment {
     const variables = this.variablesOf(assignment);
     const names = Object.keys(variables);
     const replaced = names.filter((name) => Object.hasOwn(this.shared.variables, name));
-    // ProgramFinder are looked up on the PATH of the encoded variables.
+    // Programs are looked up on the PATH of the encoded variables.
     if (variables.PATH !== undefined) {
       return { environment: new EncodedEnvironment({ ...this.shared.variables, ...variables }), addedVariables: [] };
     }

@@ -1,12 +1,11 @@
 // Moves jobs on by as much as is possible now. Any process may do this at any time, and be killed at any point:
 // each step is taken under the job's lock, from the record on disk, and can be taken again.
-import { resourceKey } from "../resource.ts";
 import { ensureDriver, firstStart, noteStart } from "./composite.ts";
 import { tidyUp } from "./ending.ts";
 import { handOver } from "./hand-over.ts";
 import { claimPlace, placeJob } from "./placement.ts";
 import { applyPoll, hasNews, lookAt } from "./poll.ts";
-import { isFinished, isHandedOver, type JobRecord, now, resourceOf } from "./record.ts";
+import { groupBySite, isFinished, isHandedOver, type JobRecord, now } from "./record.ts";
 import { changeJob, fewAtATime, step, stepTogether } from "./steps.ts";
 import { stopJobs } from "./stop.ts";
 import { activeJobs, isActive, isCancelWanted, saveJob } from "./store.ts";
@@ -28,10 +27,6 @@ async function followNodes(whole: JobRecord, jobs: readonly JobRecord[]): Promis
   else if (nodes.every((node) => isFinished(node) || node.attempts.length === 0)) {
     await stepTogether([whole.id], true, stopJobs);
   }
-}
-
-async function forEachOnSites(jobs: readonly JobRecord[], act: (site: JobRecord[]) => Promise<void>): Promise<void> {
-  await Promise.all([...Map.groupBy(jobs, (job) => resourceKey(resourceOf(job))).values()].map(act));
 }
 
 async function pollSite(
@@ -84,9 +79,8 @@ export async function advanceJobs(ids?: readonly string[], options: AdvanceOptio
     isWanted(job) && !job.spec.composite && (atOnce || !job.trouble || isDue(job)) && isCancelWanted(job.id)
   );
   await stepTogether(cancelled.map(({ id }) => id), atOnce, stopJobs);
-  await forEachOnSites(jobs.filter((job) => isHandedOver(job) && !cancelled.includes(job)), async (onSite) => {
-    if (onSite.some(isDue)) await pollSite(onSite, isWanted, atOnce);
-  });
+  const handedOver = groupBySite(jobs.filter((job) => isHandedOver(job) && !cancelled.includes(job)));
+  await Promise.all(handedOver.filter((onSite) => onSite.some(isDue)).map((due) => pollSite(due, isWanted, atOnce)));
   jobs = activeJobs();
   for (const job of jobs) if (job.spec.composite && !isFinished(job)) await followNodes(job, jobs);
   if (!lookOnly) {
@@ -99,10 +93,8 @@ export async function advanceJobs(ids?: readonly string[], options: AdvanceOptio
         jobs[index] = job;
       });
     }
-    await forEachOnSites(
-      jobs.filter((job) => isDue(job) && job.state === "Ready"),
-      (onSite) => startOnSite(onSite, atOnce),
-    );
+    const ready = groupBySite(jobs.filter((job) => isDue(job) && job.state === "Ready"));
+    await Promise.all(ready.map((onSite) => startOnSite(onSite, atOnce)));
   }
   const finished = jobs.filter((job) => isWanted(job) && isFinished(job) && isActive(job.id));
   await fewAtATime(finished, ({ id }) => step(id, false, tidyUp));

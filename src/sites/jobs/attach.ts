@@ -120,7 +120,7 @@ class Attachment {
     const session = siteOf(job).session.run(relayScript(job.attempts.at(-1)!.folder), { input, output })
       .catch((error) => this.leave(`the connection was lost (${causeOf(error)})`)).finally(() => output.end());
     const isRunning = (): boolean => this.job.state === "Running" && this.job.attempts.length === job.attempts.length;
-    for (let rest = 0; isRunning() && this.isHeld(); await delay(rest)) {
+    for (let pauseMs = 0; isRunning() && this.isHeld(); await delay(pauseMs)) {
       const { typed, isLast } = this.keyboard.take();
       input.write(`${this.position.offsets.join(" ")} ${isLast ? "end" : "more"} ${typed.toString("base64")}\n`);
       const answer = await answers.next();
@@ -128,7 +128,7 @@ class Attachment {
       const parts = answer.value.split(",").map((text) => Buffer.from(text, "base64"));
       parts.forEach((bytes, stream) => this.show(stream, bytes));
       const isIdle = [typed, ...parts].every(({ length }) => length === 0);
-      rest = isIdle ? Math.min(rest + SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS) : 0;
+      pauseMs = isIdle ? Math.min(pauseMs + SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS) : 0;
     }
     input.end();
     await session;

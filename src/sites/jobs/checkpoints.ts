@@ -14,18 +14,24 @@ import { isHandedOver, type JobRecord } from "./record.ts";
 import { jobPath, namesIn } from "./store.ts";
 
 /** The folder in the store with the newest states. An attempt that broke early brings none back. */
-export function storedStates(job: JobRecord): string | undefined {
+function storedStates(job: JobRecord): string | undefined {
   return job.attempts.map((_, index) => jobPath(job.id, `attempt-${index + 1}`, SAVED_FOLDER))
     .findLast((folder) => namesIn(folder).length > 0);
+}
+
+/** The state that the job's next attempt starts from, which is also what a finished job hands on. */
+export function latestState(job: JobRecord): CheckpointState {
+  const folder = storedStates(job);
+  return (folder && savedState(folder)) || job.spec.description.checkpoint!;
 }
 
 export async function stageCheckpoint(job: JobRecord, session: SiteSession, drover: readonly string[]): Promise<void> {
   const { folder } = job.attempts.at(-1)!, stored = storedStates(job);
   if (stored) await upload(session, stored, `${folder}/${SAVED_FOLDER}`);
-  const start = (stored && savedState(stored)) || job.spec.description.checkpoint!;
+  const files = checkpointFiles(folder, latestState(job), drover);
   const steps = [
     `umask 077 && cd ${shellQuote(folder)}`,
-    ...checkpointFiles(folder, start, drover).map(([name, text]) => `printf %s ${shellQuote(text)} >${name}`),
+    ...files.map(([name, text]) => `printf %s ${shellQuote(text)} >${name}`),
     `chmod u+x ${COMMAND_FILE}`,
   ];
   await runOrThrow(session, `prepare ${folder}`, steps.join(" &&\n"));

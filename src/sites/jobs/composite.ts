@@ -7,7 +7,7 @@ import type { JobPlan, PlanSnapshot } from "../../languages/jdl/job.ts";
 import { startInBackground } from "./background.ts";
 import type { CreateOptions } from "./create.ts";
 import { isLocked } from "../../system/lock/lock.ts";
-import { isFinished, type JobRecord, moveTo, now, outcomeOf } from "./record.ts";
+import { hasSucceeded, isFinished, type JobRecord, moveTo, now } from "./record.ts";
 import { jobPath, NAMES_FILE, readText, saveJob } from "./store.ts";
 
 const PLAN_FILE = "plan.json";
@@ -68,7 +68,7 @@ export function noteStart(job: JobRecord, time: number): void {
 export function conclude(job: JobRecord, nodes: readonly JobRecord[]): void {
   if (isFinished(job)) return;
   noteStart(job, firstStart(nodes));
-  const failures = nodes.filter((node) => outcomeOf(node) !== "Done (Success)").length;
+  const failures = nodes.filter((node) => !hasSucceeded(node)).length;
   const reason = `${formatCount(failures)} of ${counted(nodes.length, "node")} did not succeed`;
   job.exitCode = Math.min(failures, 1);
   if (failures === 0) moveTo(job, "Done (Success)");

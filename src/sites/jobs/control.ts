@@ -55,7 +55,7 @@ export function requestCancel(id: string): void {
   if (job && !isFinished(job)) touch(jobPath(id, "cancel"));
 }
 
-/** A job that is still unfinished afterwards has `trouble`. The request stands, and the watcher keeps trying. */
+/** If a site cannot be reached, its jobs come back unfinished. The request stands, and the watcher keeps trying. */
 export async function cancelJobs(ids: readonly string[]): Promise<JobRecord[]> {
   for (const job of ids.map(readJob)) {
     if (job.state === "Submitted" && job.spec.node !== undefined) await createEndedNode(job.id, CANCELLED);

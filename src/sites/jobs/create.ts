@@ -11,7 +11,17 @@ import { isValidId, newJobId, randomName } from "./ids.ts";
 import { type JobRecord, type JobSpec, type JobState, moveTo, now, STORE_VERSION } from "./record.ts";
 import { matchIn } from "../../base/file-names.ts";
 import { copyAll, type FilePair, removeTree } from "../../system/copy.ts";
-import { findJob, jobPath, makePrivateFolder, namesIn, readJob, storePath, touch, writeJson } from "./store.ts";
+import {
+  fetchedFolder,
+  findJob,
+  jobPath,
+  makePrivateFolder,
+  namesIn,
+  readJob,
+  storePath,
+  touch,
+  writeJson,
+} from "./store.ts";
 
 export interface EarlyEnd {
   readonly state: Extract<JobState, "Aborted" | "Cancelled">;
@@ -61,7 +71,7 @@ function storable(environment: Environment): Environment {
 
 /** What a finished job produced under one entry of its OutputSandbox. Empty if it produced nothing there. */
 export function outputsAsInputs(id: string, pattern: string): FilePair[] {
-  const folder = jobPath(id, `attempt-${readJob(id).attempts.length}`, "work");
+  const folder = join(fetchedFolder(readJob(id)), "work");
   return matchIn(folder, pattern).map((path) => ({ from: join(folder, path), to: basename(path) }));
 }
 

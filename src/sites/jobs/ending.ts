@@ -10,9 +10,9 @@ import { lastLine } from "../session.ts";
 import { openSite, removeOnSite, type Site } from "../site.ts";
 import { download } from "../transfer.ts";
 import { type Notes, parseNotes } from "./attempt-script.ts";
-import { type Diagnostic, folderInPlace, type JobRecord, moveTo, now, outcomeOf, resourceOf } from "./record.ts";
+import { type Diagnostic, folderInPlace, hasSucceeded, type JobRecord, moveTo, now, resourceOf } from "./record.ts";
 import { copyToDestinations, findOutputs } from "./sandbox.ts";
-import { environmentOf, jobPath, readText, saveJob, storePath } from "./store.ts";
+import { environmentOf, fetchedFolder, jobPath, readText, saveJob, storePath } from "./store.ts";
 import { removeTree } from "../../system/copy.ts";
 import { causeOf } from "../../base/errors.ts";
 
@@ -36,11 +36,6 @@ export async function keepFromStarting(job: JobRecord): Promise<boolean> {
   return (await siteOf(job).session.run(script)).code === 0;
 }
 
-/** Where the store keeps what the latest attempt left. */
-export function fetchedFolder(job: JobRecord): string {
-  return jobPath(job.id, `attempt-${job.attempts.length}`);
-}
-
 /** Copies the attempt's streams and outputs, as they are now, into an empty folder. */
 export function fetchAttempt(job: JobRecord, to: string): Promise<string[]> {
   const wanted = folderInPlace(job) ? [] : job.spec.description.outputs;
@@ -61,8 +56,8 @@ export async function collect(job: JobRecord): Promise<{ notes: Notes; complaint
 
 async function deliverOutputs(job: JobRecord, complaints: readonly string[]): Promise<void> {
   const { description } = job.spec, attempt = job.attempts.at(-1)!;
-  const { found, missing } = findOutputs(folderInPlace(job) ?? join(fetchedFolder(job), "work"), description.outputs);
-  const warnings = [...complaints, ...missing.map((pattern) => `the output ${pattern} is missing`)];
+  const { found, warnings } = findOutputs(folderInPlace(job) ?? join(fetchedFolder(job), "work"), description.outputs);
+  warnings.unshift(...complaints);
   attempt.complete = warnings.every((warning) => /brokerinfo/i.test(warning));
   if (!attempt.complete) warnings.push(`the working folder is kept on ${attempt.site}: ${attempt.workFolder}`);
   for (const cause of await copyToDestinations(description, found)) {
@@ -146,7 +141,7 @@ export async function removeFromSite(job: JobRecord): Promise<string | undefined
 
 /** The last step for a finished job, after which no process looks at it unasked. */
 export async function tidyUp(job: JobRecord): Promise<void> {
-  const isSafeInStore = outcomeOf(job) === "Done (Success)" && job.attempts.at(-1)?.complete;
+  const isSafeInStore = hasSucceeded(job) && job.attempts.at(-1)?.complete;
   if (isSafeInStore && !job.spec.keepFolder && existsSync(fetchedFolder(job))) {
     // A folder left behind harms nothing, so it is not worth waiting for a site that is away.
     const warning = await removeFromSite(job).catch((error) => `its folder is left on the site: ${causeOf(error)}`);

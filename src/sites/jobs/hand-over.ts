@@ -4,14 +4,14 @@ import { shellQuote } from "../../base/shell.ts";
 import { installDrover } from "../install.ts";
 import { schedulerPeriod } from "../resource.ts";
 import { runOrThrow, sections, Unreachable } from "../session.ts";
-import { openSite, type Site } from "../site.ts";
+import type { Site } from "../site.ts";
 import { upload } from "../transfer.ts";
 import { attemptScript, parseNotes, withModules } from "./attempt-script.ts";
 import { stageCheckpoint } from "./checkpoints.ts";
 import { CONSOLE_FILES } from "./console-script.ts";
-import { failAttempt, keepFromStarting } from "./ending.ts";
-import { type JobRecord, moveTo, needsDrover, now, requestOf, resourceOf } from "./record.ts";
-import { environmentOf, jobPath, namesIn, saveJob } from "./store.ts";
+import { failAttempt, keepFromStarting, siteOf } from "./ending.ts";
+import { type JobRecord, moveTo, needsDrover, now, requestOf } from "./record.ts";
+import { jobPath, namesIn, saveJob } from "./store.ts";
 
 /** Waits for an earlier hand-over that is still under way, although the process that began it was killed. */
 export const AWAIT_HAND_OVER = `tries=0
@@ -86,7 +86,7 @@ async function stageOrFail(job: JobRecord, site: Site): Promise<void> {
 }
 
 export async function handOver(job: JobRecord): Promise<void> {
-  const site = openSite(resourceOf(job), environmentOf(job.id)), attempt = job.attempts.at(-1)!;
+  const site = siteOf(job), attempt = job.attempts.at(-1)!;
   if (!attempt.staged) {
     await stageOrFail(job, site);
     saveJob(job);

@@ -8,7 +8,7 @@ import { fetchOutput } from "./output.ts";
 import { isFinished, type JobRecord, type JobState, type Transfer } from "./record.ts";
 import { asTransfers, getFiles, type Place, putFiles } from "./staging.ts";
 import { type JobStatus, statusOf } from "./status.ts";
-import { readJob, readNodes, troubleOf } from "./store.ts";
+import { readJob, readNodes, whyStalled } from "./store.ts";
 
 export interface JobWaitOptions {
   /** Seconds. When they have passed, the result tells how the job stands. */
@@ -76,7 +76,7 @@ async function fetch(id: string, { dir = ".", outputs, partial = false }: FetchO
 
 export async function stopAll(ids: readonly string[]): Promise<void> {
   const open = (await cancelJobs(ids)).find((job) => !isFinished(job));
-  if (open) throw new DroverError(`${open.id} is not cancelled yet, and drover keeps trying: ${troubleOf(open)}`);
+  if (open) throw new DroverError(`${open.id} is not cancelled yet, and drover keeps trying: ${whyStalled(open)}`);
 }
 
 function newHandle(id: string): Job {

@@ -1,7 +1,7 @@
 // Links jobs to the files that were submitted, and to the runs that they hold.
 import { resolve } from "node:path";
 import { folderInPlace, type JobRecord, type JobSpec } from "./record.ts";
-import { isNodeId, jobPath, readJobs, storedIds } from "./store.ts";
+import { fetchedFolder, isNodeId, jobPath, readJobs, storedIds } from "./store.ts";
 
 /** The arguments for `statePaths`, as absolute paths on this machine. */
 export interface RunLocation {
@@ -33,7 +33,7 @@ export function runOf(job: JobRecord): RunLocation | undefined {
   if (spec.composite) return { name: jobPath(id, "run") };
   if (!spec.workflow) return undefined;
   const { file, name = file, rescue } = runArgumentsOf(spec);
-  const fetched = jobPath(id, `attempt-${attempts.length}`, "work");
+  const fetched = resolve(fetchedFolder(job), "work");
   const folder = folderInPlace(job) ?? (attempts.length === 0 ? spec.workFolder : undefined) ?? fetched;
   return { name: resolve(folder, name), rescue: rescue && resolve(folder, rescue) };
 }

@@ -4,11 +4,11 @@ import { closeSync, existsSync, fstatSync, mkdirSync, openSync, readSync, rmSync
 import { join } from "node:path";
 import { trying } from "../../base/errors.ts";
 import { markCleared } from "./control.ts";
-import { fetchAttempt, fetchedFolder } from "./ending.ts";
+import { fetchAttempt } from "./ending.ts";
 import { nodeFolderName, randomName } from "./ids.ts";
 import { type Diagnostic, folderInPlace, isFinished, isHandedOver, type JobRecord } from "./record.ts";
 import { findOutputs, pairsInto } from "./sandbox.ts";
-import { jobPath, readNodes } from "./store.ts";
+import { fetchedFolder, jobPath, readNodes } from "./store.ts";
 import { shownName } from "../../base/file-names.ts";
 import { copyAll } from "../../system/copy.ts";
 

@@ -1,7 +1,7 @@
 // What the store knows of a job. It is kept as JSON, so a change here is a change of format.
 import type { JobDescription, PlanKind } from "../../languages/jdl/job.ts";
 import type { BatchRequest, Queue } from "../../system/batch/manager.ts";
-import { isRemote, type Resource } from "../resource.ts";
+import { isRemote, type Resource, resourceKey } from "../resource.ts";
 
 export const STORE_VERSION = 1;
 
@@ -134,7 +134,7 @@ export interface JobRecord {
   readonly retries: { deep: number; shallow: number };
   /** With NodesCollocation: the GlueCEUniqueID that all nodes go to. */
   commonSite?: string;
-  /** Why the last step could not be taken, such as a site out of reach. It says nothing of how the job is doing. */
+  /** The error that stalls the job, such as a site out of reach. The job itself may be running well. */
   trouble?: string;
   troubleSince?: number;
   /** Nothing is tried before this time. */
@@ -159,6 +159,10 @@ export function outcomeOf(job: JobRecord): JobState | undefined {
   return isFinished(job) ? job.history.findLast(({ state }) => state !== "Cleared")!.state : undefined;
 }
 
+export function hasSucceeded(job: JobRecord): boolean {
+  return outcomeOf(job) === "Done (Success)";
+}
+
 /** A time from a site's clock is moved into order. */
 export function moveTo(job: JobRecord, state: JobState, reason?: string, time: number = now()): void {
   job.history.push({ state, time: Math.max(Math.min(time, now()), job.history.at(-1)?.time ?? 0), reason });
@@ -168,6 +172,10 @@ export function moveTo(job: JobRecord, state: JobState, reason?: string, time: n
 
 export function resourceOf({ spec, attempts }: JobRecord): Resource {
   return spec.resources.find(({ name }) => name === attempts.at(-1)!.site)!;
+}
+
+export function groupBySite(jobs: readonly JobRecord[]): JobRecord[][] {
+  return [...Map.groupBy(jobs, (job) => resourceKey(resourceOf(job))).values()];
 }
 
 /** A workflow on this machine leaves its files, which may be large, where the user started it. */

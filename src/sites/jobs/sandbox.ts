@@ -15,11 +15,11 @@ export interface Delivery {
 export function findOutputs(
   folder: string,
   outputs: readonly SandboxOutput[],
-): { found: Delivery[]; missing: string[] } {
-  const byPath = new Map<string, SandboxOutput>(), missing: string[] = [];
+): { found: Delivery[]; warnings: string[] } {
+  const byPath = new Map<string, SandboxOutput>(), warnings: string[] = [];
   for (const output of outputs) {
     const paths = matchIn(folder, output.pattern);
-    if (paths.length === 0) missing.push(output.pattern);
+    if (paths.length === 0) warnings.push(`the output ${output.pattern} is missing`);
     for (const path of paths) if (!byPath.has(path)) byPath.set(path, output);
   }
   const uses = Map.groupBy(byPath.keys(), (path) => basename(path));
@@ -28,7 +28,7 @@ export function findOutputs(
     name: uses.get(basename(path))!.length > 1 ? path : basename(path),
     output,
   }));
-  return { found, missing };
+  return { found, warnings };
 }
 
 export function pairsInto(folder: string, found: readonly Delivery[]): FilePair[] {

@@ -1,6 +1,6 @@
 // A job as `drover status --json` and the library show it.
 import type { Labels } from "../../languages/jdl/job.ts";
-import { isFinished, type JobRecord, type JobState, outcomeOf, type Transition } from "./record.ts";
+import { hasSucceeded, isFinished, type JobRecord, type JobState, outcomeOf, type Transition } from "./record.ts";
 import { isCancelWanted, readNodes } from "./store.ts";
 
 export interface JobStatus {
@@ -31,7 +31,7 @@ export interface JobStatus {
 export function ownStatus(job: JobRecord): JobStatus {
   const attempt = job.attempts.at(-1), { name, labels } = job.spec.description;
   const pending = !isFinished(job) && isCancelWanted(job.id) ? "to be cancelled" : undefined;
-  const isRemoved = outcomeOf(job) === "Done (Success)" && attempt?.complete && !job.spec.keepFolder;
+  const isRemoved = hasSucceeded(job) && attempt?.complete && !job.spec.keepFolder;
   return {
     id: job.id,
     name: labels.jobName ?? name,

@@ -14,14 +14,14 @@ const CALLS_PER_SITE = 3;
 const LONGEST_PAUSE_SECONDS = 900;
 
 /** The caller holds the job's lock. */
-export function noteTrouble(id: string, error: unknown): void {
+export function retryLater(id: string, error: unknown): void {
   const job = findJob(id);
   if (!job || isFinished(job)) return;
   const isPlaced = job.attempts.length > 0, cause = causeOf(error);
   const trouble = error instanceof Unreachable && isPlaced
     ? `${resourceOf(job).name} cannot be reached: ${cause}`
     : cause;
-  // Centres ban addresses that keep failing to log in, so a site in trouble is tried ever more rarely.
+  // Centres ban addresses that keep failing to log in, so a site that keeps failing is tried ever more rarely.
   const troubleSince = job.troubleSince ?? now(), least = isPlaced ? schedulerPeriod(resourceOf(job)) : 30;
   const pause = Math.max(least, Math.min((now() - troubleSince) / 4, LONGEST_PAUSE_SECONDS));
   saveJob({ ...job, trouble, troubleSince, notBefore: now() + pause });
@@ -45,7 +45,7 @@ export async function stepTogether(
       if (job?.trouble) Object.assign(job, { trouble: undefined, troubleSince: undefined, notBefore: undefined });
       if (job) jobs.push(job);
     }
-    if (jobs.length > 0) await action(jobs).catch((error) => jobs.forEach(({ id }) => noteTrouble(id, error)));
+    if (jobs.length > 0) await action(jobs).catch((error) => jobs.forEach(({ id }) => retryLater(id, error)));
   } finally {
     for (const release of releases) release();
   }
@@ -61,8 +61,8 @@ export function changeJob(id: string, action: JobChange): Promise<void> {
 }
 
 export async function fewAtATime<T>(items: readonly T[], act: (item: T) => Promise<void>): Promise<void> {
-  const rest = items.values();
+  const remaining = items.values();
   await Promise.all(Array.from({ length: CALLS_PER_SITE }, async () => {
-    for (const item of rest) await act(item);
+    for (const item of remaining) await act(item);
   }));
 }

@@ -2,7 +2,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { DroverError } from "../../base/errors.ts";
 import { shellQuote } from "../../base/shell.ts";
-import { resourceKey } from "../resource.ts";
 import { lastLine, sections } from "../session.ts";
 import type { Site } from "../site.ts";
 import { type Notes, parseNotes } from "./attempt-script.ts";
@@ -10,8 +9,8 @@ import type { EarlyEnd } from "./create.ts";
 import { collect, siteOf } from "./ending.ts";
 import { AWAIT_HAND_OVER } from "./hand-over.ts";
 import { applyPoll, handleOf } from "./poll.ts";
-import { isFinished, isHandedOver, type JobRecord, moveTo, resourceOf } from "./record.ts";
-import { fewAtATime, noteTrouble } from "./steps.ts";
+import { groupBySite, isFinished, isHandedOver, type JobRecord, moveTo } from "./record.ts";
+import { fewAtATime, retryLater } from "./steps.ts";
 import { saveJob } from "./store.ts";
 
 export const CANCELLED: EarlyEnd = { state: "Cancelled", reason: "cancelled by the user" };
@@ -79,7 +78,7 @@ async function stopOnSite(jobs: readonly JobRecord[]): Promise<void> {
       if (notes.started && !notes.ended) await collect(job);
       markCancelled(job);
     } catch (error) {
-      noteTrouble(job.id, error);
+      retryLater(job.id, error);
     }
   });
 }
@@ -88,11 +87,9 @@ async function stopOnSite(jobs: readonly JobRecord[]): Promise<void> {
 export async function stopJobs(jobs: readonly JobRecord[]): Promise<void> {
   const isOnSite = (job: JobRecord): boolean =>
     isHandedOver(job) || (job.state === "Ready" && job.attempts.at(-1)!.staged === true);
-  const bySite = Map.groupBy(jobs.filter(isOnSite), (job) => resourceKey(resourceOf(job)));
+  const bySite = groupBySite(jobs.filter(isOnSite));
   for (const job of jobs) if (!isFinished(job) && !isOnSite(job)) markCancelled(job);
   await Promise.all(
-    [...bySite.values()].map((onSite) =>
-      stopOnSite(onSite).catch((error) => onSite.forEach(({ id }) => noteTrouble(id, error)))
-    ),
+    bySite.map((onSite) => stopOnSite(onSite).catch((error) => onSite.forEach(({ id }) => retryLater(id, error)))),
   );
 }

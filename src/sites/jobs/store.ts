@@ -44,6 +44,11 @@ export function jobPath(id: string, ...parts: string[]): string {
   return storePath("jobs", id, ...parts);
 }
 
+/** Where the store keeps what the latest attempt left. */
+export function fetchedFolder(job: JobRecord): string {
+  return jobPath(job.id, `attempt-${job.attempts.length}`);
+}
+
 export function makePrivateFolder(path: string): string {
   trying(`make ${path}`, () => mkdirSync(path, { recursive: true, mode: 0o700 }));
   return path;
@@ -192,8 +197,8 @@ export function environmentOf(id: string): Environment {
   return text === undefined ? process.env : JSON.parse(text);
 }
 
-/** What holds a job up, or one of its nodes. */
-export function troubleOf(job: JobRecord): string | undefined {
+/** The error that keeps drover from moving the job on, or one of its nodes. */
+export function whyStalled(job: JobRecord): string | undefined {
   if (job.trouble !== undefined || !job.spec.composite) return job.trouble;
   return activeJobs().find(({ spec, trouble }) => spec.parent === job.id && trouble)?.trouble;
 }

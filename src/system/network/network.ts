@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
 import { readRaw } from "../../../ffi/descriptors.ts";
 import { threadEntry } from "../../../ffi/layout.ts";
-import { descriptorLimit } from "../../../ffi/process.ts";
+import { descriptorLimit } from "../../../ffi/limits.ts";
 import { causeOf, DroverError } from "../../base/errors.ts";
 import type { Reactor } from "../reactor.ts";
 import { openBell } from "../threads/threads.ts";

@@ -1,5 +1,5 @@
 // What the views need to know of the job that holds a run.
-import { isFinished, type JobRecord, outcomeOf } from "../../sites/jobs/record.ts";
+import { hasSucceeded, isFinished, type JobRecord, outcomeOf } from "../../sites/jobs/record.ts";
 import type { Run } from "./runs.ts";
 
 export function submissionOf(job: JobRecord): number {
@@ -20,5 +20,5 @@ export function hasStarted(job: JobRecord, run: Run | undefined): boolean {
 }
 
 export function hasFailed(job: JobRecord): boolean {
-  return isFinished(job) && outcomeOf(job) !== "Done (Success)" && outcomeOf(job) !== "Cancelled";
+  return isFinished(job) && !hasSucceeded(job) && outcomeOf(job) !== "Cancelled";
 }

@@ -20,7 +20,14 @@ import { restorePlan } from "../../languages/jdl/load.ts";
 import { storedPlan } from "../../sites/jobs/composite.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
 import { tailOf } from "../../sites/jobs/output.ts";
-import { isFinished, type JobRecord, type JobState, outcomeOf, type Transition } from "../../sites/jobs/record.ts";
+import {
+  hasSucceeded,
+  isFinished,
+  type JobRecord,
+  type JobState,
+  outcomeOf,
+  type Transition,
+} from "../../sites/jobs/record.ts";
 import { jobPath, readNodes } from "../../sites/jobs/store.ts";
 import { endOf, submissionOf } from "./job-facts.ts";
 
@@ -38,10 +45,6 @@ const OUTCOME_OF_STATE: Partial<Record<JobState, Outcome>> = {
 
 function taskIdOf({ id, spec }: JobRecord): string {
   return spec.node === undefined ? id : nodeFolderName(spec.node);
-}
-
-function hasSucceeded(job: JobRecord): boolean {
-  return outcomeOf(job) === "Done (Success)";
 }
 
 /** A JDL job may send a stream to a file of its own, which is here if the output sandbox lists it. */
