@@ -50,8 +50,8 @@ Tally.prototype.started = function (attempt): void {
 };
 
 if (process.env.BENCH_TIMERS) {
-  ProcessRunner.prototype.start = function ({ task, argv }, complete): { signal(): void } {
-    this.reactor.after(Number(argv.at(-1)), () => complete(successWithOutput(task)));
+  ProcessRunner.prototype.start = function ({ argv }, complete): { signal(): void } {
+    this.reactor.after(Number(argv.at(-1)), () => complete(successWithOutput()));
     return { signal: () => {} };
   };
 }

@@ -35,16 +35,16 @@ const OUTPUT = "tasks.out";
 /** Enough for the compiler to warm up. */
 const LEAST_TASKS_A_PHASE = 200_000;
 
-/** A slot's first task and about one more settle the machine, and then about one a slot is measured. */
+/** A slot's first task and about one more settle the machine. The measurement then takes half as long again. */
 export function phasesFor(hosts: number): { from: number; to: number } {
   const slots = hosts * HOST_CPUS;
   const phase = Math.max(slots, LEAST_TASKS_A_PHASE);
-  return { from: slots + phase, to: slots + 2 * phase };
+  return { from: slots + phase, to: slots + 1.5 * phase };
 }
 
 /** Enough that work never gets scarce, although workers have tasks waiting. */
 export function tasksNeeded({ hosts, to }: Pick<TrialPlan, "hosts" | "to">): number {
-  return to + 2 * hosts * HOST_CPUS + 50_000;
+  return to + hosts * HOST_CPUS + 150_000;
 }
 
 export interface TrialFigures {

@@ -8,6 +8,7 @@ export interface Shape {
 }
 
 const LINES_PER_WRITE = 50_000;
+const SUCCESS_WITH_OUTPUT: Completion = { status: 0, stdout: streamOf("case 123456: converged, energy -1027.53381\n") };
 const LAYER_WIDTH = 1000;
 
 export function independent(tasks: number): Shape {
@@ -83,6 +84,6 @@ export function writeNinjaFile(shape: Shape): void {
 }
 
 /** How a task ends that starts no process but stands for one that prints a line. */
-export function successWithOutput(task: number): Completion {
-  return { status: 0, stdout: streamOf(`case ${task}: converged, energy -1027.53381\n`) };
+export function successWithOutput(): Completion {
+  return SUCCESS_WITH_OUTPUT;
 }

@@ -1,10 +1,10 @@
 // Bun counts the core's whole address space as heap, and so lets gigabytes of garbage pile up before a full collection.
 import { runtime } from "../../../ffi/runtime.ts";
-import { currentTime } from "../../base/clock.ts";
+import { threadSeconds } from "../../../ffi/thread-time.ts";
 
 /** Many more than the tasks under way, since whatever is alive at a young collection stays until a full one. */
 const ITEMS_PER_LOOK = 65536;
-/** A full collection takes longer the more is alive, so they are rationed by time. */
+/** A full collection takes longer the more is alive, so they are rationed by this thread's CPU time. */
 const SHARE_OF_TIME = 0.08;
 
 let items = 0;
@@ -13,8 +13,8 @@ let dueAt = 0;
 /** Call for each small piece of work that leaves garbage. */
 export function noteGarbage(): void {
   if (++items % ITEMS_PER_LOOK !== 0) return;
-  const start = currentTime();
+  const start = threadSeconds();
   if (start < dueAt) return runtime.collectGarbage("young");
   runtime.collectGarbage("all");
-  dueAt = start + (currentTime() - start) / SHARE_OF_TIME;
+  dueAt = start + (threadSeconds() - start) / SHARE_OF_TIME;
 }
