@@ -2,7 +2,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { formatCount } from "../../src/base/units.ts";
-import { compile } from "../toolchain.ts";
+import { compile, THREAD_ENTRIES } from "../toolchain.ts";
 import { compare, freshRun, mpich, openMpi } from "./measure.ts";
 import { printResults } from "./results.ts";
 import { independent, writeDag, writeMakefile } from "./workloads.ts";
@@ -10,11 +10,16 @@ import { independent, writeDag, writeMakefile } from "./workloads.ts";
 const TASKS = 2_000_000;
 const PEER_TASKS = 10_000;
 
-/** Builds it in the working folder. */
-export function noOpDrover(): string {
-  const path = resolve("no-op-drover");
-  if (!existsSync(path)) compile("scripts/bench/no-op-drover.ts", path);
+/** Builds one of the changed drovers in this folder, in the working folder. */
+export function buildVariant(name: string): string {
+  const path = resolve(name);
+  // Threads are looked up by their path below src.
+  if (!existsSync(path)) compile(`scripts/bench/${name}.ts`, path, [...THREAD_ENTRIES, "--root=src"]);
   return path;
+}
+
+export function noOpDrover(): string {
+  return buildVariant("no-op-drover");
 }
 
 export function dispatch(): void {
@@ -33,6 +38,6 @@ export function dispatch(): void {
   printResults("2M tasks that start no process under mpiexec -n 3, start-up and loading included", [
     ["", "tasks a second", "x make -j2", "target"],
     row("make -j2, /bin/true", peerRate, ""),
-    ...Object.entries(costs).map(([name, { seconds }]) => row(name, TASKS / seconds, "100")),
+    ...Object.entries(costs).map(([name, { seconds }]) => row(name, TASKS / seconds, "200")),
   ]);
 }

@@ -1,12 +1,10 @@
 // Real MPI runs that show what the workers' queues cost and gain, and whether the simulation of `scale` can be trusted.
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { formatCount, formatDuration, parseInteger } from "../../src/base/units.ts";
 import { realDisk } from "../../src/engine/state/disk.ts";
 import { scanJournal } from "../../src/engine/state/journal-frames.ts";
 import { attemptRecord, Frame } from "../../src/engine/state/journal-records.ts";
-import { compile, THREAD_ENTRIES } from "../toolchain.ts";
-import { DROVER, mpich, outputOf } from "./measure.ts";
+import { buildVariant } from "./dispatch.ts";
+import { DROVER, freshRun, mpich, outputOf } from "./measure.ts";
 import { printResults } from "./results.ts";
 import { measureMessageCost, microseconds, percent } from "./scale.ts";
 import { durationOf, HOST_CPUS, utilizationOf } from "./scale-hosts.ts";
@@ -17,6 +15,12 @@ const DAG = "queues.dag";
 /** Idle ranks poll, so more than this would fill two cores with polling alone. */
 const USUAL_RANKS = 24;
 
+function runAfresh(command: string[]): string {
+  const { argv, prepare } = freshRun(command, DAG);
+  prepare!();
+  return outputOf(argv);
+}
+
 /** When each attempt started and how long it took, by the workers' clocks, in the order of the starts. */
 function attemptTimes(): { start: number; seconds: number }[] {
   const attempts: { start: number; seconds: number }[] = [];
@@ -26,12 +30,11 @@ function attemptTimes(): { start: number; seconds: number }[] {
 
 /** Runs the DAG on `workers` ranks of 128 slots each, and measures between the starts of two of its tasks. */
 function measureRealRun(workers: number, from: number, to: number, usesTimers: boolean): TrialFigures {
-  const program = resolve("metered-drover");
-  if (!existsSync(program)) compile("scripts/bench/metered-drover.ts", program, THREAD_ENTRIES);
+  const program = buildVariant("metered-drover");
   const variables = [`BENCH_FROM=${from}`, `BENCH_TO=${to}`, `BENCH_TIMERS=${usesTimers ? 1 : ""}`];
   const slots = workers * HOST_CPUS;
-  const options = ["-j", `${HOST_CPUS}`, "--host-cpus", `${slots}`, "-s", "-q", "-o", "tasks.out"];
-  const costs = JSON.parse(outputOf(["env", ...variables, ...mpich(workers + 1), program, ...options, DAG]));
+  const options = ["-j", `${HOST_CPUS}`, "--host-cpus", `${slots}`, "-q", "-o", "tasks.out"];
+  const costs = JSON.parse(runAfresh(["env", ...variables, ...mpich(workers + 1), program, ...options]));
   const attempts = attemptTimes().slice(0, to);
   const starts = Float64Array.from(attempts, ({ start }) => start);
   const utilization = utilizationOf(starts, (turn) => attempts[turn]!.seconds, slots, from);
@@ -63,7 +66,7 @@ export function heavyTail(): void {
   const secondsOf = (task: number): number => Math.min(10, 0.05 / (((task + 1) * Math.SQRT2) % 1) ** 0.9);
   writeDag(DAG, independent(tasks), (task) => `sleep ${secondsOf(task).toFixed(3)}`);
   const rows = Object.entries({ "with queues": [], "none (--max-failures)": ["-m", "1"] }).map(([name, options]) => {
-    outputOf([...mpich(workers), DROVER, "-j", `${slotsEach}`, "--host-cpus", `${slots}`, "-s", ...options, DAG]);
+    runAfresh([...mpich(workers), DROVER, "-j", `${slotsEach}`, "--host-cpus", `${slots}`, ...options]);
     const attempts = attemptTimes();
     const makespan = Math.max(...attempts.map(({ start, seconds }) => start + seconds)) - attempts[0]!.start;
     return [name, formatDuration(makespan), formatDuration(longestIdleSeconds(slots)), "0.1s"];
