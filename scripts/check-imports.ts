@@ -20,9 +20,6 @@ const LAYERS = [
   ["main.ts"],
 ];
 
-/** Its imports of the types `StopReason` and `Outcome` close circles, until those have a file of their own. */
-const KNOWN_CIRCLE = "src/engine/protocol/elastic.ts";
-
 const IMPORT = /\b(?:from |import\(\s*|import )"([^"]+)"/g;
 const TYPE_DECLARATION = /^(?:export )?(?:declare |abstract )?(?:interface|type|class|enum) (\w+)/gm;
 
@@ -66,7 +63,7 @@ function circles(): string[] {
     if (path.includes(file)) {
       found.add(`a circle of imports: ${[...path.slice(path.indexOf(file)), file].join(" -> ")}`);
     }
-    if (file === KNOWN_CIRCLE || visited.has(file) || !texts.has(file)) return;
+    if (visited.has(file) || !texts.has(file)) return;
     visited.add(file);
     path.push(file);
     importedFiles(file).forEach(visit);

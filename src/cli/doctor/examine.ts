@@ -21,6 +21,8 @@ export interface Findings {
   /** Among several ranks, the library in use. Alone, those that a launch would pick from. */
   mpiLibraries: { version: string; path: string; abi: string }[];
   hosts: { name: string; ranks: number; cpus: number; memory: number; gpus: number }[];
+  /** Only with `--elastic`. */
+  network?: string;
   job: string | null;
   timeLeft: number | null;
   warnings: string[];
@@ -35,6 +37,7 @@ export interface Examination {
   warnings: string[];
   problems: string[];
   world?: MpiWorld;
+  network?: string;
 }
 
 function recordingRefusal(exam: Examination, action: () => void): Examination {
@@ -104,6 +107,7 @@ export function conclude(launcher: Launcher | undefined, exam: Examination): Fin
     hosts: hosts.map(({ name, cpus, memory, gpuCount }, index) => (
       { name, ranks: groups[index]!.length, cpus, memory, gpus: gpuCount }
     )).sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })),
+    network: exam.network,
     job: batchJobId() ?? null,
     timeLeft: end === undefined ? null : Math.max(0, Math.round(end - Date.now() / 1000)),
     warnings,

@@ -251,7 +251,8 @@ export class Coordinator {
     return hasHeard;
   }
 
-  private get isInDoubt(): boolean {
+  /** It has stood still for so long that another may have taken over, and reads no message until it knows. */
+  get isInDoubt(): boolean {
     return this.membership?.isInDoubt === true && !this.hasHandedOver;
   }
 

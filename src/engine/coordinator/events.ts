@@ -70,6 +70,13 @@ export type StopReason =
   /** The coordinator of an elastic run has given way to another. With `staysInRun` its process goes on as a worker. */
   | { readonly kind: "left"; readonly message: string; readonly isFailure?: boolean; readonly staysInRun?: boolean };
 
+export interface Arrival {
+  /** When the process must leave; Infinity if it has no time limit. */
+  readonly deadline: number;
+  /** It carries the run over from the last coordinator, with the tries that have been used. */
+  readonly continues: boolean;
+}
+
 /** Ready tasks of an elastic run that no present host can take. The request is that of the example. */
 export interface Shortage {
   /** To follow "waits for", as in "a host with 8 CPUs". */
@@ -126,8 +133,8 @@ export interface Summary {
 export interface Listener {
   /** The hosts are known and every task fits. */
   registered?(layout: Layout): void;
-  /** A process has joined an elastic run, as a host of its own. `deadline` is Infinity if it has no time limit. */
-  joined?(worker: WorkerInfo, process: ProcessIdentity, deadline: number): void;
+  /** A process has joined an elastic run, as a host of its own. */
+  joined?(worker: WorkerInfo, process: ProcessIdentity, arrival: Arrival): void;
   /** Without `worker`, the process belonged to an earlier coordinator and never came back. */
   left?(process: ProcessIdentity, worker: WorkerInfo | undefined, cause: string): void;
   /** What waits in an elastic run, whenever that has changed, and every few seconds at most. */

@@ -22,6 +22,7 @@ export const OWN_ADDRESS = 0;
 export const LEAVE_SECONDS = 5;
 /** Results are confirmed and idleness is looked for this often, and less often in a large run. */
 const ROUND_SECONDS = { least: 0.05, most: 1, perProcess: 0.0005 } as const;
+const QUIET_ROUND_SECONDS = 1;
 const SIBLINGS_SECONDS = 0.3;
 /** The coordinator's own process is the first to join. Private hosts have the allocation 0. */
 const OWN_ALLOCATION = 1;
@@ -110,6 +111,7 @@ export class Membership {
     if (!guest) return;
     guest.storedResults++;
     this.unconfirmed.add(guest);
+    this.nextStepAt = Math.min(this.nextStepAt, this.roundAt);
   }
 
   /** The coordinator's own process is to leave. It goes on coordinating until its own tasks have ended. */
@@ -149,7 +151,8 @@ export class Membership {
     if (now >= this.roundAt) this.makeRound();
     for (const guest of this.leavers) this.dismissIfDone(guest);
     if (this.ownDeparture && this.mayHandOver) this.parts.handOver(this.ownDeparture);
-    this.nextStepAt = hasAdopted ? now : this.roundAt;
+    const isQuiet = takeover.isOver && this.unconfirmed.size + this.leavers.size === 0 && !this.ownDeparture;
+    this.nextStepAt = hasAdopted ? now : isQuiet ? Math.max(this.roundAt, now + QUIET_ROUND_SECONDS) : this.roundAt;
   }
 
   /** The other processes of its batch job are probably about to leave too, and it waits a moment for their results. */
@@ -163,7 +166,10 @@ export class Membership {
     return this.parts.roster.members.some(({ info, attempts }) => info.host.isPrivate && attempts.size > 0);
   }
 
-  private admit(address: number, { process, offer, secondsLeft, idleTimeout, firstTerm, inherited }: Join): void {
+  private admit(
+    address: number,
+    { process, offer, secondsLeft, idleTimeout, hasWorked, continues, inherited }: Join,
+  ): void {
     const { now, parts: { scheduler, roster, ledger, events, settings } } = this;
     const key = processKey(process);
     const earlier = this.guests.values().find((guest) =>
@@ -197,23 +203,24 @@ export class Membership {
     scheduler.describeHost(host, guest.deadline, guest.allocation);
     scheduler.setHostReady(host, false);
     this.hasChanged = true;
-    events.joined(info, process, guest.deadline);
+    events.joined(info, process, { deadline: guest.deadline, continues: continues && this.takeover.isGathering });
     ledger.afterWritten(() => {
       guest.isOnRecord = true;
       this.openIfReady(member);
     });
-    const runsHostScript = settings.hostScript !== undefined && firstTerm === undefined;
+    const runsHostScript = settings.hostScript !== undefined && !hasWorked;
     if (runsHostScript) events.hostScriptStarted(info);
-    const welcome = {
+    const { slots } = host;
+    roster.send(member, {
       kind: "welcome",
       rank: address,
       hostRank: 0,
-      slots: host.slots,
+      slots,
       runsHostScript,
       settings,
-    } as const;
-    roster.send(member, { ...welcome, firstTerm: Math.min(this.takeover.firstTerm, firstTerm ?? Infinity) });
-    this.takeover.noteJoin(guest, firstTerm, inherited, now);
+      isElastic: true,
+    });
+    this.takeover.noteJoin(guest, continues, inherited, now);
   }
 
   private openIfReady({ info, isReady }: Member): void {

@@ -13,19 +13,18 @@ import type { CoordinatorParts } from "./parts.ts";
 const GATHER_SECONDS = 2.5;
 /** The wait for an inherited task to become ready while nothing else happens. A workflow in code may be busy. */
 const ADOPT_SECONDS = { fixed: 1, growing: 5 } as const;
+const KILL_SECONDS = 2;
 
 /** An earlier attempt that counts against its task. */
 export interface Setback {
-  readonly term: number;
   readonly id: string;
   readonly start: number;
   readonly outcome: Outcome;
   readonly isFinalFailure: boolean;
 }
 
-/** What the journal says of the coordinators before this one. Each has a term, and they count up from 1. */
+/** What the journal says of the coordinators before this one. */
 export interface Inheritance {
-  readonly term: number;
   /** By key, the processes that joined, never left, and may be alive. */
   readonly processes: Map<string, ProcessIdentity>;
   /** By task id, the key of the process on which an attempt began and has not ended. */
@@ -33,6 +32,7 @@ export interface Inheritance {
   /** The ids of the tasks that were running on the last coordinator's own host when it died. */
   readonly lost: readonly string[];
   readonly hasCrashed: boolean;
+  /** Since the run was last begun or resumed. */
   readonly setbacks: readonly Setback[];
 }
 
@@ -43,19 +43,21 @@ interface Pending {
 }
 
 /** Where two attempts of one task are listed, the one that has got further is adopted. */
-function precedenceOf({ guest, attempt: { outcome } }: Pending): number {
-  return !guest ? 3 : outcome === "done" ? 0 : outcome === undefined ? 1 : 2;
+function precedenceOf({ guest, attempt: { state } }: Pending): number {
+  return !guest ? 3 : state === "done" ? 0 : state === "running" ? 1 : 2;
 }
 
 export class Takeover {
   isOver = false;
-  /** Some process has been in the run without a break since this term, so tries count from there. */
-  firstTerm: number;
+  isGathering = true;
+  private continues = false;
   private readonly absent: Map<string, ProcessIdentity>;
   private pending: Pending[] = [];
-  private isGathering = true;
   private waitsUntil: number;
   private progress = 0;
+  /** The guests that were told to kill a task. */
+  private readonly killers = new Set<Guest>();
+  private killsDueAt: number | undefined;
   private adopted = 0;
   /** By process key, the tasks that are kept back because they may still be running there. */
   private readonly withheld = new Map<string, number[]>();
@@ -67,7 +69,6 @@ export class Takeover {
     private readonly guests: ReadonlyMap<number, Guest>,
     now: number,
   ) {
-    this.firstTerm = inheritance.term;
     this.absent = new Map(inheritance.processes);
     this.waitsUntil = now + GATHER_SECONDS;
   }
@@ -76,7 +77,7 @@ export class Takeover {
     return this.withheld.size > 0;
   }
 
-  noteJoin(guest: Guest, firstTerm: number | undefined, inherited: readonly InheritedAttempt[], now: number): void {
+  noteJoin(guest: Guest, continues: boolean, inherited: readonly InheritedAttempt[], now: number): void {
     const key = processKey(guest.process);
     const wasAbsent = this.absent.delete(key);
     const listed = inherited.map((attempt) => ({ guest, attempt }));
@@ -85,7 +86,7 @@ export class Takeover {
     if (!this.inheritance.processes.has(key)) listed.forEach((each) => this.discard(each));
     else this.pending.push(...listed);
     if (!this.isGathering) return;
-    this.firstTerm = Math.min(this.firstTerm, firstTerm ?? Infinity);
+    this.continues ||= continues;
     if (wasAbsent) this.waitsUntil = now + GATHER_SECONDS;
   }
 
@@ -99,8 +100,10 @@ export class Takeover {
     const progress = 1 + graph.size + graph.countIn(State.done) + this.adopted;
     if (progress !== this.progress || ledger.isBusy) this.waitsUntil = now + ADOPT_SECONDS[grows ? "growing" : "fixed"];
     this.progress = progress;
-    if (this.pending.length === 0 || now >= this.waitsUntil) this.end();
-    return this.pending.length < before;
+    const hasAdopted = this.pending.length < before;
+    if (now >= this.waitsUntil) { for (const pending of this.pending.splice(0)) this.discard(pending); }
+    if (this.pending.length === 0 && this.areDiscardedTasksOver(now)) this.end();
+    return hasAdopted;
   }
 
   /** For when the processes that have not come must have ended their tasks. */
@@ -111,12 +114,12 @@ export class Takeover {
   }
 
   private endGathering(): void {
-    const { inheritance: { term, setbacks, lost }, parts: { verdicts, workflow } } = this;
+    const { inheritance: { setbacks, lost }, parts: { verdicts, workflow } } = this;
     this.isGathering = false;
     for (const { id, start } of setbacks) this.countedStarts.add(`${id} ${start}`);
     // If no process is left from before, the run is being resumed, and every task has all its tries again.
-    if (this.firstTerm < term) {
-      verdicts.inherit(setbacks.filter((setback) => setback.term >= this.firstTerm), !workflow.grows);
+    if (this.continues) {
+      verdicts.inherit(setbacks, !workflow.grows);
       this.pending.push(...lost.map((id) => ({ guest: undefined, attempt: { id } })));
     }
     this.pending.sort((left, right) => precedenceOf(left) - precedenceOf(right));
@@ -137,7 +140,7 @@ export class Takeover {
     const { workflow, scheduler, assignments, roster } = this.parts;
     if (!guest) {
       scheduler.withhold(task);
-      this.parts.concludeLost(task, "it was running on the coordinator's host, which was lost");
+      this.parts.concludeLost(task, "it died with the last coordinator");
       return true;
     }
     const inherited = attempt as InheritedAttempt, { member } = guest;
@@ -146,7 +149,7 @@ export class Takeover {
     if (spec && fingerprintOf(spec.argv, spec.payload) !== inherited.fingerprint) return false;
     const groupHost = scheduler.groupHostOf(task);
     if (groupHost !== NONE && groupHost !== member.info.host.index) return false;
-    const reservation = inherited.outcome ? undefined : this.reserve(guest, task, inherited);
+    const reservation = inherited.state === "running" ? this.reserve(guest, task, inherited) : undefined;
     if (reservation?.slot === NONE) return false;
     scheduler.withhold(task);
     scheduler.setGroupHost(task, member.info.host.index);
@@ -171,16 +174,23 @@ export class Takeover {
     return { slot: this.parts.scheduler.occupyFor(task, hosts, devices), devices, cpuIds };
   }
 
-  private discard({ guest, attempt: { key, id, outcome } }: Pending): void {
+  private discard({ guest, attempt: { key, id, state } }: Pending): void {
     const { graph } = this.parts.workflow, task = graph.find(id);
-    const isRecorded = outcome === "done" && task !== undefined && graph.stateOf(task) === State.done;
-    if (guest?.member.isAlive) this.parts.roster.send(guest.member, { kind: "discard", key: key!, isRecorded });
+    const isRecorded = state === "done" && task !== undefined && graph.stateOf(task) === State.done;
+    if (!guest?.member.isAlive) return;
+    this.parts.roster.send(guest.member, { kind: "discard", key: key!, isRecorded });
+    if (state === "running" && !this.isOver) this.killers.add(guest);
+  }
+
+  /** A task must not start again while its last attempt is being killed. A worker says "ready" when that is over. */
+  private areDiscardedTasksOver(now: number): boolean {
+    this.killsDueAt ??= now + KILL_SECONDS;
+    return now >= this.killsDueAt || this.killers.values().every(({ member }) => member.isReady || !member.isAlive);
   }
 
   private end(): void {
     const { workflow: { graph }, scheduler, events } = this.parts;
     this.isOver = true;
-    for (const pending of this.pending.splice(0)) this.discard(pending);
     for (const [id, key] of this.inheritance.running) {
       const task = this.absent.has(key) ? graph.find(id) : undefined;
       if (task === undefined || graph.stateOf(task) !== State.ready) continue;

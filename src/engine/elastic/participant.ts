@@ -2,10 +2,9 @@
 // coordinator in turn. Like the worker it is handed its clock, record and network, so the simulator can drive it.
 import { ExitCode } from "../../base/errors.ts";
 import { describeHolder, type Holder } from "../../system/lock/holder.ts";
-import type { StopReason } from "../coordinator/events.ts";
 import { LEAVE_SECONDS } from "../coordinator/membership.ts";
 import { describeStop } from "../coordinator/wording.ts";
-import type { Dismissal, Join } from "../protocol/elastic.ts";
+import type { Departure, Dismissal, Join } from "../protocol/elastic.ts";
 import type { Connection, ToWorker, Welcome, WorkerLink } from "../protocol/messages.ts";
 import type { Worker } from "../worker/worker.ts";
 import { LONGEST_GAP_SECONDS, type OwnerRecord, OwnerWatch } from "./owner-watch.ts";
@@ -19,7 +18,7 @@ const REDIAL_SECONDS = { least: 0.05, most: 2 } as const;
 const UNREACHABLE_SECONDS = { warning: 3, least: 15 } as const;
 /** How long a leaving process waits for a coordinator to take its last results. */
 const LAST_RESULTS_SECONDS = 3;
-const STOPPED: StopReason = { kind: "left", message: "the coordinator stopped it" };
+const STOPPED: Departure = { kind: "left", message: "the coordinator stopped it" };
 
 export interface ParticipantOptions {
   readonly clock: () => number;
@@ -46,8 +45,8 @@ export class Participant {
   private worker: Worker | undefined;
   private connection: Connection | undefined;
   private phase: "dialling" | "greeted" | "welcomed" = "dialling";
-  private firstTerm: number | undefined;
-  private departure: { readonly reason: StopReason; readonly at: number } | undefined;
+  private continues = false;
+  private departure: { readonly reason: Departure; readonly at: number } | undefined;
   private pings = 0;
   private steppedAt: number;
   private lookAt = 0;
@@ -89,7 +88,7 @@ export class Participant {
   }
 
   /** Ends its tasks, hands in their results if it can, and is then dismissed. */
-  leave(reason: StopReason): void {
+  leave(reason: Departure): void {
     if (this.departure) return;
     this.departure = { reason, at: this.options.clock() };
     if (this.phase !== "dialling") this.connection!.send({ kind: "leaving", reason });
@@ -97,6 +96,8 @@ export class Participant {
   }
 
   step(): void {
+    // The coordinator in its own process does not sleep while mail for it is unread.
+    while (this.dismissal && this.connection?.receive());
     if (this.dismissal) return;
     const now = this.options.clock();
     this.countTime(now);
@@ -127,9 +128,10 @@ export class Participant {
 
   private greet(): void {
     const { introduction, deadline, clock } = this.options;
-    const { firstTerm, departure, connection } = this;
+    const { continues, departure, connection } = this;
+    const [secondsLeft, hasWorked] = [deadline - clock(), this.worker !== undefined];
     const inherited = this.worker?.carryover?.list() ?? [];
-    connection!.send({ kind: "join", ...introduction, secondsLeft: deadline - clock(), firstTerm, inherited });
+    connection!.send({ kind: "join", ...introduction, secondsLeft, hasWorked, continues, inherited });
     if (departure) connection!.send({ kind: "leaving", reason: departure.reason });
     this.phase = "greeted";
     this.silentSeconds = this.unreachableSeconds = 0;
@@ -149,7 +151,7 @@ export class Participant {
 
   private noteWelcome(welcome: Welcome): void {
     this.phase = "welcomed";
-    this.firstTerm = welcome.firstTerm;
+    this.continues = true;
     this.lastFailure = undefined;
     this.redialSeconds = REDIAL_SECONDS.least;
     this.isCutOff = this.hasWarned = false;
@@ -198,7 +200,11 @@ export class Participant {
 
   private look(now: number): void {
     const { watch, options: { record, rankTimeout } } = this;
+    const hadOwner = watch.owner !== undefined;
     if (watch.look(now)) this.noteNewOwner();
+    // Only a live owner removes its record. Were this process now to resume a run that has just ended with failures,
+    // each latecomer would retry them in turn.
+    this.continues ||= watch.isRenewed || (hadOwner && !watch.owner);
     const { least, most, share } = LOOK_SECONDS;
     this.lookAt = now + Math.min(most, Math.max(least, this.silentSeconds * share));
     const { owner } = watch;

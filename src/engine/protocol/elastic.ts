@@ -2,9 +2,7 @@
 import { crc32 } from "node:zlib";
 import { Packr } from "msgpackr/pack";
 import type { Holder } from "../../system/lock/holder.ts";
-import type { StopReason } from "../coordinator/events.ts";
 import type { Host } from "../graph/workflow.ts";
-import type { Outcome } from "./messages.ts";
 
 /** Processes work together only if this is the same. Raise it with any change to a message or to its encoding. */
 export const PROTOCOL_VERSION = 1;
@@ -28,8 +26,7 @@ export interface InheritedAttempt {
   readonly id: string;
   readonly fingerprint: number;
   readonly start: number;
-  /** Undefined while it runs. */
-  readonly outcome: Outcome | undefined;
+  readonly state: "running" | "done" | "failed";
   readonly gpus: readonly string[] | undefined;
   readonly cpuIds: readonly number[] | undefined;
   /** For an MPI task: the names of its hosts, the worker's first. */
@@ -45,15 +42,23 @@ export interface Join {
   readonly secondsLeft: number;
   /** Infinity if it never leaves for lack of work. */
   readonly idleTimeout: number;
-  /** What its last welcome said, if it has had one. */
-  readonly firstTerm: number | undefined;
+  /** It has worked under an earlier coordinator, and so has run its host script. */
+  readonly hasWorked: boolean;
+  /** It was there while the last coordinator was, so the run goes on, and is not being resumed. */
+  readonly continues: boolean;
   readonly inherited: readonly InheritedAttempt[];
 }
+
+/** Why a process leaves of its own accord. */
+export type Departure =
+  | { readonly kind: "signal"; readonly signal: number }
+  | { readonly kind: "time-limit" }
+  | { readonly kind: "left"; readonly message: string };
 
 export type ElasticToCoordinator =
   | Join
   /** It is ending its tasks, and waits for a bye, which comes when its results are on record. */
-  | { kind: "leaving"; reason: StopReason }
+  | { kind: "leaving"; reason: Departure }
   /** After a worker has stood still, it starts nothing until it knows that it still belongs to this coordinator. */
   | { kind: "ping"; number: number }
   /** From the transport: the connection has closed. */

@@ -139,8 +139,7 @@ export interface Welcome {
   readonly ranks?: readonly number[];
   /** For a rank behind a relay: the relay, to which all its messages go. */
   readonly relay?: number;
-  /** In an elastic run: the term since which some process has always been in it. */
-  readonly firstTerm?: number;
+  readonly isElastic?: boolean;
   readonly settings: WorkerSettings;
 }
 

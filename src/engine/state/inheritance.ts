@@ -21,7 +21,12 @@ export function readInheritance(
   const processes = new Map<string, ProcessIdentity>();
   const running = new Map<string, string>();
   let setbacks: Setback[] = [];
-  let term = 0;
+  /** How many of the setbacks are from before the term that is being read, and whether it has taken them over. */
+  let earlierSetbacks = 0, continues: boolean | undefined;
+  const endTerm = (): void => {
+    if (continues === false) setbacks = setbacks.slice(earlierSetbacks);
+    [earlierSetbacks, continues] = [setbacks.length, undefined];
+  };
   /** For the term that is being read. */
   let keysByHost: string[] = [], coordinator: string | undefined, endedAt: number | undefined;
   const forgetAll = (): void => [processes, running].forEach((map) => map.clear());
@@ -29,12 +34,15 @@ export function readInheritance(
     [Frame.run]: ({ isFresh, isElastic }) => {
       if (coordinator !== undefined) processes.delete(coordinator);
       [keysByHost, coordinator, endedAt] = [[], undefined, undefined];
-      term++;
-      if (isElastic && !isFresh) return;
-      forgetAll();
-      setbacks = [];
+      if (!isElastic || isFresh) {
+        forgetAll();
+        setbacks = [];
+      }
+      endTerm();
     },
-    [Frame.joined]: ({ index, process, isCoordinator }) => {
+    [Frame.joined]: (record) => {
+      const { index, process, isCoordinator } = record;
+      continues ||= record.continues;
       processes.set(keysByHost[index] = processKey(process), process);
       if (isCoordinator) coordinator = keysByHost[index];
     },
@@ -46,7 +54,7 @@ export function readInheritance(
       for (const row of rows) {
         if (running.size > 0) running.delete(row[0]);
         if (row[7] === DONE) continue;
-        setbacks.push({ term, id: row[0], start: row[4], outcome: OUTCOMES[row[7]]!, isFinalFailure: row[9] });
+        setbacks.push({ id: row[0], start: row[4], outcome: OUTCOMES[row[7]]!, isFinalFailure: row[9] });
       }
     },
     [Frame.end]: ({ time, summary: { stopReason } }) => {
@@ -55,8 +63,9 @@ export function readInheritance(
       if (!stopReason || endsWholeRun(stopReason)) forgetAll();
     },
   }, { checksAll: false });
+  endTerm();
   if (endedAt !== undefined && now - endedAt > FORGOTTEN_SECONDS) forgetAll();
   for (const [key, process] of processes) if (key === coordinator || isDead(process)) processes.delete(key);
   const lost = running.keys().filter((id) => running.get(id) === coordinator).toArray();
-  return { term: term + 1, processes, running, lost, hasCrashed: coordinator !== undefined, setbacks };
+  return { processes, running, lost, hasCrashed: coordinator !== undefined, setbacks };
 }

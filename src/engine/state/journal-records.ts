@@ -67,6 +67,8 @@ export interface JoinRecord {
   /** When it must leave; null if it has no time limit. */
   readonly deadline: number | null;
   readonly isCoordinator: boolean;
+  /** If this is true of any process, the term took the run over, with its used tries. Otherwise it resumed it. */
+  readonly continues: boolean;
 }
 
 /** A hand-over writes none for the processes that stay. */

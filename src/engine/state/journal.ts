@@ -2,6 +2,7 @@
 import { Buffer } from "node:buffer";
 import { trying } from "../../base/errors.ts";
 import type {
+  Arrival,
   Attempt,
   Demand,
   EndedAttempt,
@@ -103,8 +104,8 @@ export class Journal implements Listener {
     this.add(Frame.hosts, hosts.map(hostRecord));
   }
 
-  joined({ host, isRemote }: WorkerInfo, process: ProcessIdentity, deadline: number): void {
-    const record = { time: this.clock(), index: host.index, host: hostRecord(host), process };
+  joined({ host, isRemote }: WorkerInfo, process: ProcessIdentity, { deadline, continues }: Arrival): void {
+    const record = { time: this.clock(), index: host.index, host: hostRecord(host), process, continues };
     this.add(Frame.joined, { ...record, deadline: deadline === Infinity ? null : deadline, isCoordinator: !isRemote });
   }
 

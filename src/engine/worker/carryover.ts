@@ -63,19 +63,21 @@ export class Carryover {
   /** The list for a new coordinator. Each must then be taken or discarded. */
   list(): InheritedAttempt[] {
     for (const key of this.orphans.keys()) this.dropIfUseless(key);
-    return this.orphans.entries().filter(([, { isDiscarded }]) => !isDiscarded).map(([key, orphan]) => {
-      const { assignment: { id, argv, extras }, slot, result } = orphan;
-      return {
-        key,
-        id,
-        fingerprint: fingerprintOf(argv, extras?.payload),
-        start: result?.start ?? slot!.startedAt,
-        outcome: result?.outcome,
-        gpus: extras?.gpus,
-        cpuIds: extras?.cpuIds,
-        hosts: extras?.hosts?.map(({ name }) => name),
-      };
-    }).toArray();
+    return this.orphans.entries().filter(([, { isDiscarded }]) => !isDiscarded).map(
+      ([key, orphan]): InheritedAttempt => {
+        const { assignment: { id, argv, extras }, slot, result } = orphan;
+        return {
+          key,
+          id,
+          fingerprint: fingerprintOf(argv, extras?.payload),
+          start: result?.start ?? slot!.startedAt,
+          state: !result ? "running" : result.outcome === "done" ? "done" : "failed",
+          gpus: extras?.gpus,
+          cpuIds: extras?.cpuIds,
+          hosts: extras?.hosts?.map(({ name }) => name),
+        };
+      },
+    ).toArray();
   }
 
   take(key: number): Orphan {

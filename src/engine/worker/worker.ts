@@ -68,7 +68,7 @@ export class Worker {
     const { welcome, clock } = options;
     this.settings = welcome.settings;
     this.heartbeat = new HeartbeatTimer(options.isRemote ? this.settings.silenceLimit : Infinity, clock());
-    this.carryover = welcome.firstTerm === undefined ? undefined : new Carryover(this.held);
+    this.carryover = welcome.isElastic ? new Carryover(this.held) : undefined;
     if (welcome.runsHostScript) this.startHostScript();
     this.sayIfReady();
   }

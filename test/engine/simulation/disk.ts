@@ -44,6 +44,8 @@ export interface DiskFaults {
   readonly fullPaths: string;
   onDeath(): void;
   onSync(): void;
+  /** Before each change but a sync. */
+  onWrite?(): void;
 }
 
 function isStateFile(path: string): boolean {
@@ -93,6 +95,7 @@ export class SimulatedDisk {
     const change = (what: string, action: () => void, partly?: () => void): void => {
       if (changes++ < faults.diesAtChange) {
         this.trace?.(`disk: ${what}`);
+        if (!what.startsWith("sync")) faults.onWrite?.();
         return action();
       }
       if (changes === faults.diesAtChange + 1) {

@@ -68,7 +68,7 @@ export class Referee implements Listener {
     if (others.some((other) => other.assignment.task === task)) this.fail(`${id} runs twice at once`);
     if (others.filter((other) => other.worker === worker).length >= worker.slots) this.fail("a slot runs two tasks");
     this.running.add(start);
-    this.checkRoom(start, others);
+    checkRoom(this.scenario, start, others, this.fail);
   }
 
   taskEnds(running: Running, isSuccess: boolean): void {
@@ -128,30 +128,36 @@ export class Referee implements Listener {
       } else if (this.files.copiesOf(parent) === 0) this.fail(`${id} starts before the data of t${parent} has landed`);
     }
   }
+}
 
-  private checkRoom(start: Running, others: readonly Running[]): void {
-    const hostsOf = ({ worker, assignment }: Running): string[] =>
-      assignment.extras?.hosts?.map(({ name }) => name) ?? [worker.host.name];
-    const { host } = start.worker;
-    const neighbours = others.filter((other) => hostsOf(other).some((name) => hostsOf(start).includes(name)));
-    const tasks = [start, ...neighbours].map(({ assignment }) => assignment);
-    const overfilled = (what: string): void =>
-      this.fail(`${host.name} is overfilled (${what}) with ${tasks.map(({ id }) => id).join(", ")}`);
-    if ([start, ...neighbours].some((running) => hostsOf(running).length > 1)) {
-      const cpus = start.assignment.extras?.hosts?.reduce((sum, { cpus }) => sum + cpus, 0) ?? 0;
-      return neighbours.length > 0 || cpus < start.assignment.cpus ? overfilled("whole hosts") : undefined;
-    }
-    const sum = (amount: (assignment: Assignment) => number): number =>
-      tasks.reduce((total, assignment) => total + amount(assignment), 0);
-    const gpusOf = ({ task }: Assignment): number => this.scenario.tasks[task]!.options.gpus ?? 0;
-    if (sum(({ cpus }) => cpus) > host.cpus) overfilled("CPUs");
-    if (sum(({ memory }) => memory) > host.memory) overfilled("memory");
-    const devices = start.assignment.extras?.gpus ?? [];
-    if (devices.length !== Math.ceil(gpusOf(start.assignment))) this.fail(`${start.assignment.id} has the wrong GPUs`);
-    for (const device of devices) {
-      if (sum((each) => each.extras?.gpus?.includes(device) ? Math.min(1, gpusOf(each)) : 0) > 1) overfilled(device);
-    }
-    const cpuIds = tasks.flatMap(({ extras }) => extras?.cpuIds ?? []);
-    if (new Set(cpuIds).size < cpuIds.length) overfilled("pinned CPUs");
+/** `others` are the tasks that are running as `start` begins. */
+export function checkRoom(
+  scenario: Scenario,
+  start: Running,
+  others: readonly Running[],
+  fail: (fault: string) => void,
+): void {
+  const hostsOf = ({ worker, assignment }: Running): string[] =>
+    assignment.extras?.hosts?.map(({ name }) => name) ?? [worker.host.name];
+  const { host } = start.worker;
+  const neighbours = others.filter((other) => hostsOf(other).some((name) => hostsOf(start).includes(name)));
+  const tasks = [start, ...neighbours].map(({ assignment }) => assignment);
+  const overfilled = (what: string): void =>
+    fail(`${host.name} is overfilled (${what}) with ${tasks.map(({ id }) => id).join(", ")}`);
+  if ([start, ...neighbours].some((running) => hostsOf(running).length > 1)) {
+    const cpus = start.assignment.extras?.hosts?.reduce((sum, { cpus }) => sum + cpus, 0) ?? 0;
+    return neighbours.length > 0 || cpus < start.assignment.cpus ? overfilled("whole hosts") : undefined;
   }
+  const sum = (amount: (assignment: Assignment) => number): number =>
+    tasks.reduce((total, assignment) => total + amount(assignment), 0);
+  const gpusOf = ({ task }: Assignment): number => scenario.tasks[task]!.options.gpus ?? 0;
+  if (sum(({ cpus }) => cpus) > host.cpus) overfilled("CPUs");
+  if (sum(({ memory }) => memory) > host.memory) overfilled("memory");
+  const devices = start.assignment.extras?.gpus ?? [];
+  if (devices.length !== Math.ceil(gpusOf(start.assignment))) fail(`${start.assignment.id} has the wrong GPUs`);
+  for (const device of devices) {
+    if (sum((each) => each.extras?.gpus?.includes(device) ? Math.min(1, gpusOf(each)) : 0) > 1) overfilled(device);
+  }
+  const cpuIds = tasks.flatMap(({ extras }) => extras?.cpuIds ?? []);
+  if (new Set(cpuIds).size < cpuIds.length) overfilled("pinned CPUs");
 }

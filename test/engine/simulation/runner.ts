@@ -10,7 +10,7 @@ import {
   type Stream,
   streamOf,
 } from "../../../src/engine/worker/runner.ts";
-import type { Referee } from "./referee.ts";
+import type { Running } from "./referee.ts";
 import type { World } from "./world.ts";
 
 const FAILURES = {
@@ -20,13 +20,18 @@ const FAILURES = {
   hang: { status: 0 },
 } as const;
 
+export interface TaskObserver {
+  taskStarts(running: Running, now: number): void;
+  taskEnds(running: Running, isSuccess: boolean, status: number): void;
+}
+
 export class FallibleRunner implements Runner {
   /** Streams that the worker has not released. */
   openStreams = 0;
 
   constructor(
     private readonly world: World,
-    private readonly referee: Referee,
+    private readonly referee: TaskObserver,
     private readonly worker: WorkerInfo,
     /** Every task fails here. */
     private readonly isBroken: boolean,
@@ -51,7 +56,7 @@ export class FallibleRunner implements Runner {
       if (isOver || !this.isAlive()) return;
       isOver = true;
       trace?.(`${id} ends with status ${completion.status}`);
-      referee.taskEnds(running, completion.status === 0);
+      referee.taskEnds(running, completion.status === 0, completion.status);
       complete({ ...completion, ...this.outputOf(task, attempt, completion.status === 0) });
     };
     // A program that cannot be started fails at once.

@@ -159,12 +159,12 @@ function randomTask(random: Random, rates: Rates, layout: Layout, task: number, 
   };
 }
 
-export function randomScenario(random: Random): Scenario {
+export function randomScenario(random: Random, mostTasks = Infinity): Scenario {
   const layout = randomLayout(random);
   const rates = randomRates(random);
   const taskSeconds = random.pick([0.0005, 0.005, 0.05, 0.5, 2]);
   const tasks = Array.from(
-    { length: Math.ceil(random.magnitude(3, random.chance(0.2) ? 300 : 100)) },
+    { length: Math.ceil(random.magnitude(3, Math.min(mostTasks, random.chance(0.2) ? 300 : 100))) },
     (_, task) => randomTask(random, rates, layout, task, taskSeconds),
   );
   const [leavesHoles, hasForeignWriter] = [random.chance(0.15), random.chance(0.1)];

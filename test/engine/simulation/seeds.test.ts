@@ -11,6 +11,12 @@ test("2,000 seeds keep every promise", async () => {
   expect(code).toBe(0);
 }, 600_000);
 
+test("400 seeds of elastic runs keep every promise", async () => {
+  const { stdout, stderr, code } = await script("--elastic", "--seeds", "400");
+  expect(stdout + stderr).toMatch(/^400 seeds, [\d,]+ attempts, 0 failures/);
+  expect(code).toBe(0);
+}, 600_000);
+
 test("a seed tells the same story every time", async () => {
   for (const seed of [7, 11]) {
     const story = [];

@@ -9,8 +9,8 @@ import { World } from "./world.ts";
 const MOST_TROUBLED_RUNS = 5;
 
 export class SeedFailure extends Error {
-  constructor(readonly seed: number, cause: unknown) {
-    super(`seed ${seed}: ${causeOf(cause)}\nReplay it with: bun scripts/simulate.ts --seed ${seed}`, { cause });
+  constructor(readonly seed: number, cause: unknown, flags = "") {
+    super(`seed ${seed}: ${causeOf(cause)}\nReplay it with: bun scripts/simulate.ts ${flags}--seed ${seed}`, { cause });
   }
 }
 
@@ -41,7 +41,7 @@ function runOnce(world: World, mishaps: Mishaps): void {
 }
 
 function live(world: World): void {
-  const { random, scenario, files, attempts, trace } = world;
+  const { random, scenario, attempts, trace } = world;
   trace?.(JSON.stringify({ ...scenario, tasks: undefined, layout: undefined }));
   for (const { host, ...worker } of scenario.layout.workers) trace?.(JSON.stringify([worker, host]));
   for (const task of scenario.tasks) trace?.(JSON.stringify(task));
@@ -49,6 +49,11 @@ function live(world: World): void {
   // From here on a task fails only if it always does.
   attempts.forEach((count, task) => attempts[task] = count + 1);
   runOnce(world, CALM);
+  checkOutcome(world);
+}
+
+/** For when nothing is left to run. */
+export function checkOutcome({ scenario, files }: World): void {
   const done = files.listedDone();
   const missing = achievable(scenario).symmetricDifference(done);
   if (missing.size > 0) throw new Error(`the wrong tasks are done in the end: see t${[...missing][0]}`);

@@ -15,10 +15,10 @@ export class World {
   readonly attempts: number[];
   readonly trace: ((text: string) => void) | undefined;
 
-  constructor(seed: number, print?: (line: string) => void) {
+  constructor(seed: number, print?: (line: string) => void, mostTasks?: number) {
     this.trace = print && ((text) => print(`${this.agenda.now.toFixed(6)} ${text}`));
     this.random = new Random(seed);
-    this.scenario = randomScenario(this.random);
+    this.scenario = randomScenario(this.random, mostTasks);
     this.disk = new SimulatedDisk(this.random, this.trace);
     this.files = new Files(this.scenario, this.disk);
     this.attempts = this.scenario.tasks.map(() => 0);

@@ -12,7 +12,7 @@ import type { World } from "./world.ts";
 const HAND_OVER_SECONDS = 0.0001;
 
 export class SimulatedWriter implements WriterLink {
-  writer!: Writer;
+  writer!: Pick<Writer, "handle">;
   /** Spent in syncs during the present batch. */
   spentSeconds = 0;
   private answer: WriteAnswer | undefined;
@@ -20,7 +20,7 @@ export class SimulatedWriter implements WriterLink {
   constructor(
     private readonly world: World,
     private readonly stallOdds: number,
-    private readonly owner: { readonly isAlive: boolean; wake(): void },
+    private readonly owner: { readonly isAlive: boolean; readonly frozenUntil?: number; wake(): void },
   ) {}
 
   send(batch: WriteBatch): void {
@@ -29,15 +29,18 @@ export class SimulatedWriter implements WriterLink {
     const isStalled = batch.requests.length > 0 && random.chance(this.stallOdds);
     const delay = isStalled ? random.magnitude(0.5, 300) : HAND_OVER_SECONDS * random.fraction();
     if (isStalled) trace?.(`disk: stalls for ${delay}s`);
-    agenda.at(agenda.now + delay, () => {
-      if (!this.owner.isAlive) return;
+    const handle = (): void => {
+      const { isAlive, frozenUntil = 0 } = this.owner;
+      if (!isAlive) return;
+      if (frozenUntil > agenda.now) return agenda.at(frozenUntil, handle);
       const answer = this.writer.handle(codec.unpack(packed));
       agenda.at(agenda.now + this.spentSeconds, () => {
         this.answer = answer;
         this.owner.wake();
       });
       this.spentSeconds = 0;
-    });
+    };
+    agenda.at(agenda.now + delay, handle);
   }
 
   receive(): WriteAnswer | undefined {

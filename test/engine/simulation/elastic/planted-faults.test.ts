@@ -1,0 +1,27 @@
+// A simulator that finds nothing may be blind. Each test breaks one promise of elastic runs and expects a complaint.
+import { afterEach, expect, mock, spyOn, test } from "bun:test";
+import { Takeover } from "../../../../src/engine/coordinator/takeover.ts";
+import { Lease } from "../../../../src/engine/state/lease.ts";
+import { Carryover } from "../../../../src/engine/worker/carryover.ts";
+import { simulateElastic } from "./simulate.ts";
+
+const MOST_SEEDS = 1000;
+
+const replace = (kind, method, body = () => {}) => spyOn(kind.prototype, method).mockImplementation(body);
+
+afterEach(() => mock.restore());
+
+test.each([
+  [
+    "a coordinator never looks at its lease",
+    () => (replace(Lease, "check"), replace(Lease, "renew")),
+    /writes after node\d+ has taken over/,
+  ],
+  ["a worker forgets a result once it is sent", () => replace(Carryover, "keep"), /has been there all along/],
+  ["a new coordinator adopts nothing", () => replace(Takeover, "adopt", () => false), /has been there all along/],
+])("the simulator notices when %s", (_, plant, complaint) => {
+  plant();
+  expect(() => {
+    for (let seed = 0; seed < MOST_SEEDS; seed++) simulateElastic(seed);
+  }).toThrow(complaint);
+});
