@@ -11,7 +11,7 @@ import { statePaths } from "../engine/state/paths.ts";
 import { FlowFrontEnd, type FlowOptions, flowPaths } from "../inputs/flow/front-end.ts";
 import { shownCommand } from "../inputs/flow/remarks.ts";
 import { amountsOf } from "../inputs/flow/settings.ts";
-import { storedKey } from "../inputs/flow/store.ts";
+import { storedKey } from "../inputs/value-store.ts";
 import type { Body, PlannedNode, WorkflowOptions } from "../inputs/flow/types.ts";
 
 export async function runInProgram<R>(body: Body<R>, options: WorkflowOptions & { name: string }): Promise<R> {

@@ -18,7 +18,7 @@ import { remarksOf } from "./remarks.ts";
 import { Session } from "./session.ts";
 import type { SiteJobs } from "./site-jobs.ts";
 import { COORDINATOR, SITES } from "./specs.ts";
-import { storedKey, ValueStore } from "./store.ts";
+import { storedKey, ValueStore } from "../value-store.ts";
 import type { Body, Mode } from "./types.ts";
 import { UNIT_RUNNER } from "./unit.ts";
 

@@ -17,7 +17,7 @@ import { NodeError } from "./node-error.ts";
 import type { NodeList } from "./node-list.ts";
 import type { Specs } from "./specs.ts";
 import type { States } from "./states.ts";
-import type { PastValue, ValueStore } from "./store.ts";
+import type { PastValue, ValueStore } from "../value-store.ts";
 import type { Trouble } from "./unit.ts";
 
 /** Tasks with more than this to take along are not queued at a worker by the thousand. */

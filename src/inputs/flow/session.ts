@@ -16,7 +16,7 @@ import type { Settings } from "./settings.ts";
 import { type SpecOptions, Specs } from "./specs.ts";
 import { States } from "./states.ts";
 import { type SteeredSession, Steering } from "./steering.ts";
-import type { ValueStore } from "./store.ts";
+import type { ValueStore } from "../value-store.ts";
 import type { Body } from "./types.ts";
 
 /** A timer of the workflow's may be about to release a node. */

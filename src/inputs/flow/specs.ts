@@ -5,7 +5,7 @@ import { JOIN_PROGRAM, type TaskOptions, type TaskSpec } from "../../engine/grap
 import type { FlowNode } from "./node.ts";
 import { shownWords } from "./remarks.ts";
 import { combine, type Settings } from "./settings.ts";
-import type { ValueStore } from "./store.ts";
+import type { ValueStore } from "../value-store.ts";
 import type { Mode } from "./types.ts";
 import { type FileLink, type Step, type Unit, UNIT_RUNNER } from "./unit.ts";
 

@@ -18,9 +18,9 @@ import {
   rmSync,
 } from "node:fs";
 import { crc32 } from "node:zlib";
-import { DroverError, Refusal, trying } from "../../base/errors.ts";
-import { writeAll } from "../../base/print.ts";
-import type { QueuedLog, WriteQueue } from "../../engine/state/writer/queue.ts";
+import { DroverError, Refusal, trying } from "../base/errors.ts";
+import { writeAll } from "../base/print.ts";
+import type { QueuedLog, WriteQueue } from "../engine/state/writer/queue.ts";
 
 const HEADER = "drover values 1\n";
 const At = { length: 4, fingerprint: 8, version: 16, idLength: 20, id: 22 } as const;
