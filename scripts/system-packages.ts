@@ -29,6 +29,13 @@ export const TEST_PACKAGES: Packages = {
   "man-db": "man",
   "zsh": "zsh",
   "environment-modules": "modulecmd",
+  "python3-scipy": "/usr/lib/python3/dist-packages/scipy/__init__.py",
+  "python3-dask": "/usr/lib/python3/dist-packages/dask/__init__.py",
+  "python3-cloudpickle": "/usr/lib/python3/dist-packages/cloudpickle/__init__.py",
+  "python3-pip": "/usr/lib/python3/dist-packages/pip/__init__.py",
+  "black": "/usr/bin/black",
+  "flake8": "/usr/bin/flake8",
+  "mypy": "/usr/bin/mypy",
   "qemu-user": "qemu-aarch64",
   "libc6-arm64-cross": "/usr/aarch64-linux-gnu/lib/libc.so.6",
 };

@@ -10,6 +10,7 @@ import { huge, load, shapes } from "./load.ts";
 import { inScratchFolder } from "./measure.ts";
 import { run as order } from "./order.ts";
 import { chained, flat, memoryBound, mixed, peers, start } from "./overhead.ts";
+import { run as python } from "./python.ts";
 import { heavyTail, messages, scaleCheck } from "./queues.ts";
 import { run as scale } from "./scale.ts";
 import { startRate } from "./start-rate.ts";
@@ -35,6 +36,7 @@ const USUAL: Record<string, Benchmark> = {
   decisions,
   views,
   flow,
+  python,
   jdl,
 };
 

@@ -10,6 +10,7 @@ import { addPlanCommand } from "./plan.ts";
 import { isExtraRank, leavePrintingToFirstRank } from "./print-once.ts";
 import { addReportCommands } from "./report.ts";
 import { addCheckCommand, addRunCommand } from "./run.ts";
+import { addServeCommands } from "./serve.ts";
 import { addStatusCommands } from "./status.ts";
 import { addSweepCommand } from "./sweep.ts";
 import { addJdlCommands } from "./jdl.ts";
@@ -38,6 +39,7 @@ export function createProgram(isDagOnly = false): Command {
   addCheckCommand(program);
   addPlanCommand(program);
   addInitCommand(program);
+  addServeCommands(program);
   program.commandsGroup("Looking at runs and jobs:");
   addStatusCommands(program);
   addReportCommands(program);

@@ -18,6 +18,7 @@ import type { Workflow } from "../graph/workflow.ts";
 import type { HostOffer } from "../protocol/elastic.ts";
 import { checkStatePaths } from "../run/claim.ts";
 import { deadlineOf } from "../run/deadline.ts";
+import type { FrontEnd } from "../run/front-end.ts";
 import { layOut } from "../run/layout.ts";
 import { loadWorkflow } from "../run/lead.ts";
 import { becomeWorker, type Rank } from "../run/rank.ts";
@@ -43,12 +44,13 @@ function offerOf({ facts, options }: Rank): HostOffer {
   return offer;
 }
 
-function ownerRecord(path: string, agreement: Agreement): OwnerRecord {
+function ownerRecord(path: string, agreement: Agreement, frontEnd: FrontEnd): OwnerRecord {
   const format = new RecordFile(path);
   return {
     read: () => readOwner(path),
     isAlive: (owner) => owner.machine === thisProcess().machine ? livenessOf(owner, 0) === "alive" : undefined,
     take: (seen) =>
+      (frontEnd.mayCoordinate?.() ?? true) &&
       trying(`write the run's state, ${path}`, () => {
         const own = { ...thisProcess(), jobId: batchJobId(), elastic: agreement };
         return format.read()?.heartbeat === seen?.heartbeat && format.replace(own);
@@ -94,7 +96,7 @@ export async function takePart(rank: Rank): Promise<Summary | undefined> {
     const idleTimeout = options.idleTimeout || Infinity;
     const participant = new Participant({
       clock: currentTime,
-      record: ownerRecord(paths.owner, agreement),
+      record: ownerRecord(paths.owner, agreement, frontEnd),
       introduction: { process: { ...identity, jobId: batchJobId() }, offer, idleTimeout },
       deadline: deadlineOf(options, currentTime()) ?? Infinity,
       rankTimeout: options.rankTimeout,

@@ -24,6 +24,8 @@ export interface FrontEnd {
   readonly controller?: Controller;
   /** For an input whose tasks need runners of their own; see `runnersWith`. */
   readonly runners?: RunnerSource;
+  /** Asked whenever an elastic run has no coordinator. The default is yes. It may throw, to give up waiting for one. */
+  mayCoordinate?(): boolean;
 }
 
 /** The input's own part in a run. It hears what listeners hear, before they do, and only it may steer the run. */

@@ -39,8 +39,8 @@ export class Snapshot {
     });
     this.running.sort((left, right) => left.start - right.start);
     this.makeRoom(graph.size);
-    // A TypeScript workflow may run a task again while the rescue file still lists it.
-    const rerunsDoneTasks = lastRun?.source.kind === "flow";
+    // A TypeScript workflow or a Python script may run a task again while the rescue file still lists it.
+    const rerunsDoneTasks = ["flow", "python"].includes(lastRun?.source.kind ?? "");
     for (let task = 0; task < history.size; task++) {
       const isRerun = this.states[task] === RUNNING || (rerunsDoneTasks && this.states[task] !== WAITING);
       if (!isRerun && history.isListedDone(task)) this.states[task] = DONE;

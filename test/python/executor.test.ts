@@ -1,0 +1,151 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { expect } from "bun:test";
+import { liveProcess } from "../../src/base/proc.ts";
+import { ROOT, scratch, until } from "../support/drover.ts";
+import { mpich } from "../support/mpi.ts";
+import { NAMESPACES, needs } from "../support/needs.ts";
+import { project, PYTHON, source } from "./support.ts";
+
+const test = needs(PYTHON);
+const mpiTest = needs(PYTHON, "mpiexec.mpich");
+const leftovers = (folder) => readdirSync(folder.dir).filter((name) => /^\.?drover-|\.setup/.test(name));
+
+test("the executor behaves as ProcessPoolExecutor does, with the standard library alone", async () => {
+  const folder = await project({ "cases.py": source("cases.py") });
+  const { code, stderr } = await folder.python(["cases.py"], { env: { TMPDIR: folder.dir } });
+  expect(code, stderr).toBe(0);
+  expect(stderr).not.toContain("drover:");
+  expect(leftovers(folder)).toEqual([]);
+});
+
+mpiTest("it behaves the same on MPI ranks", async () => {
+  const folder = await project({ "cases.py": source("cases.py") });
+  const { code, stderr } = await folder.python(["cases.py", "Shared"], { env: { LAUNCHER: mpich(2).join(" ") } });
+  expect(code, stderr).toBe(0);
+  expect(leftovers(folder)).toEqual([]);
+});
+
+test("a script with no guard goes on only once, and its workers have its variables", async () => {
+  const folder = await project({
+    "plain.py": `import drover, random
+print("start", flush=True)
+secret = random.random()
+def tell():
+    print("called")
+    return secret
+with drover.Executor() as ex:
+    def twice(x): return 2 * x
+    print(ex.submit(twice, ex.submit(tell)).result() == 2 * secret)
+`,
+  });
+  expect(await folder.output("plain.py")).toBe("start\ncalled\nTrue\n");
+});
+
+test("a function with no file needs cloudpickle, and says so", async () => {
+  const folder = await project({});
+  const script = "import drover\ndef f(): return 7\nprint(drover.Executor(1).submit(f).result())";
+  expect((await folder.python(["-c", script])).stderr).toContain("f is not defined in a file, so sending it needs");
+  expect((await folder.run([PYTHON, "-c", script])).stdout).toBe("7\n");
+});
+
+const STUDY = `import drover, os, sys
+def step(x):
+    print("step", x)
+    with open("marks", "a") as marks: print(x, file=marks)
+    if x == 2 and not os.path.exists("mended"): raise ValueError("no good")
+    return x + 10
+if __name__ == "__main__":
+    with drover.Executor(name="study", flags=sys.argv[1:]) as ex:
+        parts = [ex.submit(step, x) for x in (1, 1, 2)]
+        total, echo = ex.submit(sum, parts), ex.command("echo said | tee -a marks")
+    print(parts[0].id, total.exception() or total.result(), echo.result().stdout, end="")
+`;
+
+test("a named run can be looked at, and a second start runs only what is missing", async () => {
+  const folder = await project({ "study.py": STUDY });
+  const last = async (...flags) => (await folder.output("study.py", ...flags)).trim().split("\n").at(-1).split(" ");
+  const [id, ...rest] = await last();
+  expect(rest).toEqual(["no", "good", "said"]);
+  expect((await folder.drover(["status", "study"])).stdout).toContain("ValueError: no good (study.py:5)");
+  expect((await folder.drover(["logs", "study", id])).stdout).toContain("step 1");
+  expect((await folder.drover(["report", "study"])).code).toBe(0);
+
+  folder.write("mended", "");
+  expect(await last()).toEqual([id, "34", "said"]);
+  expect(await last()).toEqual([id, "34", "said"]);
+  expect(folder.lines("marks").sort()).toEqual(["1", "1", "2", "2", "said"]);
+
+  folder.write("study.py", STUDY.replace("x + 10", "x + 20"));
+  expect((await folder.python(["study.py"])).stderr).toContain("use --rerun-changed");
+  expect(await last("--rerun-changed")).toEqual([id, "64", "said"]);
+});
+
+test("the example runs", async () => {
+  const folder = await project({ "search.py": readFileSync(`${ROOT}/examples/python/search.py`) });
+  expect(await folder.output("search.py")).toBe("the minimum is at 2.2\n");
+});
+
+const HANGING = `import drover, os, subprocess, time
+def hang():
+    with open("pids.new", "w") as file: print(os.getppid(), os.getpid(), subprocess.Popen(["sleep", "300"]).pid, file=file)
+    os.rename("pids.new", "pids")
+    time.sleep(300)
+if __name__ == "__main__":
+    with drover.Executor(launcher=os.environ.get("LAUNCHER")) as ex:
+        ex.submit(hang).result()
+`;
+
+for (const [it, signal, env] of [[test, "SIGKILL"], [test, "SIGINT"], [mpiTest, "SIGKILL", mpich(2).join(" ")]]) {
+  it(`nothing is left when the script gets ${signal}${env ? " with ranks" : ""}`, async () => {
+    const folder = await project({ "hang.py": HANGING });
+    const run = folder.python(["hang.py"], { env: { TMPDIR: folder.dir, LAUNCHER: env } });
+    await until(() => folder.has("pids"));
+    run.child.kill(signal);
+    await run;
+    await until(() => folder.read("pids").trim().split(" ").every((pid) => !liveProcess(Number(pid))));
+    await until(() => leftovers(folder).length === 0);
+  });
+}
+
+mpiTest("under a launcher only the first copy of the script goes on", async () => {
+  const script = "import drover\nwith drover.Executor(1) as ex: print(ex._max_workers, ex.submit(abs, -7).result())";
+  const folder = await project({ "ranks.py": script });
+  const { code, stdout, stderr } = await folder.run([...mpich(3), PYTHON, "-S", "ranks.py"]);
+  expect([code, stdout], stderr).toEqual([0, "3 7\n"]);
+});
+
+needs(PYTHON, NAMESPACES, "ip")("`join` and a second copy of the script work for an elastic run", async () => {
+  const folder = await project({
+    "meet.py": `import drover, glob, os, time
+def meet(n):
+    open(f"here{n}", "w").close()
+    while len(glob.glob("here*")) < 3: time.sleep(0.01)
+    return os.getppid()
+with drover.Executor(1, name="wide", elastic=True) as ex: print(len(set(ex.map(meet, range(3)))))
+`,
+  });
+  const line = `ip link set lo up; "$0" join wide -j 1 & joined=$!; ${PYTHON} -S meet.py & copy=$!
+    ${PYTHON} -S meet.py && wait $copy && wait $joined`;
+  const { code, stdout, stderr } = await folder.run(["unshare", "-n", "sh", "-c", line, `${ROOT}/dist/drover`]);
+  expect([code, stdout], stderr).toEqual([0, "3\n"]);
+
+  const alone = `ip link set lo up; exec "$0" join wide --idle-timeout 0.1s`;
+  const late = await folder.run(["unshare", "-n", "sh", "-c", alone, `${ROOT}/dist/drover`]);
+  expect([late.code, late.stderr]).toEqual([75, expect.stringContaining("no script has been running wide")]);
+});
+
+test("`init --python` keeps a file that is not its own", async () => {
+  const folder = scratch({ "drover.py": "mine" });
+  expect((await folder.drover(["init", "--python"])).code).toBe(2);
+  expect(folder.read("drover.py")).toBe("mine");
+});
+
+test("pip installs the module from the checkout, with no network", async () => {
+  const folder = scratch();
+  const installed = await folder.run([PYTHON, "-B", "-m", "pip", "install", "--no-index", "--target", "site", ROOT]);
+  expect(installed.code, installed.stderr).toBe(0);
+  expect(folder.has("site/drover/py.typed")).toBe(true);
+  const env = { PYTHONPATH: "site", PATH: `${ROOT}/dist` };
+  const script = "import drover; print(drover.Executor(1).submit(abs, -7).result())";
+  expect((await folder.run([PYTHON, "-S", "-c", script], { env })).stdout).toBe("7\n");
+});
