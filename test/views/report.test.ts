@@ -54,7 +54,7 @@ needs("chromium")("the page shows a live run, and the same run after a kill and 
   );
   expect(await page.locator("h2").allInnerTexts()).toEqual([
     ...["Cores in use", "Timeline by host", "Where the idle time went", "What to request next time"],
-    ...["Failures", "Durations by program", "Critical path", "Runs"],
+    ...["Failures", "Slowest tasks", "Durations by program", "Critical path", "Runs", "Tasks"],
   ]);
   expect(await page.locator("#timeline .bar").count()).toBe(8);
   expect(await page.locator("#timeline .bar.failed").count()).toBe(4);
@@ -67,7 +67,11 @@ needs("chromium")("ids, programs and stderr stay text on the page", async () => 
   const folder = scratch(AWKWARD);
   await folder.drover(["w.dag"]);
   const page = await open(folder);
-  expect(await page.locator("img, script").count()).toBe(0);
+  expect(await page.locator("img").count()).toBe(0);
+  // The page's own script and its data.
+  expect(await page.locator("script").count()).toBe(2);
+  const listed = await page.locator("#tasks td:first-child").allTextContents();
+  expect(listed.slice(0, -1)).toEqual(AWKWARD_IDS.slice(0, -1));
   const ids = await page.locator("summary b").allTextContents();
   expect(ids).toEqual(expect.arrayContaining(AWKWARD_IDS.slice(0, -1)));
   expect(await page.locator("pre").first().textContent()).toEndWith(STDERR);
@@ -83,7 +87,9 @@ needs("chromium")("a run with many tasks, hosts and programs makes a small page"
   }));
   const folder = pastRun(Array(250).fill({ cpus: 4 }), tasks);
   const page = await open(folder);
-  expect(statSync(folder.path("report.html")).size).toBeLessThan(1e6);
+  const tableData = (await page.textContent("#tasks script")).length;
+  expect(tableData / tasks.length).toBeLessThan(30);
+  expect(statSync(folder.path("report.html")).size - tableData).toBeLessThan(1e6);
   expect(await page.locator("*").count()).toBeLessThan(5000);
   expect(await page.textContent("#timeline")).toContain("n8 +7");
 });

@@ -38,6 +38,9 @@ export interface RunRecord {
   readonly doneEarlier: number;
   /** The requests of tasks that state none. */
   readonly defaults: { readonly cpus?: number; readonly memory?: number; readonly gpus?: number };
+  /** The sizes of its counted limits, and the patterns of `--only`. Each is absent if there are none. */
+  readonly limits?: Readonly<Record<string, number>>;
+  readonly only?: readonly string[];
   readonly jobId?: string;
   /** It is one coordinator's term of an elastic run. Its hosts come in `joined` frames, after the private ones. */
   readonly isElastic?: boolean;

@@ -145,6 +145,8 @@ export function recoverState(
     total: graph.size,
     doneEarlier: graph.countIn(State.done),
     defaults: graph.defaults,
+    ...graph.limits.size > 0 && { limits: Object.fromEntries(graph.limits) },
+    ...options.only?.length && { only: options.only },
     jobId: options.jobId,
     ...options.isElastic && { isElastic: true },
     hashesParents: true,

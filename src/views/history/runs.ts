@@ -13,7 +13,7 @@ import {
   type RunRecord,
   type StartRow,
 } from "../../engine/state/journal-records.ts";
-import { ElasticRoster, type Stay } from "./terms.ts";
+import { ElasticRoster, isTakeover, type Stay } from "./terms.ts";
 
 const SPANNED_HOSTS = 19;
 
@@ -27,6 +27,8 @@ export interface Run extends RunRecord {
   /** Absent while it is alive, and if it was killed. */
   summary: Summary | undefined;
   stoppedAt?: number;
+  /** For some time it waited for tasks to be added. */
+  isKeptOpen?: boolean;
   /** Only an elastic run has these. The stays go by the place of their host in `hosts`. */
   stays?: ReadonlyMap<number, Stay>;
   demand?: Demand;
@@ -58,7 +60,7 @@ function joinTerms(records: readonly RecordedRun[]): Pick<Runs, "runs" | "terms"
   const [runs, terms] = [new Array<Run>(), new Array<Runs["terms"][number]>()];
   let roster: ElasticRoster | undefined;
   for (const record of records) {
-    const earlier = record.isElastic && roster?.isContinuedBy(record) ? runs.pop() : undefined;
+    const earlier = roster && isTakeover(record) ? runs.pop() : undefined;
     if (!earlier) {
       roster?.dropAbsent();
       roster = record.isElastic ? new ElasticRoster() : undefined;
@@ -69,6 +71,7 @@ function joinTerms(records: readonly RecordedRun[]): Pick<Runs, "runs" | "terms"
       ...record,
       ...{ index: runs.length, start, isFresh, doneEarlier },
       ...roster && { hosts: roster.hosts, stays: roster.stays },
+      isKeptOpen: record.isKeptOpen || earlier?.isKeptOpen,
       hadShortage: record.hadShortage || earlier?.hadShortage,
     });
   }
@@ -95,6 +98,7 @@ export function readRuns(journal: string): Runs {
     [Frame.joined]: (change) => note(change.time)?.changes.push(change),
     [Frame.left]: (change) => note(change.time)?.changes.push(change),
     [Frame.demand]: (demand) => note(demand.time, { demand, ...demand.shortages.length > 0 && { hadShortage: true } }),
+    [Frame.keptOpen]: ({ time }) => note(time, { isKeptOpen: true }),
     [Frame.stop]: ({ time, reason }) => note(time, { stopReason: reason, stoppedAt: time }),
     [Frame.end]: ({ time, summary }) => note(time, { summary, stopReason: summary.stopReason ?? undefined }),
   };

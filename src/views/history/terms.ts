@@ -25,6 +25,11 @@ export interface Term {
   readonly stopReason: Parameters<typeof describeStop>[0] | undefined;
 }
 
+/** Whether its coordinator took over a run that was going on, as opposed to resuming one. */
+export function isTakeover({ changes }: Term): boolean {
+  return changes.some((change) => "host" in change && change.continues);
+}
+
 export class ElasticRoster {
   readonly hosts: HostRecord[] = [];
   /** By the host's place in `hosts`. Private hosts have none. */
@@ -34,10 +39,6 @@ export class ElasticRoster {
   /** Those of them that have not joined the latest term, with the start of the first term that they missed. */
   private readonly absentSince = new Map<string, number>();
   private last: Term | undefined;
-
-  isContinuedBy({ changes }: Term): boolean {
-    return changes.some((change) => "host" in change && this.present.has(processKey(change.process)));
-  }
 
   /** Returns, for each of the term's hosts, its place in `hosts`. */
   add(term: Term): number[] {

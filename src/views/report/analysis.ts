@@ -4,14 +4,23 @@ import type { History } from "../history/history.ts";
 import type { PastAttempt, Run } from "../history/runs.ts";
 import { Snapshot } from "../history/snapshot.ts";
 import { Axis } from "./axis.ts";
-import { type IdleTime, Occupancy } from "./idle.ts";
+import { explainIdleTime, type IdleTime } from "./idle.ts";
 import { type Program, ProgramTable } from "./programs.ts";
+import { hasFailed, isCutOff, RunTally } from "./run-tally.ts";
 import { sum } from "./series.ts";
-import { type PathStep, TaskTimes } from "./task-times.ts";
+import { longestChain, type PathStep, TaskTimes } from "./task-times.ts";
 import { Timeline } from "./timeline.ts";
+import { TaskLoad, Waits } from "./waits.ts";
 
 const FAILURES_SHOWN = 50;
 const ALIKE_SHOWN = 10;
+
+/** The failed attempts that are not the reason why a task stands as failed: those of earlier tries and runs. */
+export interface EarlierFailures {
+  count: number;
+  /** The latest ones, oldest first. */
+  readonly examples: { attempt: PastAttempt; task: number; run: Run }[];
+}
 
 /** Amounts of work are in core-seconds. */
 export interface Analysis {
@@ -20,17 +29,24 @@ export interface Analysis {
   readonly axis: Axis;
   readonly programs: Program[];
   readonly timeline: Timeline;
+  readonly times: TaskTimes;
+  /** By task, how long it was ready before its last attempt began. */
+  readonly waited: Float32Array;
   readonly criticalPath: PathStep[];
   readonly criticalSeconds: number;
   readonly failures: Failures;
+  readonly earlierFailures: EarlierFailures;
   readonly allocated: number;
   readonly busy: number;
+  /** The part of `busy` that is of the last run that had anything to do. */
+  readonly latestBusy: number;
   /** The part of `busy` that went to attempts that failed or were cut off. */
   readonly wasted: number;
   readonly idle: IdleTime;
   /** Attempts that took none of the allocation's cores, as on a site. */
   readonly outside: number;
-  programOf(task: number): Program;
+  /** Undefined if no attempt has run the task's program. */
+  programOf(task: number): Program | undefined;
 }
 
 /** An MPI task that spans hosts takes each of them whole. */
@@ -39,28 +55,32 @@ function partsByHost(attempt: PastAttempt, run: Run): PastAttempt[] {
 }
 
 export function analyse(history: History): Analysis {
-  const programs = new ProgramTable();
-  const snapshot = new Snapshot(history, (attempt, task) => {
+  const { graph } = history;
+  const [programs, tallies] = [new ProgramTable(), history.runs.map((run) => new RunTally(run))];
+  const snapshot = new Snapshot(history, (attempt, task, run) => {
+    tallies[run.index]!.note(attempt);
     if (attempt.host < 0) return;
-    // The ranks of an MPI task are not drover's children, so their CPU time is not counted.
-    const isMpi = attempt.cpus > 1 && history.graph.requestOf(task).maySpanHosts;
-    programs.of(attempt.program).note(attempt, attempt.cpuSeconds > 0 && !isMpi);
+    // The ranks of an MPI task are not drover's children, so what they use is not measured.
+    const isMpi = attempt.cpus > 1 && graph.requestOf(task).maySpanHosts;
+    programs.of(attempt.program).note(attempt, run, !isMpi);
   });
-  const ranked = programs.rank();
-  const axis = new Axis(history.runs);
-  const [times, occupancy] = [new TaskTimes(snapshot), new Occupancy(axis)];
+  const { size } = history, ranked = programs.rank(), axis = new Axis(tallies);
+  const [times, waits, held] = [new TaskTimes(size), new Waits(snapshot, axis), new TaskLoad(axis.span)];
   const timeline = new Timeline(axis, sum(ranked, (program) => program.attempts));
-  const { size } = history;
+  const earlierFailures: EarlierFailures = { count: 0, examples: [] };
   const taskPrograms = new Array<Program>(size);
-  let [wasted, outside, latestEnd] = [0, 0, 0];
+  let [busy, latestBusy, wasted, outside] = [0, 0, 0, 0];
   history.eachAttempt((attempt, task, run) => {
     const from = axis.startOf(attempt, run);
     const to = axis.endOf(attempt, run);
-    latestEnd = Math.max(latestEnd, to);
     if (task < size) {
-      times.ends[task] = to;
-      times.seconds[task] = to - from;
-      times.cpus[task] = attempt.cpus;
+      times.note(attempt, task, run, to - from);
+      waits.note(attempt, task, run, from, to);
+    }
+    const isCurrent = attempt.isFinalFailure && run === history.lastRun && snapshot.stateOf(task) === "failed";
+    if (attempt.outcome !== "done" && hasFailed(attempt) && !isCurrent) {
+      earlierFailures.count++;
+      if (earlierFailures.examples.push({ attempt, task, run }) > FAILURES_SHOWN) earlierFailures.examples.shift();
     }
     if (attempt.host < 0) return;
     const program = programs.of(attempt.program);
@@ -68,23 +88,22 @@ export function analyse(history: History): Analysis {
     const parts = partsByHost(attempt, run);
     for (const part of parts) timeline.note({ attempt: part, task, from, to, colour: program.colour }, run);
     if (run.hosts[attempt.host]?.isPrivate) return void outside++;
-    for (const part of parts) occupancy.note(part, run, from, to);
-    if (attempt.outcome !== "done" && attempt.outcome !== "running") {
-      wasted += sum(parts, (part) => part.cpus) * (to - from);
-    }
-  }, (task) => {
-    if (Number.isNaN(times.declared[task])) times.declared[task] = latestEnd;
-  });
-  times.addDemand(occupancy.demand, axis.span);
-  const criticalPath = times.criticalPath();
+    parts.forEach((part, at) => held.add(from, to, part, at === 0 ? graph.requestOf(task).uses : undefined));
+    const coreSeconds = sum(parts, (part) => part.cpus) * (to - from);
+    busy += coreSeconds;
+    if (run === axis.latest.run) latestBusy += coreSeconds;
+    if (attempt.outcome !== "done" && (hasFailed(attempt) || isCutOff(attempt))) wasted += coreSeconds;
+  }, (task) => waits.noteAdded(task));
+  waits.finish();
+  const criticalPath = longestChain(history, times.seconds);
   return {
-    ...{ history, snapshot, axis, timeline, criticalPath, wasted, outside },
+    ...{ history, snapshot, axis, timeline, times, criticalPath, earlierFailures, busy, latestBusy, wasted, outside },
     programs: ranked,
+    waited: waits.waited,
     criticalSeconds: sum(criticalPath, (step) => step.seconds),
     failures: readFailures(snapshot, FAILURES_SHOWN, ALIKE_SHOWN),
-    allocated: sum(axis.stretches, ({ cpus, from, to }) => cpus * (to - from)),
-    busy: occupancy.busyCoreSeconds,
-    idle: occupancy.explain(),
-    programOf: (task) => taskPrograms[task]!,
+    allocated: axis.coreSeconds,
+    idle: explainIdleTime(history, axis, held, waits),
+    programOf: (task) => taskPrograms[task] ?? programs.find(history.programOf(task)),
   };
 }

@@ -3,7 +3,8 @@ import { stringify } from "csv-stringify/sync";
 import type { History } from "../history/history.ts";
 import { ATTEMPT_FIELDS, attemptFields } from "../history/attempt-fields.ts";
 import { hostNameOf, programName } from "../history/runs.ts";
-import { advise } from "./advice.ts";
+import { advise } from "./advice/advice.ts";
+import { hintText } from "./advice/hint.ts";
 import type { Analysis } from "./analysis.ts";
 
 export type Write = (text: string) => void;
@@ -62,13 +63,13 @@ export function analysisJson(analysis: Analysis): object {
     runs: history.runs.length,
     seconds: axis.span,
     utilization: Math.min(1, busy / allocated || 0),
-    coreSeconds: { allocated, busy, wasted, idle },
+    coreSeconds: { allocated, busy, wasted, idle: idle.coreSeconds },
     criticalPath: { seconds: criticalSeconds, tasks: criticalPath.map(({ task }) => history.graph.id(task)) },
     programs: analysis.programs.map((program) => {
       const { name, attempts, done, failures, coreSeconds, cpus, memory, cpusUsed = null, peakMemory = null } = program;
       const seconds = program.durations() ?? null;
       return { name, attempts, done, failures, coreSeconds, seconds, cpus, cpusUsed, memory, peakMemory };
     }),
-    advice: advise(analysis),
+    advice: advise(analysis).map(hintText),
   };
 }

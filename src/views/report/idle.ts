@@ -1,101 +1,188 @@
-// Why cores stood idle. Each moment's idle cores go to the first cause that accounts for them.
-import { allocatedHosts, type PastAttempt, type Run } from "../history/runs.ts";
+// Why cores stood idle. The run is cut into slices, and a slice's idle cores go to a cause only on evidence for it.
+// What has none is counted as unexplained, and leads to no advice.
 import type { HostRecord } from "../../engine/state/journal-records.ts";
-import type { Axis } from "./axis.ts";
-import { Series, sum } from "./series.ts";
+import type { History } from "../history/history.ts";
+import type { Axis, Stretch } from "./axis.ts";
+import { sum } from "./series.ts";
+import { BINS, type Size, type TaskLoad, type Waits } from "./waits.ts";
 
-const BINS = 4000;
 /** A tolerance for rounding errors, so that 3.999 tasks to a host count as 4. */
-const FIT_SLACK = 0.01;
+const SLACK = 0.01;
 
-type Limit = "slots" | "memory" | "gpus" | "fit";
-export type IdleCause = "startUp" | "dependencies" | "tail" | Limit | "handOver";
-/** Core-seconds. */
-export type IdleTime = Record<IdleCause, number>;
+const IDLE_CAUSES = [
+  ...["startUp", "dependencies", "tail", "slots", "memory", "gpus", "fit", "handOver"],
+  ...["limits", "retries", "blocked", "stopped", "noWork", "noHost", "badHosts", "unexplained"],
+] as const;
+export type IdleCause = typeof IDLE_CAUSES[number];
 
-interface Size {
-  readonly cpus: number;
-  readonly memory: number;
-  readonly gpus: number;
+export interface IdleTime {
+  readonly coreSeconds: Record<IdleCause, number>;
+  /** The part of `fit` for which the tasks' size does not divide a host's cores. */
+  remainders: number;
+  /** The part of `limits` for each counted limit. */
+  readonly byLimit: Map<string, number>;
 }
 
-/** The resource that lets the fewest tasks of this size run, and how many that is. */
-function tightestLimit(hosts: readonly HostRecord[], size: Size): [Limit, number] {
-  const fitting = (key: keyof Size): number =>
-    size[key] > 1e-6 ? sum(hosts, (host) => Math.floor(host[key] / size[key] + FIT_SLACK)) : Infinity;
-  // Tasks of mixed sizes, or ones that span hosts, are packed better than their mean suggests.
-  const isUniform = Math.abs(size.cpus - Math.round(size.cpus)) < FIT_SLACK && fitting("cpus") > 0;
-  const limits: [Limit, number][] = [
-    ["fit", isUniform ? fitting("cpus") : sum(hosts, (host) => host.cpus) / size.cpus],
-    ["slots", sum(hosts, (host) => host.slots)],
-    ["memory", fitting("memory")],
-    ["gpus", fitting("gpus")],
+/** What keeps queued tasks from starting, and how many more of them it has room for. */
+interface Bottleneck {
+  readonly cause: IdleCause;
+  readonly room: number;
+  readonly limit?: string;
+  readonly isRemainder?: boolean;
+}
+
+/** Some tasks in one slice: their mean number, and the sums of their requests. */
+type Sample = Size & { tasks: number; uses: Map<string, { tasks: number; amount: number }> };
+
+function samplesOf({ series, uses }: TaskLoad): Sample[] {
+  const [cpus, memory, gpus] = [series.cpus.means(), series.memory.means(), series.gpus.means()];
+  const used = Array.from(uses, ([name, { tasks, amount }]) => [name, tasks.means(), amount.means()] as const);
+  return series.tasks.means().map((tasks, bin) => ({
+    ...{ tasks, cpus: cpus[bin]!, memory: memory[bin]!, gpus: gpus[bin]! },
+    uses: new Map(used.map(([name, tasks, amount]) => [name, { tasks: tasks[bin]!, amount: amount[bin]! }])),
+  }));
+}
+
+/** What each resource has room for. Cores come first, so that another is blamed only if it is the tighter. */
+function bottlenecks(hosts: readonly HostRecord[], held: Sample, queued: Sample): Bottleneck[] {
+  const roomIn = (key: keyof Size): number => {
+    const each = queued[key] / queued.tasks;
+    if (each < 1e-6) return Infinity;
+    const whole = sum(hosts, (host) => Math.floor(host[key] / each + SLACK));
+    // Tasks of mixed sizes, or ones that span hosts, are packed better than their mean suggests.
+    const isUniform = key !== "cpus" || (Math.abs(each - Math.round(each)) < SLACK && whole > 0);
+    return (isUniform ? whole : sum(hosts, (host) => host[key]) / each) - held[key] / each;
+  };
+  const isRemainder = Math.abs(queued.cpus / queued.tasks - held.cpus / held.tasks) < SLACK;
+  return [
+    { cause: "fit", room: roomIn("cpus"), isRemainder },
+    { cause: "slots", room: sum(hosts, (host) => host.slots) - held.tasks },
+    { cause: "memory", room: roomIn("memory") },
+    { cause: "gpus", room: roomIn("gpus") },
   ];
-  return limits.reduce((tightest, limit) => limit[1] < tightest[1] ? limit : tightest);
 }
 
-export class Occupancy {
-  /** The CPUs of the tasks that were running or free to run. */
-  readonly demand: Series;
-  busyCoreSeconds = 0;
-  private readonly held: Record<keyof Size | "tasks", Series>;
-  private readonly starts: { first: number; last: number; count: number }[];
+class Explanation {
+  readonly idle: IdleTime;
+  private readonly held: Sample[];
+  private readonly queued: Sample[];
+  private readonly wide: Sample[];
+  private readonly retrying: number[];
+  private readonly blocked: number[];
+  private readonly delayed: number[];
+  /** The bottleneck when tasks were last queued, and the cores that it kept idle. */
+  private lastBottleneck: { bottleneck: Bottleneck; cores: number } | undefined;
+  /** The idle cores of the current slice that have no cause yet. */
+  private left = 0;
 
-  constructor(private readonly axis: Axis) {
-    const series = (): Series => new Series(BINS, axis.span);
-    this.demand = series();
-    this.held = { tasks: series(), cpus: series(), memory: series(), gpus: series() };
-    this.starts = axis.stretches.map(({ from, to }) => ({ first: to, last: from, count: 0 }));
-  }
-
-  note(attempt: PastAttempt, run: Run, from: number, to: number): void {
-    const { held } = this;
-    held.tasks.add(from, to, 1);
-    held.cpus.add(from, to, attempt.cpus);
-    held.memory.add(from, to, attempt.memory);
-    held.gpus.add(from, to, attempt.gpus);
-    this.busyCoreSeconds += attempt.cpus * (to - from);
-    const starts = this.starts[run.index]!;
-    starts.first = Math.min(starts.first, from);
-    starts.last = Math.max(starts.last, from);
-    starts.count++;
-  }
-
-  explain(): IdleTime {
-    const idle = { startUp: 0, dependencies: 0, tail: 0, slots: 0, memory: 0, gpus: 0, fit: 0, handOver: 0 };
-    const { axis, held } = this;
-    const [tasks, cpus, memory, gpus, demand] = [held.tasks, held.cpus, held.memory, held.gpus, this.demand]
-      .map((series) => series.means()) as [number[], number[], number[], number[], number[]];
-    const width = axis.span / BINS;
+  constructor(private readonly history: History, private readonly axis: Axis, held: TaskLoad, waits: Waits) {
+    const coreSeconds = Object.fromEntries(IDLE_CAUSES.map((cause) => [cause, 0])) as IdleTime["coreSeconds"];
+    this.idle = { coreSeconds, remainders: 0, byLimit: new Map() };
+    [this.held, this.queued, this.wide] = [samplesOf(held), samplesOf(waits.queued), samplesOf(waits.wide)];
+    [this.retrying, this.blocked, this.delayed] = [
+      waits.retrying.means(),
+      waits.blocked.means(),
+      waits.delayed.means(),
+    ];
+    const capacity = axis.capacity(BINS);
+    let [previous, dropped]: [Stretch | undefined, Map<number, number>] = [undefined, new Map()];
     for (let bin = 0; bin < BINS; bin++) {
-      const time = (bin + 0.5) * width;
-      const { run, cpus: capacity } = axis.stretchAt(time);
-      const { first, last } = this.starts[run.index]!;
-      let left = Math.max(0, capacity - cpus[bin]!);
-      const blame = (cause: IdleCause, cores: number): void => {
-        const share = Math.max(0, Math.min(cores, left));
-        idle[cause] += share * width;
-        left -= share;
-      };
-      if (time < first) blame("startUp", left);
-      // Nothing more is started once a run is stopping, whatever is ready.
-      if (time > last && run.stopReason && tasks[bin]! < FIT_SLACK) blame("tail", left);
-      blame(time > last && run.summary ? "tail" : "dependencies", capacity - demand[bin]!);
-      if (left === 0) continue;
-      const count = tasks[bin]!;
-      if (count > FIT_SLACK) {
-        const size = { cpus: cpus[bin]! / count, memory: memory[bin]! / count, gpus: gpus[bin]! / count };
-        const [limit, most] = tightestLimit(allocatedHosts(run), size);
-        blame(limit, left - Math.max(0, most - count) * size.cpus);
+      const time = (bin + 0.5) * axis.span / BINS, stretch = axis.stretchAt(time);
+      if (stretch !== previous) {
+        [previous, dropped, this.lastBottleneck] = [stretch, stretch.tally.droppedHosts, undefined];
       }
-      blame(this.isBrisk(run) ? "handOver" : "fit", left);
+      this.left = Math.max(0, capacity[bin]! - this.held[bin]!.cpus);
+      this.explainSlice(bin, time, stretch, dropped);
     }
-    return idle;
   }
 
-  /** Whether tasks changed so often that the moments between them can add up. */
-  private isBrisk(run: Run): boolean {
-    const { cpus, from, to } = this.axis.stretches[run.index]!;
-    return cpus * (to - from) / this.starts[run.index]!.count < 1;
+  private blame(cause: IdleCause, cores: number = Infinity): number {
+    const share = Math.max(0, Math.min(cores, this.left));
+    this.idle.coreSeconds[cause] += share * this.axis.span / BINS;
+    this.left -= share;
+    return share;
   }
+
+  private blameBottleneck({ cause, limit, isRemainder }: Bottleneck, cores: number): number {
+    const { idle } = this, share = this.blame(cause, cores), coreSeconds = share * this.axis.span / BINS;
+    if (isRemainder) idle.remainders += coreSeconds;
+    if (limit !== undefined) idle.byLimit.set(limit, (idle.byLimit.get(limit) ?? 0) + coreSeconds);
+    return share;
+  }
+
+  private explainSlice(bin: number, time: number, stretch: Stretch, dropped: ReadonlyMap<number, number>): void {
+    const { run, tally, presences } = stretch, date = run.start + time - stretch.from;
+    if (date > (tally.stoppedAt ?? Infinity)) return void this.blame("stopped");
+    const queuedShare = Math.min(1, this.queued[bin]!.tasks);
+    const wasWaiting = queuedShare > SLACK ? run.hadShortage || run.summary?.deferred : run.isKeptOpen;
+    if (date < tally.firstStart && !wasWaiting) return void this.blame("startUp");
+    const unqueued = this.left * (1 - queuedShare);
+    if (queuedShare > SLACK) {
+      this.left -= unqueued;
+      const present = presences.filter(({ from, to }) => from <= time && time < to);
+      const usable = present.filter(({ place }) => date < (dropped.get(place) ?? Infinity));
+      this.blame("badHosts", sum(present, ({ host }) => host.cpus) - sum(usable, ({ host }) => host.cpus));
+      this.explainQueue(bin, stretch, usable.map(({ host }) => host));
+      this.left = unqueued;
+    }
+    this.explainEmptyQueue(bin, date, stretch);
+  }
+
+  private explainQueue(bin: number, { run, tally, from, to, cpus }: Stretch, hosts: readonly HostRecord[]): void {
+    const [held, queued, wide] = [this.held[bin]!, this.queued[bin]!, this.wide[bin]!];
+    const fits = (host: HostRecord): boolean =>
+      (["cpus", "memory", "gpus"] as const).every((key) => host[key] + SLACK >= queued[key] / queued.tasks);
+    if (run.hadShortage && !hosts.some(fits)) return void this.blame("noHost");
+
+    const all = bottlenecks(hosts, held, queued);
+    for (const [limit, { tasks, amount }] of queued.uses) {
+      const [size, each] = [run.limits?.[limit] ?? this.history.graph.limits.get(limit), amount / tasks];
+      if (size === undefined || tasks < SLACK) continue;
+      all.push({
+        cause: "limits",
+        limit,
+        room: Math.floor(size / each + SLACK) - (held.uses.get(limit)?.amount ?? 0) / each,
+      });
+    }
+    // Where tasks change many times within a slice, room for half a task is room for a whole one half of the time.
+    const isBrisk = cpus * (to - from) < tally.attempts;
+    const roomOf = ({ room }: Bottleneck): number => Math.max(0, isBrisk ? room : Math.floor(room + SLACK));
+    const bottleneck = all.reduce((tightest, other) => roomOf(other) < roomOf(tightest) ? other : tightest);
+    const isBinding = isBrisk || roomOf(bottleneck) === 0;
+    const cores = isBinding ? this.left - roomOf(bottleneck) * queued.cpus / queued.tasks : 0;
+    const blamed = this.blameBottleneck(bottleneck, cores);
+    if (queued.tasks > 1 - SLACK) this.lastBottleneck = { bottleneck, cores: blamed };
+
+    // There was room in all, but perhaps on no one host.
+    const lacks = (key: keyof Size, tasks: Sample): boolean =>
+      tasks.tasks > SLACK &&
+      tasks[key] / tasks.tasks > (sum(hosts, (host) => host[key]) - held[key]) / hosts.length + SLACK;
+    if (isBrisk) this.blame("handOver");
+    else if (run.summary?.deferred) this.blame("stopped");
+    else if (lacks("gpus", queued)) this.blame("gpus");
+    else if (lacks("memory", queued)) this.blame("memory");
+    else if (lacks("cpus", wide)) this.blame("fit");
+    // The journal does not have the time at which a task was added, so it may only seem to have been queued.
+    else this.blame(run.isKeptOpen ? "noWork" : "unexplained");
+  }
+
+  private explainEmptyQueue(bin: number, date: number, { run, tally }: Stretch): void {
+    const [running, retrying] = [this.held[bin]!.tasks, this.retrying[bin]!];
+    // The last tasks of a queue would be over by now, but for the bottleneck that delayed them.
+    if (this.lastBottleneck && this.delayed[bin]! > SLACK) {
+      this.blameBottleneck(this.lastBottleneck.bottleneck, this.lastBottleneck.cores);
+    }
+    this.blame("blocked", this.blocked[bin]!);
+    if (retrying > SLACK) this.blame("retries", this.left * retrying / (retrying + running));
+    if (run.isKeptOpen && (running < SLACK || date < tally.lastStart)) this.blame("noWork");
+    const leftTasksWaiting = !run.summary || run.stopReason || run.summary.blocked > 0;
+    const hasParents = this.history.graph.edgeCount > 0;
+    if (date > tally.lastStart) this.blame(hasParents && leftTasksWaiting ? "dependencies" : "tail");
+    else this.blame(hasParents || this.history.isTypeScript ? "dependencies" : "unexplained");
+  }
+}
+
+/** `held` has the attempts that ran on the allocation's cores. */
+export function explainIdleTime(history: History, axis: Axis, held: TaskLoad, waits: Waits): IdleTime {
+  return new Explanation(history, axis, held, waits).idle;
 }

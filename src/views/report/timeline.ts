@@ -1,13 +1,14 @@
 // What ran where and when: every attempt of a small run, and the load of each host for any run.
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
-import type { Axis } from "./axis.ts";
+import { type Axis, type HostSpan, peakCpus } from "./axis.ts";
+import { hasFailed } from "./run-tally.ts";
 import { COLOURS } from "./programs.ts";
 import { Series, sum } from "./series.ts";
 
 const MOST_BARS = 3000;
 const MOST_CORES_WITH_BARS = 512;
 const MOST_ROWS = 32;
-const TOTAL_BINS = 500;
+export const TOTAL_BINS = 500;
 const ROW_BINS = 250;
 
 export interface Bar {
@@ -40,14 +41,12 @@ export interface Row {
   readonly names: string[];
   /** Undefined for what lies outside the allocation. */
   readonly cpus: number | undefined;
+  /** When its hosts were there. */
+  readonly presences: readonly HostSpan[];
   readonly load: Load;
   readonly bars: Bar[];
   /** The times of failures, in as many steps as the load has. */
   readonly failures: Set<number>;
-}
-
-export function hasFailed({ outcome }: PastAttempt): boolean {
-  return outcome !== "done" && outcome !== "running" && outcome !== "interrupted";
 }
 
 export class Timeline {
@@ -58,17 +57,18 @@ export class Timeline {
 
   constructor(private readonly axis: Axis, attempts: number) {
     this.total = new Load(TOTAL_BINS, axis.span);
-    const all = axis.stretches.flatMap(({ run }) => run.hosts).sort((left, right) => left.cpus - right.cpus);
-    const hosts = [...new Map(all.map((host) => [host.name, host])).values()]
-      .sort((left, right) => left.name.localeCompare(right.name, "en", { numeric: true }));
-    const allocated = hosts.filter((host) => !host.isPrivate);
-    const perRow = Math.ceil(allocated.length / MOST_ROWS);
-    for (let at = 0; at < allocated.length; at += perRow) {
-      const group = allocated.slice(at, at + perRow);
-      this.addRow(group.map((host) => host.name), sum(group, (host) => host.cpus));
+    const byName = (left: string, right: string): number => left.localeCompare(right, "en", { numeric: true });
+    const allocated = Map.groupBy(axis.worked.flatMap(({ presences }) => presences), ({ host }) => host.name);
+    const names = [...allocated.keys()].sort(byName);
+    const perRow = Math.ceil(names.length / MOST_ROWS);
+    for (let at = 0; at < names.length; at += perRow) {
+      const group = names.slice(at, at + perRow), presences = group.flatMap((name) => allocated.get(name)!);
+      this.addRow(group, Math.max(1, peakCpus(presences)), presences);
     }
-    for (const host of hosts) if (host.isPrivate) this.addRow([host.name], undefined);
-    this.hasBars = attempts <= MOST_BARS && perRow <= 1 && sum(allocated, (host) => host.cpus) <= MOST_CORES_WITH_BARS;
+    const others = axis.worked.flatMap(({ run }) => run.hosts.flatMap((host) => host.isPrivate ? host.name : []));
+    for (const name of [...new Set(others)].sort(byName)) if (!allocated.has(name)) this.addRow([name], undefined, []);
+    const cpus = sum(this.rows, (row) => row.cpus ?? 0);
+    this.hasBars = attempts <= MOST_BARS && perRow <= 1 && cpus <= MOST_CORES_WITH_BARS;
   }
 
   note(bar: Bar, run: Run): void {
@@ -81,8 +81,15 @@ export class Timeline {
     if (hasFailed(bar.attempt)) row.failures.add(Math.round(bar.to / span * ROW_BINS) / ROW_BINS * span);
   }
 
-  private addRow(names: string[], cpus: number | undefined): void {
-    const row = { names, cpus, load: new Load(ROW_BINS, this.axis.span), bars: [], failures: new Set<number>() };
+  private addRow(names: string[], cpus: number | undefined, presences: readonly HostSpan[]): void {
+    const row = {
+      names,
+      cpus,
+      presences,
+      load: new Load(ROW_BINS, this.axis.span),
+      bars: [],
+      failures: new Set<number>(),
+    };
     this.rows.push(row);
     for (const name of names) this.rowOfHost.set(name, row);
   }

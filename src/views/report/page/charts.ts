@@ -4,7 +4,8 @@ import { shorten } from "../../../engine/coordinator/wording.ts";
 import { describeAttempt } from "../../history/phrases.ts";
 import type { Analysis } from "../analysis.ts";
 import type { Axis } from "../axis.ts";
-import { type Bar, hasFailed, type Row } from "../timeline.ts";
+import { hasFailed, isCutOff } from "../run-tally.ts";
+import { type Bar, type Row, TOTAL_BINS } from "../timeline.ts";
 import { type Markup, markup } from "./markup.ts";
 
 const [WIDTH, LEFT, RIGHT, TOP, BOTTOM] = [1100, 96, 14, 18, 24];
@@ -37,7 +38,7 @@ function chart(axis: Axis, height: number, title: string, body: Markup[]): Marku
       TOP + height + 17
     }" class="middle">${label}</text>`;
   });
-  const resumes = axis.stretches.slice(1).map(({ from, to, run }) => {
+  const resumes = axis.worked.slice(1).map(({ from, to, run }) => {
     const [x, hasRoom] = [xOf(axis, from), xOf(axis, to) - xOf(axis, from) > 40];
     const label = hasRoom && markup`<text x="${x + 4}" y="${TOP - 6}">run ${run.index + 1}</text>`;
     return markup`<path class="resume" d="M${x} ${TOP - 14}v${height + 14}"/>${label}`;
@@ -47,27 +48,33 @@ function chart(axis: Axis, height: number, title: string, body: Markup[]): Marku
   }" role="img" aria-label="${title}">${body}${ticks}${resumes}</svg>`;
 }
 
+/** The area between the line `base` and a share of `height` in each slice. */
+function area(shares: number[], base: number, height: number): string {
+  let [path, level] = [`M${LEFT} ${base.toFixed(1)}`, ""];
+  shares.forEach((share, bin) => {
+    const y = (base - height * Math.min(1, share)).toFixed(1);
+    if (y !== level) path += `H${(LEFT + PLOT_WIDTH * bin / shares.length).toFixed(1)}V${level = y}`;
+  });
+  return `${path}H${LEFT + PLOT_WIDTH}V${base}Z`;
+}
+
 /** Layers stacked on the line `base`, painted from the top one down so that no seams show. */
 function stack(layers: number[][], base: number, height: number, most: number): Markup[] {
   const tops = layers[0]!.map(() => 0);
   return layers.flatMap((layer, colour) => {
     if (layer.every((cores) => cores < 1e-9)) return [];
-    let [path, level] = [`M${LEFT} ${base.toFixed(1)}`, ""];
-    layer.forEach((cores, bin) => {
-      const y = (base - height * Math.min(1, (tops[bin]! += cores) / most)).toFixed(1);
-      if (y !== level) path += `H${(LEFT + PLOT_WIDTH * bin / layer.length).toFixed(1)}V${level = y}`;
-    });
-    return markup`<path class="c${colour}" d="${path}H${LEFT + PLOT_WIDTH}V${base}Z"/>`;
+    return markup`<path class="c${colour}" d="${
+      area(layer.map((cores, bin) => (tops[bin]! += cores) / most), base, height)
+    }"/>`;
   }).reverse();
 }
 
 export function coresChart({ axis, timeline }: Analysis): Markup {
-  const most = Math.max(1, ...axis.stretches.map(({ cpus }) => cpus));
+  const most = Math.max(1, ...axis.worked.map(({ cpus }) => cpus));
   const base = TOP + CORES_HEIGHT;
-  const room = axis.stretches.map(({ from, to, cpus }) => {
-    const [x, height] = [xOf(axis, from), CORES_HEIGHT * cpus / most];
-    return markup`<rect class="room" x="${x}" y="${base - height}" width="${xOf(axis, to) - x}" height="${height}"/>`;
-  });
+  const room = markup`<path class="room" d="${
+    area(axis.capacity(TOTAL_BINS).map((cpus) => cpus / most), base, CORES_HEIGHT)
+  }"/>`;
   const scale = [0, 0.25, 0.5, 0.75, 1].filter((share) => Number.isInteger(share * most)).map((share) => {
     const [y, label] = [base - share * CORES_HEIGHT, share === 1 ? counted(most, "core") : formatCount(share * most)];
     return markup`<path class="tick" d="M${LEFT} ${y}h-4"/><text x="${LEFT - 8}" y="${
@@ -75,7 +82,7 @@ export function coresChart({ axis, timeline }: Analysis): Markup {
     }" class="end">${label}</text>`;
   });
   const layers = stack(timeline.total.means(), base, CORES_HEIGHT, most);
-  return chart(axis, CORES_HEIGHT, "Cores in use over time", [...room, ...layers, ...scale]);
+  return chart(axis, CORES_HEIGHT, "Cores in use over time", [room, ...layers, ...scale]);
 }
 
 /** Lanes stand for cores. A task gets neighbouring ones if there are any, else it is drawn in pieces. */
@@ -110,9 +117,7 @@ function barRows({ axis, timeline: { rows }, criticalPath }: Analysis): RowPictu
         ({ bar, lane, count }) => {
           const { attempt, from, to, task } = bar;
           const isCritical = critical.has(task) && attempt.outcome === "done";
-          const kind = `bar ${hasFailed(attempt) ? "failed" : `c${bar.colour}`}${
-            attempt.outcome === "interrupted" ? " cut" : ""
-          }`;
+          const kind = `bar ${hasFailed(attempt) ? "failed" : `c${bar.colour}`}${isCutOff(attempt) ? " cut" : ""}`;
           const [x, width] = [xOf(axis, from), Math.max(1, xOf(axis, to) - xOf(axis, from))];
           const box = markup`x="${x}" y="${top + height * lane / lanes}" width="${width}" height="${
             height * count / lanes
@@ -144,6 +149,16 @@ function stripRows({ axis, timeline: { rows } }: Analysis): RowPicture[] {
   }));
 }
 
+/** The background of a row, which is there only while one of its hosts is. */
+function rowRoom(axis: Axis, { presences, cpus }: Row, top: number, height: number): Markup {
+  const spans = cpus === undefined ? [{ from: 0, to: axis.span }] : presences;
+  const boxes = spans.map(({ from, to }) => {
+    const [left, right] = [xOf(axis, from).toFixed(0), xOf(axis, to).toFixed(0)];
+    return `M${left} ${top.toFixed(1)}H${right}v${height.toFixed(1)}H${left}Z`;
+  });
+  return markup`<path class="room" d="${[...new Set(boxes)].join("")}"/>`;
+}
+
 export function timelineChart(analysis: Analysis): Markup {
   const { axis, timeline } = analysis;
   let next = TOP;
@@ -152,7 +167,7 @@ export function timelineChart(analysis: Analysis): Markup {
     next += height + ROW_GAP;
     const others = names.length > 1 ? ` +${names.length - 1}` : "";
     const label = shorten(names[0]!.replace(/(?<=[a-z].*)\..*/i, ""), LONGEST_HOST_LABEL - others.length) + others;
-    return markup`<rect class="room" x="${LEFT}" y="${top}" width="${PLOT_WIDTH}" height="${height}"/>
+    return markup`${rowRoom(axis, timeline.rows[at]!, top, height)}
 <text x="${LEFT - 8}" y="${top + height / 2 + 4}" class="end">${label}<title>${names.join(" ")}</title></text>${
       draw(top)
     }`;

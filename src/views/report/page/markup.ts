@@ -1,4 +1,6 @@
 // HTML and SVG from templates. Whatever is put into one is text, unless it came from a template itself.
+import { shellJoin } from "../../../base/shell.ts";
+import type { History } from "../../history/history.ts";
 
 export class Markup {
   constructor(readonly source: string) {}
@@ -15,4 +17,9 @@ function render(content: Content): string {
 
 export function markup(parts: TemplateStringsArray, ...contents: Content[]): Markup {
   return new Markup(parts.map((part, at) => part + render(contents[at])).join(""));
+}
+
+/** A drover command about this workflow, as it would be typed. */
+export function commandLine(command: string, { subject }: History, ...words: string[]): Markup {
+  return markup`<code>${shellJoin(["drover", command, subject.name, ...words])}</code>`;
 }

@@ -1,25 +1,33 @@
-// The report as one HTML page. It has no script and names no other file, and its policy forbids both.
+// The report as one HTML page. Its policy forbids any request, and any script but its own.
+import { createHash } from "node:crypto";
 import { formatTime } from "../../../base/time-of-day.ts";
 import { counted, formatCount, formatDuration } from "../../../base/units.ts";
 import { describeRunState } from "../../history/phrases.ts";
-import { allocatedHosts } from "../../history/runs.ts";
-import { advise, formatCoreTime, formatShare, idleReasons } from "../advice.ts";
+import { advise } from "../advice/advice.ts";
 import type { Analysis } from "../analysis.ts";
 import { COLOURS } from "../programs.ts";
+import { formatCoreTime, formatShare, idleReasons } from "../wording.ts";
+import { failureList } from "./failures.ts";
 import { coresChart, timelineChart } from "./charts.ts";
-import { type Markup, markup } from "./markup.ts";
+import { Markup, markup } from "./markup.ts";
 import { STYLE } from "./style.ts";
-import { criticalPathTable, failureList, programLabel, programTable, runTable } from "./tables.ts";
+import { criticalPathTable, hostTable, programLabel, programTable, runTable, slowestTable } from "./tables.ts";
+import { SCRIPT, taskTable } from "./task-table.ts";
 
 function header({ snapshot, history, axis }: Analysis): Markup {
   const { runState, counts } = snapshot;
   const tone = counts.failed > 0 ? "bad" : runState === "interrupted" ? "warn" : "good";
   const badge = runState + (counts.failed > 0 ? `, ${formatCount(counts.failed)} failed` : "");
-  const { run, cpus } = axis.stretches.at(-1)!;
-  const state = describeRunState(snapshot).replace(/^./, (letter) => letter.toUpperCase());
-  const size = `${counted(cpus, "core")} on ${counted(allocatedHosts(run).length, "host")}`;
+  const { run, cpus, presences } = axis.latest;
+  const state = describeRunState(snapshot, runState === "finished" ? run : history.lastRun)
+    .replace(/^./, (letter) => letter.toUpperCase());
+  const hosts = counted(presences.length, "host");
+  const size = run.isElastic
+    ? `elastic, ${hosts} in all, up to ${counted(cpus, "core")} at once`
+    : `${counted(cpus, "core")} on ${hosts}`;
+  const job = run.jobId && !history.owner && !run.isElastic && ` · job ${run.jobId}`;
   return markup`<header><h1>${history.subject.name} <span class="state ${tone}">${badge}</span></h1>
-<p>${state} · ${size}${run.jobId && !history.owner ? ` · job ${run.jobId}` : ""}</p>
+<p>${state} · ${size}${job}${run !== history.lastRun && " · resumed since, with nothing to do"}</p>
 ${history.notes.map((note) => markup`<p class="warn">Note: ${note}.</p>`)}</header>`;
 }
 
@@ -32,7 +40,7 @@ function figures({ snapshot: { counts }, axis, busy, allocated, criticalPath, cr
       `of ${formatCount(total)}${running > 0 ? `, ${formatCount(running)} running` : ""}`,
     ],
     ["Failed", formatCount(failed), blocked > 0 ? `blocking ${formatCount(blocked)} more` : "none blocked"],
-    ["Wall time", formatDuration(axis.span), `in ${counted(axis.stretches.length, "run")}`],
+    ["Wall time", formatDuration(axis.span), `in ${counted(axis.worked.length, "run")}`],
     ["Utilisation", formatShare(busy / allocated), `of ${formatCoreTime(allocated)}`],
     ["Critical path", formatDuration(criticalSeconds), counted(criticalPath.length, "task")],
   ];
@@ -63,8 +71,8 @@ function idleTime(analysis: Analysis): Markup {
 }
 
 function nextTime(analysis: Analysis): Markup {
-  const items = advise(analysis).map((text) =>
-    markup`<li>${text.split("`").map((part, at) => at % 2 === 1 ? markup`<code>${part}</code>` : part)}</li>`
+  const items = advise(analysis).map((parts) =>
+    markup`<li>${parts.map((part) => typeof part === "string" ? part : markup`<code>${part.code}</code>`)}</li>`
   );
   return items.length > 0 ? markup`<ul>${items}</ul>` : markup`<p>This run gives nothing to go by.</p>`;
 }
@@ -89,9 +97,11 @@ export function renderPage(analysis: Analysis): string {
     hasBars && markup`<span class="key"><i class="critical"></i>critical path</span>`,
     markup`<span class="key"><i class="failed"></i>failed</span>`,
   ];
+  const scriptHash = createHash("sha256").update(SCRIPT).digest("base64");
+  const policy = `default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-${scriptHash}'`;
   return markup`<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
+<meta http-equiv="Content-Security-Policy" content="${policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">
 <title>${history.subject.name} · drover report</title><style>${STYLE}</style></head>
 <body>${header(analysis)}<main>
@@ -101,9 +111,13 @@ ${chartSection("timeline", "Timeline by host", timelineKeys, timelineChart(analy
 <div class="pair">${section("idle", "Where the idle time went", idleTime(analysis))}
 ${section("advice", "What to request next time", nextTime(analysis))}</div>
 ${section("failures", "Failures", failureList(analysis))}
+${section("slowest", "Slowest tasks", slowestTable(analysis))}
 ${section("programs", "Durations by program", programTable(analysis))}
 ${section("critical-path", "Critical path", criticalPathTable(analysis))}
-${history.runs.length > 1 && section("runs", "Runs", runTable(analysis))}
-</main><footer>Made by drover at ${formatTime(history.now)}.</footer></body></html>
+${history.runs.some((run) => run.isElastic) && section("hosts", "Hosts", hostTable(analysis))}
+${section("runs", "Runs", runTable(analysis))}
+${section("tasks", "Tasks", taskTable(analysis))}
+</main><footer>Made by drover at ${formatTime(history.now)}.</footer>
+<script>${new Markup(SCRIPT)}</script></body></html>
 `.source;
 }

@@ -15,7 +15,7 @@ body { margin: 0 auto; padding: 24px; max-width: 1200px; background: var(--page)
   font: 14px/1.5 -apple-system, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif; }
 h1 { margin: 0; font-size: 24px; line-height: 1.3; }
 h2 { margin: 0 0 8px; font-size: 15px; }
-h1, p, li, summary { overflow-wrap: anywhere; }
+h1, p, li, summary, td.name, td.host { overflow-wrap: anywhere; }
 p { margin: 0 0 8px; }
 header p, .aside, dt, th, footer { color: var(--soft); }
 .state { margin-left: 8px; padding: 2px 10px; border: 1px solid; border-radius: 12px; font-size: 12px; vertical-align: middle; }
@@ -33,12 +33,12 @@ ul { margin: 0; padding-left: 18px; } li + li { margin-top: 4px; }
 .shares li { display: grid; grid-template-columns: 38px 64px 1fr; gap: 10px; align-items: baseline; }
 .shares li > b { text-align: right; }
 .meter { display: block; min-width: 64px; height: 9px; background: var(--room); border-radius: 2px; overflow: hidden; }
-td .meter { width: 240px; }
+td .meter { width: min(240px, 20vw); }
 .meter i { display: block; height: 100%; min-width: 1px; }
 .legend { display: flex; flex-wrap: wrap; gap: 2px 16px; margin: 0; font-size: 12.5px; }
 .heading { display: flex; flex-wrap: wrap; justify-content: space-between; align-items: baseline; gap: 0 24px; }
 .heading h2 { margin: 0; }
-.key { white-space: nowrap; }
+.key { overflow-wrap: anywhere; }
 .key i { display: inline-block; width: 10px; height: 10px; margin-right: 6px; border-radius: 2px; }
 .key i.critical { border: 1.5px solid var(--ink); }
 svg { display: block; width: 100%; } svg.box { width: 160px; }
@@ -54,8 +54,25 @@ th { font-weight: 500; text-align: left; vertical-align: bottom; }
 th, td { padding: 5px 16px 5px 0; } td { border-top: 1px solid var(--line); }
 .number { text-align: right; } td.number { white-space: nowrap; }
 code, pre { font: 12.5px/1.5 ui-monospace, Menlo, Consolas, "Liberation Mono", monospace; background: var(--room); border-radius: 4px; }
-code { padding: 1px 5px; white-space: nowrap; }
+code { display: inline-block; padding: 0 5px; }
 pre { margin: 6px 0 4px; padding: 8px 12px; white-space: pre-wrap; overflow-wrap: anywhere; }
 details { padding: 6px 0; border-top: 1px solid var(--line); } summary { cursor: pointer; }
+#earlier-failures:not(:nth-child(2)) { margin-top: 14px; }
+td.name, td.host { min-width: 5.5em; } th:last-child, td:last-child { padding-right: 0; }
+.controls { display: flex; gap: 8px; align-items: center; margin: 8px 0; } .controls :is(input, output) { flex: 1; min-width: 0; }
+.controls :is(input, select, button) { padding: 4px 10px; font: inherit; color: inherit; background: var(--card);
+  border: 1px solid var(--line); border-radius: 6px; }
+button { cursor: pointer; } button:disabled { opacity: .4; cursor: default; }
+th button { padding: 0; border: 0; background: none; color: inherit; font: inherit; white-space: nowrap; }
+th button:hover, th[aria-sort] { color: var(--ink); }
+th[aria-sort=ascending] button::after { content: " ↑"; } th[aria-sort=descending] button::after { content: " ↓"; }
+[data-state=failed] td:nth-child(2) { color: var(--bad); font-weight: 600; }
+:is([data-state=blocked], [data-state=interrupted]) td:nth-child(2) { color: var(--warn); }
 footer { margin-top: 12px; }
+@media (max-width: 640px) {
+  body { padding: 12px 8px; } section, dl > div { padding-inline: 10px; } h1 { font-size: 20px; }
+  dl { grid-template-columns: repeat(auto-fit, minmax(130px, 1fr)); }
+  table { font-size: 12.5px; } th, td { padding-right: 8px; } .minor { display: none; } td.name, td.host { min-width: 4.5em; }
+  .shares li { grid-template-columns: 38px 1fr; } .shares .meter { display: none; }
+}
 `);
