@@ -17,18 +17,19 @@ import {
   type RunnerSource,
 } from "../engine/worker/runner.ts";
 
+export const PROCESS_RUNNER = "process";
 const STAGING_RUNNER = "staging";
 
 /** By the name that `TaskSpec.runner` gives. */
 const BUILT_IN: Record<string, RunnerFactory> = {
   [HOST_SCRIPT_RUNNER]: async (context) => (await import("./process/host-script.ts")).hostScriptRunner(context),
-  mpi: async (context) => (await import("./process/mpi-task.ts")).mpiTaskRunner(context),
+  mpi: async (context) => new (await import("./process/mpi-task.ts")).MpiTaskRunner(context),
   [WASI_RUNNER]: async (context) => (await import("./wasi/runner.ts")).wasiRunner(context),
 };
 
-function runnerNameOf({ argv, extras }: Assignment): string | undefined {
-  if (extras?.files) return STAGING_RUNNER;
-  return extras?.runner ?? (extras?.ranks ? "mpi" : isModule(argv[0]!) ? WASI_RUNNER : undefined);
+function runnerNameOf({ argv, extras }: Assignment): string {
+  if (extras?.files?.scratch) return STAGING_RUNNER;
+  return extras?.runner ?? (extras?.ranks ? "mpi" : isModule(argv[0]!) ? WASI_RUNNER : PROCESS_RUNNER);
 }
 
 export class Runners implements Runner {
@@ -43,8 +44,8 @@ export class Runners implements Runner {
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
     const name = runnerNameOf(assignment);
-    const runner = name === undefined ? this.context.processes : this.loaded.get(name);
-    return runner ? runner.start(assignment, complete) : this.startWhenLoaded(name!, assignment, complete);
+    const runner = name === PROCESS_RUNNER ? this.context.processes : this.loaded.get(name);
+    return runner ? runner.start(assignment, complete) : this.startWhenLoaded(name, assignment, complete);
   }
 
   async close(): Promise<void> {

@@ -63,3 +63,13 @@ test("a missing input or output fails the task, and what could not be delivered 
   const kept = /w\.dag\/result: .*; its folder is kept: \S*(scratch\/task-\w+)/.exec(stderr)[1];
   expect(folder.read(`${kept}/result`)).toBe("dear\n");
 });
+
+test("a task with no scratch folder gets its streams and variables where it is", async () => {
+  const { folder, code, stderr } = await staged(`TASK a sh -c 'cat; echo "$HERE" >&2'\nTASK b cat\n`, {
+    a: { scratch: null, stdin: "typed", stdout: "both", stderr: "./both", folderVariables: ["HERE"] },
+    b: { scratch: null, stdin: "absent" },
+  }, { typed: "hello\n" });
+  expect(code).toBe(1);
+  expect(folder.read("both")).toBe(`hello\n${folder.path("both").replace(/\/both$/, "")}\n`);
+  expect(stderr).toContain("cannot read absent");
+});

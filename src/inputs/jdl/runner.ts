@@ -1,25 +1,24 @@
-// Runs one attempt of a JDL node on this host: stages it, starts it as a process and delivers its outputs.
-import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
-import { causeOf, trying } from "../../base/errors.ts";
+// Turns an attempt of a JDL node into an ordinary staged task. That is done here and not on the coordinator, because
+// the command depends on this host's PATH and on the attempt's folder, and the outputs' names on what the job made.
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { trying } from "../../base/errors.ts";
 import { shellJoin } from "../../base/shell.ts";
 import { signalOf, statusOfExit } from "../../base/status.ts";
 import type { RunnerContext } from "../../runners/process/context.ts";
 import { hostsOfRanks, MpiTaskRunner } from "../../runners/process/mpi-task.ts";
-import type { Assignment } from "../../engine/protocol/messages.ts";
-import { Runners } from "../../runners/registry.ts";
+import type { Assignment, Extras } from "../../engine/protocol/messages.ts";
+import { PROCESS_RUNNER, Runners } from "../../runners/registry.ts";
 import type { LaunchLine } from "../../system/batch/manager.ts";
 import type { Completion, Execution, Runner } from "../../engine/worker/runner.ts";
-import { isModule } from "../../runners/wasi/order.ts";
+import { isModule, WASI_RUNNER } from "../../runners/wasi/order.ts";
 import { type Hosts, hostsToUse } from "./cpus.ts";
 import { AsyncAttempt, failedWith } from "../../runners/async-attempt.ts";
-import { closeStreams, type Descriptors, openStreams, removeScratch } from "../../runners/staging.ts";
-import { copyAll } from "../../system/copy.ts";
-import { directCommand, findExecutable, isSimple, withEnvironment } from "./direct.ts";
+import { runStaged } from "../../runners/staging.ts";
+import { directCommand, findExecutable, scriptCommand, scriptFailure, withEnvironment } from "./command.ts";
 import type { RunFolders } from "./folders.ts";
-import { moduleTask } from "./module.ts";
 import type { Break, NodeOrder, NodeReport } from "./order.ts";
-import { scriptCommand, scriptFailure } from "./script.ts";
-import { deliverOutputs, inputsOf, NotProduced } from "./staging.ts";
+import { deliverOutputs, inputsOf, NotProduced } from "./sandboxes.ts";
 import { NodeStates } from "./states.ts";
 import { JobTerminal } from "./terminal.ts";
 
@@ -28,29 +27,27 @@ const NOT_FOUND = 127;
 
 export class NodeRunner implements Runner {
   /** Each rank has its own, so that ranks do not contend for one folder on a shared file system. */
-  private readonly folder: string;
+  readonly folder: string;
   private readonly nodeFiles = new Map<string, string>();
-  private count = 0;
   private lazyMpi: MpiTaskRunner | undefined;
-  readonly modules: Runners;
+  readonly runners: Runners;
 
   constructor(readonly context: RunnerContext, readonly folders: RunFolders) {
-    this.modules = new Runners(context);
+    this.runners = new Runners(context);
     const what = `make a folder in ${folders.shown}, which all hosts must share`;
     this.folder = trying(what, () => mkdtempSync(`${folders.work}/${context.welcome.rank}-`));
   }
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
-    const folder = `${this.folder}/${++this.count}`;
     return new AsyncAttempt(
       this.context.reactor,
-      (attempt) => new NodeAttempt(this, assignment, folder, attempt).run(),
+      (attempt) => new NodeAttempt(this, assignment, attempt).run(),
       complete,
     );
   }
 
   close(): Promise<void> {
-    return this.modules.close();
+    return this.runners.close();
   }
 
   get mpi(): MpiTaskRunner {
@@ -70,162 +67,124 @@ export class NodeRunner implements Runner {
 
 class NodeAttempt {
   private readonly order: NodeOrder;
+  /** The working folder within the attempt's own, which a checkpointable job needs for other files. */
   private readonly work: string;
   private states: NodeStates | undefined;
-  private terminal: JobTerminal | undefined;
-  /** Why the program could not be started without the script. */
-  private startFailure: string | undefined;
-  private usesScript = false;
+  private broke: Break | undefined;
+  private warnings: string[] = [];
 
   constructor(
     private readonly runner: NodeRunner,
     private readonly assignment: Assignment,
-    private readonly folder: string,
     private readonly attempt: AsyncAttempt,
   ) {
     this.order = assignment.extras!.payload as NodeOrder;
-    this.work = this.order.job.checkpoint ? `${folder}/work` : folder;
+    this.work = this.order.job.checkpoint ? "work" : ".";
   }
 
   async run(): Promise<Completion> {
+    const { order: { job }, runner: { folder: scratch, folders }, work } = this;
     let completion: Completion;
     try {
-      completion = await this.launch();
+      if (job.checkpoint) this.states = new NodeStates(job, this.assignment.id, folders);
+      completion = await runStaged(this.attempt, {
+        scratch,
+        home: ".",
+        inputs: [...inputsOf(job, work, folders), ...this.states?.partsInto(work) ?? []],
+        run: (folder) => this.runIn(folder),
+        deliver: (folder, completion) => this.deliver(folder, completion),
+        keep: (folder) => (this.broke = "deep", folders.keepUndelivered(folder)),
+      });
     } catch (error) {
-      await removeScratch(this.folder);
-      return {
-        ...failedWith(error),
-        value: { broke: error instanceof NotProduced ? "final" : "shallow" } satisfies NodeReport,
-      };
-    } finally {
-      this.terminal?.close();
+      this.broke = error instanceof NotProduced ? "final" : "shallow";
+      completion = failedWith(error);
     }
-    return await this.finish(completion);
+    const report: NodeReport = { broke: this.broke, warnings: [...this.states?.warnings ?? [], ...this.warnings] };
+    return report.broke || report.warnings!.length > 0 ? { ...completion, value: report } : completion;
   }
 
-  private get failureFile(): string {
-    return `${this.folder}.failure`;
-  }
-
-  /** What the job adds to the variables of any task. */
-  private variables(given: Record<string, string>): Record<string, string> {
-    const { assignment, runner: { context: { environment } } } = this;
+  private async runIn(folder: string): Promise<Completion> {
+    const { runner, order: { job }, assignment: { id, extras } } = this;
+    const { environment, reactor } = runner.context, cwd = join(folder, this.work);
+    const hosts = hostsToUse(job.resources, extras!.hosts);
+    const given: Record<string, string> = { DROVER_NODEFILE: runner.nodeFile(hosts, job.resources.cpus) };
+    if (this.states) given.DROVER_CHKPT = this.states.prepare(folder, cwd);
     const outer = (): Record<string, string> => ({
       ...environment.shared.variables,
-      ...environment.variablesOf(this.asProcess([], {}, undefined)),
+      ...environment.variablesOf(this.asTask([], { cwd })),
     });
-    return withEnvironment(
-      this.order.job,
-      { ...given, DROVER_JOB_ID: assignment.id, GLITE_WMS_JOBID: assignment.id },
-      outer,
-    );
-  }
+    const env = withEnvironment(job, { ...given, DROVER_JOB_ID: id, GLITE_WMS_JOBID: id }, outer);
+    const searchPath = env.PATH ?? environment.inherited.PATH ?? "";
 
-  private searchPath(env: Record<string, string>): string {
-    return env.PATH ?? this.runner.context.environment.inherited.PATH ?? "";
-  }
+    const command = directCommand(job, cwd, searchPath);
+    const files = { stdin: job.stdInput, stdout: job.stdOutput, stderr: job.stdError };
+    const direct = command && await this.start(command, { cwd, env, files });
+    if (direct && (isModule(job.executable) || !hasNotStarted(direct))) return direct;
 
-  private async launch(): Promise<Completion> {
-    const { runner, attempt, order: { job }, folder, work, assignment: { id, extras } } = this;
-    trying(
-      `make a folder in ${runner.folders.shown}`,
-      () => new Set([folder, work]).forEach((path) => mkdirSync(path)),
-    );
-    if (job.checkpoint) this.states = new NodeStates(job, id, runner.folders);
-    const inputs = [...inputsOf(job, work, runner.folders), ...this.states?.partsInto(work) ?? []];
-    if (inputs.length > 0) await copyAll(inputs, attempt.copyOptions);
-    const hosts = hostsToUse(job.resources, extras!.hosts);
-    const env: Record<string, string> = { DROVER_NODEFILE: runner.nodeFile(hosts, job.resources.cpus) };
-    if (isModule(job.executable)) return await this.runModule(env);
-    const direct = isSimple(job) ? await this.runDirectly(env) : undefined;
-    if (direct) return direct;
-    if (this.states) env.DROVER_CHKPT = this.states.prepare(folder);
-    if (job.interactive) this.terminal = new JobTerminal(runner.context.reactor, job, work);
-    const launch = job.mpi ? this.mpiLaunch(hosts, env) : undefined;
-    this.usesScript = true;
-    const task = this.asProcess(scriptCommand(job, id, this.failureFile, launch), env, this.terminal?.streams);
-    return await attempt.run((complete) => runner.context.processes.start(task, complete));
+    // The script also runs a file that has no `#!` line, and words a failure to start as a site would.
+    // The program tells which MPI to use. It may not exist until the Prologue has run.
+    const program = findExecutable(job, cwd, searchPath) ?? `${cwd}/${job.executable}`;
+    const launch = job.mpi ? this.mpiLaunch(program, { hosts, env, cwd }, `${folder}.hosts`) : undefined;
+    const terminal = job.interactive ? new JobTerminal(reactor, job, cwd) : undefined;
+    const script = scriptCommand(job, id, `${folder}.failure`, launch);
+    const completion = await this.start(script, { cwd, env: given, streams: terminal?.streams })
+      .finally(() => terminal?.close());
+    const failure = breakOf(completion, `${folder}.failure`, direct?.reason) ??
+      (terminal?.problem ? { broke: "deep", reason: terminal.problem } : undefined);
+    if (!failure) return completion;
+    this.broke = failure.broke;
+    return { ...completion, status: completion.status || statusOfExit(1), reason: failure.reason ?? completion.reason };
   }
 
   /** The launcher that any MPI task gets, for the script to put before the program. */
-  private mpiLaunch(hosts: Hosts, given: Record<string, string>): LaunchLine {
-    const { assignment, order: { job }, work } = this;
-    const { extras } = assignment;
-    const env = this.variables(given);
-    const ranks = job.resources.cpus;
-    // The program tells which MPI to use. It may not exist until the Prologue has run.
-    const argv = [findExecutable(job, work, this.searchPath(env)) ?? `${work}/${job.executable}`];
-    const task = { ...assignment, argv, cpus: ranks, extras: { ...extras, ranks, hosts, env, cwd: work } };
-    return {
-      prepare: "",
-      command: shellJoin(this.runner.mpi.launchCommand(task, `${this.folder}.hosts`).slice(0, -1)),
-    };
+  private mpiLaunch(program: string, more: Extras, nodefile: string): LaunchLine {
+    const { assignment } = this, ranks = this.order.job.resources.cpus;
+    const task = { ...assignment, argv: [program], cpus: ranks, extras: { ...assignment.extras, ...more, ranks } };
+    return { prepare: "", command: shellJoin(this.runner.mpi.launchCommand(task, nodefile).slice(0, -1)) };
   }
 
-  /** Undefined if it did not start. Then the script gets its turn, which also runs a file that has no `#!` line. */
-  private async runDirectly(given: Record<string, string>): Promise<Completion | undefined> {
-    const { order: { job }, work, runner: { context: { processes } } } = this;
-    const env = this.variables(given);
-    const command = directCommand(job, work, this.searchPath(env));
-    if (!command) return undefined;
-    let streams: Descriptors;
-    try {
-      streams = openStreams({ stdin: job.stdInput, stdout: job.stdOutput, stderr: job.stdError }, work);
-    } catch {
-      // The script meets the same fault, and words it as a site would.
-      return undefined;
-    }
-    const ending = this.attempt.run((complete) => processes.start(this.asProcess(command, env, streams), complete));
-    closeStreams(streams);
-    const completion = await ending;
-    if (!completion.reason?.startsWith("cannot run")) return completion;
-    this.startFailure = completion.reason;
-  }
-
-  private runModule(given: Record<string, string>): Promise<Completion> {
-    const env = this.variables(given);
-    const task = moduleTask(this.order.job, this.asProcess([], env, undefined), this.searchPath(env));
-    return this.attempt.run((complete) => this.runner.modules.start(task, complete));
-  }
-
-  private asProcess(argv: string[], env: Record<string, string>, streams: Descriptors | undefined): Assignment {
+  private asTask(argv: string[], more: Extras): Assignment {
     const { assignment, order: { job } } = this;
     // This sets the thread count: a job that starts once, on one host, may use all its CPUs as threads.
     const isSpread = (assignment.extras!.hosts?.length ?? 1) > 1;
     const ranks = job.mpi || isSpread ? assignment.cpus : undefined;
-    return { ...assignment, argv, extras: { ...assignment.extras, cwd: this.work, env, streams, ranks } };
+    const runner = isModule(job.executable) ? WASI_RUNNER : PROCESS_RUNNER;
+    return { ...assignment, argv, extras: { ...assignment.extras, ...more, ranks, runner, inputs: ["."] } };
   }
 
-  /** The attempt is broken if the script around the program gave up or was killed, however the program itself ended. */
-  private breakOf({ status, reason }: Completion): { broke: Break; reason?: string } | undefined {
-    if (status === 0 || !this.usesScript) return undefined;
-    if (reason?.startsWith("cannot run")) return { broke: "shallow", reason };
-    if (signalOf(status) !== 0) return { broke: "deep", reason };
-    const isNotFound = status === statusOfExit(NOT_FOUND) && this.startFailure?.includes("interpreter");
-    return isNotFound ? { broke: "shallow", reason: this.startFailure } : scriptFailure(this.failureFile);
+  private start(argv: string[], more: Extras): Promise<Completion> {
+    return this.attempt.run((complete) => this.runner.runners.start(this.asTask(argv, more), complete));
   }
 
-  private async finish(completion: Completion): Promise<Completion> {
-    const { order, work, states, attempt: { isSignalled, copyOptions }, runner: { folders } } = this;
-    let failure = this.breakOf(completion);
-    if (this.terminal?.problem) failure ??= { broke: "deep", reason: this.terminal.problem };
-    let warnings = states?.warnings ?? [];
-    try {
-      if (failure?.broke !== "shallow" && order.job.outputs.length > 0) {
-        const missing = await deliverOutputs(order, { id: this.assignment.id, work, folders }, copyOptions);
-        if (!isSignalled) warnings = [...warnings, ...missing];
-      }
-      if (completion.status === 0 && !isSignalled) states?.finish();
-      await removeScratch(this.folder);
-    } catch (error) {
-      failure = {
-        broke: "deep",
-        reason: `${causeOf(error)}; its folder is kept: ${folders.keepUndelivered(this.folder)}`,
-      };
+  /** As on a site, the outputs of a job that was stopped are delivered too. */
+  private async deliver(folder: string, completion: Completion): Promise<Completion> {
+    const { order, attempt: { isSignalled, copyOptions }, runner: { folders }, assignment: { id } } = this;
+    if (this.broke !== "shallow" && order.job.outputs.length > 0) {
+      const warnings = await deliverOutputs(order, { id, work: join(folder, this.work), folders }, copyOptions);
+      if (!isSignalled) this.warnings = warnings;
     }
-    if (failure) completion.status ||= statusOfExit(1);
-    if (failure?.reason) completion.reason = failure.reason;
-    if (failure || warnings.length > 0) completion.value = { broke: failure?.broke, warnings } satisfies NodeReport;
+    if (completion.status === 0 && !isSignalled) this.states?.finish();
     return completion;
   }
+}
+
+function hasNotStarted({ reason }: Completion): boolean {
+  return reason?.startsWith("cannot run") ?? false;
+}
+
+/**
+ * The attempt is broken if the script around the program gave up or was killed, however the program itself ended.
+ * `startFailure` is why the program could not be started without the script.
+ */
+function breakOf(
+  completion: Completion,
+  failureFile: string,
+  startFailure: string | undefined,
+): { broke: Break; reason?: string } | undefined {
+  const { status } = completion;
+  if (status === 0) return undefined;
+  if (hasNotStarted(completion)) return { broke: "shallow" };
+  if (signalOf(status) !== 0) return { broke: "deep" };
+  const isNotFound = status === statusOfExit(NOT_FOUND) && startFailure?.includes("interpreter");
+  return isNotFound ? { broke: "shallow", reason: startFailure } : scriptFailure(failureFile);
 }

@@ -1,11 +1,11 @@
 // The checkpoint states of a node: what an attempt starts from, and what a finished node leaves for others.
-import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runtime } from "../../../ffi/runtime.ts";
 import { checkpointFiles, COMMAND_FILE, SAVED_FOLDER } from "../../sites/jobs/checkpoint-files.ts";
 import { readState, savedState, writeState } from "../../sites/jobs/saved-states.ts";
 import type { CheckpointState, JobDescription } from "../../languages/jdl/job.ts";
-import type { FilePair } from "../../system/copy.ts";
+import type { FileCopy } from "../../system/copy.ts";
 import type { RunFolders } from "./folders.ts";
 
 const LAST_STATE = "last.state";
@@ -28,7 +28,10 @@ export class NodeStates {
   }
 
   /** Returns the path for `$DROVER_CHKPT`. */
-  prepare(folder: string): string {
+  prepare(folder: string, work: string): string {
+    mkdirSync(work, { recursive: true });
+    // A part that delivered nothing still has its folder.
+    this.job.parts?.forEach((_, part) => mkdirSync(join(work, "parts", `part_${part}`), { recursive: true }));
     mkdirSync(this.saved, { recursive: true });
     symlinkSync(this.saved, join(folder, SAVED_FOLDER));
     for (const [name, text] of checkpointFiles(folder, this.start, runtime.selfCommand())) {
@@ -37,12 +40,11 @@ export class NodeStates {
     return join(folder, COMMAND_FILE);
   }
 
-  /** For a PostJob: the outputs and the last state of each part. Makes their folders. */
-  partsInto(work: string): FilePair[] {
+  /** For a PostJob: the outputs and the last state of each part. */
+  partsInto(work: string): FileCopy[] {
     return (this.job.parts ?? []).flatMap((_, part) => {
       const id = `part_${part}`, from = this.folders.outputsOf(id), to = join(work, "parts", id);
-      mkdirSync(to, { recursive: true });
-      return [...existsSync(from) ? [{ from, to }] : [], { from: this.lastOf(id), to: `${to}.state` }];
+      return [{ from, to, isOptional: true }, { from: this.lastOf(id), to: `${to}.state` }];
     });
   }
 

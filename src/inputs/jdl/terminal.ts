@@ -9,7 +9,7 @@ import { causeOf, errorCode } from "../../base/errors.ts";
 import { writeAll } from "../../base/print.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";
 import type { Reactor } from "../../system/reactor.ts";
-import type { Descriptors } from "../../runners/staging.ts";
+import type { Descriptors } from "../../runners/process/streams.ts";
 
 /** At the end, enough to empty a pipe, however fast a process left in the background fills it. */
 const LAST_READS = 16;

@@ -1,12 +1,12 @@
 // A line of a command list that runs a WASI module. No shell can do that, so the simple forms are read here.
 import { plainWords } from "../../base/shell.ts";
-import type { TaskSpec } from "../../engine/graph/task.ts";
-import { isModule, type Redirections, WASI_RUNNER } from "../../runners/wasi/order.ts";
+import type { StreamFiles, TaskSpec } from "../../engine/graph/task.ts";
+import { isModule, WASI_RUNNER } from "../../runners/wasi/order.ts";
 
 const WORD = String.raw`(?:[^\s'"<>;&|()]|'[^']*'|"[^"]*")+`;
 const PROGRAM = new RegExp(String.raw`^(?:(?:\w+=(?:${WORD})?|--input(?:=|\s+)${WORD})\s+)*(${WORD})`);
 const TOKEN = new RegExp(String.raw`\s*(?:(<|2>|(?<!\s\d)>)\s*)?(${WORD})`, "gy");
-const STREAMS: Record<string, keyof Redirections> = { "<": "stdin", ">": "stdout", "2>": "stderr" };
+const STREAMS: Record<string, keyof StreamFiles> = { "<": "stdin", ">": "stdout", "2>": "stderr" };
 
 export const MODULE_LINE_PROBLEM = "no shell reads a line that runs a WASI module; write it as " +
   "[NAME=value] [--input PATH] MODULE.wasm [words] [< in] [> out] [2> err], with $, * and the like in ' '";

@@ -125,7 +125,3 @@ export class MpiTaskRunner implements Runner {
     ];
   }
 }
-
-export function mpiTaskRunner(context: RunnerContext): Runner {
-  return new MpiTaskRunner(context);
-}

@@ -17,6 +17,7 @@ import { isGroupAlive } from "./groups.ts";
 import type { Reactor } from "../../system/reactor.ts";
 import { explainStartFailure, isPermanentFailure, isShortage } from "./start-failure.ts";
 import type { TaskEnvironment } from "./task-environment.ts";
+import { closeStreams, openStreams, withStreams } from "./streams.ts";
 
 /** How long output is awaited from processes that a task left in the background. */
 const LINGER_SECONDS = 0.5;
@@ -203,7 +204,7 @@ class RunningProcess implements Execution {
       if (!child) this.tryTo(() => this.startHere(launch));
       if (this.signalSent !== 0) this.signal(this.signalSent);
     };
-    const needsThisThread = extras?.streams !== undefined || this.cpusToBindTo !== undefined;
+    const needsThisThread = (extras?.streams ?? extras?.files) !== undefined || this.cpusToBindTo !== undefined;
     if (needsThisThread || !runner.children.startOnThread(launch, onStarted, this.onExit)) this.startHere(launch);
   }
 
@@ -221,15 +222,13 @@ class RunningProcess implements Execution {
     const { environment, addedVariables } = runner.environment.encode(assignment);
     const memoryLimit = this.isLimited ? assignment.memory : undefined;
     const outputs = captures.map((capture) => capture.writeEnd);
-    const { stdin: input, stdout, stderr } = extras?.streams ?? {};
     if (this.callPipes) outputs.push(...this.callPipes);
-    if (stdout !== undefined) outputs[0] = stdout;
-    if (stderr !== undefined) outputs[1] = stderr;
-    return { argv: assignment.argv, environment, addedVariables, input, outputs, cwd: extras?.cwd, memoryLimit };
+    return { argv: assignment.argv, environment, addedVariables, outputs, cwd: extras?.cwd, memoryLimit };
   }
 
   private startHere(launch: Launch): void {
-    const { runner, cpusToBindTo } = this;
+    const { runner, cpusToBindTo, assignment: { extras } } = this;
+    const opened = extras?.files && openStreams(extras.files, extras.cwd ?? "."), streams = opened ?? extras?.streams;
     // A child inherits the CPU mask of the thread that starts it.
     const ownCpus = cpusToBindTo && getAffinity();
     if (cpusToBindTo && !setAffinity(cpusToBindTo)) {
@@ -238,10 +237,11 @@ class RunningProcess implements Execution {
       );
     }
     try {
-      this.child = runner.children.start(launch, this.onExit);
+      this.child = runner.children.start(streams ? withStreams(launch, streams) : launch, this.onExit);
       if (this.isReused) runner.reused++;
     } finally {
       if (ownCpus) setAffinity(ownCpus);
+      if (opened) closeStreams(opened);
     }
   }
 

@@ -42,6 +42,7 @@ export class TaskEnvironment {
     if (extras.cpuIds) variables.PMC_AFFINITY = extras.cpuIds.join(",");
     if (extras.gpus) Object.assign(variables, this.gpuVariables(extras.gpus));
     if (extras.cwd !== undefined) variables.PWD = resolve(extras.cwd);
+    for (const name of extras.files?.folderVariables ?? []) variables[name] = resolve(extras.cwd ?? ".");
     Object.assign(variables, extras.env);
     extras.pipeForwards?.forEach(({ source }, index) => variables[source] = `${FIRST_PIPE_FD + index}`);
     return variables;

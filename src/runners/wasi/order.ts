@@ -1,4 +1,5 @@
 // What a rank and the thread that runs a module say to each other.
+import type { StreamFiles } from "../../engine/graph/task.ts";
 
 export const WASI_RUNNER = "wasi";
 export const WASI_NAMESPACE = "wasi_snapshot_preview1";
@@ -10,14 +11,7 @@ export function isModule(program: string): boolean {
   return program.endsWith(".wasm");
 }
 
-/** A task's payload, if it has one: files that take the place of its standard streams. */
-export interface Redirections {
-  readonly stdin?: string;
-  readonly stdout?: string;
-  readonly stderr?: string;
-}
-
-export interface Order extends Redirections {
+export interface Order extends StreamFiles {
   readonly argv: string[];
   readonly env: Record<string, string>;
   /** Both are absolute. */

@@ -10,14 +10,17 @@ import type { Assignment } from "../../engine/protocol/messages.ts";
 import { type Thread, Threads } from "../../system/threads/threads.ts";
 import { type Completion, type Execution, type Runner, streamOf } from "../../engine/worker/runner.ts";
 import { Modules } from "./modules.ts";
-import { Control, type Ending, type ModuleOutput, type Order, type Redirections, type Shared } from "./order.ts";
+import { Control, type Ending, type ModuleOutput, type Order, type Shared } from "./order.ts";
+import type { StreamFiles } from "../../engine/graph/task.ts";
 
 function orderFor(assignment: Assignment, { environment }: RunnerContext): Order {
   const { argv, extras = {} } = assignment;
   const env = { ...environment.shared.variables, ...environment.variablesOf(assignment) };
   const cwd = resolve(extras.cwd ?? ".");
+  // A line of a command list has them as its payload, since `files` would change the hash that journals hold for it.
+  const { stdin, stdout, stderr } = extras.files ?? extras.payload as StreamFiles | undefined ?? {};
   return {
-    ...extras.payload as Redirections | undefined,
+    ...{ stdin, stdout, stderr },
     argv,
     env,
     cwd,

@@ -6,7 +6,7 @@ import { matchIn } from "../../base/file-names.ts";
 import type { JobDescription, NodeInput } from "../../languages/jdl/job.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
 import { copyToDestinations, findOutputs, pairsInto } from "../../sites/jobs/sandbox.ts";
-import { type CopyOptions, type FilePair, moveAllOut } from "../../system/copy.ts";
+import { type CopyOptions, type FileCopy, moveAllOut } from "../../system/copy.ts";
 import type { RunFolders } from "./folders.ts";
 import type { NodeOrder } from "./order.ts";
 
@@ -23,11 +23,10 @@ function producedFiles({ nodeName, pattern }: NodeInput, folders: RunFolders): s
   return names.map((name) => join(folders.outputsOf(id), name));
 }
 
-export function inputsOf(job: JobDescription, work: string, folders: RunFolders): FilePair[] {
-  return job.inputs.flatMap((input): FilePair[] => {
-    if (input.kind === "node") {
-      return producedFiles(input, folders).map((from) => ({ from, to: join(work, basename(from)) }));
-    }
+/** `work` is the working folder, relative to the attempt's own. */
+export function inputsOf(job: JobDescription, work: string, folders: RunFolders): FileCopy[] {
+  return job.inputs.flatMap((input): FileCopy[] => {
+    if (input.kind === "node") return producedFiles(input, folders).map((from) => ({ from, to: `${work}/` }));
     // `*` also matches the folder that this run writes to.
     if (input.path === folders.outputs) return [];
     return [{ from: input.path, to: join(work, input.name), isExecutable: input.name === basename(job.executable) }];
