@@ -69,7 +69,7 @@ export function bunRuntime(): Runtime {
     readInt: (address) => ffi.read.i32(address as BunFfi.Pointer),
     readString: (address) => new ffi.CString(address as BunFfi.Pointer).toString(),
     collectGarbage: (what) =>
-      void (process.getBuiltinModule("bun:jsc") as typeof BunJsc)[what === "all" ? "fullGC" : "edenGC"](),
+      (process.getBuiltinModule("bun:jsc") as typeof BunJsc)[what === "all" ? "fullGC" : "edenGC"](),
     selfCommand: () => [process.execPath, Bun.main],
   };
 }

@@ -35,7 +35,7 @@ export function denoRuntime(): Runtime {
     readInt: (address) => viewAt(address).getInt32(),
     readString: (address) => viewAt(address).getCString(),
     // V8 collects young objects at a pace of its own.
-    collectGarbage: () => {},
+    collectGarbage: () => 0,
     selfCommand: () => Deno.build.standalone ? [process.execPath] : [process.execPath, "run", "-A", Deno.mainModule],
   };
 }

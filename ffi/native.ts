@@ -23,7 +23,8 @@ export interface Runtime {
   readString(address: number): string;
   /** A full collection, where the runtime needs telling. */
   /** "young" looks only at the objects made since the last collection, and is quick however many are alive. */
-  collectGarbage(what: "young" | "all"): void;
+  /** Returns the bytes that the heap holds afterwards, or 0 where that is not known. */
+  collectGarbage(what: "young" | "all"): number;
   /** The command that starts this same program again. */
   selfCommand(): string[];
 }

@@ -66,8 +66,8 @@ export async function run(args: string[]): Promise<void> {
   for (const text of args.length > 0 ? args : USUAL_MACHINES) {
     const [row, { cpuSeconds }] = await search(text, highestRate, messageCost);
     rows.push(row);
-    // Trials on a large machine take long, so its search starts from what the coordinator could do on the last one.
-    if (parseMachine(text).ranks === "host") highestRate = 1 / cpuSeconds;
+    // Trials on a large machine take long, so its search starts just beyond what the coordinator did on the last one.
+    if (parseMachine(text).ranks === "host") highestRate = 1.1 / cpuSeconds;
   }
   const costs = ["CPU a task", "messages a task", "start-up CPU", "stop CPU", "longest step"];
   printResults(

@@ -7,14 +7,19 @@ const ITEMS_PER_LOOK = 65536;
 /** A full collection takes longer the more is alive, so they are rationed by this thread's CPU time. */
 const SHARE_OF_TIME = 0.08;
 
+/** Less growth than this since the last full collection is not worth another. */
+const LEAST_GROWTH_BYTES = 24 << 20;
+
 let items = 0;
+let collectedSize = 0;
 let dueAt = 0;
 
 /** Call for each small piece of work that leaves garbage. */
 export function noteGarbage(): void {
   if (++items % ITEMS_PER_LOOK !== 0) return;
+  const size = runtime.collectGarbage("young");
   const start = threadSeconds();
-  if (start < dueAt) return runtime.collectGarbage("young");
-  runtime.collectGarbage("all");
+  if (start < dueAt || size < collectedSize + LEAST_GROWTH_BYTES) return;
+  collectedSize = runtime.collectGarbage("all");
   dueAt = start + (threadSeconds() - start) / SHARE_OF_TIME;
 }

@@ -54,6 +54,9 @@ export class Worker {
   private readonly busy: Slot[] = [];
   /** Slots whose result is ready to be taken. */
   private settled: Slot[] = [];
+  /** Slots whose task has ended, and whose result waits a moment for a signal. Most tasks pass through here. */
+  private ending: Slot[] = [];
+  private endingDueAt = Infinity;
   /** The earliest deadline of a slot or of the host script. */
   private checkAt = Infinity;
   private silentPeriods = 0;
@@ -76,7 +79,7 @@ export class Worker {
   /** The latest time at which `step` must be called if nothing happens. */
   get nextStepAt(): number {
     if (this.settled.length > 0) return 0;
-    return Math.min(this.checkAt, this.heartbeat.nextAt, this.reporter.dueAt, this.backlog.expiresAt);
+    return Math.min(this.checkAt, this.endingDueAt, this.heartbeat.nextAt, this.reporter.dueAt, this.backlog.expiresAt);
   }
 
   /** Every slot is running a task, so no message is awaited. */
@@ -119,6 +122,7 @@ export class Worker {
       this.onMessage(message, now);
     }
     if (now >= this.checkAt) this.checkDeadlines(now);
+    if (now >= this.endingDueAt) this.settleEnded(now);
     if (!this.end) this.advance();
     if (this.owesReady) this.sayIfReady();
     if (now >= this.backlog.expiresAt) this.backlog.expire(now);
@@ -236,13 +240,29 @@ export class Worker {
     }
     this.checkAt = this.hostScript?.dueAt ?? Infinity;
     for (const slot of this.busy) {
+      if (slot.completion) continue;
       if (now >= slot.dueAt) {
         slot.dueAt = Infinity;
-        if (slot.completion) this.settled.push(slot);
-        else if (slot.verdict) slot.execution?.signal(Signal.kill);
+        if (slot.verdict) slot.execution?.signal(Signal.kill);
         else if (!slot.postponeTimeout(now)) this.endTask(slot, "timeout");
       }
-      if (slot.dueAt < this.checkAt) this.checkAt = slot.dueAt;
+      if (!slot.completion && slot.dueAt < this.checkAt) this.checkAt = slot.dueAt;
+    }
+  }
+
+  private settleEnded(now: number): void {
+    const slots = this.ending;
+    [this.ending, this.endingDueAt] = [[], Infinity];
+    for (const slot of slots) {
+      // A stop or a cancellation has settled it meanwhile.
+      if (slot.isSettled) continue;
+      if (now < slot.dueAt) {
+        this.ending.push(slot);
+        this.endingDueAt = Math.min(this.endingDueAt, slot.dueAt);
+      } else {
+        slot.dueAt = Infinity;
+        this.settled.push(slot);
+      }
     }
   }
 
@@ -273,7 +293,10 @@ export class Worker {
       if (completion.isPostponed) return void (this.isRunnerFull = true);
       slot.complete(completion, clock());
       if (slot.isSettled) this.settled.push(slot);
-      else this.checkAt = Math.min(this.checkAt, slot.dueAt);
+      else {
+        this.ending.push(slot);
+        this.endingDueAt = Math.min(this.endingDueAt, slot.dueAt);
+      }
     });
     if (this.isRunnerFull) {
       assert(this.busy.length > 0, "a start is postponed only while another task runs");
