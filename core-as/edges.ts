@@ -80,6 +80,12 @@ export function listChildren(task: i32): i32 {
   return outbox.length;
 }
 
+export function listEdgeLines(task: i32): i32 {
+  outbox.length = 0;
+  for (let edge = firstEdge(task); edge != 0; edge = nextEdge(task, edge)) outbox.push(edgeLine[edge]);
+  return outbox.length;
+}
+
 export function lineOfEdge(parent: i32, child: i32): i32 {
   for (let edge = firstEdge(parent); edge != 0; edge = nextEdge(parent, edge)) {
     if (edgeChild[edge] == child) return edgeLine[edge];

@@ -1,7 +1,7 @@
 // The scheduler's surface. It knows no clock, file or process; src/engine/graph/core.ts is its typed twin.
 export { analyse, pathLengthOf, undoDependents } from "./analysis";
 export { canEverRun, dispatch } from "./dispatch";
-export { addEdge, edgeCount, lineOfEdge, listChildren } from "./edges";
+export { addEdge, edgeCount, lineOfEdge, listChildren, listEdgeLines } from "./edges";
 export { joinGroup } from "./groups";
 export { addPoolHost, closePool } from "./hosts";
 export { addLimit } from "./limits";

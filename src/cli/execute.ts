@@ -1,8 +1,9 @@
 // Runs a front end on behalf of a command, and turns the outcome into an exit code.
 import process from "node:process";
 import { DroverError, ExitCode } from "../base/errors.ts";
-import { sleepSync } from "../base/print.ts";
+import { printMessage, sleepSync } from "../base/print.ts";
 import { PegasusDagRefusal } from "../inputs/dag/dag.ts";
+import { watchForEdits } from "../inputs/edit-watch.ts";
 import { NoCapableHost } from "../engine/graph/scheduler.ts";
 import { detectLauncher } from "../system/mpi/launcher.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
@@ -23,9 +24,27 @@ function outlastOutput(): void {
   spawn("/bin/sh", ["-c", script], { stdio: ["pipe", "inherit", "inherit"] }).on("error", () => {});
 }
 
-export async function execute(frontEnd: FrontEnd, options: RunOptions): Promise<void> {
+/** Returns whether the file has been edited since it was loaded. Only the coordinator loads it. */
+function watchWhenLoaded(frontEnd: FrontEnd, file: string): () => boolean {
+  const load = frontEnd.load.bind(frontEnd);
+  let isEdited: (() => boolean) | undefined;
+  frontEnd.load = (...what) => {
+    isEdited ??= watchForEdits(file);
+    return load(...what);
+  };
+  return () => isEdited?.() ?? false;
+}
+
+/** `file` is the user's own file, if the workflow has one. */
+export async function execute(frontEnd: FrontEnd, options: RunOptions, file?: string): Promise<void> {
+  const isEdited = file === undefined ? undefined : watchWhenLoaded(frontEnd, file);
   try {
     const summary = await runWorkflow(frontEnd, options);
+    if (summary && options.quiet < 2 && isEdited?.()) {
+      printMessage(
+        `${file} was edited during the run, and those edits were not run; the same command again takes them up`,
+      );
+    }
     const code = summary ? exitCodeOf(summary) : ExitCode.ok;
     process.exitCode = options.pegasus ? Math.min(code, ExitCode.failed) : code;
     if (code !== ExitCode.ok && (detectLauncher()?.size ?? 1) > 1) sleepSync(OTHER_RANKS_EXIT_SECONDS);

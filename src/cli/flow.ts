@@ -107,7 +107,7 @@ export async function runFlowFile(path: string, args: string[], flags: FlowFlags
   if (!body) return leaveToProgram(path);
   if (flags.mode === "plan") return detectLauncher()?.rank ? undefined : await printPlan(body, path, args);
   const frontEnd = new FlowFrontEnd(body, { ...flags, name: flags.name ?? path, path, args });
-  await execute(frontEnd, options).finally(() => frontEnd.close());
+  await execute(frontEnd, options, path).finally(() => frontEnd.close());
   const outcome = frontEnd.session?.outcome;
   if (outcome && "value" in outcome) printResult(outcome.value);
   else if (outcome && !process.exitCode) throw new DroverError(explainBodyError(outcome.error));

@@ -100,15 +100,25 @@ function explainGliteFlags(command: Command, flags: string): void {
 
 export function addJobCommands(program: Command): void {
   addSubmitCommand(program);
-  const waitExamples = "drover wait $(drover submit a.jdl)\n  drover wait work.dag --timeout 1h";
+  const waitExamples =
+    "drover wait $(drover submit a.jdl)\n  drover wait work.dag --timeout 1h\n  drover wait work.dag --task fit";
   addSubjectOptions(
     idCommand(program, "wait", "wait for jobs or runs to end; exits 0 only if all succeeded", waitExamples),
   )
     .option("--timeout <duration>", "give up after this long, with exit code 75", duration)
-    .action(async (words, options) => (await import("./wait.ts")).waitCommand(words, options));
-  const cancelExamples = "drover cancel work.dag\n  drover cancel --id-file jobs.txt";
+    .option("--task <id|glob>", "wait only for these tasks of a run; may be repeated", repeated)
+    .action(async (words, options) => {
+      if (options.task) await (await import("./live/wait-for-tasks.ts")).waitForTasks(words, options);
+      else await (await import("./wait.ts")).waitCommand(words, options);
+    });
+  const cancelExamples =
+    "drover cancel work.dag\n  drover cancel work.dag --task 'sim_1*'\n  drover cancel --id-file jobs.txt";
   addSubjectOptions(idCommand(program, "cancel", "end jobs or runs, at whatever stage they are", cancelExamples))
-    .action(async (words, options) => (await import("./wait.ts")).cancelCommand(words, options));
+    .option("--task <id|glob>", "fail only these tasks of a run, and let the rest go on; may be repeated", repeated)
+    .action(async (words, options) => {
+      if (options.task) await (await import("./live/steer.ts")).cancelTasks(words, options);
+      else await (await import("./wait.ts")).cancelCommand(words, options);
+    });
   idCommand(program, "output", "fetch the files of jobs and print their diagnostics", "drover output $id --dir results")
     .option("--dir <folder>", "where the files go (default: ./ID); several jobs get a subfolder each")
     .option("--partial", "fetch what a running job has written so far")

@@ -46,11 +46,11 @@ Examples:
     )
     .action(async (file: string, args: string[], flags: PlanOptions) => {
       const [{ frontEndFor }, { plan }] = [await import("./inputs.ts"), await import("../views/plan/plan.ts")];
-      const { keptInputOf } = await import("./subject.ts");
+      const { keptInputOf, withRecordedTasks } = await import("./subject.ts");
       const frontEnd = await frontEndFor(keptInputOf(file) ?? file, flags, args);
       if (args.length > 0 && frontEnd.source.kind !== "flow") {
         throw new Refusal(`Invalid argument '${args[0]}': plan takes one file; separate sizes with commas`);
       }
-      await plan(frontEnd, flags);
+      await plan(withRecordedTasks(frontEnd, flags.rescue), flags);
     });
 }

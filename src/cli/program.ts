@@ -15,6 +15,7 @@ import { addStatusCommands } from "./status.ts";
 import { addSweepCommand } from "./sweep.ts";
 import { addJdlCommands } from "./jdl.ts";
 import { addJobCommands } from "./jobs.ts";
+import { addLiveCommands } from "./live.ts";
 import { addManualCommands } from "./manual.ts";
 
 const EXAMPLES = `
@@ -38,6 +39,7 @@ export function createProgram(isDagOnly = false): Command {
   addSweepCommand(program);
   addCheckCommand(program);
   addPlanCommand(program);
+  addLiveCommands(program);
   addInitCommand(program);
   addServeCommands(program);
   program.commandsGroup("Looking at runs and jobs:");

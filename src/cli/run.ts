@@ -46,7 +46,7 @@ Examples:
         : await frontEndFor(file, flags, args);
       if (flags.mode ?? flags.resources) throw new Refusal("--mode and --resources are for `drover run FILE.ts`");
       if (args.length > 0) throw new Refusal(`Invalid argument '${args[0]}': run takes one file`);
-      await execute(frontEnd, options);
+      await execute(frontEnd, options, file);
     });
 }
 
@@ -62,7 +62,7 @@ async function check(
     for (const warning of report.warnings) printError(`${warning}\n`);
     return report;
   }
-  const frontEnd = await frontEndFor(file, flags, args);
+  const frontEnd = (await import("./subject.ts")).withRecordedTasks(await frontEndFor(file, flags, args));
   const { graph, warnings = [] } = await frontEnd.load(defaultRequest(flags), "inspect");
   for (const warning of warnings) printWarning(warning);
   return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount, warnings };

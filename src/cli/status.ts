@@ -14,7 +14,7 @@ type StatusFlags = StatusOptions & SubjectOptions & {
   back?: number;
   format?: string;
 };
-type LogsFlags = LogsOptions & AllOptions & SubjectOptions & { failed?: boolean; all?: boolean };
+type LogsFlags = LogsOptions & AllOptions & SubjectOptions & { failed?: boolean; all?: boolean; follow?: boolean };
 
 const LOGS_USAGE = "give a run and a task id, as in `drover logs work.dag ID`, or a run and --failed or --all";
 
@@ -64,12 +64,14 @@ async function logs(words: string[], flags: LogsFlags): Promise<void> {
   const [{ findSubject }, { History }] = [await import("./target.ts"), await import("../views/history/history.ts")];
   const history = await History.read(await findSubject(words[0], flags)), { job } = history.subject;
   if (flags.all) return (await import("../views/results/all.ts")).showAllLogs(history, flags);
-  const { showLog, showFailedLogs, showJobLog } = await import("../views/status/logs.ts");
-  if (flags.failed) showFailedLogs(history, flags);
-  else if (id !== undefined) showLog(history, id, flags);
-  else if (job?.spec.workflow) showJobLog(job, flags);
-  else if (history.size === 1) showLog(history, history.graph.id(0), flags);
-  else throw new Refusal(LOGS_USAGE);
+  const { showFailedLogs, showJobLog } = await import("../views/status/logs.ts");
+  if (flags.failed) return showFailedLogs(history, flags);
+  if (id === undefined && job?.spec.workflow && !flags.follow) return showJobLog(job, flags);
+  const task = id ?? (history.size === 1 ? history.graph.id(0) : undefined);
+  if (task === undefined) throw new Refusal(LOGS_USAGE);
+  const { followLog, showLogSoFar } = await import("../views/status/live-logs.ts");
+  if (flags.follow) await followLog(() => findSubject(words[0], { ...flags, skipsSites: true }), task, flags);
+  else await showLogSoFar(history, task, flags);
 }
 
 function addStatusCommand(program: Command): void {
@@ -106,15 +108,19 @@ function addLogsCommand(program: Command): void {
   const command = program.command("logs")
     .summary("print what a task printed")
     .description(
-      "Prints a task's stdout and then its stderr. Of a large stream it prints the end, and where the rest is.\n" +
+      "Prints a task's stdout and then its stderr, even while it runs. Of a large stream it prints the end.\n" +
         "For a job, and no task, it prints what the job itself printed.",
     )
     .usage("[options] <file|name|job-id> [id|label]")
     .argument("[words...]")
     .option("--failed", "print the output of every failed task")
     .addOption(
-      new Option("--attempt <n>", "the task's nth attempt (default: the last that ended)")
+      new Option("--attempt <n>", "the task's nth attempt (default: the last)")
         .argParser(integer(1)).conflicts("failed"),
+    )
+    .addOption(
+      new Option("-f, --follow", "wait for the task to start, and go on printing until it ends")
+        .conflicts(["failed", "all", "attempt", "json"]),
     )
     .option("--full", "print large streams whole, if the run wrote them to a file")
     .addOption(
@@ -132,7 +138,7 @@ function addLogsCommand(program: Command): void {
       "after",
       `
 Examples:
-  drover logs work.dag align_17
+  drover logs work.dag align_17 --follow
   drover logs commands.txt --failed
   drover logs my-sweep --all --format csv > results.csv`,
     )

@@ -4,7 +4,10 @@ import { basename, dirname, join } from "node:path";
 import { Refusal } from "../base/errors.ts";
 import type { Workflow } from "../engine/graph/workflow.ts";
 import type { Subject } from "../views/history/history.ts";
-import type { Run } from "../views/history/runs.ts";
+import { withAddedTasks } from "../engine/requests/between-runs.ts";
+import type { FrontEnd } from "../engine/run/front-end.ts";
+import type { RunRecord } from "../engine/state/journal-records.ts";
+import { TASK_SYNTAX } from "../inputs/task-syntax.ts";
 import { type StatePaths, statePaths } from "../engine/state/paths.ts";
 import { commandId } from "../inputs/sweep/ids.ts";
 import { STDIN_SUFFIX, SWEEP_SUFFIX } from "../inputs/sweep/kept-copy.ts";
@@ -31,7 +34,7 @@ export function keptInputOf(given: string): string | undefined {
 }
 
 /** The journal has the file as it was typed, perhaps in another folder than this one. */
-function sourceOf(file: string | undefined, journal: string, run: Run | undefined): string | undefined {
+function sourceOf(file: string | undefined, journal: string, run: RunRecord | undefined): string | undefined {
   const recorded = run?.source.path ?? undefined;
   if (!run) return isFile(file) ? file : undefined;
   if (recorded === undefined) return undefined;
@@ -42,7 +45,7 @@ function sourceOf(file: string | undefined, journal: string, run: Run | undefine
   return found;
 }
 
-async function load(path: string, run: Run | undefined, options: SubjectOptions): Promise<Workflow | undefined> {
+async function load(path: string, run: RunRecord | undefined, options: SubjectOptions): Promise<Workflow | undefined> {
   // A run has settled what its file is, so nothing is guessed again.
   const format = formatOfKind(run?.source.kind) ?? options.inputFormat;
   if (isFlowFile(path, format) && (run || !options.runsScripts)) return undefined;
@@ -59,6 +62,7 @@ export function subjectAt(name: string, paths: StatePaths, file: string | undefi
     paths,
     commandId,
     hasArguments: args.length > 0,
+    withAddedTasks: (workflow, paths) => withAddedTasks(workflow, paths, TASK_SYNTAX),
     async load(run) {
       if (args.length > 0) return await (await frontEndFor(file!, {}, args)).load({}, "inspect");
       const path = sourceOf(file, paths.journal, run);
@@ -75,4 +79,12 @@ export function localSubject(given: string | undefined, options: SubjectOptions)
   const paths = statePaths(name, options.rescue);
   const exists = [paths.journal, paths.rescue, paths.owner, file].some(isFile);
   return exists ? subjectAt(name, paths, file, options) : undefined;
+}
+
+/** For `check` and `plan`, which show what the next run would have. */
+export function withRecordedTasks(frontEnd: FrontEnd, rescue?: string): FrontEnd {
+  const load = frontEnd.load.bind(frontEnd);
+  frontEnd.load = async (...what) =>
+    withAddedTasks(await load(...what), statePaths(frontEnd.name, rescue), TASK_SYNTAX);
+  return frontEnd;
 }

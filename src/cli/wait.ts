@@ -1,24 +1,21 @@
 // The work of `drover wait` and `drover cancel`, on jobs and on runs that were started by hand.
 import process from "node:process";
-import { setTimeout } from "node:timers/promises";
 import { currentTime } from "../base/clock.ts";
-import { DroverError, errorCode, ExitCode, Refusal, trying } from "../base/errors.ts";
+import { DroverError, ExitCode, Refusal } from "../base/errors.ts";
 import { printLine, printMessage } from "../base/print.ts";
 import { liveOwner } from "../engine/state/owner.ts";
+import { awaitCoordinator } from "../engine/state/succession.ts";
 import { cancelJobs, waitForJobs } from "../sites/jobs/control.ts";
 import { hasSucceeded, isFinished, type JobRecord, outcomeOf, resourceOf } from "../sites/jobs/record.ts";
 import { statusOf } from "../sites/jobs/status.ts";
 import { whyStalled } from "../sites/jobs/store.ts";
-import { describeHolder, livenessOf } from "../system/lock/holder.ts";
 import { History, type Subject } from "../views/history/history.ts";
+import { readRuns } from "../views/history/runs.ts";
 import { Overview } from "../views/status/overview.ts";
 import { type IdOptions, oneLine, printResults, targetsOf } from "./jobs/commands.ts";
+import { START_SECONDS, stopRun, until } from "./live/steer.ts";
 import { isFile } from "./subject.ts";
 import { findSubject, isRunBy, type Target } from "./target.ts";
-
-const POLL_SECONDS = 0.2;
-/** A script may call `wait` right after it has put `drover run` in the background. */
-const START_SECONDS = 5;
 
 function isJobItself({ name, job }: Target): boolean {
   return job?.id === name;
@@ -35,21 +32,13 @@ function runByHand({ local, job }: Target): Subject | undefined {
   return !isJobsRun && liveOwner(local.paths.owner) ? local : undefined;
 }
 
-/** False if the deadline came first. */
-async function until(check: () => boolean, deadline: number): Promise<boolean> {
-  while (!check()) {
-    if (currentTime() >= deadline) return false;
-    await setTimeout(1000 * Math.min(POLL_SECONDS, deadline - currentTime()));
-  }
-  return true;
-}
-
 async function waitForRun({ name, paths }: Subject, deadline: number): Promise<boolean> {
-  const hasBegun = (): boolean => [paths.owner, paths.journal, paths.rescue].some(isFile);
+  const hasBegun = (): boolean =>
+    isFile(paths.rescue) || readRuns(paths.journal).runs.length > 0 || liveOwner(paths.owner) !== undefined;
   if (!await until(hasBegun, Math.min(deadline, currentTime() + START_SECONDS)) && currentTime() < deadline) {
     throw new Refusal(`${name} has not been run or submitted, so there is nothing to wait for`);
   }
-  return hasBegun() && await until(() => !liveOwner(paths.owner), deadline);
+  return hasBegun() && await until(async () => !await awaitCoordinator(paths), deadline);
 }
 
 async function overviewOf({ name }: Target, options: IdOptions): Promise<Overview> {
@@ -98,25 +87,6 @@ export async function waitCommand(words: string[], options: IdOptions & { timeou
     printMessage(`the time to wait is over; ${jobs.size > 0 ? "the jobs go on" : "the run goes on"}`);
     process.exitCode = ExitCode.stopped;
   } else if (!haveSucceeded) process.exitCode = ExitCode.failed;
-}
-
-/** Stops the run as Ctrl-C would, and waits until it has put its state in order. False if it was not running. */
-async function stopRun({ name, paths }: Subject): Promise<boolean> {
-  const owner = liveOwner(paths.owner);
-  if (!owner) return false;
-  // Only on the same machine is it certain that the process id still belongs to the run.
-  if (livenessOf(owner, Infinity) !== "alive") {
-    const advice = owner.jobId ? `cancel batch job ${owner.jobId}, or run this command` : "run this command";
-    throw new DroverError(`${name} is being run by ${describeHolder(owner)}; to stop it, ${advice} on ${owner.host}`);
-  }
-  trying(`stop ${describeHolder(owner)}`, () => {
-    try {
-      process.kill(owner.pid, "SIGTERM");
-    } catch (error) {
-      if (errorCode(error) !== "ESRCH") throw error;
-    }
-  });
-  return await until(() => liveOwner(paths.owner)?.pid !== owner.pid, Infinity);
 }
 
 export async function cancelCommand(words: string[], options: IdOptions): Promise<void> {

@@ -53,17 +53,20 @@ export class Verdicts {
     setbacks: readonly { id: string; outcome: Outcome; isFinalFailure: boolean }[],
     keepsFailures: boolean,
   ): void {
-    const failed = new Map<string, boolean>();
+    /** By id, the outcome of the last attempt if that made the task fail. */
+    const failed = new Map<string, Outcome | undefined>();
     for (const { id, outcome, isFinalFailure } of setbacks) {
       const record = this.inherited.get(id) ?? { attempts: 0, failures: 0, losses: 0 };
       this.inherited.set(id, record);
       record.attempts++;
       if (outcome === "lost" ? ++record.losses >= MOST_LOSSES : outcome !== "interrupted") record.failures++;
-      failed.set(id, isFinalFailure);
+      failed.set(id, isFinalFailure ? outcome : undefined);
     }
-    for (const [id, isFailed] of failed) {
-      const task = isFailed && keepsFailures ? this.graph.find(id) : undefined;
-      if (task !== undefined && this.graph.stateOf(task) === State.ready) this.graph.markFailed(task);
+    for (const [id, outcome] of failed) {
+      const task = outcome && keepsFailures ? this.graph.find(id) : undefined;
+      const state = task === undefined ? undefined : this.graph.stateOf(task);
+      // Only by being cancelled can a task fail before its parents are done.
+      if (state === State.ready || (state === State.waiting && outcome === "cancelled")) this.graph.markFailed(task!);
     }
   }
 

@@ -1,21 +1,20 @@
 // One term of a process as the coordinator of an elastic run, from winning the owner record to giving it up.
 import { currentTime } from "../../base/clock.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
-import { livenessOf } from "../../system/lock/holder.ts";
 import type { OwnAddresses } from "../../system/network/addresses.ts";
 import type { Network } from "../../system/network/network.ts";
 import { makeSecret, writeSecret } from "../../system/network/secret.ts";
 import type { Summary } from "../coordinator/events.ts";
 import { OWN_ADDRESS } from "../coordinator/membership.ts";
 import type { Workflow } from "../graph/workflow.ts";
-import type { HostOffer, ProcessIdentity } from "../protocol/elastic.ts";
+import type { HostOffer } from "../protocol/elastic.ts";
 import { drive } from "../run/drive.ts";
 import { farewellFor } from "../run/exit-code.ts";
 import { newMeters, prepare } from "../run/lead.ts";
 import type { Rank } from "../run/rank.ts";
 import { Writing } from "../run/writing.ts";
 import { realDisk } from "../state/disk.ts";
-import { readInheritance } from "../state/inheritance.ts";
+import { isDeadHere, readInheritance } from "../state/inheritance.ts";
 import { realLease, removeSecret } from "../state/lease.ts";
 import type { StatePaths } from "../state/paths.ts";
 import { HEARTBEAT_SECONDS } from "../state/writer/requests.ts";
@@ -35,10 +34,6 @@ export interface TermOptions {
   readonly offer: HostOffer;
   /** A workflow that no coordinator has used. */
   loadForTerm(): Promise<Workflow>;
-}
-
-function isDead(process: ProcessIdentity): boolean {
-  return livenessOf({ ...process, heartbeat: 0 }, Infinity) === "dead";
 }
 
 export async function serveTerm(options: TermOptions): Promise<Summary> {
@@ -61,7 +56,7 @@ export async function serveTerm(options: TermOptions): Promise<Summary> {
     lease.renew();
     const workflow = await options.loadForTerm();
     const disk = lease.fence(realDisk);
-    const inheritance = readInheritance(disk, paths.journal, currentTime(), isDead);
+    const inheritance = readInheritance(disk, paths.journal, currentTime(), isDeadHere);
     const elastic = { inheritance, ownHost: { ...offer, index: 0 } };
     const [coordinator, layout] = await prepare(rank, {
       facts: [],

@@ -53,6 +53,7 @@ export interface CoreExports {
   addEdge(parent: number, child: number, line: number): void;
   edgeCount(): number;
   lineOfEdge(parent: number, child: number): number;
+  listEdgeLines(task: number): number;
   listChildren(task: number): number;
 
   expectDag(tasks: number, edges: number, idBytes: number): void;

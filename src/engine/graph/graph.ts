@@ -138,6 +138,11 @@ export class Graph {
     return this.core.listed(this.wasm.listChildren(task));
   }
 
+  /** The lines that declared the edges to its children, in the same order. */
+  edgeLines(task: number): number[] {
+    return this.core.listed(this.wasm.listEdgeLines(task));
+  }
+
   stateOf(task: number): number {
     return this.wasm.stateOf(task);
   }

@@ -10,6 +10,8 @@ import type { AddedRow } from "../state/journal-records.ts";
 import { someOf } from "../state/rescue.ts";
 import { type Addition, type AdditionProblem, AdditionRefusal, type NewTask } from "./requests.ts";
 
+/** What is put on record must fit one frame of the journal. */
+const LARGEST_RECORDED_BYTES = 128 << 20;
 const MOST_PROBLEMS = 20;
 const CYCLE_TASKS_SHOWN = 20;
 
@@ -33,6 +35,11 @@ export interface CheckedAddition {
 
 /** Says why no host could run a task, to follow its name. */
 export type Objection = (request: Request) => string | undefined;
+
+export function refuseIfTooLarge(bytes: number): void {
+  if (bytes <= LARGEST_RECORDED_BYTES) return;
+  throw new Refusal(`one addition may take at most ${LARGEST_RECORDED_BYTES >> 20} MiB; add the tasks in parts`);
+}
 
 export function rowOf({ task: { id, argv, command, options = [], program }, parents }: CheckedTask): AddedRow {
   return [id, command ?? argv!, options, [...parents], program ?? null];

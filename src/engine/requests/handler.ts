@@ -6,7 +6,7 @@ import type { Coordinator } from "../coordinator/coordinator.ts";
 import type { StopReason } from "../coordinator/events.ts";
 import type { ActiveRun, Controller } from "../run/front-end.ts";
 import { Frame } from "../state/journal-records.ts";
-import { type AddedTasks, rowOf } from "./added-tasks.ts";
+import { type AddedTasks, refuseIfTooLarge, rowOf } from "./added-tasks.ts";
 import { MessageData, parseHead } from "./message.ts";
 import { readRequest } from "./read-request.ts";
 import {
@@ -15,12 +15,14 @@ import {
   type Answers,
   type ClientRequest,
   type ErrorAnswer,
-  LARGEST_RECORDED_BYTES,
+  GROWS_BY_ITSELF,
+  type OutputRequest,
   windowFields,
 } from "./requests.ts";
 
 export const STOP_ON_REQUEST: StopReason = { kind: "signal", signal: Signal.terminate, isRequested: true };
-export const GROWS_BY_ITSELF = "this workflow builds its graph as it runs, so tasks cannot be added from outside";
+/** A run with nothing left to do stays this long for whoever is following a task, and has yet to read its end. */
+const FOLLOWER_SECONDS = 1.5;
 
 export interface RequestSender {
   answer(fields: object, data?: MessageData): void;
@@ -41,6 +43,8 @@ type Respond = (answer: Answers[keyof Answers] | ErrorAnswer, data?: MessageData
 export class RequestHandler {
   private isKeptOpen = false;
   private unwrittenAdditions = 0;
+  /** The running tasks whose output was read a moment ago, each with a token for the latest reading. */
+  private readonly followed = new Map<number, object>();
 
   constructor(private readonly parts: HandlerParts) {}
 
@@ -49,7 +53,7 @@ export class RequestHandler {
     const { run, clock } = this.parts;
     if (isOpen !== this.isKeptOpen) run.state.journal.add(Frame.keptOpen, { time: clock(), isOpen });
     this.isKeptOpen = isOpen;
-    this.parts.coordinator.awaitsRequests = isOpen || this.unwrittenAdditions > 0;
+    this.parts.coordinator.awaitsRequests = isOpen || this.unwrittenAdditions + this.followed.size > 0;
   }
 
   /** The answer comes at once or later. */
@@ -80,12 +84,7 @@ export class RequestHandler {
           (tasks) => respond({ cancelled: tasks.map((task) => graph.id(task)) }),
         );
       case "output":
-        return coordinator.liveOutput.read(this.taskNamed(request.task), request, (output) => {
-          if (!output) return respond({ attempt: null });
-          const { attempt, isRunning } = output, data = new MessageData();
-          const [stdout, stderr] = [windowFields(output.stdout, data), windowFields(output.stderr, data)];
-          respond({ attempt, isRunning, stdout, stderr }, data);
-        });
+        return this.readOutput(request, respond);
       case "close":
         this.keepOpen(false);
         return respond({});
@@ -93,6 +92,22 @@ export class RequestHandler {
         coordinator.stop(STOP_ON_REQUEST);
         return respond({});
     }
+  }
+
+  private readOutput(request: OutputRequest, respond: Respond): void {
+    const task = this.taskNamed(request.task), { coordinator, run: { reactor } } = this.parts;
+    coordinator.liveOutput.read(task, request, (output) => {
+      const reading = {}, forget = (): void => (this.followed.delete(task), this.keepOpen(this.isKeptOpen));
+      if (output?.isRunning) {
+        this.followed.set(task, reading);
+        this.keepOpen(this.isKeptOpen);
+        reactor.after(FOLLOWER_SECONDS, () => this.followed.get(task) === reading && forget());
+      } else forget();
+      if (!output) return respond({ attempt: null });
+      const { attempt, isRunning } = output, data = new MessageData();
+      const [stdout, stderr] = [windowFields(output.stdout, data), windowFields(output.stderr, data)];
+      respond({ attempt, isRunning, stdout, stderr }, data);
+    });
   }
 
   private taskNamed(id: string): number {
@@ -105,9 +120,10 @@ export class RequestHandler {
     const { added, controller } = this.parts;
     if (added.workflow.grows) {
       if (!sender.noteAdded || !controller.added) throw new Refusal(GROWS_BY_ITSELF);
-    } else if (bytes > LARGEST_RECORDED_BYTES) {
-      throw new Refusal(`one addition may take at most ${LARGEST_RECORDED_BYTES >> 20} MiB; add the tasks in parts`);
-    } else if (tasks.some(({ runner, payload }) => (runner ?? payload) !== undefined)) {
+      return;
+    }
+    refuseIfTooLarge(bytes);
+    if (tasks.some(({ runner, payload }) => (runner ?? payload) !== undefined)) {
       throw new Refusal("this kind of workflow takes no task with a runner or a payload");
     }
   }

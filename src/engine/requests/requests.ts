@@ -4,8 +4,7 @@ import type { StreamWindow } from "../protocol/messages.ts";
 import type { DataSpan, MessageData } from "./message.ts";
 
 export const REQUESTS_VERSION = 1;
-/** What is put on record must fit one frame of the journal. */
-export const LARGEST_RECORDED_BYTES = 128 << 20;
+export const GROWS_BY_ITSELF = "this workflow builds its graph as it runs, so tasks cannot be added from outside";
 
 /** It has either `argv` or a `command`, which is a line as in a list of commands. */
 export interface NewTask {

@@ -1,4 +1,5 @@
 // Reads from the journal what a new coordinator of an elastic run must know of the earlier ones.
+import { livenessOf } from "../../system/lock/holder.ts";
 import { endsWholeRun } from "../coordinator/events.ts";
 import type { Inheritance, Setback } from "../coordinator/takeover.ts";
 import { type ProcessIdentity, processKey } from "../protocol/elastic.ts";
@@ -10,6 +11,11 @@ import { Frame } from "./journal-records.ts";
 const DONE = OUTCOMES.indexOf("done");
 /** A worker that has lost its coordinator finds another or takes over within seconds, so by now none is left. */
 const FORGOTTEN_SECONDS = 900;
+
+/** False for a process on another machine, which cannot be looked up. */
+export function isDeadHere(process: ProcessIdentity): boolean {
+  return livenessOf({ ...process, heartbeat: 0 }, Infinity) === "dead";
+}
 
 /** Call before the new term is in the journal. `isDead` is for processes that can be looked up on this machine. */
 export function readInheritance(

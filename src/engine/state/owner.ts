@@ -15,13 +15,25 @@ const TIMEOUT_SECONDS = 60;
 export const WATCH_SECONDS: number = 4 * HEARTBEAT_SECONDS;
 /** Even a record this old is watched before it is replaced, because the file system may just have come out of a stall. */
 const LONGEST_STALL_SECONDS = 900;
+const BRIEF_POLL_SECONDS = 0.01;
 
 export function ownerLock(path: string, jobId: string | undefined): Lock {
   return new Lock(new RecordFile(path), { jobId, protocol: REQUESTS_VERSION });
 }
 
+function isBriefHolder(holder: Holder | undefined): boolean {
+  return holder?.isBrief === true && livenessOf(holder, TIMEOUT_SECONDS) !== "dead";
+}
+
+/** Repeats `look` for as long as it finds a command that holds the lock only for a moment. */
+function outwaitBrief(look: () => Holder | undefined): Holder | undefined {
+  let holder = look();
+  for (; isBriefHolder(holder); holder = look()) sleepSync(BRIEF_POLL_SECONDS);
+  return holder;
+}
+
 export function readOwner(path: string): Holder | undefined {
-  return trying(`read ${path}`, () => new RecordFile(path).read());
+  return trying(`read ${path}`, () => outwaitBrief(() => new RecordFile(path).read()));
 }
 
 /** The process that is running the workflow, if any. */
@@ -31,6 +43,7 @@ export function liveOwner(path: string): Holder | undefined {
 }
 
 function isStillRunning(path: string, owner: Holder): boolean {
+  if (owner.isBrief) return isBriefHolder(owner);
   const liveness = livenessOf(owner, LONGEST_STALL_SECONDS);
   if (liveness !== "likely") return liveness === "alive";
   printMessage(`checking whether ${describeHolder(owner)} is still running`);
@@ -46,10 +59,18 @@ export function becomeOwner(name: string, path: string, jobId: string | undefine
   const lock = ownerLock(path, jobId);
   const isAlive = (owner: Holder): boolean =>
     insists ? isStillRunning(path, owner) : livenessOf(owner, TIMEOUT_SECONDS) !== "dead";
-  const other = trying(`write the run's state, ${path}`, () => lock.take(isAlive), Refusal);
+  const other = trying(`write the run's state, ${path}`, () => outwaitBrief(() => lock.take(isAlive)), Refusal);
   if (!other) return lock;
   if (!insists) return undefined;
   throw new Refusal(`${name} is already locked by another process: it is being run by ${describeHolder(other)}`);
+}
+
+/** For a change to the state between runs. A run that starts meanwhile waits for it. Undefined if a run is alive. */
+export function lockBriefly(path: string): Release | undefined {
+  const lock = new Lock(new RecordFile(path), { isBrief: true });
+  const take = (): Holder | undefined => lock.take((owner) => isStillRunning(path, owner));
+  if (trying(`write the run's state, ${path}`, () => outwaitBrief(take))) return undefined;
+  return () => trying(`remove ${path}`, () => lock.release());
 }
 
 /** pegasus-mpi-cluster knows nothing of the owner record. It goes by a kernel lock on the DAG, and so keeps out. */

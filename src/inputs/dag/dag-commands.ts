@@ -45,6 +45,11 @@ export class DagCommands {
     };
   }
 
+  optionWords(task: number): string[] {
+    const { firstTask, text, offsets } = this.pieceOf(task), at = 3 * (task - firstTask);
+    return text.toString("utf8", offsets[at + 1], offsets[at + 2]).split("\0").slice(0, -1);
+  }
+
   private pieceOf(task: number): CommandPiece {
     let [low, high] = [0, this.pieces.length - 1];
     while (low < high) {

@@ -50,6 +50,11 @@ function describeWarning(kind: number, text: string, byte: number): string | und
   return `the backslash of ${quoted(shown)} is dropped, even between single quotes; write two to keep one`;
 }
 
+export interface DagWorkflow extends Workflow {
+  /** The task's options as they were written. */
+  optionWords(task: number): string[];
+}
+
 /** The refused file has `#@` lines, so it comes from Pegasus. */
 export class PegasusDagRefusal extends Refusal {}
 
@@ -72,7 +77,7 @@ class DagReader {
     };
   }
 
-  read(): Workflow {
+  read(): DagWorkflow {
     const { input, graph, commands } = this;
     const wasm = graph.core.exports;
     const records = Math.ceil(input.size / SHORTEST_RECORD_BYTES);
@@ -93,7 +98,15 @@ class DagReader {
     this.problems.throwIfAny();
     const { hasPegasusRecords } = this;
     const warnings = this.warnings.list();
-    return { graph, digest, hasPegasusRecords, warnings, sourceFile: input.name, spec: (task) => commands.spec(task) };
+    return {
+      graph,
+      digest,
+      hasPegasusRecords,
+      warnings,
+      sourceFile: input.name,
+      spec: (task) => commands.spec(task),
+      optionWords: (task) => commands.optionWords(task),
+    };
   }
 
   private applyOptions(piece: CommandPiece): void {
@@ -136,7 +149,7 @@ class DagReader {
   }
 }
 
-export function readDag(input: OpenFile, defaults?: DefaultRequest): Workflow {
+export function readDag(input: OpenFile, defaults?: DefaultRequest): DagWorkflow {
   const reader = new DagReader(input, new Graph(defaults));
   try {
     return reader.read();
@@ -151,7 +164,7 @@ export function loadDag(path: string, defaults?: DefaultRequest): Workflow {
   return withInputFile(path, WORKFLOW_LIMIT, (input) => readDag(input, defaults));
 }
 
-export function parseDag(bytes: Uint8Array, name: string, defaults?: DefaultRequest): Workflow {
+export function parseDag(bytes: Uint8Array, name: string, defaults?: DefaultRequest): DagWorkflow {
   let position = 0;
   const read = (buffer: Uint8Array): number => {
     const part = bytes.subarray(position, position + buffer.length);

@@ -28,9 +28,14 @@ function refuseOtherFormat(input: OpenFile): void {
   throw problems.fatal(other.line, other.text);
 }
 
-function readEither(open: Reopen, defaults: DefaultRequest, format?: string): [kind: string, Workflow] {
+/** Undefined if it is a DAG. */
+export function readIfList(open: Reopen, defaults: DefaultRequest, format?: string): Workflow | undefined {
   if (format === undefined) open(refuseOtherFormat);
-  const list = format === "dag" ? undefined : open((input) => readCommandList(input, defaults, format === "list"));
+  return format === "dag" ? undefined : open((input) => readCommandList(input, defaults, format === "list"));
+}
+
+function readEither(open: Reopen, defaults: DefaultRequest, format?: string): [kind: string, Workflow] {
+  const list = readIfList(open, defaults, format);
   return list ? ["commands", list] : ["dag", open((input) => readDag(input, defaults))];
 }
 

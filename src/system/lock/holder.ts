@@ -18,6 +18,8 @@ export interface Holder {
   readonly elastic?: object;
   /** For a run: the version of the requests that it takes. */
   readonly protocol?: number;
+  /** It is no run, but a command that changes the state between runs and will be gone in a moment. */
+  readonly isBrief?: boolean;
   /** When it last renewed the lock. */
   readonly heartbeat: number;
 }

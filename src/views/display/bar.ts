@@ -1,4 +1,5 @@
 // The progress bar as one line of text.
+import process from "node:process";
 import { formatCount, formatDuration } from "../../base/units.ts";
 import { describeRate, describeTimeLeft } from "./pace.ts";
 import type { Reading } from "./screen.ts";
@@ -11,6 +12,17 @@ const GLYPHS = { unicode: { done: "█", failed: "▒", rest: "░" }, ascii: { 
 export interface BarStyle {
   readonly hasColour: boolean;
   readonly hasUnicode: boolean;
+}
+
+export function barStyle(): BarStyle {
+  const { NO_COLOR, LC_ALL, LC_CTYPE, LANG } = process.env;
+  return { hasColour: !NO_COLOR, hasUnicode: /utf-?8/i.test(LC_ALL || LC_CTYPE || LANG || "") };
+}
+
+/** A small bar with no colour, filled to `share`. */
+export function drawMeter(share: number, width: number, { hasUnicode }: BarStyle): string {
+  const { done, rest } = GLYPHS[hasUnicode ? "unicode" : "ascii"], filled = Math.ceil(share * width);
+  return done.repeat(filled) + rest.repeat(width - filled);
 }
 
 type Piece = [text: string, colour: number];

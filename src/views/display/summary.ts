@@ -15,7 +15,7 @@ export function describeAttempt({ result: { outcome, status, details } }: EndedA
 
 /** An attempt has no worker if it died with an earlier coordinator. */
 export function placeOf({ worker, result }: EndedAttempt): string {
-  return result.details?.site ?? worker?.host.name ?? "a lost host";
+  return result.details?.site ?? worker?.host.name ?? (result.outcome === "lost" ? "a lost host" : "no host");
 }
 
 /** Remembers the first tasks that failed for good. */

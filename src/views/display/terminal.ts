@@ -5,7 +5,7 @@ import { isatty } from "node:tty";
 import { currentTime } from "../../base/clock.ts";
 import { divertPrinting, escapeControls, printControls } from "../../base/print.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
-import { type BarStyle, drawBar } from "./bar.ts";
+import { type BarStyle, barStyle, drawBar } from "./bar.ts";
 import { LINE_FEED, type Reading, type Screen } from "./screen.ts";
 
 const WIPE_LINE = "\r\x1b[K";
@@ -93,9 +93,8 @@ class Terminal implements Screen {
 
 /** Undefined unless stderr is a terminal that can wipe a line. */
 export function openTerminal(runsScript: boolean): Screen | undefined {
-  const { TERM, NO_COLOR, LC_ALL, LC_CTYPE, LANG } = process.env;
-  if (!isatty(2) || TERM === "dumb") return undefined;
-  const terminal = new Terminal({ hasColour: !NO_COLOR, hasUnicode: /utf-?8/i.test(LC_ALL || LC_CTYPE || LANG || "") });
+  if (!isatty(2) || process.env.TERM === "dumb") return undefined;
+  const terminal = new Terminal(barStyle());
   if (runsScript) terminal.giveWayToScript();
   return terminal;
 }

@@ -7,7 +7,7 @@ import { Graph, State } from "../../engine/graph/graph.ts";
 import type { TaskRemarks, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import { realDisk } from "../../engine/state/disk.ts";
-import { attemptRecord, Frame, type StartRow } from "../../engine/state/journal-records.ts";
+import { attemptRecord, Frame, type RunRecord, type StartRow } from "../../engine/state/journal-records.ts";
 import { liveOwner, readOwner } from "../../engine/state/owner.ts";
 import type { Holder } from "../../system/lock/holder.ts";
 import type { StatePaths } from "../../engine/state/paths.ts";
@@ -28,7 +28,9 @@ export interface Subject {
   /** A TypeScript workflow was given arguments, so its graph is what it builds with them and not the last run's. */
   readonly hasArguments?: boolean;
   /** Reads the workflow again, if that can be done. `run` is the latest, if there was one. */
-  load(run: Run | undefined): Promise<Workflow | undefined>;
+  load(run: RunRecord | undefined): Promise<Workflow | undefined>;
+  /** The same workflow with the tasks that requests have added. */
+  withAddedTasks(workflow: Workflow, paths: StatePaths): Workflow;
   /** The id that a line would have in a command list. */
   commandId(line: string): string;
 }
@@ -84,6 +86,7 @@ export class History {
     let workflow: Workflow | undefined;
     try {
       if (!journal.listsTasks) workflow = await subject.load(run);
+      if (workflow && !subject.hasArguments) workflow = subject.withAddedTasks(workflow, paths);
     } catch (error) {
       if (!run || subject.hasArguments || !(error instanceof DroverError)) throw error;
       notes.push(`only the tasks that have started are known: ${error.message.split("\n")[0]}`);
@@ -153,6 +156,19 @@ export class History {
     const argv = this.specOf(this.graph.find(id) ?? Infinity)?.argv;
     if (!argv) return undefined;
     return argv.length === 3 && argv[0] === "/bin/sh" && argv[1] === "-c" ? argv[2] : shellJoin(argv);
+  }
+
+  /** What else users may call the task, besides its id. */
+  namesOf(task: number): readonly string[] {
+    if (task >= this.size) return [];
+    const id = this.graph.id(task), label = this.labelOf(id);
+    const command = this.workflow?.namesOf && this.isAdded(task) ? this.commandOf(id) : undefined;
+    return [...this.workflow?.namesOf?.(task) ?? [], label, command].filter((name) => name !== undefined);
+  }
+
+  /** It came from a request, and not from the workflow's file. */
+  isAdded(task: number): boolean {
+    return this.workflow?.isAdded?.(task) ?? false;
   }
 
   get sweepValues(): Workflow["values"] {

@@ -29,6 +29,8 @@ export interface Run extends RunRecord {
   stoppedAt?: number;
   /** For some time it waited for tasks to be added. */
   isKeptOpen?: boolean;
+  /** It has not been closed since. */
+  isOpen?: boolean;
   /** Only an elastic run has these. The stays go by the place of their host in `hosts`. */
   stays?: ReadonlyMap<number, Stay>;
   demand?: Demand;
@@ -98,7 +100,7 @@ export function readRuns(journal: string): Runs {
     [Frame.joined]: (change) => note(change.time)?.changes.push(change),
     [Frame.left]: (change) => note(change.time)?.changes.push(change),
     [Frame.demand]: (demand) => note(demand.time, { demand, ...demand.shortages.length > 0 && { hadShortage: true } }),
-    [Frame.keptOpen]: ({ time }) => note(time, { isKeptOpen: true }),
+    [Frame.keptOpen]: ({ time, isOpen }) => note(time, { isKeptOpen: true, isOpen }),
     [Frame.stop]: ({ time, reason }) => note(time, { stopReason: reason, stoppedAt: time }),
     [Frame.end]: ({ time, summary }) => note(time, { summary, stopReason: summary.stopReason ?? undefined }),
   };

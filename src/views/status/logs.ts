@@ -17,13 +17,13 @@ import { diagnosticsOf } from "../../sites/jobs/output.ts";
 import type { JobRecord } from "../../sites/jobs/record.ts";
 import { ownStatus } from "../../sites/jobs/status.ts";
 import { describeJob, describeJobFully } from "./job.ts";
-import { TaskStatus } from "./task.ts";
+import type { TaskStatus } from "./task.ts";
 
 /** Larger streams are shown by their tail, unless all is asked for. */
-const WHOLE_BYTES = 1 << 20;
+export const WHOLE_BYTES: number = 1 << 20;
 const CHUNK_BYTES = 1 << 20;
 const LINE_FEED = 10;
-const STREAMS = ["stdout", "stderr"] as const;
+export const STREAMS = ["stdout", "stderr"] as const;
 
 export interface LogsOptions {
   readonly json?: boolean;
@@ -56,13 +56,16 @@ function isShownWhole(row: OutputRow, full = false): boolean {
   return row[0] === row[1].length || ((full || row[0] <= WHOLE_BYTES) && isStillInFile(row));
 }
 
-function* piecesOf(row: OutputRow, full?: boolean): Generator<Uint8Array> {
+/** Each piece comes with its offset in the stream. */
+export function* piecesOf(row: OutputRow, full?: boolean): Generator<[number, Uint8Array]> {
   const [size, tail, path, offset] = row;
-  if (size === tail.length) yield tail;
-  else if (!isShownWhole(row, full)) yield tail.subarray(tail.subarray(0, -1).indexOf(LINE_FEED) + 1);
-  else {
+  if (size === tail.length) yield [0, tail];
+  else if (!isShownWhole(row, full)) {
+    const lines = tail.subarray(tail.subarray(0, -1).indexOf(LINE_FEED) + 1);
+    yield [size - lines.length, lines];
+  } else {
     for (let at = 0; at < size; at += CHUNK_BYTES) {
-      yield trying(`read ${path}`, () => readAt(path!, offset! + at, Math.min(CHUNK_BYTES, size - at)));
+      yield [at, trying(`read ${path}`, () => readAt(path!, offset! + at, Math.min(CHUNK_BYTES, size - at)))];
     }
   }
 }
@@ -82,7 +85,7 @@ function describeRest(stream: string, row: OutputRow): string {
 function logJson(history: History, attempt: PastAttempt, run: Run, full?: boolean): object {
   const [stdout, stderr] = STREAMS.map((stream) => {
     const row = attempt[stream] ?? [0, new Uint8Array(), null, null];
-    const text = Buffer.concat([...piecesOf(row, full)]).toString();
+    const text = Buffer.concat(Array.from(piecesOf(row, full), ([, piece]) => piece)).toString();
     return { text, isWhole: isShownWhole(row, full), bytes: row[0], path: row[2], offset: row[3] };
   });
   return { ...attemptFields(history, attempt, run), stdout, stderr };
@@ -96,15 +99,14 @@ function printStreams(attempt: PastAttempt, full: boolean | undefined, tell: (te
     if (!row) continue;
     if (!isLineWhole) showLine("");
     if (!isShownWhole(row, full)) tell(describeRest(stream, row));
-    for (const piece of piecesOf(row, full)) show(piece);
+    for (const [, piece] of piecesOf(row, full)) show(piece);
     isLineWhole = row[1].at(-1) === LINE_FEED;
   }
   return isLineWhole;
 }
 
-export function showLog(history: History, id: string, options: LogsOptions): void {
-  const task = new TaskStatus(history, id);
-  const { attempts, state } = task;
+export function showLog(history: History, task: TaskStatus, options: LogsOptions): void {
+  const { id, attempts, state } = task;
   if ((options.attempt ?? 0) > attempts.length) {
     throw new Refusal(`task ${id} has had ${counted(attempts.length, "attempt")}`);
   }

@@ -5,7 +5,7 @@ import { describeRate, describeTimeLeft, Pace } from "../display/pace.ts";
 import { describeStop, lastLines, shorten } from "../../engine/coordinator/wording.ts";
 import { describeHosts, type Failures, readFailures } from "../history/failures.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
-import type { History } from "../history/history.ts";
+import type { AttemptVisitor, History } from "../history/history.ts";
 import { describeFailure, describeRunState, describeTally, describeTask } from "../history/phrases.ts";
 import { hostNameOf, presentHosts } from "../history/runs.ts";
 import { Snapshot } from "../history/snapshot.ts";
@@ -28,13 +28,16 @@ function indented(rows: string[][]): string {
 export class Overview {
   readonly snapshot: Snapshot;
   /** Tasks a second, and seconds, while the run is alive. */
-  private readonly rate: number | undefined;
-  private readonly secondsLeft: number | undefined;
+  readonly rate: number | undefined;
+  readonly secondsLeft: number | undefined;
 
-  constructor(private readonly history: History) {
+  /** `visit` sees every attempt on the way. */
+  constructor(private readonly history: History, visit?: AttemptVisitor) {
     const { liveRun, now } = history;
     const pace = new Pace(liveRun?.start ?? now);
-    this.snapshot = new Snapshot(history, ({ outcome, isFinalFailure, host, start, seconds }, _, run) => {
+    this.snapshot = new Snapshot(history, (attempt, task, run) => {
+      const { outcome, isFinalFailure, host, start, seconds } = attempt;
+      visit?.(attempt, task, run);
       if (run === liveRun && host >= 0 && (outcome === "done" || isFinalFailure)) pace.note(start + seconds);
     });
     const { running, waiting } = this.snapshot.counts;
@@ -50,6 +53,7 @@ export class Overview {
       state: runState,
       ...counts,
       reason: this.reason() ?? null,
+      isOpen: this.history.liveRun?.isOpen ?? false,
       runs: runs.length,
       start: run?.start ?? null,
       seconds: run ? run.end - run.start : null,
@@ -108,7 +112,7 @@ export class Overview {
     const hosts = presentHosts(run);
     const cpus = hosts.reduce((sum, host) => sum + host.cpus, 0);
     return [
-      this.rate && `${describeRate(this.rate)}, about ${describeTimeLeft(this.secondsLeft!)}`,
+      this.rate && this.secondsLeft && `${describeRate(this.rate)}, about ${describeTimeLeft(this.secondsLeft!)}`,
       hosts.length > 0 && `${counted(cpus, "CPU")} on ${counted(hosts.length, "host")}`,
       runs.length > 1 && `resumed ${counted(runs.length - 1, "time")}`,
     ].filter(Boolean).join("; ");
@@ -153,6 +157,9 @@ export class Overview {
     const canResume = runState === "interrupted" && done < total && (!job || (job.spec.workflow && isFinished(job)));
     return [
       failed > 0 && "`drover logs` with --failed prints the output of every failure.",
+      this.history.liveRun?.isOpen && "It is open for more tasks until `drover close`.",
+      runState === "finished" && this.snapshot.tasksIn("waiting").some((task) => this.history.isAdded(task)) &&
+      "Run the same command again to run the tasks that were added.",
       canResume && "Run the same command again to resume.",
     ].filter(Boolean).join(" ");
   }

@@ -3,6 +3,7 @@ import { Refusal } from "../../base/errors.ts";
 import { formatTable } from "../../base/table.ts";
 import { counted, formatCount, formatDuration, formatSize } from "../../base/units.ts";
 import { formatTime } from "../../base/time-of-day.ts";
+import { TaskMatcher } from "../../engine/graph/task-matcher.ts";
 import type { History } from "../history/history.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import { describeAttempt, describeResources, describeRunState, describeTask } from "../history/phrases.ts";
@@ -35,13 +36,27 @@ function idFor(history: History, wanted: string): string {
   throw new Refusal(`${counted(labelled.length, "task")} have the label '${wanted}'; give one of their ids: ${some}`);
 }
 
+function noSuchTask(history: History, wanted: string, snapshot: Snapshot = new Snapshot(history)): Refusal {
+  const hint = history.size > 0 ? suggestIds(history, wanted) : ` (${describeRunState(snapshot)})`;
+  return new Refusal(`${history.subject.name} has no task '${wanted}'${hint}`);
+}
+
+/** The tasks with these ids, labels or globs, in the workflow's order. Throws a Refusal if a pattern matches none. */
+export function matchTasks(history: History, patterns: readonly string[]): number[] {
+  const matcher = new TaskMatcher({ graph: history.graph, namesOf: (task) => history.namesOf(task) }, patterns);
+  const tasks = [...matcher.find()].filter((task) => task < history.size).sort((left, right) => left - right);
+  const [unmatched] = tasks.length === 0 ? patterns : matcher.unmatched;
+  if (unmatched !== undefined) throw noSuchTask(history, unmatched);
+  return tasks;
+}
+
 /** One task, with its attempts in every run that counts. */
 export class TaskStatus {
   readonly attempts: { attempt: PastAttempt; run: Run }[] = [];
   readonly state: ShownState;
   readonly snapshot: Snapshot;
-  private readonly id: string;
-  private readonly task: number;
+  readonly id: string;
+  readonly task: number;
 
   constructor(private readonly history: History, wanted: string) {
     const id = this.id = idFor(history, wanted);
@@ -49,10 +64,7 @@ export class TaskStatus {
       if (attempt.id === id) this.attempts.push({ attempt, run });
     });
     const task = history.graph.find(id);
-    if (task === undefined) {
-      const hint = history.size > 0 ? suggestIds(history, id) : ` (${describeRunState(this.snapshot)})`;
-      throw new Refusal(`${history.subject.name} has no task '${id}'${hint}`);
-    }
+    if (task === undefined) throw noSuchTask(history, id, this.snapshot);
     this.task = task;
     this.state = this.snapshot.stateOf(task);
   }

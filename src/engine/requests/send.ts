@@ -1,0 +1,133 @@
+// The client's side of FILE.requests: hands a request to whichever process runs the workflow, and waits for its answer.
+import type { Buffer } from "node:buffer";
+import { randomUUID } from "node:crypto";
+import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import process from "node:process";
+import { setTimeout } from "node:timers/promises";
+import { currentTime } from "../../base/clock.ts";
+import { DroverError, errorCode, Refusal, trying } from "../../base/errors.ts";
+import { printMessage } from "../../base/print.ts";
+import { splitFrame } from "../../system/frames.ts";
+import { describeHolder, type Holder } from "../../system/lock/holder.ts";
+import { realDisk } from "../state/disk.ts";
+import { liveOwner } from "../state/owner.ts";
+import type { StatePaths } from "../state/paths.ts";
+import {
+  addressOf,
+  ANSWER_SUFFIX,
+  folderModeIn,
+  publish,
+  removeIfEmpty,
+  REQUEST_SUFFIX,
+  whyUntrusted,
+} from "../state/request-folder.ts";
+import { awaitCoordinator } from "../state/succession.ts";
+import { encodeMessage, parseHead } from "./message.ts";
+import { AdditionRefusal, type Answers, type ClientRequest, type ErrorAnswer, REQUESTS_VERSION } from "./requests.ts";
+
+const POLL_SECONDS = 0.025;
+/** After this long the user is told what the wait is for. */
+const SLOW_SECONDS = 5;
+/** The last client to finish removes the folder, perhaps just as another has found it there. */
+const MOST_POSTS = 100;
+const SIGNALS = ["SIGHUP", "SIGINT", "SIGTERM"] as const;
+
+export type Reply<Kind extends keyof Answers> = Answers[Kind] & { readonly data: Buffer };
+
+/** The run is of a release that takes no requests, or has not answered in the time that the caller gave it. */
+export class Unanswered extends DroverError {
+  constructor(message: string, readonly owner: Holder) {
+    super(message);
+  }
+}
+
+function makeFolder({ requests: folder, owner }: StatePaths): void {
+  const mode = folderModeIn(statSync(dirname(folder)));
+  try {
+    mkdirSync(folder, { mode: 0o700 });
+  } catch (error) {
+    if (errorCode(error) !== "EEXIST") throw error;
+    const objection = whyUntrusted(folder, lstatSync(folder));
+    if (objection) throw new DroverError(`the run takes no requests from ${folder}, since ${objection}; remove it`);
+    return;
+  }
+  // The run could not look into a private folder of root's.
+  const user = process.getuid!() === 0 ? statSync(owner, { throwIfNoEntry: false })?.uid : undefined;
+  if (user) chownSync(folder, user, -1);
+  chmodSync(folder, mode);
+}
+
+function post(paths: StatePaths, path: string, message: Uint8Array): void {
+  for (let posts = 1;; posts++) {
+    try {
+      makeFolder(paths);
+      return publish(path, message);
+    } catch (error) {
+      if (errorCode(error) !== "ENOENT" || posts === MOST_POSTS) throw error;
+    }
+  }
+}
+
+function readAnswer(path: string): Buffer | undefined {
+  realDisk.refresh(dirname(path));
+  return trying(`read ${path}`, () => lstatSync(path, { throwIfNoEntry: false }) && readFileSync(path));
+}
+
+/** Undefined if the owner goes without having answered. */
+async function exchange(
+  paths: StatePaths,
+  owner: Holder,
+  message: Uint8Array,
+  patience: number,
+): Promise<Buffer | undefined> {
+  const stem = join(paths.requests, addressOf(owner) + randomUUID());
+  const withdraw = (): void =>
+    trying(`tidy ${paths.requests}`, () => {
+      for (const suffix of [REQUEST_SUFFIX, ANSWER_SUFFIX]) rmSync(stem + suffix, { force: true });
+      removeIfEmpty(paths.requests);
+    });
+  const onSignal = (signal: string): void => (withdraw(), void process.kill(process.pid, signal));
+  trying(`reach the run through ${paths.requests}`, () => post(paths, stem + REQUEST_SUFFIX, message));
+  for (const signal of SIGNALS) process.once(signal, onSignal);
+  try {
+    for (let start = currentTime(), hasTold = false;; await setTimeout(1000 * POLL_SECONDS)) {
+      // A run may answer and end at once, so the owner is read first.
+      const latest = liveOwner(paths.owner), answer = readAnswer(stem + ANSWER_SUFFIX);
+      if (answer || !latest || addressOf(latest) !== addressOf(owner)) return answer;
+      const waited = currentTime() - start;
+      if (waited > patience) throw new Unanswered(`${describeHolder(owner)} does not answer`, owner);
+      if (waited > SLOW_SECONDS && !hasTold) printMessage(`waiting for an answer from ${describeHolder(owner)}`);
+      hasTold = waited > SLOW_SECONDS;
+    }
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, onSignal);
+    withdraw();
+  }
+}
+
+/** Undefined if no run is alive. Throws a Refusal if the run refuses it, and gives up after `patience` seconds. */
+export async function sendRequest<Sent extends ClientRequest>(
+  paths: StatePaths,
+  request: Sent,
+  patience: number = Infinity,
+): Promise<Reply<Sent["kind"]> | undefined> {
+  for (let owner; (owner = await awaitCoordinator(paths));) {
+    if (!owner.protocol) {
+      throw new Unanswered(`${describeHolder(owner)} is an older drover, which takes no requests`, owner);
+    }
+    const answer = await exchange(
+      paths,
+      owner,
+      encodeMessage({ version: REQUESTS_VERSION, id: 1, ...request }),
+      patience,
+    );
+    if (!answer) continue;
+    const [head, data] = splitFrame(answer) ?? [];
+    if (!head) throw new DroverError(`the answer of ${describeHolder(owner)} is damaged`);
+    const fields = parseHead(head), { error, problems }: Partial<ErrorAnswer> = fields;
+    if (error !== undefined) throw problems ? new AdditionRefusal(problems) : new Refusal(error);
+    return { ...fields, data } as Reply<Sent["kind"]>;
+  }
+  return undefined;
+}

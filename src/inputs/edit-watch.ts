@@ -1,0 +1,23 @@
+// Notices that a workflow's file is edited while it runs. A run reads its file once, and users expect otherwise.
+import { readFileSync, statSync } from "node:fs";
+import { crc32 } from "node:zlib";
+import { trying } from "../base/errors.ts";
+import { stampOf } from "./file-stamp.ts";
+
+/** Up to this size the content is compared too, so that saving a file unchanged is no edit. */
+const LARGEST_COMPARED_BYTES = 4 << 20;
+
+function checksumOf(path: string): number | undefined {
+  const size = statSync(path, { throwIfNoEntry: false })?.size ?? Infinity;
+  return size > LARGEST_COMPARED_BYTES ? undefined : trying(`read ${path}`, () => crc32(readFileSync(path)));
+}
+
+/** Call it just before the file is read. A file that has gone has not been edited. */
+export function watchForEdits(path: string): () => boolean {
+  const stamp = stampOf(path), checksum = stamp === "" ? undefined : checksumOf(path);
+  return () => {
+    const latest = stampOf(path);
+    return stamp !== "" && latest !== "" && latest !== stamp &&
+      (checksum === undefined || checksumOf(path) !== checksum);
+  };
+}
