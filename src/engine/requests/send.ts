@@ -33,7 +33,7 @@ const SLOW_SECONDS = 5;
 const MOST_POSTS = 100;
 const SIGNALS = ["SIGHUP", "SIGINT", "SIGTERM"] as const;
 
-export type Reply<Kind extends keyof Answers> = Answers[Kind] & { readonly data: Buffer };
+export type ReceivedAnswer<Kind extends keyof Answers> = Answers[Kind] & { readonly data: Buffer };
 
 /** The run is of a release that takes no requests, or has not answered in the time that the caller gave it. */
 export class Unanswered extends DroverError {
@@ -111,7 +111,7 @@ export async function sendRequest<Sent extends ClientRequest>(
   paths: StatePaths,
   request: Sent,
   patience: number = Infinity,
-): Promise<Reply<Sent["kind"]> | undefined> {
+): Promise<ReceivedAnswer<Sent["kind"]> | undefined> {
   for (let owner; (owner = await awaitCoordinator(paths));) {
     if (!owner.protocol) {
       throw new Unanswered(`${describeHolder(owner)} is an older drover, which takes no requests`, owner);
@@ -127,7 +127,7 @@ export async function sendRequest<Sent extends ClientRequest>(
     if (!head) throw new DroverError(`the answer of ${describeHolder(owner)} is damaged`);
     const fields = parseHead(head), { error, problems }: Partial<ErrorAnswer> = fields;
     if (error !== undefined) throw problems ? new AdditionRefusal(problems) : new Refusal(error);
-    return { ...fields, data } as Reply<Sent["kind"]>;
+    return { ...fields, data } as ReceivedAnswer<Sent["kind"]>;
   }
   return undefined;
 }

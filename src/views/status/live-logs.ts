@@ -22,7 +22,7 @@ const POLL_SECONDS = 0.2;
 const LINE_FEED = 10;
 
 type OutputStream = typeof STREAMS[number];
-type Offsets = Record<OutputStream, number>;
+type StreamOffsets = Record<OutputStream, number>;
 type ReadOutput = { attempt: number; isRunning: boolean } & Record<OutputStream, StreamWindow>;
 
 /** Undefined if the run has nothing of the task to read. */
@@ -37,13 +37,13 @@ async function readOutput({ paths, job }: Subject, request: OutputRequest): Prom
   return { attempt: answer.attempt, isRunning: answer.isRunning, stdout: stdout!, stderr: stderr! };
 }
 
-function firstOffsets({ full }: LogsOptions): Offsets {
+function firstOffsets({ full }: LogsOptions): StreamOffsets {
   return full ? { stdout: 0, stderr: 0 } : { stdout: -WHOLE_BYTES, stderr: -WHOLE_BYTES };
 }
 
 /** Prints both streams of one attempt to stdout, piece by piece. */
 class AttemptPrinter {
-  readonly offsets: Offsets = { stdout: 0, stderr: 0 };
+  readonly offsets: StreamOffsets = { stdout: 0, stderr: 0 };
   private midLineOf: OutputStream | undefined;
 
   constructor(readonly attempt: number) {}
