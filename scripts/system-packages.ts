@@ -22,6 +22,7 @@ export const TEST_PACKAGES: Packages = {
   "openssh-client": "ssh",
   "iproute2": "ip",
   "procps": "ps",
+  "ninja-build": "ninja",
   "strace": "strace",
   "e2fsprogs": "mkfs.ext4",
   "graphviz": "dot",

@@ -52,6 +52,7 @@ export const THREAD_ENTRIES: string[] = [
   "src/engine/writer-thread.ts",
   "src/runners/wasi-thread.ts",
   "src/system/network-thread.ts",
+  "src/system/stamp-thread.ts",
 ];
 
 /**

@@ -89,3 +89,15 @@ export function printMessage(text: string): void {
 export function printWarning(text: string): void {
   printMessage(`warning: ${text}`);
 }
+
+/** For long output. */
+export function printPieces(pieces: Iterable<string>): void {
+  trying("write to stdout", () => {
+    try {
+      for (const piece of pieces) writeAll(1, forStdout(piece));
+    } catch (error) {
+      // `| head` has seen enough.
+      if (errorCode(error) !== "EPIPE") throw error;
+    }
+  });
+}

@@ -19,7 +19,7 @@ import { someOf } from "../engine/state/rescue.ts";
 import { execute } from "./execute.ts";
 
 export type FlowFlags = Partial<
-  Pick<FlowOptions, "name" | "mode" | "resources" | "rescue" | "tries" | "timeout" | "elastic">
+  Pick<FlowOptions, "name" | "mode" | "resources" | "rescue" | "tries" | "timeout" | "elastic"> & { dryRun: boolean }
 >;
 
 function notExported(path: string): Refusal {
@@ -102,11 +102,18 @@ function leaveToProgram(path: string): void {
 
 /** A file with no default export is a program, which may use the library as it likes. */
 export async function runFlowFile(path: string, args: string[], flags: FlowFlags, options: RunOptions): Promise<void> {
-  const body = await importBody(path, args, flags.mode !== "plan");
-  if (!body && flags.mode === "plan") throw notExported(path);
+  const mayRun = flags.mode !== "plan" && !flags.dryRun;
+  const body = await importBody(path, args, mayRun);
+  if (!body && !mayRun) throw notExported(path);
   if (!body) return leaveToProgram(path);
   if (flags.mode === "plan") return detectLauncher()?.rank ? undefined : await printPlan(body, path, args);
-  const frontEnd = new FlowFrontEnd(body, { ...flags, name: flags.name ?? path, path, args });
+  const flowOptions = { ...flags, name: flags.name ?? path, path, args };
+  if (flags.dryRun) {
+    // Where the nodes would run does not decide which would, and no site is to be contacted.
+    const frontEnd = new FlowFrontEnd(body, { ...flowOptions, mode: undefined, resources: undefined });
+    return await (await import("./dry-run.ts")).printDryRun(frontEnd, options);
+  }
+  const frontEnd = new FlowFrontEnd(body, flowOptions);
   await execute(frontEnd, options, path).finally(() => frontEnd.close());
   const outcome = frontEnd.session?.outcome;
   if (outcome && "value" in outcome) printResult(outcome.value);

@@ -116,6 +116,12 @@ function groupedOptions(): Record<string, Option[]> {
       ),
       patterns("--rerun <task>", "run this task and its descendants again"),
       patterns("--only <task>", "run just this task and what it needs"),
+      option("--checksum", "judge the files that tasks read by their content, not by size and time"),
+      option(
+        "--latency-wait <duration>",
+        "how long to wait for a file that a task names to appear (default: 5s)",
+        duration,
+      ),
       option("-n, --nolock", "do not keep a second run out"),
     ],
     "A live run:": [

@@ -18,6 +18,7 @@ export function addRunCommand(program: Command, isDagOnly: boolean): void {
     .argument("<file>")
     .argument("[args...]", "for a TypeScript workflow, after --");
   addRunOptions(command.addOption(formatOption()))
+    .option("--dry-run", "print which tasks would run and why, and change nothing")
     .option("--dir <folder>", "where a JDL job leaves its output sandboxes (default: FILE.output)")
     .option("--ignore-requirements", "run a JDL job whose Requirements name other sites")
     .addOption(
@@ -46,7 +47,8 @@ Examples:
         : await frontEndFor(file, flags, args);
       if (flags.mode ?? flags.resources) throw new Refusal("--mode and --resources are for `drover run FILE.ts`");
       if (args.length > 0) throw new Refusal(`Invalid argument '${args[0]}': run takes one file`);
-      await execute(frontEnd, options, file);
+      if (flags.dryRun) await (await import("./dry-run.ts")).printDryRun(frontEnd, options);
+      else await execute(frontEnd, options, file);
     });
 }
 
@@ -63,7 +65,8 @@ async function check(
     return report;
   }
   const frontEnd = (await import("./subject.ts")).withRecordedTasks(await frontEndFor(file, flags, args));
-  const { graph, warnings = [] } = await frontEnd.load(defaultRequest(flags), "inspect");
+  const workflow = await frontEnd.load(defaultRequest(flags), "inspect"), { graph, warnings = [] } = workflow;
+  if (graph.files.taskCount > 0) await (await import("../engine/state/file-check.ts")).refuseMissingInputs(workflow);
   for (const warning of warnings) printWarning(warning);
   return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount, warnings };
 }

@@ -8,6 +8,7 @@ import { withAddedTasks } from "../engine/requests/between-runs.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
 import type { RunRecord } from "../engine/state/journal-records.ts";
 import { TASK_SYNTAX } from "../inputs/task-syntax.ts";
+import { folderOf } from "../views/history/runs.ts";
 import { type StatePaths, statePaths } from "../engine/state/paths.ts";
 import { commandId } from "../inputs/sweep/ids.ts";
 import { STDIN_SUFFIX, SWEEP_SUFFIX } from "../inputs/sweep/kept-copy.ts";
@@ -45,14 +46,19 @@ function sourceOf(file: string | undefined, journal: string, run: RunRecord | un
   return found;
 }
 
-async function load(path: string, run: RunRecord | undefined, options: SubjectOptions): Promise<Workflow | undefined> {
+async function load(
+  path: string,
+  journal: string,
+  run: RunRecord | undefined,
+  options: SubjectOptions,
+): Promise<Workflow | undefined> {
   // A run has settled what its file is, so nothing is guessed again.
   const format = formatOfKind(run?.source.kind) ?? options.inputFormat;
   if (isFlowFile(path, format) && (run || !options.runsScripts)) return undefined;
   const frontEnd = run?.source.kind === "dag" ? dagFrontEnd(path) : await frontEndFor(path, { format });
   const { cpus, memory, gpus } = run?.defaults ?? {};
   const defaults = { cpus: cpus ?? undefined, memory: memory ?? undefined, gpus: gpus ?? undefined };
-  return await frontEnd.load(defaults, "inspect");
+  return await frontEnd.load({ ...defaults, folder: run && folderOf(run, journal) }, "inspect");
 }
 
 export function subjectAt(name: string, paths: StatePaths, file: string | undefined, options: SubjectOptions): Subject {
@@ -66,7 +72,7 @@ export function subjectAt(name: string, paths: StatePaths, file: string | undefi
     async load(run) {
       if (args.length > 0) return await (await frontEndFor(file!, {}, args)).load({}, "inspect");
       const path = sourceOf(file, paths.journal, run);
-      return path === undefined ? undefined : await load(path, run, options);
+      return path === undefined ? undefined : await load(path, paths.journal, run, options);
     },
   };
 }

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import process from "node:process";
-import { errorCode, Refusal, trying } from "../base/errors.ts";
-import { forStdout, printWarning, writeAll } from "../base/print.ts";
+import { Refusal } from "../base/errors.ts";
+import { escapeControls, printPieces, printWarning } from "../base/print.ts";
 import { quoted } from "../inputs/problems.ts";
 import { parseInput, parseVariable } from "../inputs/dag/task-options.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
@@ -26,17 +26,6 @@ Examples:
   drover sweep --each file='data/*.fq' --values k=21,31 -- ./count -k {k} {file} -o {file:stem}.{k}.txt
   drover sweep --table params.csv --dry-run -- ./fit --alpha {alpha} --beta {beta}`;
 
-function printPieces(pieces: Iterable<string>): void {
-  trying("write to stdout", () => {
-    try {
-      for (const piece of pieces) writeAll(1, forStdout(piece));
-    } catch (error) {
-      // `| head` has seen enough.
-      if (errorCode(error) !== "EPIPE") throw error;
-    }
-  });
-}
-
 /** Stray words before `--` would become the start of the command: `--each f=a.sh b.sh -- cat {f}` would run b.sh. */
 function refuseStrayWords(command: string[]): void {
   const dashes = process.argv.indexOf("--");
@@ -50,13 +39,23 @@ function refuseStrayWords(command: string[]): void {
 async function sweep(command: string[], sources: SourceOption[], flags: Flags): Promise<void> {
   refuseStrayWords(command);
   const options = resolveRunOptions(flags);
-  const { cwd, env, ranks, input: inputs } = flags;
-  const request = { ...options, sources, pattern: { command, cwd, env, ranks, inputs } };
+  const { cwd, env, ranks, reads, writes, input: inputs } = flags;
+  const request = { ...options, sources, pattern: { command, cwd, env, ranks, inputs, reads, writes } };
   const { readSweep, sweepFrontEnd } = await import("../inputs/sweep/request.ts");
   if (!flags.dryRun && !flags.emitDag) {
     return (await import("./execute.ts")).execute(sweepFrontEnd(request), options);
   }
-  const { commandLines, dagLines, inPieces } = await import("../inputs/sweep/print.ts");
+  const { commandLine, commandLines, dagLines, inPieces } = await import("../inputs/sweep/print.ts");
+  if (flags.dryRun && (reads ?? writes ?? options.only ?? options.rerun)) {
+    const [{ printDryRun }, { NOT_DONE }] = [await import("./dry-run.ts"), await import("../engine/state/reasons.ts")];
+    return await printDryRun(
+      sweepFrontEnd(request),
+      options,
+      ({ graph, spec }, task, reason) =>
+        commandLine(spec(task)) +
+        (reason === NOT_DONE ? "" : ` # ${escapeControls(`${graph.id(task)}: ${reason}`).replaceAll("\n", " ")}`),
+    );
+  }
   const read = await readSweep(request);
   for (const warning of read.warnings) printWarning(warning);
   printPieces(inPieces(flags.emitDag ? dagLines(read, defaultRequest(options), flags) : commandLines(read)));
@@ -85,10 +84,12 @@ export function addSweepCommand(program: Command): void {
   command.optionsGroup("Each task:")
     .option("--env <name=value>", "set a variable; the value may hold {name}", addVariable)
     .option("--cwd <folder>", "the working folder; may hold {name}")
+    .option("--reads <path>", "a file or folder that the command reads; may hold {name}, and be repeated", addInput)
+    .option("--writes <path>", "a file or folder that it makes; may hold {name}, and be repeated", addInput)
     .option("--input <path>", "a file or folder that a .wasm command reads; may hold {name}", addInput)
     .option("--ranks <n>", "the command is an MPI program with this many ranks", integer(1));
   command.optionsGroup("Instead of running:")
-    .option("--dry-run", "print the commands")
+    .option("--dry-run", "print the commands; with --reads, --writes, --only or --rerun, those that would run")
     .addOption(new Option("--emit-dag", "print the sweep as a DAG").conflicts("dryRun"));
   addRunOptions(command)
     .addHelpText("after", EXAMPLES)

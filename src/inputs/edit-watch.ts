@@ -1,11 +1,17 @@
 // Notices that a workflow's file is edited while it runs. A run reads its file once, and users expect otherwise.
 import { readFileSync, statSync } from "node:fs";
 import { crc32 } from "node:zlib";
-import { trying } from "../base/errors.ts";
-import { stampOf } from "./file-stamp.ts";
+import { Refusal, trying } from "../base/errors.ts";
+import { statIfThere } from "../base/file-names.ts";
 
 /** Up to this size the content is compared too, so that saving a file unchanged is no edit. */
 const LARGEST_COMPARED_BYTES = 4 << 20;
+
+/** Empty for a pipe or a missing file. */
+function stampOf(path: string): string {
+  const stats = trying(`read ${path}`, () => statIfThere(path), Refusal);
+  return stats?.isFile() ? `${stats.size} ${stats.mtimeMs}` : "";
+}
 
 function checksumOf(path: string): number | undefined {
   const size = statSync(path, { throwIfNoEntry: false })?.size ?? Infinity;

@@ -64,8 +64,10 @@ export class ValueStore {
   /** What the writer has been given and has not confirmed, in order. It is read from here meanwhile. */
   private readonly unwritten = new Set<{ readonly start: number; readonly bytes: Uint8Array }>();
 
-  constructor(readonly path: string, isResumed: boolean, warn: (text: string) => void) {
-    this.fd = trying(`write ${path}`, () => openSync(path, "a+"));
+  constructor(readonly path: string, isResumed: boolean, warn: (text: string) => void, isReadOnly = false) {
+    this.fd = isReadOnly
+      ? trying(`read ${path}`, () => openSync(existsSync(path) ? path : "/dev/null", "r"))
+      : trying(`write ${path}`, () => openSync(path, "a+"));
     const size = fstatSync(this.fd).size;
     if (isResumed && size >= HEADER.length) this.fileSize = this.scan(size);
     if (isResumed && this.fileSize < size) {

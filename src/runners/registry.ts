@@ -19,6 +19,7 @@ import {
 
 export const PROCESS_RUNNER = "process";
 const STAGING_RUNNER = "staging";
+const DECLARED_FILES_RUNNER = "declared-files";
 
 /** By the name that `TaskSpec.runner` gives. */
 const BUILT_IN: Record<string, RunnerFactory> = {
@@ -28,6 +29,7 @@ const BUILT_IN: Record<string, RunnerFactory> = {
 };
 
 function runnerNameOf({ argv, extras }: Assignment): string {
+  if (extras?.declared) return DECLARED_FILES_RUNNER;
   if (extras?.files?.scratch) return STAGING_RUNNER;
   return extras?.runner ?? (extras?.ranks ? "mpi" : isModule(argv[0]!) ? WASI_RUNNER : PROCESS_RUNNER);
 }
@@ -39,7 +41,9 @@ export class Runners implements Runner {
 
   constructor(private readonly context: RunnerContext, extra: Readonly<Record<string, RunnerFactory>> = {}) {
     const staging: RunnerFactory = async ({ reactor }) => (await import("./staging.ts")).stagingRunner(reactor, this);
-    this.factories = { ...BUILT_IN, [STAGING_RUNNER]: staging, ...extra };
+    const declared: RunnerFactory = async ({ reactor, welcome }) =>
+      new (await import("./declared-files.ts")).DeclaredFilesRunner(reactor, welcome.settings, this);
+    this.factories = { ...BUILT_IN, [STAGING_RUNNER]: staging, [DECLARED_FILES_RUNNER]: declared, ...extra };
   }
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {

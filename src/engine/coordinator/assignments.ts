@@ -207,12 +207,12 @@ export class Assignments {
 
   private extrasFor(attempt: SentAttempt): Extras | undefined {
     const { task, spec, request, queue: { ownSlot: slot, devices, member: { info: worker } } } = attempt;
-    const { cwd, env, timeout, inputs, files, pipeForwards, fileForwards, ranks } = spec.options;
+    const { cwd, env, timeout, inputs, files, pipeForwards, fileForwards, ranks, reads, writes } = spec.options;
     // A task that asks for 0 GPUs sees none. One that does not say sees them all, as does one on a private host.
     const setsGpus = devices !== 0 ||
       ((spec.options.gpus ?? this.workflow.graph.defaults.gpus) === 0 && !worker.host.isPrivate);
     const isPlain = !spec.runner && !cwd && !env && timeout === undefined && !pipeForwards && !fileForwards && !ranks &&
-      !inputs && !files && !setsGpus && request.cpus <= 1;
+      !inputs && !files && !reads && !writes && !setsGpus && request.cpus <= 1;
     if (isPlain) return undefined;
     const extras: Extras = {
       runner: spec.runner,
@@ -225,6 +225,7 @@ export class Assignments {
     };
     if (inputs) extras.inputs = inputs;
     if (files) extras.files = files;
+    if (reads || writes) extras.declared = { reads, writes, warnsOfChanges: spec.options.warnsOfChanges };
     if (fileForwards) extras.staleSince = this.ledger.staleSince(task);
     if (setsGpus) extras.gpus = worker.gpuNames.filter((_, device) => devices & 1 << device) as string[];
     if (request.cpus > 1 || ranks) extras.cpuIds = this.cpus.cpuIdsOf(slot, worker.host);

@@ -46,6 +46,8 @@ const RUN_WIDE = [
   "hostScriptTimeout",
   "rerunChanged",
   "only",
+  "checksum",
+  "latencyWait",
   "stdout",
   "stderr",
   "perTaskStdio",

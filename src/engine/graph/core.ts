@@ -56,6 +56,11 @@ export interface CoreExports {
   listEdgeLines(task: number): number;
   listChildren(task: number): number;
 
+  addPath(length: number): number;
+  folderOfPath(path: number): number;
+  pathAddress(path: number): number;
+  pathSize(path: number): number;
+
   expectDag(tasks: number, edges: number, idBytes: number): void;
   scanDag(length: number, firstLine: number): number;
   textAddress(): number;

@@ -3,6 +3,7 @@ import { Refusal } from "../../base/errors.ts";
 import type { TaskState } from "../../base/task-state.ts";
 import { formatCount, LARGEST_COUNT } from "../../base/units.ts";
 import { Core, type CoreExports, NONE } from "./core.ts";
+import { DeclaredFiles } from "./declared-files.ts";
 import type { Request, TaskOptions } from "./task.ts";
 
 /** The numbers are those of core-as/tasks.ts. */
@@ -29,7 +30,10 @@ export const MOST_EDGES = 60_000_000;
 const [LARGE_GRAPH, ROOM_AHEAD] = [1 << 15, 1 << 21];
 
 /** Requests for the tasks that state none. `uses` is added to every task's own. */
-export type DefaultRequest = Pick<TaskOptions, "cpus" | "memory" | "gpus" | "uses" | "retryDelay">;
+export interface DefaultRequest extends Pick<TaskOptions, "cpus" | "memory" | "gpus" | "uses" | "retryDelay"> {
+  /** Where the tasks' relative paths start, for a view that is not in the folder of the run. */
+  readonly folder?: string;
+}
 
 export class Graph {
   readonly core: Core = new Core();
@@ -38,12 +42,16 @@ export class Graph {
   readonly groups: Map<string, { number: number; tasks: number[] }> = new Map();
   /** The size of each counted limit. Set it before a task that uses it is scheduled; a name with no size limits nothing. */
   readonly limits: Map<string, number> = new Map();
+  readonly files: DeclaredFiles;
   private readonly wasm: CoreExports = this.core.exports;
   private readonly requestNumbers = new Map<string, number>();
   private releasedSize = 0;
   private lastDescribed: { options: TaskOptions; isInstant: boolean; request: number } | undefined;
 
   constructor(readonly defaults: DefaultRequest = {}) {
+    const nameOf = (task: number): string =>
+      `task ${this.id(task)}${this.lineOf(task) ? ` on line ${this.lineOf(task)}` : ""}`;
+    this.files = new DeclaredFiles(this.core, nameOf, defaults.folder);
     // Request 0 is what a task has until it is described.
     this.requestNumber(this.requestFor({}, false));
   }
@@ -69,8 +77,9 @@ export class Graph {
     return task === NONE ? undefined : task;
   }
 
-  /** Tells the scheduler a new task's options. An instant task runs nothing. */
+  /** Tells the scheduler a new task's options. An instant task runs nothing. See `DeclaredFiles` for Refusals. */
   describe(task: number, options: TaskOptions, isInstant = false): void {
+    if (options.reads || options.writes) this.files.declare(task, options, isInstant);
     if (this.lastDescribed?.options !== options || this.lastDescribed.isInstant !== isInstant) {
       this.lastDescribed = { options, isInstant, request: this.requestNumber(this.requestFor(options, isInstant)) };
     }
@@ -96,13 +105,14 @@ export class Graph {
   }
 
   /** Once the child is released, the caller must make sure that it has not started and that no cycle arises. */
-  link(parent: number, child: number): void {
+  link(parent: number, child: number, line = 0): void {
     if (this.edgeCount >= MOST_EDGES) throw new Refusal(`a workflow may have at most ${formatCount(MOST_EDGES)} edges`);
-    this.wasm.addEdge(parent, child, 0);
+    this.wasm.addEdge(parent, child, line);
   }
 
-  /** Call after adding tasks. Merges duplicate edges, and returns a cycle (parents first) if there is one. */
+  /** Call after adding tasks. Adds the edges of files, merges duplicates, and returns any cycle, parents first. */
   analyse(): number[] | undefined {
+    this.files.link((writer, reader) => this.link(writer, reader, this.lineOf(reader)));
     const length = this.wasm.analyse();
     return length === 0 ? undefined : this.core.listed(length).reverse();
   }

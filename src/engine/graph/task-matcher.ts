@@ -1,6 +1,6 @@
 // How users name tasks on a command line: by id, by label, by the path of an output, or by a glob of any of these.
-import { normalize } from "node:path";
 import picomatch from "picomatch";
+import { shortPath } from "../../base/short-path.ts";
 import type { Workflow } from "./workflow.ts";
 
 /** Ids are not paths, so `*` takes slashes and leading dots too. */
@@ -13,9 +13,9 @@ interface NamePattern {
   matches(name: string): boolean;
 }
 
-function patternOf(text: string): NamePattern {
+function patternOf(text: string, folder: string): NamePattern {
   // Outputs are known by their shortest path, and `./out/a` or `out/a/` should find `out/a`.
-  const path = normalize(text).replace(/(?<=.)\/$/, "");
+  const path = text && shortPath(text, undefined, folder);
   const isMatch = /[*?[{]/.test(text) ? picomatch([text, path], GLOB_OPTIONS) : undefined;
   return { text, matches: (name) => name === text || name === path || isMatch?.(name) === true };
 }
@@ -27,7 +27,7 @@ export class TaskMatcher {
 
   constructor(private readonly workflow: NamedTasks, patterns: readonly string[]) {
     this.unmatched = new Set(patterns);
-    this.patterns = Array.from(this.unmatched, patternOf);
+    this.patterns = Array.from(this.unmatched, (text) => patternOf(text, workflow.graph.files.folder));
   }
 
   /** The matching tasks from number `first` on. A pattern that is the id of a task means that task alone. */
@@ -45,6 +45,7 @@ export class TaskMatcher {
     });
     for (let task = first; task < graph.size && searched.length > 0; task++) {
       const names = [graph.id(task), ...workflow.namesOf?.(task) ?? []];
+      for (const file of graph.files.writesOf(task)) names.push(graph.files.pathOf(file));
       for (const pattern of searched) if (names.some(pattern.matches)) note(pattern, task);
     }
     return found;

@@ -34,8 +34,18 @@ export interface TaskFiles extends StreamFiles {
 /** Whole numbers, by the name of a counted limit. */
 export type Amounts = Readonly<Record<string, number>>;
 
+/** The files and folders that a task reads and writes. They decide its parents, and whether it is still done. */
+export interface FileOptions {
+  reads?: string[];
+  writes?: string[];
+  /** The task's working folder, where relative paths start. */
+  cwd?: string;
+  /** A changed input gets a warning, and makes the task run again only with `--rerun-changed`. */
+  warnsOfChanges?: boolean;
+}
+
 /** Memory is in megabytes and times are in seconds. */
-export interface TaskOptions {
+export interface TaskOptions extends FileOptions {
   /** For each rank, if there are ranks. */
   cpus?: number;
   memory?: number;
@@ -54,7 +64,6 @@ export interface TaskOptions {
   pool?: string;
   /** How much it takes of each counted limit while it runs; see `Graph.limits`. */
   uses?: Amounts;
-  cwd?: string;
   env?: Record<string, string>;
   /** The files and folders that a WASI module may read. */
   inputs?: string[];
@@ -71,14 +80,14 @@ export interface TaskSpec {
   readonly payload?: unknown;
   /** The name under which reports group the task, if not `argv[0]`. */
   readonly program?: string;
-  /** A 32-bit hash of the sizes and times of the files that it reads. The journal stores it for `--rerun-changed`. */
+  /** A 32-bit hash of the names under which it is given files. The journal stores it for `--rerun-changed`. */
   readonly inputsStamp?: number;
   /** The number on the `#@` line before a Pegasus task. */
   readonly recordId?: string;
 }
 
 /** What a TypeScript workflow tells of a task beyond its id and parents, for people to read. */
-export interface TaskRemarks {
+export interface TaskRemarks extends Pick<FileOptions, "reads" | "writes"> {
   readonly label?: string;
   readonly note?: string;
   readonly group?: string;

@@ -29,6 +29,8 @@ export interface Staleness {
   readonly reason: string;
   /** If given, the task runs again only with `--rerun-changed`. This words the warning about `count` such tasks. */
   warning?(count: number): string;
+  /** The cause is an input, which a parent that runs again might put back as it was. */
+  readonly isOfInput?: boolean;
 }
 
 /** By task. */

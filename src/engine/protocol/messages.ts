@@ -1,5 +1,5 @@
 // Everything that the coordinator and its workers say to each other. Messages between one pair keep their order.
-import type { Forward, TaskFiles } from "../graph/task.ts";
+import type { FileOptions, Forward, TaskFiles } from "../graph/task.ts";
 import type { Dismissal, ElasticToCoordinator, ElasticToWorker } from "./elastic.ts";
 
 /** Output up to this size travels inside its result; more is pulled in chunks. */
@@ -26,6 +26,9 @@ export interface WorkerSettings {
   readonly hostScriptTimeout: number;
   /** The launcher line for tasks that are MPI programs. */
   readonly taskLauncher?: string;
+  /** For tasks that name files: whether inputs go by content, and the seconds to wait for a file to appear. */
+  readonly checksum?: boolean;
+  readonly latencyWait?: number;
 }
 
 /** The rarer parts of an assignment, kept apart so that a plain one stays small. */
@@ -37,6 +40,7 @@ export interface Extras {
   timeout?: number;
   inputs?: string[];
   files?: TaskFiles;
+  declared?: Omit<FileOptions, "cwd">;
   pipeForwards?: Forward[];
   fileForwards?: Forward[];
   /** An earlier attempt began at this time and may have left forward sources behind. */
@@ -111,6 +115,8 @@ export interface Details {
   forwards?: ForwardPayload[];
   /** Megabytes; absent when too small to tell from drover's own. */
   peakMemory?: number;
+  /** Of the files that it declared to read, as they were at its start. */
+  stamps?: [stamps: number[], checksums: number[]];
   /** What a function returned, or what another runner has to tell its front end. */
   value?: unknown;
 }

@@ -139,7 +139,7 @@ export class AddedTasks {
         complain(`task '${child}' is in the workflow already, so it cannot get another parent`, child, line);
       }
     }
-    const cycle = findCycle(fresh);
+    const cycle = findCycle(fresh, (text, { id, line }) => complain(text, id, line));
     if (cycle) {
       const line = edges.find(([parent, child]) => parent === cycle.at(-1) && child === cycle[0])?.[2];
       const shown = [...cycle.slice(0, CYCLE_TASKS_SHOWN), ...cycle.length > CYCLE_TASKS_SHOWN ? ["..."] : []];
@@ -192,6 +192,7 @@ export class AddedTasks {
     if (group !== undefined && this.input.graph.groups.has(group)) {
       throw new Refusal(`the workflow has the group ${group} already, and all of a group must be added together`);
     }
+    this.input.graph.files.check(spec.options, isJoin(spec));
     return spec;
   }
 
@@ -231,15 +232,25 @@ function withoutAncestor(tasks: ReadonlyMap<string, CheckedTask>, graph: Graph):
   return [...found];
 }
 
-/** Parents first. */
-function findCycle(tasks: ReadonlyMap<string, CheckedTask>): string[] | undefined {
+/** Parents first. Files that the tasks cannot share are found on the way, and go to `complain`. */
+function findCycle(
+  tasks: ReadonlyMap<string, CheckedTask>,
+  complain: (text: string, task: NewTask) => void,
+): string[] | undefined {
   const earlier = new Set<string>();
   const isInOrder = tasks.entries().every(([id, { parents }]) =>
     parents.values().every((parent) => earlier.has(parent) || !tasks.has(parent)) && earlier.add(id)
   );
-  if (isInOrder) return undefined;
+  if (isInOrder && !tasks.values().some(({ spec }) => spec.options.writes)) return undefined;
   const graph = new Graph();
-  for (const id of tasks.keys()) graph.add(id);
+  for (const [id, { task, spec }] of tasks) {
+    try {
+      graph.files.declare(graph.add(id)!, spec.options);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      complain(`task '${id}': ${error.message}`, task);
+    }
+  }
   for (const [id, { parents }] of tasks) {
     for (const parent of parents) if (tasks.has(parent)) graph.link(graph.find(parent)!, graph.find(id)!);
   }

@@ -1,28 +1,54 @@
-// Takes the tasks that an input adds into a live run, and skips those that an earlier run has done.
+// Takes the tasks that an input adds into a live run, and skips those that turn out to be still done when their turn
+// comes: added tasks that an earlier run has done, and with --checksum tasks whose parents made the same files again.
 import { causeOf, Refusal } from "../../base/errors.ts";
 import type { Reactor } from "../../system/reactor.ts";
 import type { Coordinator } from "../coordinator/coordinator.ts";
+import type { EndedAttempt } from "../coordinator/events.ts";
 import { type Graph, State } from "../graph/graph.ts";
 import type { StaleTasks } from "../graph/workflow.ts";
+import type { DiskLedger } from "../state/disk-ledger.ts";
+import { Frame, type RevocationRow } from "../state/journal-records.ts";
 import type { RunState } from "../state/recovery.ts";
 import { someOf } from "../state/rescue.ts";
+import type { RunControls } from "./front-end.ts";
 
 export interface AdmissionOptions {
   readonly graph: Graph;
-  readonly state: Pick<RunState, "reruns" | "otherDoneIds">;
+  readonly state: Pick<RunState, "reruns" | "otherDoneIds" | "journal">;
+  readonly commits: Pick<DiskLedger, "noteDone" | "afterWritten">;
   readonly coordinator: Pick<Coordinator, "admit" | "countDoneEarlier" | "expectsMore" | "stop">;
   readonly reactor: Pick<Reactor, "asyncWork" | "wake">;
+  /** For an added task. */
   onSkipped(task: number): void;
 }
 
-/** `ActiveRun` describes its methods. */
+/** `RunControls` describes its methods. */
 export class Admission {
+  private readonly loadedCount: number;
   private admitted: number;
+  /** By parent, the children that are held from its exit until its result is stored. */
+  private readonly heldChildren = new Map<number, number[]>();
+  /** By child, how many parents hold it in that way. */
+  private readonly holders = new Map<number, number>();
+  /** `DeclaredFiles.readsFrom` for the undecided tasks, kept because a task may have a million parents. */
+  private readonly readTests = new Map<number, (parent: number) => boolean>();
   private isKeptOpen = false;
   private awaitedAnswers = 0;
 
   constructor(private readonly options: AdmissionOptions) {
-    this.admitted = options.graph.size;
+    this.admitted = this.loadedCount = options.graph.size;
+    // A task that waits at a worker would start without being asked about.
+    for (const task of options.state.reruns.undecided) options.graph.forbidPrefetch(task, {});
+  }
+
+  controls(): Pick<RunControls, "add" | "skipIfDone" | "waitFor" | "isChecking" | "keepOpen"> {
+    return {
+      add: () => this.add(),
+      skipIfDone: (tasks) => this.skipIfDone(tasks),
+      waitFor: (tasks) => this.waitFor(tasks),
+      isChecking: () => this.awaitedAnswers > 0,
+      keepOpen: (isOpen) => this.keepOpen(isOpen),
+    };
   }
 
   add(): void {
@@ -46,7 +72,8 @@ export class Admission {
     for (let asked = this.takeListedAsDone(tasks); asked.length > 0;) {
       const stale = reruns.findStale(asked);
       if (stale instanceof Promise) {
-        this.holdUntilAnswered(asked, stale);
+        const held = asked;
+        this.holdUntil(held, stale, (answer) => this.skipIfDone(this.skip(held, answer)));
         break;
       }
       asked = this.takeListedAsDone(this.skip(asked, stale));
@@ -70,6 +97,35 @@ export class Admission {
     this.options.coordinator.expectsMore = isOpen || this.awaitedAnswers > 0;
   }
 
+  /** Holds the children that must be asked about before they may start. */
+  exited({ task, result }: EndedAttempt): void {
+    const { graph, state: { otherDoneIds, reruns: { undecided, selection: { forced } } } } = this.options;
+    if (graph.files.taskCount === 0 || undecided.size + otherDoneIds.size === 0 || result.outcome !== "done") return;
+    const held: number[] = [];
+    for (const child of graph.children(task)) {
+      if (forced.has(task)) forced.add(child);
+      if (undecided.has(child) && (forced.has(child) || !this.readsFrom(child, task))) this.takeUndecided(child);
+      const isAsked = undecided.has(child) || (graph.files.has(child) && otherDoneIds.has(graph.id(child)));
+      if (!isAsked || (graph.stateOf(child) !== State.waiting && !this.holders.has(child))) continue;
+      graph.hold(child);
+      held.push(child);
+      this.holders.set(child, (this.holders.get(child) ?? 0) + 1);
+    }
+    if (held.length > 0) this.heldChildren.set(task, held);
+  }
+
+  ended({ task }: EndedAttempt): void {
+    const held = this.heldChildren.size > 0 ? this.heldChildren.get(task) : undefined;
+    if (!held) return;
+    this.heldChildren.delete(task);
+    for (const child of held) {
+      const holders = this.holders.get(child)! - 1;
+      if (holders > 0) this.holders.set(child, holders);
+      else if (this.holders.delete(child)) this.options.graph.unhold(child);
+    }
+    this.skipIfDone(held);
+  }
+
   /** Only at the end of a run that grows is it certain that --only or --rerun names no task. */
   tick(): void {
     const { graph, coordinator, state: { reruns: { selection } } } = this.options;
@@ -82,27 +138,53 @@ export class Admission {
     const { graph, state: { otherDoneIds } } = this.options;
     const listed: number[] = [];
     for (const task of tasks) {
-      if (graph.stateOf(task) === State.ready && otherDoneIds.delete(graph.id(task))) listed.push(task);
+      if (graph.stateOf(task) !== State.ready) continue;
+      if (this.takeUndecided(task) || otherDoneIds.delete(graph.id(task))) listed.push(task);
     }
     return listed;
   }
 
+  private takeUndecided(task: number): boolean {
+    if (task >= this.loadedCount) return false;
+    this.readTests.delete(task);
+    return this.options.state.reruns.undecided.delete(task);
+  }
+
+  private readsFrom(child: number, parent: number): boolean {
+    if (!this.readTests.has(child)) this.readTests.set(child, this.options.graph.files.readsFrom(child));
+    return this.readTests.get(child)!(parent);
+  }
+
   /** Returns the children of the tasks that it skipped. */
   private skip(asked: readonly number[], stale: StaleTasks): number[] {
-    const { graph, coordinator, state: { reruns }, onSkipped } = this.options;
+    const { graph, coordinator, commits, state: { reruns, journal }, onSkipped } = this.options;
     const mustRun = reruns.choose(asked, stale);
     if (mustRun.size > 0) reruns.warnOfRepeatedOutput();
+    this.revoke(mustRun);
+    for (const row of reruns.takeUpdates()) journal.addStamps(row);
     const skipped = asked.filter((task) => !mustRun.has(task) && graph.stateOf(task) === State.ready);
     for (const task of skipped) {
       graph.markDone(task);
-      onSkipped(task);
+      if (task < this.loadedCount) commits.noteDone(graph.id(task));
+      else onSkipped(task);
     }
     coordinator.countDoneEarlier(skipped.length);
     return skipped.flatMap((task) => graph.children(task));
   }
 
+  /** Keeps added tasks from starting until the journal says that their DONE lines are void; see revocations.ts. */
+  private revoke(tasks: ReadonlySet<number>): void {
+    const { graph, commits, state: { journal, reruns: { causes, selection: { forced } } } } = this.options;
+    const revoked = [...tasks].filter((task) =>
+      task >= this.loadedCount && (forced.has(task) || graph.files.has(task) || causes.get(task)!.warning)
+    );
+    if (revoked.length === 0) return;
+    journal.add(Frame.revoked, revoked.map((task): RevocationRow => [graph.id(task), causes.get(task)!.reason]));
+    this.holdUntil(revoked, new Promise<void>((resolve) => commits.afterWritten(resolve)), () => {});
+  }
+
   /** Other tasks go on meanwhile. */
-  private holdUntilAnswered(asked: readonly number[], answer: Promise<StaleTasks>): void {
+  private holdUntil<T>(asked: readonly number[], answer: Promise<T>, then: (answer: T) => void): void {
     const { graph, coordinator, reactor } = this.options;
     const countAwaited = (change: number): void => {
       this.awaitedAnswers += change;
@@ -111,9 +193,9 @@ export class Admission {
     };
     for (const task of asked) graph.hold(task);
     countAwaited(1);
-    answer.then((stale) => {
+    answer.then((value) => {
       for (const task of asked) graph.unhold(task);
-      this.skipIfDone(this.skip(asked, stale));
+      then(value);
     }).catch((error) => coordinator.stop({ kind: "error", message: causeOf(error) })).finally(() => {
       countAwaited(-1);
       reactor.wake();

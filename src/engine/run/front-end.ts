@@ -32,6 +32,8 @@ export interface FrontEnd {
 export interface Controller extends Listener {
   /** Called once the state is read. It may add tasks and may still refuse the run, so it must discard nothing. */
   open?(run: ActiveRun): void | Promise<void>;
+  /** Takes the place of `open` and `begin` in a dry run. It may add tasks, and must change no file. */
+  rehearse?(run: RunControls): void | Promise<void>;
   /** Called when nothing can refuse the run any more, before the first task starts. */
   begin?(run: ActiveRun): void;
   /** Sees each ended attempt before it is judged. For a failure, its answer overrules the count of tries. */
@@ -49,8 +51,8 @@ export interface Controller extends Listener {
   storedValue?(task: number): Uint8Array | undefined;
 }
 
-/** What a controller can do to a run. */
-export interface ActiveRun {
+/** What a controller can do to a run, even a dry one. */
+export interface RunControls {
   /**
    * Schedules the tasks that were put in the graph since the last call, and skips those that are still done from an
    * earlier run. Throws a Refusal if they form a cycle or one fits no host.
@@ -60,6 +62,8 @@ export interface ActiveRun {
   skipIfDone(tasks: Iterable<number>): void;
   /** The input can add nothing until these tasks are done. Returns false if --only has left one of them out for good. */
   waitFor(tasks: Iterable<number>): boolean;
+  /** Whether tasks are held while their files are looked at. */
+  isChecking(): boolean;
   /** While true, the run does not end for lack of work. */
   keepOpen(isOpen: boolean): void;
   /** Fails a task for good, ending it first if it is running. */
@@ -68,8 +72,11 @@ export interface ActiveRun {
   warn(text: string): void;
   readonly state: RunState;
   readonly commits: Pick<DiskLedger, "noteDone">;
-  /** Whatever is written during the run goes through this, so that a stalled disk blocks nothing. */
-  readonly writes: WriteQueue;
   /** Call `wake` after changing the graph from a promise, and count pending promises in `asyncWork`. */
   readonly reactor: Reactor;
+}
+
+export interface ActiveRun extends RunControls {
+  /** Whatever is written during the run goes through this, so that a stalled disk blocks nothing. */
+  readonly writes: WriteQueue;
 }

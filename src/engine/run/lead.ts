@@ -18,7 +18,6 @@ import { RequestService } from "../requests/service.ts";
 import { DiskLedger } from "../state/disk-ledger.ts";
 import { type Disk, realDisk } from "../state/disk.ts";
 import { statePaths } from "../state/paths.ts";
-import { readState, recoverState, type RunState } from "../state/recovery.ts";
 import type { WriterSettings } from "../state/writer/requests.ts";
 import { coordinatorLink } from "../transport/mpi-links.ts";
 import { Switchboard } from "../transport/switchboard.ts";
@@ -26,8 +25,9 @@ import { Admission } from "./admission.ts";
 import { type Claim, claimRun } from "./claim.ts";
 import { deadlineOf } from "./deadline.ts";
 import { drive } from "./drive.ts";
-import type { ActiveRun, FrontEnd } from "./front-end.ts";
+import type { ActiveRun } from "./front-end.ts";
 import { layOut } from "./layout.ts";
+import { openState } from "./open-state.ts";
 import { defaultRequest, type RunOptions, workerSettings } from "./options.ts";
 import { Pacer } from "./pacer.ts";
 import type { Meters } from "./parts.ts";
@@ -91,33 +91,16 @@ function openTargetLimit({ maxfds }: RunOptions): number {
   return Math.max(1, Math.min(maxfds ?? USUAL_OPEN_TARGETS, Math.floor(limit / 4)));
 }
 
-async function openState(
-  { name, source }: FrontEnd,
-  { workflow, disk }: Preparation,
-  options: RunOptions,
-  warn: (text: string) => void,
-): Promise<RunState> {
-  const { skipRescue, rerunChanged, rerun, only, stdout, stderr } = options;
-  const outputFiles = [...new Set([stdout, stderr])].filter((path) => !/^(stdout$|stderr$|\/dev\/)/.test(path));
-  const paths = statePaths(name, options.rescue);
-  const where = { disk, clock: currentTime, paths, source, jobId: batchJobId(), isElastic: options.elastic };
-  const recovery = { ...where, workflow, skipRescue, rerunChanged, rerun, only, outputFiles, warn };
-  const past = readState(recovery);
-  const hasDoneTasks = !skipRescue && workflow.graph.countIn(State.done) > 0;
-  const stale = hasDoneTasks ? await past.reruns.findStale(past.reruns.listedAsDone()) : undefined;
-  return recoverState(recovery, past, stale);
-}
-
 export async function prepare(rank: Rank, preparation: Preparation): Promise<[Coordinator, Layout]> {
   const { facts, link, writing, meters, owner, elastic } = preparation;
   const { frontEnd, frontEnd: { controller = {} }, options, parts, reactor } = rank;
   const clock = currentTime;
   const openTargets = meters.openTargets = openTargetLimit(options), writes = writing.queue;
   const requests = new RequestService({ ...preparation, frontEnd, options, syntax: parts.syntax, writes });
-  const { workflow } = requests;
+  const { workflow, workflow: { graph, graph: { size: loadedCount } } } = requests;
   const { listeners, outputs, warn, begin } = await parts.present(frontEnd, workflow, options, meters, writes);
   const { layout, capacities } = layOut(facts, options, workflow.privateHosts);
-  const state = await openState(frontEnd, { ...preparation, workflow }, options, warn);
+  const state = await openState(frontEnd, workflow, preparation.disk, options, warn);
   await workflow.fit?.(elastic ? [elastic.ownHost] : layout.hosts, warn, elastic !== undefined);
   const ledger = new DiskLedger({ state, writes, outputs, clock, warn });
   meters.targetHitRate = () => ledger.targetHitRate;
@@ -130,7 +113,11 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
     ledger,
     listeners: [
       controller,
-      { tick: () => admission.tick() },
+      {
+        exited: (attempt) => admission.exited(attempt),
+        ended: (attempt) => admission.ended(attempt),
+        tick: () => admission.tick(),
+      },
       ...listeners,
       ...requests.listeners,
       state.journal,
@@ -146,12 +133,9 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
     queuesRootsById: options.pegasus,
   }, clock());
   const onSkipped = (task: number): void => (controller.skipped?.(task), requests.skipped(task));
-  const admission: Admission = new Admission({ graph: workflow.graph, state, coordinator, reactor, onSkipped });
+  const admission: Admission = new Admission({ graph, state, coordinator, commits: ledger, reactor, onSkipped });
   const run: ActiveRun = {
-    add: () => admission.add(),
-    skipIfDone: (tasks) => admission.skipIfDone(tasks),
-    waitFor: (tasks) => admission.waitFor(tasks),
-    keepOpen: (isOpen) => admission.keepOpen(isOpen),
+    ...admission.controls(),
     cancel: (task) => coordinator.cancel(task),
     stop: (reason) => coordinator.stop(reason),
     warn,
@@ -161,6 +145,7 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
     reactor,
   };
   await controller.open?.(run);
+  await state.reruns.refuseMissingInputs(loadedCount, (task) => graph.stateOf(task) !== State.omitted);
   state.begin(writes);
   begin(state.isResumed);
   const slots = layout.hosts.slice(0, capacities.length).map((host) => host.slots);

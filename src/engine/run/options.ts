@@ -42,6 +42,9 @@ export interface RunOptions {
   rescue?: string;
   skipRescue?: boolean;
   rerunChanged?: boolean;
+  checksum?: boolean;
+  /** How long to wait for a declared file to appear. */
+  latencyWait: number;
   /** Patterns for a `TaskMatcher`. */
   rerun?: readonly string[];
   only?: readonly string[];
@@ -76,6 +79,7 @@ export const DEFAULT_OPTIONS: RunOptions = {
   timeout: 0,
   stopSignal: Signal.terminate,
   grace: 10,
+  latencyWait: 5,
   rankTimeout: 30,
   hostScriptTimeout: 60,
   stdout: "stdout",
@@ -104,5 +108,7 @@ export function workerSettings(options: RunOptions): WorkerSettings {
     hostScript: options.hostScript || undefined,
     hostScriptTimeout: options.hostScriptTimeout,
     taskLauncher: options.taskLauncher,
+    checksum: options.checksum,
+    latencyWait: options.latencyWait,
   };
 }

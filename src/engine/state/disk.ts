@@ -141,3 +141,15 @@ export const realDisk: Disk = {
     syncFolderOf(to);
   },
 };
+
+/** Reads what `disk` has, and discards every change. */
+export function withoutWrites(disk: Disk): Disk {
+  const ignore = (): void => {};
+  const changes = { append: ignore, truncate: ignore, sync: ignore, close: ignore };
+  return {
+    ...disk,
+    openToAppend: (path) => ({ ...changes, path, identity: path, isRegular: false, size: () => 0, read: () => 0 }),
+    makeFolder: ignore,
+    rename: ignore,
+  };
+}

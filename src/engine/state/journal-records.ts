@@ -20,6 +20,8 @@ export const Frame = {
   demand: 12,
   added: 13,
   keptOpen: 14,
+  stamps: 20,
+  revoked: 21,
 } as const;
 
 /** A drover that would skip added tasks must refuse the journal instead, so their frames have a higher version. */
@@ -42,6 +44,9 @@ export interface RunRecord {
   readonly limits?: Readonly<Record<string, number>>;
   readonly only?: readonly string[];
   readonly jobId?: string;
+  /** The way from the journal's folder to the one in which the run was started, if they differ. */
+  readonly folder?: string;
+  readonly usesChecksums?: boolean;
   /** It is one coordinator's term of an elastic run. Its hosts come in `joined` frames, after the private ones. */
   readonly isElastic?: boolean;
   /** Its attempts have `parentsHash` and `inputsStamp` wherever those are not 0. Without this they are unknown. */
@@ -128,6 +133,12 @@ export type AddedRow = [
   program: string | null,
 ];
 
+/** The files that a task read when it succeeded, in the order in which it names them. See system/stamps/stamp.ts. */
+export type StampsRow = [id: string, stamps: number[], checksums: number[]];
+
+/** The task's DONE line is void until it has succeeded again. */
+export type RevocationRow = [id: string, reason: string];
+
 export interface FrameContents {
   [Frame.run]: RunRecord;
   [Frame.hosts]: HostRecord[];
@@ -141,6 +152,8 @@ export interface FrameContents {
   [Frame.end]: { time: number; summary: Summary };
   [Frame.tasks]: TaskRow[];
   [Frame.sameTasks]: RowRange[];
+  [Frame.stamps]: StampsRow[];
+  [Frame.revoked]: RevocationRow[];
   [Frame.added]: { time: number; tasks: AddedRow[]; isBetweenRuns?: boolean };
   /** The run has begun to wait for requests, or has been closed. */
   [Frame.keptOpen]: { time: number; isOpen: boolean };

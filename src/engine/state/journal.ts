@@ -26,6 +26,7 @@ import {
   type FrameKind,
   type HostRecord,
   type OutputRow,
+  type StampsRow,
   type StartRow,
 } from "./journal-records.ts";
 import { RowEncoder } from "./row-encoder.ts";
@@ -34,6 +35,7 @@ import type { QueuedLog, WriteQueue } from "./writer/queue.ts";
 /** Starts are written this often, and only for attempts that are still running: the end of the others says it all. */
 const STARTS_PERIOD_SECONDS = 0.1;
 const ROWS_PER_FRAME = 1024;
+const STAMPS_PER_FRAME = 4096;
 const PARENTS_HASH_FIELD = 20;
 const SITE_FIELD = 22;
 
@@ -61,6 +63,9 @@ function startRow({ id, number, worker, slot, startedAt, request }: Attempt): St
 export class Journal implements Listener {
   private frames: Buffer[] = [];
   private readonly rows = new RowEncoder();
+  private stampsRows: StampsRow[] = [];
+  /** How many numbers and ids those hold. */
+  private stampsSize = 0;
   private starts: Attempt[] = [];
   private startsDueAt = 0;
   private log: QueuedLog | undefined;
@@ -84,8 +89,14 @@ export class Journal implements Listener {
     this.frames.push(encodeFrame(kind, contents));
   }
 
+  addStamps(row: StampsRow): void {
+    this.stampsRows.push(row);
+    if ((this.stampsSize += 1 + row[1].length) >= STAMPS_PER_FRAME) this.frameStamps();
+  }
+
   flush(): void {
     this.frameRows();
+    this.frameStamps();
     const { frames } = this;
     if (frames.length === 0) return;
     this.frames = [];
@@ -161,6 +172,7 @@ export class Journal implements Listener {
       while (row.length < SITE_FIELD) row.push(null);
       row.push(result.details.site);
     }
+    if (result.outcome === "done" && result.details?.stamps) this.addStamps([id, ...result.details.stamps]);
     this.rows.add(row);
     if (this.rows.count === ROWS_PER_FRAME) this.frameRows();
   }
@@ -187,6 +199,12 @@ export class Journal implements Listener {
   closed(summary: Summary): void {
     this.add(Frame.end, { time: this.clock(), summary });
     this.flush();
+  }
+
+  private frameStamps(): void {
+    if (this.stampsSize === 0) return;
+    this.frames.push(encodeFrame(Frame.stamps, this.stampsRows));
+    [this.stampsRows, this.stampsSize] = [[], 0];
   }
 
   private frameRows(kind: FrameKind = Frame.attempts): void {

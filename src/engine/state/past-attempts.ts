@@ -20,9 +20,9 @@ function edited(what: string, have: string): Staleness {
   };
 }
 
-const EDITED_COMMAND = edited("command", "has");
+export const EDITED_COMMAND: Staleness = edited("command", "has");
 const EDITED_PARENTS = edited("parents", "have");
-const EDITED_INPUTS = edited("input files", "have");
+export const EDITED_INPUTS: Staleness = edited("input files", "have");
 
 /** By task, for its last success. */
 interface Successes {

@@ -4,6 +4,8 @@ import { counted } from "../../base/units.ts";
 import { State } from "../graph/graph.ts";
 import type { StaleTasks } from "../graph/workflow.ts";
 import type { Disk } from "./disk.ts";
+import { FileCheck } from "./file-check.ts";
+import { FileRecords } from "./file-records.ts";
 import { scanJournal } from "./journal-frames.ts";
 import { Frame, type RunRecord } from "./journal-records.ts";
 import { Journal } from "./journal.ts";
@@ -11,12 +13,18 @@ import { PastAttempts } from "./past-attempts.ts";
 import { type RerunOptions, Reruns } from "./reruns.ts";
 import type { StatePaths } from "./paths.ts";
 import { keepDamagedRescue, readRescue, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
+import { readRevocations } from "./revocations.ts";
 import { OpenBlocks, StandingBlocks } from "./take-back.ts";
 import type { WriteQueue } from "./writer/queue.ts";
 
-export interface RecoveryOptions extends RerunOptions {
+export interface ReadingOptions extends RerunOptions {
   readonly disk: Disk;
   readonly paths: StatePaths;
+}
+
+export interface RecoveryOptions extends ReadingOptions {
+  /** See `RunRecord`. */
+  readonly folder?: string;
   readonly clock: () => number;
   readonly source: RunRecord["source"];
   readonly jobId?: string;
@@ -50,7 +58,7 @@ interface JournalSurvey {
   readonly damagedAt: number[];
 }
 
-function survey({ disk, paths, workflow: { digest }, warn }: RecoveryOptions): JournalSurvey {
+function survey({ disk, paths, workflow: { digest }, warn }: ReadingOptions): JournalSurvey {
   let [hasBlocks, isSameInput] = [false, digest !== undefined];
   let reported: readonly number[] = [];
   const scan = scanJournal(disk, paths.journal, {
@@ -91,6 +99,20 @@ export interface EarlierState extends JournalSurvey {
   readonly reruns: Reruns;
 }
 
+function rerunsFrom(options: ReadingOptions, attempts: PastAttempts, isResumed: boolean): Reruns {
+  const { disk, paths: { journal }, workflow, workflow: { graph, grows }, checksum = false } = options;
+  const records = new FileRecords(workflow);
+  if (isResumed && (grows || graph.files.taskCount > 0)) records.read(disk, journal);
+  const revoked = isResumed && grows ? readRevocations(disk, journal) : undefined;
+  return new Reruns(options, attempts, new FileCheck(workflow, checksum, records), revoked);
+}
+
+/** For a view, which has marked the done tasks itself. */
+export function readReruns(options: ReadingOptions): Reruns {
+  const { disk, paths, workflow } = options;
+  return rerunsFrom(options, new PastAttempts(disk, paths.journal, workflow, survey(options).isSameInput), true);
+}
+
 /** Changes no file. It marks the tasks that the rescue file lists as done. */
 export function readState(options: RecoveryOptions): EarlierState {
   const { disk, paths, workflow, skipRescue } = options;
@@ -99,7 +121,7 @@ export function readState(options: RecoveryOptions): EarlierState {
   const isRescueNeeded = !skipRescue || found.hasBlocks;
   const rescue = isRescueNeeded ? readRescue(disk, paths.rescue, workflow.graph, workflow.grows) : undefined;
   const attempts = new PastAttempts(disk, paths.journal, workflow, found.isSameInput);
-  return { ...found, rescue, attempts, reruns: new Reruns(options, attempts) };
+  return { ...found, rescue, attempts, reruns: rerunsFrom(options, attempts, rescue !== undefined && !skipRescue) };
 }
 
 /** `stale` is the input's answer about the tasks that `readState` has marked done. */
@@ -149,9 +171,12 @@ export function recoverState(
     ...options.only?.length && { only: options.only },
     jobId: options.jobId,
     ...options.isElastic && { isElastic: true },
+    ...options.folder !== undefined && { folder: options.folder },
+    ...options.checksum && { usesChecksums: true },
     hashesParents: true,
     damagedAt: past.damagedAt,
   });
+  for (const row of reruns.takeUpdates()) journal.addStamps(row);
   return {
     paths,
     isResumed,

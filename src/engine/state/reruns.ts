@@ -1,16 +1,22 @@
-// The one rule for every input. A task is still done if the rescue file lists it, its parents are still done, and the
-// input does not find it stale. Staleness that comes from an edit counts only with --rerun-changed.
+// The one rule for every input. A task is still done if the rescue file lists it, its parents are still done, --rerun
+// does not name it, the files that it names are as they were, and the input does not find it stale. Staleness that
+// comes from an edit counts only with --rerun-changed, unless the task names files and its command was edited.
 import { counted } from "../../base/units.ts";
 import { State } from "../graph/graph.ts";
 import { Selection, type SelectionOptions } from "../graph/selection.ts";
 import type { PastSuccesses, Staleness, StaleTasks, Workflow } from "../graph/workflow.ts";
+import type { FileCheck } from "./file-check.ts";
+import type { StampsRow } from "./journal-records.ts";
+import { EDITED_COMMAND } from "./past-attempts.ts";
 import { someOf } from "./rescue.ts";
 
 const FORCED: Staleness = { reason: "--rerun names it" };
+const NEW_COMMAND: Staleness = { reason: EDITED_COMMAND.reason };
 
 export interface RerunOptions extends SelectionOptions {
   readonly workflow: Workflow;
   readonly rerunChanged?: boolean;
+  readonly checksum?: boolean;
   /** The files that collect the tasks' output. */
   readonly outputFiles?: readonly string[];
   warn(text: string): void;
@@ -18,32 +24,78 @@ export interface RerunOptions extends SelectionOptions {
 
 export class Reruns {
   readonly selection: Selection;
-  /** The edited tasks that have yet to be warned of. */
-  private readonly edited = new Map<Staleness, number[]>();
+  /** The tasks that were done and run again for a cause of their own. */
+  readonly causes: StaleTasks = new Map();
+  /** The loaded tasks that were done and run again after a parent or with their group. */
+  followers: Int32Array = new Int32Array();
+  /** With --checksum: loaded tasks that have lost their DONE line, but get it back if their inputs stay the same. */
+  readonly undecided: Set<number> = new Set();
+  /** The edited tasks that have yet to be warned of, by the wording of the warning. */
+  private readonly edited = new Map<NonNullable<Staleness["warning"]>, number[]>();
+  /** The input has been asked about the tasks below this number. */
+  private settledCount = 0;
   private hasWarnedOfOutput = false;
 
-  constructor(private readonly options: RerunOptions, private readonly past: PastSuccesses) {
+  /** `revoked` is what `readRevocations` gives. */
+  constructor(
+    private readonly options: RerunOptions,
+    private readonly past: PastSuccesses,
+    private readonly fileCheck?: FileCheck,
+    private readonly revoked: ReadonlyMap<string, string> = new Map(),
+  ) {
     this.selection = new Selection(options.workflow, options);
   }
 
-  /** Puts the question to the input. */
-  findStale(tasks: Iterable<number>): StaleTasks | Promise<StaleTasks> {
-    const { options: { workflow }, past } = this;
-    return workflow.findStale?.(tasks, past) ?? (past.isSameInput ? new Map() : past.findEdited(tasks));
+  get usesChecksums(): boolean {
+    return this.options.checksum === true;
   }
 
-  /** The loaded tasks that the input is asked about. */
-  listedAsDone(): Iterable<number> {
-    return this.options.workflow.graph.tasksIn(State.done).filter((task) => this.selection.wants(task));
+  /** Judges each task as if its parents were done. It changes nothing. */
+  findStale(tasks: readonly number[] | Int32Array): StaleTasks | Promise<StaleTasks> {
+    const { options: { workflow, workflow: { graph: { files } } }, past, settledCount } = this;
+    const unsettled = settledCount === 0 ? tasks : tasks.filter((task) => task >= settledCount);
+    const answer = unsettled.length === 0
+      ? new Map()
+      : workflow.findStale?.(unsettled, past) ?? (past.isSameInput ? new Map() : past.findEdited(unsettled));
+    const named = files.taskCount === 0 ? [] : tasks.filter((task) => files.has(task));
+    if (named.length === 0) return answer;
+    return Promise.all([answer, this.fileCheck!.findStale(named)]).then(([own, byFiles]) => this.merge(own, byFiles));
+  }
+
+  /** The question at the start of a run, about the loaded tasks that the rescue file lists. */
+  async findStaleAtStart(): Promise<StaleTasks> {
+    const listed = this.options.workflow.graph.tasksIn(State.done).filter((task) => this.selection.wants(task));
+    return await this.findStale(Int32Array.from(listed));
+  }
+
+  /** Throws a Refusal if a task from `first` on may run, and reads a file that does not exist and nobody writes. */
+  async refuseMissingInputs(first: number, mayRun: (task: number) => boolean): Promise<void> {
+    const { graph, graph: { files } } = this.options.workflow;
+    if (files.taskCount === 0) return;
+    const tasks = new Int32Array(graph.size - first).map((_, at) => first + at);
+    await this.fileCheck!.refuseMissingInputs(tasks.filter((task) => files.has(task) && mayRun(task)));
+  }
+
+  /** See `FileCheck`. */
+  takeUpdates(): StampsRow[] {
+    return this.fileCheck?.takeUpdates() ?? [];
   }
 
   /** Those of the `asked` tasks that must run again. */
   choose(asked: Iterable<number>, stale: StaleTasks): Set<number> {
-    const { forced } = this.selection, chosen = new Set<number>();
-    for (const task of forced.size > 0 ? asked : []) if (forced.has(task)) stale.set(task, FORCED);
+    const { revoked, selection: { forced }, options: { workflow: { graph }, rerunChanged } } = this;
+    for (const task of forced.size + revoked.size > 0 ? asked : []) {
+      const reason = revoked.size > 0 ? revoked.get(graph.id(task)) : undefined;
+      if (forced.has(task)) stale.set(task, FORCED);
+      else if (reason !== undefined) stale.set(task, { reason });
+    }
+    const chosen = new Set<number>();
     for (const [task, staleness] of stale) {
-      if (staleness.warning && !this.edited.get(staleness)?.push(task)) this.edited.set(staleness, [task]);
-      if (!staleness.warning || this.options.rerunChanged) chosen.add(task);
+      const { warning } = staleness;
+      if (warning && !this.edited.get(warning)?.push(task)) this.edited.set(warning, [task]);
+      if (warning && !rerunChanged) continue;
+      chosen.add(task);
+      this.causes.set(task, staleness);
     }
     return chosen;
   }
@@ -52,21 +104,24 @@ export class Reruns {
   reopen(stale: StaleTasks): boolean {
     const { workflow: { graph }, warn } = this.options;
     const doneBefore = graph.countIn(State.done);
+    this.settledCount = graph.size;
     for (const task of this.choose(graph.tasksIn(State.done), stale)) graph.reset(task);
     this.warnOfEdits();
-    const undone = graph.undoDependents();
-    if (undone.length > 0) {
-      warn(
-        `${counted(undone.length, "done task")} will run again, after a parent or with a group (${this.named(undone)})`,
-      );
+    this.warnOfFiles();
+    const followers = this.followers = graph.undoDependents();
+    if (this.usesChecksums && graph.files.taskCount > 0) this.findUndecided();
+    if (followers.length > 0) {
+      const verb = this.undecided.size > 0 ? "may" : "will";
+      const count = counted(followers.length, "done task");
+      warn(`${count} ${verb} run again, after a parent or with a group (${this.named(followers)})`);
     }
     return graph.countIn(State.done) < doneBefore;
   }
 
   warnOfEdits(): void {
     const sequel = this.options.rerunChanged ? "running them again" : "use --rerun-changed to run them again";
-    for (const [staleness, tasks] of this.edited) {
-      this.options.warn(`${staleness.warning!(tasks.length)} (${this.named(tasks)}); ${sequel}`);
+    for (const [warning, tasks] of this.edited) {
+      this.options.warn(`${warning(tasks.length)} (${this.named(tasks)}); ${sequel}`);
     }
     this.edited.clear();
   }
@@ -77,6 +132,38 @@ export class Reruns {
     if (this.hasWarnedOfOutput || outputFiles.length === 0) return;
     this.hasWarnedOfOutput = true;
     warn(`tasks that run again add a second copy of their output to ${outputFiles.join(" and ")}; the first stays`);
+  }
+
+  /** A cause that holds by itself goes before one that needs --rerun-changed. */
+  private merge(own: StaleTasks, byFiles: StaleTasks): StaleTasks {
+    const { files } = this.options.workflow.graph;
+    for (const [task, staleness] of own) {
+      const isBinding = staleness === EDITED_COMMAND && files.has(task) && !files.warnsOfChanges(task);
+      if (isBinding) byFiles.set(task, NEW_COMMAND);
+      else if (!staleness.warning || !byFiles.has(task)) byFiles.set(task, staleness);
+    }
+    return byFiles;
+  }
+
+  private warnOfFiles(): void {
+    const { workflow: { graph }, warn } = this.options;
+    if (graph.files.taskCount === 0) return;
+    const stale = [...this.causes].filter(([task, cause]) =>
+      graph.files.has(task) && cause !== FORCED && !cause.warning
+    );
+    const examples = stale.slice(0, 3).map(([task, { reason }]) => `${graph.id(task)}: ${reason}`);
+    if (stale.length > 0) warn(`${counted(stale.length, "done task")} out of date (${someOf(examples, stale.length)})`);
+  }
+
+  /** Forwarded data is taken back when a task loses its DONE line, and a group runs as a whole, so those must run. */
+  private findUndecided(): void {
+    const { workflow } = this.options;
+    const withNewInput = this.causes.keys().filter((task) => this.causes.get(task)!.isOfInput);
+    for (const task of [...this.followers, ...withNewInput]) {
+      if (!this.selection.wants(task)) continue;
+      const { group, pipeForwards, fileForwards } = workflow.spec(task).options;
+      if (group === undefined && !pipeForwards && !fileForwards) this.undecided.add(task);
+    }
   }
 
   private named(tasks: ArrayLike<number>): string {

@@ -24,9 +24,9 @@ export class HeldStreams {
 
   /** Forwarded data counts only if the attempt succeeded. */
   detailsOf(completion: Completion, hasSucceeded: boolean, reason: string | undefined): Details | undefined {
-    const { stdout, stderr, forwards, peakMemory, value, isForwardingFailure, isPermanent, site } = completion;
+    const { stdout, stderr, forwards, peakMemory, value, isForwardingFailure, isPermanent, site, stamps } = completion;
     const hasData = stdout || stderr || forwards || peakMemory !== undefined || value !== undefined;
-    if (!hasData && !reason && !isPermanent && !site) return undefined;
+    if (!hasData && !reason && !isPermanent && !site && !stamps) return undefined;
     const sent = forwards?.flatMap(({ target, stream }) => {
       if (hasSucceeded && stream.size > 0) return this.forwardOf(target, stream);
       stream.release(true);
@@ -38,6 +38,7 @@ export class HeldStreams {
       isPermanent,
       site,
       peakMemory,
+      stamps,
       value,
       stdout: stdout?.size ? this.payloadOf(stdout) : undefined,
       stderr: stderr?.size ? this.payloadOf(stderr) : undefined,

@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import { crc32 } from "node:zlib";
 import type { RankFacts } from "../../system/host/capacity.ts";
 import type { Reactor } from "../../system/reactor.ts";
-import type { Assignment, Outcome, Welcome } from "../protocol/messages.ts";
+import type { Assignment, Details, Outcome, Welcome } from "../protocol/messages.ts";
 
 /** Bytes that an attempt produced, wherever they are kept. */
 export interface Stream {
@@ -48,6 +48,7 @@ export interface Completion {
   stderr?: Stream;
   /** In the order in which they are to land. */
   forwards?: { target: string; stream: Stream }[];
+  stamps?: Details["stamps"];
   value?: unknown;
 }
 

@@ -80,6 +80,8 @@ const RULES: readonly OptionRule[] = [
   { names: ["--group"], value: "NAME", apply: (task, text) => task.group = text },
   { names: ["--uses"], value: "NAME[=N]", apply: (task, text) => task.uses = withAmount(task.uses, text, 1) },
   { names: ["--cwd"], value: "DIR", apply: (task, text) => task.cwd = text },
+  { names: ["--reads"], value: "PATH", apply: (task, text) => (task.reads ??= []).push(parseInput(text)) },
+  { names: ["--writes"], value: "PATH", apply: (task, text) => (task.writes ??= []).push(parseInput(text)) },
   { names: ["--input"], value: "PATH", apply: (task, text) => (task.inputs ??= []).push(parseInput(text)) },
   {
     names: ["--env"],

@@ -37,8 +37,8 @@ function programOf(command: string | readonly unknown[]): string {
 }
 
 /** The commonest slip of newcomers, and one that would otherwise fail only after a wait in a queue. */
-function checkReachable(program: string, { files, sharedFolder, sameProcess }: NodeOptions = {}): void {
-  if (files || sharedFolder || sameProcess || !/^(?!\.\.)[^/]+\//.test(program)) return;
+function checkReachable(program: string, { files, sharedFolder, sameProcess, reads, writes }: NodeOptions = {}): void {
+  if (files || sharedFolder || sameProcess || reads || writes || !/^(?!\.\.)[^/]+\//.test(program)) return;
   const name = JSON.stringify(normalize(program));
   throw new Refusal(
     `a command starts in an empty folder of its own, without ${program}; ` +

@@ -11,7 +11,7 @@ import type { PrivateHost, Workflow } from "../../engine/graph/workflow.ts";
 import { detectLauncher } from "../../system/mpi/launcher.ts";
 import { runnersWith } from "../../runners/registry.ts";
 import type { RunnerSource } from "../../engine/worker/runner.ts";
-import type { ActiveRun, Controller, FrontEnd } from "../../engine/run/front-end.ts";
+import type { ActiveRun, Controller, FrontEnd, RunControls } from "../../engine/run/front-end.ts";
 import { statePaths } from "../../engine/state/paths.ts";
 import { someOf } from "../../engine/state/rescue.ts";
 import { remarksOf } from "./remarks.ts";
@@ -69,6 +69,7 @@ export class FlowFrontEnd implements FrontEnd {
   readonly controller: Controller = {
     open: (run) => this.open(run),
     begin: (run) => this.begin(run),
+    rehearse: (run) => this.rehearse(run),
     skipped: (task) => this.session!.results!.skipped(task),
     started: (attempt) => this.session!.results!.started(attempt),
     exited: (attempt) => this.session!.results!.exited(attempt),
@@ -126,6 +127,13 @@ export class FlowFrontEnd implements FrontEnd {
     process.on("unhandledRejection", this.onStray).on("uncaughtException", this.onStray);
     await this.session!.open(this.body, this.options.args ?? [], run, this.store);
     if (!state.isResumed) await this.sites?.clearEarlier(storedKey(values));
+  }
+
+  /** The body goes on for as long as the nodes that it awaits are still done. */
+  private async rehearse(run: RunControls): Promise<void> {
+    const store = new ValueStore(flowPaths(this.name, this.options.rescue).values, run.state.isResumed, run.warn, true);
+    await this.session!.open(this.body, this.options.args ?? [], run, store);
+    this.session!.begin();
   }
 
   private begin(run: ActiveRun): void {

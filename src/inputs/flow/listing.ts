@@ -4,7 +4,7 @@ import { realDisk } from "../../engine/state/disk.ts";
 import { scanJournal } from "../../engine/state/journal-frames.ts";
 import { Frame, type RowRange, type TaskRow } from "../../engine/state/journal-records.ts";
 import type { RunState } from "../../engine/state/recovery.ts";
-import { Fingerprint } from "./fingerprint.ts";
+import { Fingerprint } from "../../base/fingerprint.ts";
 import type { FlowNode } from "./node.ts";
 import { remarksOf } from "./remarks.ts";
 

@@ -2,10 +2,11 @@
 import { basename, dirname, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { Refusal } from "../../base/errors.ts";
+import { shortPath } from "../../base/short-path.ts";
 import { KnownTask } from "../../runners/function/tasks.ts";
 import type { Graph } from "../../engine/graph/graph.ts";
 import { isPattern, linkStamp } from "./files.ts";
-import { Fingerprint, shortForm } from "./fingerprint.ts";
+import { Fingerprint, shortForm } from "../../base/fingerprint.ts";
 import {
   type Action,
   type Definition,
@@ -16,12 +17,12 @@ import {
   type WantedFile,
   withinFolder,
 } from "./node.ts";
-import { NO_SETTINGS, type Settings, settingsOf } from "./settings.ts";
+import { namesFiles, NO_SETTINGS, type Settings, settingsOf } from "./settings.ts";
 import type { Node, NodeOptions } from "./types.ts";
 
 const LONGEST_UNIT = 1000;
 /** They go into the fingerprint or the links, so they cannot be changed. */
-const DEFINING = ["id", "after", "sameProcess", "files", "sharedFolder", "env", "ranks"] as const;
+const DEFINING = ["id", "after", "sameProcess", "files", "sharedFolder", "env", "ranks", "reads", "writes"] as const;
 const NONE: readonly FlowNode[] = [];
 
 export type Recipe = Pick<Definition, "action" | "program" | "files"> & NodeArguments;
@@ -80,6 +81,7 @@ export class NodeList {
     const settings = options ? settingsOf(options) : NO_SETTINGS;
     const { action, program, args, inputs } = recipe;
     if (settings.ranks && action !== "command") throw new Refusal("only a command can have ranks");
+    if (namesFiles(settings)) this.checkFiles(action, options!, settings);
     const files = recipe.files ?? (options?.files && this.wantedFiles(options.files));
     const prelude = options?.sameProcess ? this.preludeOf(this.own(options.sameProcess)) : undefined;
     const definition = this.shared({
@@ -100,7 +102,9 @@ export class NodeList {
     this.claimFolder(settings);
     const fingerprint = fingerprintOf(definition, args, parents);
     if (options?.id) this.claimId(options.id);
+    else if (settings.writes?.length) this.claimIdOfOutput(settings.writes);
     else this.claimMadeUpId(program, fingerprint);
+    if (namesFiles(settings)) this.graph.files.declare(this.nodes.length, settings);
     const node = new FlowNode(this.actions, this.nodes.length, definition, recipe, parents, fingerprint);
     node.label = options?.label ?? options?.id ?? program;
     for (const parent of parents) {
@@ -181,7 +185,8 @@ export class NodeList {
   private preludeOf(linked: readonly FlowNode[]): FlowNode[] | undefined {
     const steps = new Set(linked.flatMap((node) => [...node.definition.prelude ?? [], node]));
     if (steps.size >= LONGEST_UNIT) throw new Refusal(`sameProcess may join at most ${LONGEST_UNIT} nodes`);
-    for (const { id, definition: { action } } of steps) {
+    for (const { id, definition: { action, settings } } of steps) {
+      if (namesFiles(settings)) throw new Refusal(`node ${id} has reads or writes, so it cannot be in sameProcess`);
       if (typeof action === "string" && action !== "command") {
         throw new Refusal(`sameProcess takes functions and commands, and node ${id} is neither`);
       }
@@ -213,6 +218,21 @@ export class NodeList {
       throw new Refusal(`the shared folder ${sharedFolder} cannot be on both ${where(claimed)} and ${where(place)}`);
     }
     this.folderSites.set(sharedFolder, place);
+  }
+
+  private checkFiles(action: Action, options: NodeOptions, settings: Settings): void {
+    if (action !== "command") throw new Refusal("only a command can have reads and writes");
+    const other = (["files", "sharedFolder", "sameProcess"] as const).find((key) => options[key]);
+    if (other) {
+      throw new Refusal(`a command with reads or writes runs in the current folder, so it cannot have ${other}`);
+    }
+    this.graph.files.check(settings);
+  }
+
+  /** The id outlasts an edit of the command. Otherwise, undoing the edit would find the old node done, with new files. */
+  private claimIdOfOutput(writes: readonly string[]): void {
+    const [path] = writes.map((each) => shortPath(each, undefined, this.graph.files.folder)).sort();
+    this.claimMadeUpId(basename(path!), new Fingerprint().text(path!).value);
   }
 
   private claimId(id: string): void {

@@ -36,6 +36,8 @@ export function remarksOf(node: FlowNode): TaskRemarks | undefined {
       note: settings.note,
       group: settings.group,
       command: action === "command" && shownCommand(node),
+      reads: settings.reads,
+      writes: settings.writes,
       isLocal: settings.local,
       isJunction: action === "junction",
       hardLinks: prelude?.map((step) => step.id),

@@ -8,7 +8,7 @@ import { State } from "../../engine/graph/graph.ts";
 import type { TaskRemarks } from "../../engine/graph/task.ts";
 import type { Staleness, StaleTasks } from "../../engine/graph/workflow.ts";
 import type { Payload } from "../../engine/protocol/messages.ts";
-import type { ActiveRun } from "../../engine/run/front-end.ts";
+import type { RunControls } from "../../engine/run/front-end.ts";
 import { Frame } from "../../engine/state/journal-records.ts";
 import { someOf } from "../../engine/state/rescue.ts";
 import { missingOutput } from "./files.ts";
@@ -25,7 +25,9 @@ const PREFETCHED_INPUT_BYTES = 32 * 1024;
 const EXCERPT_CHARACTERS = 1000;
 
 const ALWAYS: Staleness = { reason: "it has alwaysRerun" };
-const NO_VALUE: Staleness = { reason: "no value is stored for its arguments and its parents' values" };
+const NO_VALUE: Staleness = { reason: "no value is stored for it" };
+const NEW_COMMAND: Staleness = { reason: "its command changed" };
+const NEW_ARGUMENTS: Staleness = { reason: "its arguments changed" };
 const NO_FILES: Staleness = { reason: "one of its files is gone" };
 const EDITED: Staleness = {
   reason: "its function or input files changed",
@@ -37,7 +39,7 @@ export interface ResultsOptions {
   readonly states: States;
   readonly specs: Specs;
   readonly store: ValueStore;
-  readonly run: ActiveRun;
+  readonly run: RunControls;
 }
 
 function excerpt(payload: Payload | undefined): string {
@@ -158,15 +160,30 @@ export class Results {
     if (node.runsNothing) return undefined;
     if (node.definition.settings.alwaysRerun) return ALWAYS;
     const past = this.pastOf(node);
-    if (!past) return NO_VALUE;
+    if (!past) return this.whyNoValue(node);
     if (!this.hasItsFiles(node)) return NO_FILES;
     return past.version === node.version ? undefined : EDITED;
   }
 
   private pastOf(node: FlowNode): PastValue | undefined {
     const past = this.options.store.past.get(node.id);
-    const holds = past?.fingerprint === node.fingerprint && node.parents.every((parent) => parent.offset < past.offset);
-    return holds ? past : undefined;
+    return past?.fingerprint === node.fingerprint && !this.newerParentOf(node, past) ? past : undefined;
+  }
+
+  /** With --checksum, a parent whose files the node reads counts by those alone. */
+  private newerParentOf({ task, parents }: FlowNode, past: PastValue): FlowNode | undefined {
+    const { list: { graph: { files } }, run: { state: { reruns } } } = this.options;
+    const goesByFiles = reruns.usesChecksums && files.has(task) ? files.readsFrom(task) : undefined;
+    return parents.find((parent) => parent.offset >= past.offset && !goesByFiles?.(parent.task));
+  }
+
+  private whyNoValue(node: FlowNode): Staleness {
+    const past = this.options.store.past.get(node.id);
+    if (!past) return NO_VALUE;
+    if (past.fingerprint !== node.fingerprint) {
+      return node.definition.action === "command" ? NEW_COMMAND : NEW_ARGUMENTS;
+    }
+    return { reason: `it follows ${this.newerParentOf(node, past)!.id}` };
   }
 
   private hasItsFiles(node: FlowNode): boolean {

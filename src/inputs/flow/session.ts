@@ -5,7 +5,7 @@ import { Refusal } from "../../base/errors.ts";
 import { formatDuration } from "../../base/units.ts";
 import { describeThrown, placeOf } from "../../runners/function/stack.ts";
 import { type DefaultRequest, Graph, State } from "../../engine/graph/graph.ts";
-import type { ActiveRun } from "../../engine/run/front-end.ts";
+import type { RunControls } from "../../engine/run/front-end.ts";
 import { graphBuilder } from "./builder.ts";
 import { NodeListing } from "./listing.ts";
 import type { FlowNode } from "./node.ts";
@@ -45,10 +45,10 @@ export class Session implements SteeredSession {
   isOver = false;
   /** Set once the body has returned or thrown. */
   outcome: { value: unknown } | { error: unknown } | undefined;
-  private run: ActiveRun | undefined;
+  private run: RunControls | undefined;
   private hasBegun = false;
   /** Actions on nodes that the scheduler does not have yet. */
-  private deferred: ((run: ActiveRun) => void)[] = [];
+  private deferred: ((run: RunControls) => void)[] = [];
   private isTurnDue = false;
   private holdsEventLoop = false;
   private stuckSince: number | undefined;
@@ -78,7 +78,7 @@ export class Session implements SteeredSession {
   }
 
   /** Runs the body until it first awaits anything slow, and hands its nodes to the run. */
-  async open(body: Body<unknown>, args: readonly string[], run: ActiveRun, store: ValueStore): Promise<void> {
+  async open(body: Body<unknown>, args: readonly string[], run: RunControls, store: ValueStore): Promise<void> {
     const { list, states, specs } = this;
     [this.run, specs.store] = [run, store];
     this.results = new Results({ list, states, specs, store, run });
@@ -95,7 +95,7 @@ export class Session implements SteeredSession {
     this.requestTurn();
   }
 
-  whenAdmitted(node: FlowNode, action: (run: ActiveRun) => void): void {
+  whenAdmitted(node: FlowNode, action: (run: RunControls) => void): void {
     if (this.isOver) throw new Refusal(`the run of node ${node.id} is over`);
     if (this.hasBegun && node.task < this.admitted) action(this.run!);
     else this.deferred.push(action);
@@ -127,7 +127,7 @@ export class Session implements SteeredSession {
     // A resumed body races through its done nodes, and those are listed together once something really runs.
     if (graph.countIn(State.running) > 0) this.listing!.flush();
     const isStuck = this.states.waiters.size > 0 && graph.countIn(State.held) > 0 && !this.isTurnDue &&
-      graph.countIn(State.running) + graph.countIn(State.ready) === 0;
+      graph.countIn(State.running) + graph.countIn(State.ready) === 0 && !this.run!.isChecking();
     this.stuckSince = isStuck ? this.stuckSince ?? now : undefined;
     if (!isStuck || now < this.stuckSince! + STUCK_SECONDS) return;
     const [awaited] = this.states.waiters.keys();
@@ -151,7 +151,8 @@ export class Session implements SteeredSession {
   }
 
   private describe(batch: readonly FlowNode[]): void {
-    const { list: { graph }, specs } = this;
+    const { list, list: { graph }, specs } = this;
+    graph.files.link((writer, reader) => list.link([list.nodes[writer]!], list.nodes[reader]!));
     for (const node of batch) {
       if (node.hasChildren && !node.isWanted) node.isAbsorbed = true;
       if (node.runsNothing) graph.describe(node.task, {}, true);

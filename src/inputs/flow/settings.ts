@@ -8,11 +8,16 @@ import type { NodeOptions } from "./types.ts";
 const LONGEST_ID = 200;
 
 export type Settings =
-  & Omit<NodeOptions, "memory" | "timeout" | "retryDelay" | "id" | "label" | "after" | "sameProcess" | "files">
+  & Omit<
+    NodeOptions,
+    "memory" | "timeout" | "retryDelay" | "id" | "label" | "after" | "sameProcess" | "files" | "reads" | "writes"
+  >
   & {
     readonly memory?: number;
     readonly timeout?: number;
     readonly retryDelay?: number;
+    readonly reads?: string[];
+    readonly writes?: string[];
   };
 
 export const NO_SETTINGS: Settings = {};
@@ -43,6 +48,10 @@ const amounts: Check = (value) =>
     { ...value! },
     "names and whole numbers, at least 1",
   );
+const isPath = (value: unknown): boolean => typeof value === "string" && value !== "" && !value.includes("\0");
+const paths: Check = (
+  value,
+) => [...need(Array.isArray(value) && value.every(isPath), value, "a list of paths") as string[]];
 const isVariable = ([name, value]: [string, unknown]): boolean =>
   /^[A-Za-z_]\w*$/.test(name) && typeof value === "string" && !value.includes("\0");
 
@@ -61,6 +70,8 @@ const CHECKS: Record<keyof NodeOptions, Check> = {
   after: list,
   sameProcess: list,
   files: record,
+  reads: paths,
+  writes: paths,
   sharedFolder: name,
   env: (value) => need(Object.entries(record(value)!).every(isVariable), { ...value! }, "variable names and strings"),
   cpus: whole(1),
@@ -140,4 +151,9 @@ export function combine(members: readonly Settings[], conflict: (option: string)
     timeout: given("timeout").length > 0 ? given("timeout").reduce((sum, seconds) => sum + seconds) : undefined,
     local: given("local").includes(true),
   };
+}
+
+/** A command that names its files works on them where they are, and so gets no folder of its own. */
+export function namesFiles({ reads, writes }: Pick<NodeOptions, "reads" | "writes">): boolean {
+  return Boolean(reads ?? writes);
 }

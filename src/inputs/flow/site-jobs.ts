@@ -17,7 +17,7 @@ import { findResource, loadResources } from "../../sites/catalog.ts";
 import { type Resource, supportsMpi } from "../../sites/resource.ts";
 import type { Completion } from "../../engine/worker/runner.ts";
 import { arrivals, matchesOf, missingOutput } from "./files.ts";
-import { Fingerprint, shortForm } from "./fingerprint.ts";
+import { Fingerprint, shortForm } from "../../base/fingerprint.ts";
 import type { FlowNode } from "./node.ts";
 import type { Session } from "./session.ts";
 import type { Settings } from "./settings.ts";
@@ -60,7 +60,12 @@ export class SiteJobs implements JobTasks {
     return sitesHost(active.length > 0 ? active : this.resources);
   }
 
-  check({ site, ranks }: Settings): void {
+  check({ site, ranks, reads, writes, local }: Settings): void {
+    if ((reads ?? writes) && !local) {
+      throw new Refusal(
+        "a site cannot see the paths of reads and writes; send them with files, or make the node local",
+      );
+    }
     const resource = site === undefined ? undefined : findResource(this.resources, site);
     if (ranks && resource && !supportsMpi(resource)) throw new Refusal(`${site} takes no MPI jobs: see mpi_enabled`);
   }

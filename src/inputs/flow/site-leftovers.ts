@@ -6,7 +6,7 @@ import type { JobRecord } from "../../sites/jobs/record.ts";
 import { readJobs, storedIds } from "../../sites/jobs/store.ts";
 import { runOrThrow } from "../../sites/session.ts";
 import { removeOnSite } from "../../sites/site.ts";
-import { shortForm } from "./fingerprint.ts";
+import { shortForm } from "../../base/fingerprint.ts";
 
 export const JOB_PREFIX = "flow-";
 

@@ -1,11 +1,12 @@
 // Turns a node into a task for the scheduler and a unit for a worker.
+import process from "node:process";
 import { causeOf } from "../../base/errors.ts";
 import type { Input } from "../../runners/function/values.ts";
 import { JOIN_PROGRAM, type TaskOptions, type TaskSpec } from "../../engine/graph/task.ts";
 import type { FlowNode } from "./node.ts";
 import { shownWords } from "./remarks.ts";
-import { combine, type Settings } from "./settings.ts";
 import type { ValueStore } from "../value-store.ts";
+import { combine, namesFiles, type Settings } from "./settings.ts";
 import type { Mode } from "./types.ts";
 import { type FileLink, type Step, type Unit, UNIT_RUNNER } from "./unit.ts";
 
@@ -53,7 +54,8 @@ export class Specs {
   }
 
   folderOf(node: FlowNode): string {
-    const { sharedFolder } = this.settingsOf(node);
+    const settings = this.settingsOf(node), { sharedFolder } = settings;
+    if (namesFiles(settings)) return process.cwd();
     return `${this.options.workFolder}/${sharedFolder === undefined ? node.id : `.shared/${sharedFolder}`}`;
   }
 
@@ -77,7 +79,7 @@ export class Specs {
     const { mode } = this.options;
     const { cpus, memory, gpus, ranks, priority, timeout, local, uses, retryDelay, tries = this.options.tries } =
       settings;
-    const common = { cpus, memory, priority, tries, retryDelay, uses };
+    const common = { cpus, memory, priority, tries, retryDelay, uses, reads: settings.reads, writes: settings.writes };
     // A site reserves for its jobs and times them, from when they leave its queue.
     if (mode === "sites" && !local) return { ...common, pool: SITES, gpus: 0, timeout: 0 };
     const isPinned = mode === "serial" || (mode === "ranks" && local);
@@ -98,7 +100,8 @@ export class Specs {
         };
       }
       const steps = members.map((member) => this.stepOf(member, prelude));
-      return { steps, folder, isShared: this.settingsOf(node).sharedFolder !== undefined, outputs: node.outputs };
+      const settings = this.settingsOf(node), isShared = settings.sharedFolder !== undefined || namesFiles(settings);
+      return { steps, folder, isShared, outputs: node.outputs };
     } catch (error) {
       return { steps: [], folder, problem: causeOf(error) };
     }

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { DroverError, Refusal } from "../../base/errors.ts";
 import { decodeInput, encodeArguments, encodeValue } from "../../runners/function/values.ts";
 import { State } from "../../engine/graph/graph.ts";
-import type { ActiveRun } from "../../engine/run/front-end.ts";
+import type { RunControls } from "../../engine/run/front-end.ts";
 import { deliver, missingOutput } from "./files.ts";
 import type { NodeListing } from "./listing.ts";
 import type { FlowNode, NodeActions, WantedFile } from "./node.ts";
@@ -24,7 +24,7 @@ export interface SteeredSession {
   readonly admitted: number;
   readonly isOver: boolean;
   /** Does it now if the scheduler has the node, and otherwise as soon as it has, before the node can start. */
-  whenAdmitted(node: FlowNode, action: (run: ActiveRun) => void): void;
+  whenAdmitted(node: FlowNode, action: (run: RunControls) => void): void;
   requestTurn(): void;
   /** Returns false if the node has no job under way. */
   fetchFromSite(node: FlowNode, path: string, to: string): Promise<boolean>;

@@ -64,6 +64,12 @@ export interface NodeOptions {
   readonly sameProcess?: readonly Node[];
   /** File links: a name in the working folder, and another node's file or a path on the coordinator's disk. */
   readonly files?: Readonly<Record<string, FileRef | string>>;
+  /**
+   * For a command: the files and folders that it reads, and those that it makes. It follows the commands that write its
+   * inputs, and runs again when they change. Such a command runs in the current folder, not in one of its own.
+   */
+  readonly reads?: readonly string[];
+  readonly writes?: readonly string[];
   /** Nodes that give the same name share one working folder. */
   readonly sharedFolder?: string;
   readonly env?: Readonly<Record<string, string>>;

@@ -102,7 +102,7 @@ class RunningUnit {
       ranks,
       cwd: this.unit.folder,
       env,
-      inputs: ["."],
+      inputs: assignment.extras!.inputs ?? ["."],
     };
     return this.runner.commands.start({ ...assignment, argv, extras }, ({ stdout, stderr, ...rest }) => {
       const cpuSeconds = (completion.cpuSeconds ?? 0) + (rest.cpuSeconds ?? 0);

@@ -34,7 +34,7 @@ export interface Step {
 export interface Unit {
   readonly steps: readonly Step[];
   readonly folder: string;
-  /** Other units use the folder too, so it is neither emptied first nor removed afterwards. */
+  /** Other units or the user use the folder too, so it is neither emptied first nor removed afterwards. */
   readonly isShared?: boolean;
   readonly outputs?: readonly Output[];
   /** Why it cannot run. */

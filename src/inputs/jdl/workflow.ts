@@ -6,6 +6,7 @@ import type { Host, Workflow } from "../../engine/graph/workflow.ts";
 import type { JobDescription, JobPlan } from "../../languages/jdl/job.ts";
 import { matchKey, type MatchRequest } from "../../languages/jdl/match.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
+import { filesOf, inputNamesHash } from "./job-files.ts";
 import { JDL_RUNNER, type NodeOrder } from "./order.ts";
 
 /** The counted limit that every node uses. */
@@ -26,7 +27,8 @@ export interface JdlWorkflow extends Workflow {
 }
 
 interface WorkflowVariant {
-  stampInputs?(job: JobDescription): number;
+  /** Whether the files that the job is given are known, so that changes to them can be seen. */
+  knowsFilesOf?(job: JobDescription): boolean;
   /** For nodes that are jobs on sites, which see to their CPUs and time limits: what each asks of the run instead. */
   asJob?(task: number): TaskOptions;
 }
@@ -41,13 +43,12 @@ function optionsOf({ mpi, resources: { cpus, hosts, gpusPerHost, seconds } }: Jo
 export function workflowOf(
   plan: JobPlan,
   defaults: DefaultRequest,
-  { stampInputs, asJob }: WorkflowVariant = {},
+  { knowsFilesOf, asJob }: WorkflowVariant = {},
 ): JdlWorkflow {
   const { maxRunningNodes = Infinity } = plan;
   const isLimited = maxRunningNodes < plan.nodeCount;
   const graph = new Graph(isLimited ? { ...defaults, uses: { ...defaults.uses, [RUNNING_NODES]: 1 } } : defaults);
   if (isLimited) graph.limits.set(RUNNING_NODES, maxRunningNodes);
-  const inputsStamps = new Int32Array(plan.nodeCount);
   const classes = new Map<string, NodeClass>();
   const producers = new Set<number>();
   for (let task = 0; task < plan.nodeCount; task++) {
@@ -56,9 +57,9 @@ export function workflowOf(
     if (!classes.has(key)) classes.set(key, { request: job, options: optionsOf(job), tasks: [] });
     const { options, tasks } = classes.get(key)!;
     tasks.push(task);
-    inputsStamps[task] = stampInputs?.(job) ?? 0;
     graph.add(nodeFolderName(job.name));
     graph.describe(task, asJob?.(task) ?? (job.checkpoint ? { ...options, restartable: true } : options));
+    if (knowsFilesOf?.(job)) graph.files.declare(task, filesOf(job));
     for (const input of job.inputs) if (input.kind === "node") producers.add(input.node);
   }
   plan.edges.parents.forEach((parent, edge) => graph.link(parent, plan.edges.children[edge]!));
@@ -68,7 +69,7 @@ export function workflowOf(
     const job = plan.node(task, graph.id(task));
     const payload: NodeOrder = { job, isAlone: plan.kind === "job", isProducer: producers.has(task) };
     // The runner reads the payload alone. The words and variables are for reports, and for telling that a job changed.
-    const options = optionsOf(job);
+    const options = { ...optionsOf(job), ...graph.files.has(task) && filesOf(job) };
     options.env = Object.fromEntries(job.environment.map(({ name, value }) => [name, value]));
     options.restartable = job.checkpoint !== undefined;
     return {
@@ -76,7 +77,7 @@ export function workflowOf(
       options,
       runner: JDL_RUNNER,
       payload,
-      inputsStamp: inputsStamps[task],
+      inputsStamp: inputNamesHash(job),
     };
   };
   const matchers: JdlWorkflow["matchers"] = new Map();
@@ -85,7 +86,6 @@ export function workflowOf(
     graph,
     spec,
     plan,
-    namesOf: (task) => [plan.nodeName(task)],
     digest: crc32(JSON.stringify(plan.snapshot().sources)),
     // The digest covers only the JDL text, and the sandboxes can change without it.
     findStale: (tasks, past) => past.findEdited(tasks),

@@ -1,9 +1,11 @@
 // Task ids for lists and sweeps. An id comes from the command or the values, not from the position, so lines can be
 // moved between runs. Rescue files hold these ids, so the rules must never change.
 import process from "node:process";
+import { Refusal } from "../../base/errors.ts";
 import { outOfRoom } from "../../engine/graph/core.ts";
 import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
 import type { TaskOptions } from "../../engine/graph/task.ts";
+import { someOf } from "../../engine/state/rescue.ts";
 
 const LONGEST_HINT = 40;
 const DIGEST_DIGITS = 12;
@@ -36,8 +38,21 @@ export function valuesId(names: readonly string[], values: readonly string[]): s
   return `${hintOf(hint).slice(0, 2 * LONGEST_HINT)}-${digestOf(JSON.stringify([names, values]), DIGEST_DIGITS)}`;
 }
 
-/** Independent tasks with these ids. The second with the same id becomes `ID@2`. */
-export function graphOf(ids: Iterable<string>, size: number, defaults: DefaultRequest, options?: TaskOptions): Graph {
+function describe(graph: Graph, task: number, options: TaskOptions): void {
+  try {
+    graph.describe(task, options);
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(`task ${graph.id(task)}: ${error.message}`) : error;
+  }
+}
+
+/** Tasks with these ids, and no edges but those of their files. The second with the same id becomes `ID@2`. */
+export function graphOf(
+  ids: Iterable<string>,
+  size: number,
+  defaults: DefaultRequest,
+  optionsOf?: (task: number) => TaskOptions | undefined,
+): Graph {
   const graph = new Graph(defaults);
   const repeats = new Map<number, number>();
   const addRepeat = (id: string): number => {
@@ -49,10 +64,11 @@ export function graphOf(ids: Iterable<string>, size: number, defaults: DefaultRe
     // Reserving once saves memory, since the core cannot free an array that it has outgrown.
     graph.core.exports.expectDag(size, 0, Math.min(size * USUAL_ID_BYTES, MOST_ID_BYTES));
     for (const id of ids) {
-      const task = graph.add(id) ?? addRepeat(id);
-      if (options) graph.describe(task, options);
+      const task = graph.add(id) ?? addRepeat(id), options = optionsOf?.(task);
+      if (options) describe(graph, task, options);
     }
-    graph.analyse();
+    const cycle = graph.analyse()?.map((task) => graph.id(task));
+    if (cycle) throw new Refusal(`these tasks read one another's outputs in a cycle: ${someOf(cycle)}`);
   } catch (error) {
     // The core traps when its memory cannot grow.
     throw error instanceof WebAssembly.RuntimeError ? outOfRoom() : error;

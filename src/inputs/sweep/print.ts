@@ -3,7 +3,7 @@ import { Refusal } from "../../base/errors.ts";
 import { shellJoin, shellQuote } from "../../base/shell.ts";
 import { quoted } from "../problems.ts";
 import type { DefaultRequest } from "../../engine/graph/graph.ts";
-import type { TaskOptions } from "../../engine/graph/task.ts";
+import type { TaskOptions, TaskSpec } from "../../engine/graph/task.ts";
 import type { Sweep } from "./sweep.ts";
 
 const PIECE_LENGTH = 1 << 16;
@@ -24,12 +24,13 @@ function assignments({ env = {} }: TaskOptions): string[] {
   return Object.entries(env).map((pair) => pair.join("="));
 }
 
+export function commandLine({ argv, options }: TaskSpec): string {
+  const command = shellJoin(options.env ? ["env", ...assignments(options), ...argv] : argv);
+  return options.cwd === undefined ? command : `(cd ${shellQuote(options.cwd)} && ${command})`;
+}
+
 export function* commandLines(sweep: Sweep): Generator<string> {
-  for (let task = 0; task < sweep.size; task++) {
-    const { argv, options } = sweep.spec(task);
-    const command = shellJoin(options.env ? ["env", ...assignments(options), ...argv] : argv);
-    yield options.cwd === undefined ? command : `(cd ${shellQuote(options.cwd)} && ${command})`;
-  }
+  for (let task = 0; task < sweep.size; task++) yield commandLine(sweep.spec(task));
 }
 
 /** In a DAG a backslash escapes inside quotes too, so a shell's quoting would not do. */
@@ -58,9 +59,10 @@ export function* dagLines(
       "--cwd": options.cwd,
     })
       .flatMap(([flag, value]) => value === undefined ? [] : [flag, `${value}`]);
-    const inputs = options.inputs?.flatMap((path) => ["--input", path]) ?? [];
+    const paths = Object.entries({ "--input": options.inputs, "--reads": options.reads, "--writes": options.writes })
+      .flatMap(([flag, list = []]) => list.flatMap((path) => [flag, path]));
     const uses = Object.entries(defaults.uses ?? {}).flatMap(([name, amount]) => ["--uses", `${name}=${amount}`]);
-    const words = [...stated, ...uses, ...inputs, ...assignments(options).flatMap((text) => ["--env", text]), ...argv];
+    const words = [...stated, ...uses, ...paths, ...assignments(options).flatMap((text) => ["--env", text]), ...argv];
     yield `TASK ${graph.id(task)} ${words.map(dagWord).join(" ")}`;
   }
 }

@@ -10,7 +10,7 @@ import { announceName, keepCopy, type Naming, SWEEP_SUFFIX } from "./kept-copy.t
 import { inPieces } from "./print.ts";
 import { globSource, linesSource, listedSource, rangeSource, type Source } from "./sources.ts";
 import { sweepFileLines } from "./sweep-file.ts";
-import { type Pattern, Sweep } from "./sweep.ts";
+import { PATH_OPTIONS, type Pattern, Sweep } from "./sweep.ts";
 import { placeholderNames } from "./template.ts";
 
 export interface SourceOption {
@@ -26,9 +26,13 @@ export interface SweepRequest extends Naming {
   readonly stderr?: string;
 }
 
-/** The default name is a digest of the sweep, so the same command line resumes and any other starts afresh. */
+/**
+ * The default name is a digest of the sweep, so the same command line resumes and any other starts afresh. A sweep that
+ * names its outputs is known by those: under two names, each would take the other's files for its own.
+ */
 function nameOf({ name, pattern, sources }: SweepRequest): string {
-  return name ?? `sweep-${digestOf(JSON.stringify([pattern, sources]), 8)}`;
+  const { writes, cwd } = pattern;
+  return name ?? `sweep-${digestOf(JSON.stringify([writes ? { writes, cwd } : pattern, sources]), 8)}`;
 }
 
 function readsStdin({ flag, text }: SourceOption): boolean {
@@ -36,9 +40,10 @@ function readsStdin({ flag, text }: SourceOption): boolean {
 }
 
 /** The names in placeholders that no source but a table can fill. */
-function columnsUsed({ pattern: { command, cwd = "", env = {}, inputs = [] }, sources }: SweepRequest): string[] {
+function columnsUsed({ pattern, sources }: SweepRequest): string[] {
+  const { command, cwd = "", env = {} } = pattern, paths = PATH_OPTIONS.flatMap((option) => pattern[option] ?? []);
   const others = sources.filter(({ flag }) => flag !== "table").map(({ text }) => text.split("=")[0]);
-  return [...command, cwd, ...Object.values(env), ...inputs].flatMap(placeholderNames)
+  return [...command, cwd, ...Object.values(env), ...paths].flatMap(placeholderNames)
     .filter((name) => !others.includes(name));
 }
 

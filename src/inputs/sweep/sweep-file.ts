@@ -6,7 +6,8 @@ import { filledLines, withInput } from "./input.ts";
 import { rangeSource, Rows, type Source } from "./sources.ts";
 import { type Pattern, Sweep } from "./sweep.ts";
 
-const VERSION = 1;
+/** Version 2 adds `reads` and `writes`. A sweep without them is written as version 1, which older releases can read. */
+const VERSION = 2;
 
 interface Header extends Pattern {
   readonly sweepVersion: number;
@@ -15,7 +16,9 @@ interface Header extends Pattern {
 
 export function* sweepFileLines({ pattern, sources }: Sweep): Generator<string> {
   const described = sources.map(({ names, size, range }) => ({ names, size, range }));
-  yield JSON.stringify({ sweepVersion: VERSION, ...pattern, sources: described } satisfies Header);
+  yield JSON.stringify(
+    { sweepVersion: pattern.reads || pattern.writes ? VERSION : 1, ...pattern, sources: described } satisfies Header,
+  );
   for (const source of sources.filter(({ range }) => range === undefined)) {
     for (let row = 0; row < source.size; row++) yield JSON.stringify(source.row(row));
   }

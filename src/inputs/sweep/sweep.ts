@@ -10,9 +10,12 @@ import type { Source } from "./sources.ts";
 import { Template } from "./template.ts";
 
 /** Every text may hold placeholders. */
-export interface Pattern extends Pick<TaskOptions, "cwd" | "env" | "inputs" | "ranks"> {
+export interface Pattern extends Pick<TaskOptions, "cwd" | "env" | "inputs" | "reads" | "writes" | "ranks"> {
   readonly command: readonly string[];
 }
+
+/** The options that are lists of paths. */
+export const PATH_OPTIONS = ["inputs", "reads", "writes"] as const;
 
 export class Sweep {
   readonly size: number;
@@ -20,7 +23,7 @@ export class Sweep {
   private readonly command: Template[];
   private readonly cwd: Template | undefined;
   private readonly env: [name: string, value: Template][];
-  private readonly inputs: Template[] | undefined;
+  private readonly paths: [option: typeof PATH_OPTIONS[number], paths: Template[]][];
   private readonly used: Set<number>;
 
   constructor(readonly pattern: Pattern, readonly sources: readonly Source[]) {
@@ -35,8 +38,10 @@ export class Sweep {
     this.command = pattern.command.map((word) => new Template(word, names));
     this.cwd = pattern.cwd === undefined ? undefined : new Template(pattern.cwd, names);
     this.env = Object.entries(pattern.env ?? {}).map(([name, value]) => [name, new Template(value, names)]);
-    this.inputs = pattern.inputs?.map((path) => new Template(path, names));
-    const templates = [...this.command, this.cwd, ...this.inputs ?? [], ...this.env.map(([, value]) => value)];
+    this.paths = PATH_OPTIONS.filter((option) => pattern[option])
+      .map((option) => [option, pattern[option]!.map((path) => new Template(path, names))]);
+    const paths = this.paths.flatMap(([, templates]) => templates);
+    const templates = [...this.command, this.cwd, ...paths, ...this.env.map(([, value]) => value)];
     this.used = new Set(templates.flatMap((template) => template?.used ?? []));
     if (this.used.size === 0 && pattern.command.some((word) => word.includes("{}"))) {
       throw new Refusal(`{} stands for nothing here; name the value, as in {${names[0]}}`);
@@ -64,13 +69,14 @@ export class Sweep {
     if (this.env.length > 0) {
       options.env = Object.fromEntries(this.env.map(([name, text]) => [name, text.fill(values)]));
     }
-    if (this.inputs) options.inputs = this.inputs.map((path) => path.fill(values));
+    for (const [option, paths] of this.paths) options[option] = paths.map((path) => path.fill(values));
     return { argv: this.command.map((word) => word.fill(values)), options };
   }
 
   workflow(defaults: DefaultRequest): Workflow {
-    const { ranks } = this.pattern;
-    const graph = graphOf(this.ids(this.sources.length), this.size, defaults, ranks ? { ranks } : undefined);
+    const { ranks, reads, writes } = this.pattern, shared = ranks ? { ranks } : undefined;
+    const optionsOf = (task: number): TaskOptions | undefined => reads || writes ? this.spec(task).options : shared;
+    const graph = graphOf(this.ids(this.sources.length), this.size, defaults, optionsOf);
     const values = { names: this.names, of: (task: number): string[] => this.valuesOf(task) };
     return { graph, values, warnings: this.warnings, spec: (task) => this.spec(task) };
   }

@@ -52,7 +52,7 @@ export class History {
   private constructor(
     readonly subject: Subject,
     private readonly journal: Runs,
-    private readonly workflow: Workflow | undefined,
+    readonly workflow: Workflow | undefined,
     /** Set while a run is alive. */
     readonly owner: Holder | undefined,
     /** Caveats for the user, such as a damaged journal. */

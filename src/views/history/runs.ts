@@ -1,4 +1,5 @@
 // The runs in a journal, from the last fresh start on, and their attempts.
+import { dirname, resolve } from "node:path";
 import type { Demand, StopReason, Summary } from "../../engine/coordinator/events.ts";
 import type { Outcome } from "../../engine/protocol/messages.ts";
 import { realDisk } from "../../engine/state/disk.ts";
@@ -167,4 +168,9 @@ export function hostNameOf(run: Run, { host, site }: Pick<PastAttempt, "host" | 
 /** A program without its folder. */
 export function programName(program: string): string {
   return program.slice(program.lastIndexOf("/") + 1) || program || "(unknown)";
+}
+
+/** The absolute folder in which the run was started, given where its journal is now. */
+export function folderOf(run: RunRecord, journalPath: string): string {
+  return resolve(dirname(journalPath), run.folder ?? ".");
 }

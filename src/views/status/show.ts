@@ -21,8 +21,8 @@ export interface StatusOptions {
   readonly interval: number;
 }
 
-function viewOf(history: History, { task }: StatusOptions): Overview | TaskStatus {
-  return task === undefined ? new Overview(history) : new TaskStatus(history, task);
+async function viewOf(history: History, { task }: StatusOptions): Promise<Overview | TaskStatus> {
+  return task === undefined ? new Overview(history) : await new TaskStatus(history, task).checkIfStale();
 }
 
 /** Draws over the last picture, which does not flicker. With wrapping off, the terminal cuts the long lines. */
@@ -38,7 +38,7 @@ export async function watchStatus(find: () => Promise<Subject | undefined>, opti
     const history = subject && await History.read(subject);
     if (history) {
       const dashboard = redraws && options.task === undefined ? new Dashboard(history) : undefined;
-      const view = dashboard?.overview ?? viewOf(history, options), isOver = await isRunOver(view.snapshot);
+      const view = dashboard?.overview ?? await viewOf(history, options), isOver = await isRunOver(view.snapshot);
       if (options.json) showLine(JSON.stringify(view.json()));
       else if (!redraws) showLine(`${view.text()}\n`);
       else if (isOver && isFirst) showLine(view.text());
@@ -59,7 +59,7 @@ export async function watchStatus(find: () => Promise<Subject | undefined>, opti
 }
 
 export async function showStatus(subject: Subject, options: StatusOptions): Promise<void> {
-  const view = viewOf(await History.read(subject), options);
+  const view = await viewOf(await History.read(subject), options);
   if (options.json) showJson(view.json());
   else showLine(view.text());
 }

@@ -9,6 +9,7 @@ import { attemptFields } from "../history/attempt-fields.ts";
 import { describeAttempt, describeResources, describeRunState, describeTask } from "../history/phrases.ts";
 import { hostNameOf, type PastAttempt, type Run } from "../history/runs.ts";
 import { type ShownState, Snapshot } from "../history/snapshot.ts";
+import { whyStale } from "./staleness.ts";
 import { shortageOf } from "./hosts.ts";
 
 const TASKS_NAMED = 5;
@@ -57,6 +58,7 @@ export class TaskStatus {
   readonly snapshot: Snapshot;
   readonly id: string;
   readonly task: number;
+  private staleness: string | undefined;
 
   constructor(private readonly history: History, wanted: string) {
     const id = this.id = idFor(history, wanted);
@@ -67,6 +69,12 @@ export class TaskStatus {
     if (task === undefined) throw noSuchTask(history, id, this.snapshot);
     this.task = task;
     this.state = this.snapshot.stateOf(task);
+  }
+
+  /** Finds out whether a done task would run again, which means looking at its files. */
+  async checkIfStale(): Promise<this> {
+    if (this.state === "done") this.staleness = await whyStale(this.history, this.task);
+    return this;
   }
 
   json(): object {
@@ -88,7 +96,7 @@ export class TaskStatus {
     const command = history.commandOf(this.id);
     const facts = Object.entries({
       Task: describeTask(history, this.id),
-      State: [this.state, this.reason()].filter(Boolean).join(": "),
+      State: [this.staleness ? "done, but out of date" : this.state, this.reason()].filter(Boolean).join(": "),
       [command ? "Command" : "Program"]: command ?? history.programOf(task),
       Requests: this.request(),
     }).flatMap(([name, value]) => value ? [[`${name}:`, value]] : []);
@@ -111,7 +119,7 @@ export class TaskStatus {
     const { state, history: { liveRun, size } } = this;
     const last = this.attempts.at(-1);
     if (this.task >= size) return "the workflow no longer has this task";
-    if (state === "done") return undefined;
+    if (state === "done") return this.staleness;
     if (state === "running") {
       return `on ${hostNameOf(last!.run, last!.attempt)} for ${formatDuration(last!.attempt.seconds)}`;
     }

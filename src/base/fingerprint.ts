@@ -1,4 +1,4 @@
-// A 53-bit hash of what a node does. Stored values are found by it, so a change here is a change of format.
+// A quick 53-bit hash. Stored values and the stamps of files are made with it, so a change here is a change of format.
 
 const ID_LETTERS = 8;
 

@@ -1,0 +1,63 @@
+// `run --dry-run`: the start of a real run, on a disk that discards every write and with no coordinator.
+import { currentTime } from "../../base/clock.ts";
+import { DroverError, Refusal } from "../../base/errors.ts";
+import { Reactor } from "../../system/reactor.ts";
+import type { StopReason } from "../coordinator/events.ts";
+import { describeStop } from "../coordinator/wording.ts";
+import { State } from "../graph/graph.ts";
+import type { Workflow } from "../graph/workflow.ts";
+import { AddedTasks, type TaskSyntax } from "../requests/added-tasks.ts";
+import { readRecordedRequests } from "../state/added-tasks.ts";
+import { realDisk, withoutWrites } from "../state/disk.ts";
+import { statePaths } from "../state/paths.ts";
+import { reasonsToRun } from "../state/reasons.ts";
+import { hasRescue } from "../state/rescue.ts";
+import { Admission } from "./admission.ts";
+import type { FrontEnd, RunControls } from "./front-end.ts";
+import { openState } from "./open-state.ts";
+import { defaultRequest, type RunOptions } from "./options.ts";
+
+export interface DryRun {
+  readonly workflow: Workflow;
+  /** The tasks that would run, each with the reason. */
+  readonly reasons: Iterable<[task: number, reason: string]>;
+  /** The input would add more tasks once some of these are done. */
+  readonly mayGrow: boolean;
+}
+
+async function loadWithAddedTasks(frontEnd: FrontEnd, options: RunOptions, syntax: TaskSyntax): Promise<Workflow> {
+  const input = await frontEnd.load(defaultRequest(options), "run");
+  if (input.grows) return input;
+  const paths = statePaths(frontEnd.name, options.rescue), added = new AddedTasks(input, syntax);
+  const startsAfresh = options.skipRescue || !hasRescue(realDisk, paths.rescue);
+  added.restore(readRecordedRequests(realDisk, paths.journal, startsAfresh).rows);
+  return added.workflow;
+}
+
+/** Throws whatever would refuse the real run, except for a task that fits no host. */
+export async function dryRun(
+  frontEnd: FrontEnd,
+  options: RunOptions,
+  syntax: TaskSyntax,
+  warn: (text: string) => void,
+): Promise<DryRun> {
+  const workflow = await loadWithAddedTasks(frontEnd, options, syntax);
+  const { graph, graph: { size: loadedCount } } = workflow, { controller = {} } = frontEnd;
+  workflow.warnings?.forEach(warn);
+  const state = await openState(frontEnd, workflow, withoutWrites(realDisk), options, warn);
+  let stopReason: StopReason | undefined;
+  const stop = (reason: StopReason): void => void (stopReason ??= reason);
+  const coordinator = { admit: () => graph.release(), countDoneEarlier: () => {}, expectsMore: false, stop };
+  const reactor = new Reactor(), commits = { noteDone: () => {}, afterWritten: (callback: () => void) => callback() };
+  const onSkipped = (task: number): void => controller.skipped?.(task);
+  const admission = new Admission({ graph, state, coordinator, commits, reactor, onSkipped });
+  const cancel = (task: number): void => graph.markFailed(task);
+  const controls: RunControls = { ...admission.controls(), cancel, stop, warn, state, commits, reactor };
+  await controller.rehearse?.(controls);
+  while (reactor.asyncWork > 0 && !stopReason) await reactor.wait(currentTime() + 1);
+  if (stopReason) throw new DroverError(describeStop(stopReason));
+  await state.reruns.refuseMissingInputs(loadedCount, (task) => graph.stateOf(task) !== State.omitted);
+  const mayGrow = coordinator.expectsMore, { problem } = state.reruns.selection;
+  if (problem && !mayGrow) throw new Refusal(problem);
+  return { workflow, reasons: reasonsToRun(graph, state), mayGrow };
+}
