@@ -69,6 +69,18 @@ test("a changed function or input file is pointed out, and runs again with --rer
   expect(await folder.result("--rerun-changed")).toEqual([2, "newer"]);
 });
 
+test("a program reruns a node whose input changed only if it passes rerunChanged", async () => {
+  const program = `import { workflow } from "drover";
+import { writeFileSync } from "node:fs";
+const copy = workflow("copy", (g) => g.sh("cp in out", { files: { in: "data" } }).file("out").text());
+for (const [text, rerunChanged] of [["old", false], ["newer", false], ["newer", true]]) {
+  writeFileSync("data", text);
+  console.log(await copy.run({ rerunChanged, quiet: true }));
+}`;
+  const { stdout, stderr } = await flow("", "", { files: { "program.ts": program } }).drover(["run", "program.ts"]);
+  expect(stdout, stderr).toBe("old\nold\nnewer\n");
+});
+
 test("alwaysRerun runs a node again, and its descendants only if its value has changed", async () => {
   const folder = flow(
     `read: () => (mark("r"), fs.readFileSync("setting", "utf8")), step: (name, x) => (mark(name), x)`,
