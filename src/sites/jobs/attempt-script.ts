@@ -19,6 +19,11 @@ export interface Notes {
   ended?: { time: number; exitCode?: number; failure?: string };
 }
 
+/** Whether the script was ended from outside, as by a cancellation or a time limit. */
+export function wasSignalled({ ended }: Notes): boolean {
+  return ended?.failure?.endsWith("by a signal") ?? false;
+}
+
 /** A note ends in ` .`, so that one which is still being written is passed over. */
 export function parseNotes(text: string): Notes {
   const notes: Notes = {};

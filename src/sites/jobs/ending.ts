@@ -9,7 +9,7 @@ import { pollPeriod } from "../resource.ts";
 import { lastLine } from "../session.ts";
 import { openSite, removeOnSite, type Site } from "../site.ts";
 import { download } from "../transfer.ts";
-import { type Notes, parseNotes } from "./attempt-script.ts";
+import { type Notes, parseNotes, wasSignalled } from "./attempt-script.ts";
 import { type Diagnostic, folderInPlace, hasSucceeded, type JobRecord, moveTo, now, resourceOf } from "./record.ts";
 import { copyToDestinations, findOutputs } from "./sandbox.ts";
 import { environmentOf, fetchedFolder, jobPath, readText, saveJob, storePath } from "./store.ts";
@@ -98,11 +98,12 @@ function isOutOfTime(job: JobRecord, { stopReason }: RunSummary, failure: string
 }
 
 /** Why the attempt broke. The scheduler's log may tell when its queue no longer lists the job. */
-function causeOfFailure(job: JobRecord, { ended }: Notes, listed: string | undefined): string {
+function causeOfFailure(job: JobRecord, notes: Notes, listed: string | undefined): string {
+  const failure = notes.ended?.failure;
   const log = readText(join(fetchedFolder(job), "batch.log")) ?? "";
   if (TIME_LIMIT.test(log)) return "it reached its time limit";
-  if (ended?.failure && !ended.failure.endsWith("by a signal")) return ended.failure;
-  const cause = listed ?? ended?.failure ?? "it ended without leaving a result";
+  if (failure && !wasSignalled(notes)) return failure;
+  const cause = listed ?? failure ?? "it ended without leaving a result";
   return log.trim() && !listed ? `${cause}: ${lastLine(log)}` : cause;
 }
 

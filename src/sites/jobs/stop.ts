@@ -4,7 +4,7 @@ import { DroverError } from "../../base/errors.ts";
 import { shellQuote } from "../../base/shell.ts";
 import { lastLine, sections } from "../session.ts";
 import type { Site } from "../site.ts";
-import { type Notes, parseNotes } from "./attempt-script.ts";
+import { type Notes, parseNotes, wasSignalled } from "./attempt-script.ts";
 import type { EarlyEnd } from "./create.ts";
 import { collect, siteOf } from "./ending.ts";
 import { AWAIT_HAND_OVER } from "./hand-over.ts";
@@ -45,7 +45,8 @@ done`);
     const attempt = job.attempts.at(-1)!, notes = parseNotes(found.get(`status${index}`) ?? "");
     attempt.batchId = notes.started?.batchId || attempt.batchId || found.get(`handle${index}`)?.trim() || undefined;
     if (job.state === "Ready" && notes.started) moveTo(job, "Scheduled");
-    return { job, notes };
+    // The signal may be from a process that began this cancellation and ended before it could record that.
+    return { job, notes: wasSignalled(notes) ? { ...notes, ended: undefined } : notes };
   });
 }
 

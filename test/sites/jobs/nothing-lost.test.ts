@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import process from "node:process";
 import { expect, test } from "bun:test";
 import { liveProcess } from "../../../src/base/proc.ts";
@@ -55,6 +55,17 @@ test("a job that ends while nothing watches is picked up by the next command", a
   await until(async () => (await me.status(id)).exitCode === 4);
   await me.drover(["output", id]);
   expect(me.read(`${id}/stdout`)).toBe("result\n");
+});
+
+test("a cancellation that was cut short after its signal still ends in Cancelled", async () => {
+  const me = user();
+  const id = await me.submit("--", "sleep", "600");
+  await until(async () => (await me.status(id)).state === "Running" && me.watcherPid());
+  const { batchId, workFolder } = await me.status(id);
+  killWatcher(me);
+  process.kill(-parseInt(batchId), "SIGTERM");
+  await until(() => readFileSync(`${workFolder}/../status`, "utf8").includes("by a signal"));
+  expect((await me.json(["cancel", id])).state).toBe("Cancelled");
 });
 
 test("a job whose processes are killed has failed, and is retried", async () => {
