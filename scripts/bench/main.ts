@@ -3,6 +3,7 @@ import process from "node:process";
 import { installPackages, TEST_PACKAGES } from "../system-packages.ts";
 import { run as decisions } from "./decisions.ts";
 import { dispatch } from "./dispatch.ts";
+import { elastic } from "./elastic.ts";
 import { idle, workerMemory } from "./footprint.ts";
 import { run as jdl } from "./jdl.ts";
 import { run as flow } from "./flow.ts";
@@ -30,6 +31,7 @@ const USUAL: Record<string, Benchmark> = {
   huge,
   shapes,
   dispatch,
+  elastic,
   messages,
   "heavy-tail": heavyTail,
   idle,
@@ -51,6 +53,7 @@ const ON_REQUEST: Record<string, Benchmark> = {
 const PACKAGES = {
   "mpich": TEST_PACKAGES["mpich"]!,
   "openmpi-bin": TEST_PACKAGES["openmpi-bin"]!,
+  "iproute2": TEST_PACKAGES["iproute2"]!,
   "procps": "pgrep",
   "make": "make",
   "ninja-build": "ninja",
