@@ -6,11 +6,14 @@ import type { Demand, Shortage } from "./events.ts";
 import type { CoordinatorParts } from "./parts.ts";
 
 const SHORTAGES_NAMED = 20;
+/** The other hosts of a job take a moment to join, so a shortage is warned of only when so many surveys have found it. */
+const SURVEYS_BEFORE_WARNING = 3;
 const LACKS_TIME = "a host with more time left";
 
 export class DemandSurvey {
   private last = "";
-  private readonly warnedOf = new Set<string>();
+  /** By what is waited for, how many surveys have found it. */
+  private readonly sightings = new Map<string, number>();
 
   constructor(private readonly parts: CoordinatorParts) {}
 
@@ -23,12 +26,11 @@ export class DemandSurvey {
       shortages: this.findShortages(),
     };
     const text = JSON.stringify(demand);
-    if (text === this.last) return;
+    if (text !== this.last) events.demanded(demand);
     this.last = text;
-    events.demanded(demand);
     for (const { waitsFor, tasks, example } of demand.shortages) {
-      if (this.warnedOf.has(waitsFor)) continue;
-      this.warnedOf.add(waitsFor);
+      this.sightings.set(waitsFor, (this.sightings.get(waitsFor) ?? 0) + 1);
+      if (this.sightings.get(waitsFor) !== SURVEYS_BEFORE_WARNING) continue;
       const subject = tasks === 1 ? `task ${example} waits` : `${counted(tasks, "task")}, such as ${example}, wait`;
       events.warned(`${subject} for ${waitsFor}`);
     }

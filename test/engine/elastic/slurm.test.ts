@@ -1,6 +1,7 @@
 import { expect } from "bun:test";
 import process from "node:process";
-import { DROVER, until } from "../../support/drover.ts";
+import { DROVER, ROOT, until } from "../../support/drover.ts";
+import { runJob } from "../../sites/slurm/jobs.ts";
 import { needs } from "../../support/needs.ts";
 import { sharedRig, SLURM } from "../../support/rig.ts";
 import { elasticFolder, gates } from "./support.ts";
@@ -31,4 +32,11 @@ needs(...SLURM)("two jobs share a run, which outlives the coordinator's job and 
   expect(folder.doneIds()).toEqual(ids);
   expect(folder.lines("ends").sort()).toEqual(ids);
   expect([folder.startsOf(kept[0]), folder.startsOf(killed[0])]).toEqual([1, 2]);
+});
+
+needs(...SLURM, "mpiexec.mpich")("slurm-elastic.sh runs an MPI task across its nodes", async () => {
+  const folder = elasticFolder({ "w.dag": "TASK wide --ranks 8 hostname\n" });
+  const args = ["--nodes=2", `${ROOT}/examples/batch/slurm-elastic.sh`, "--host-cpus=4", "w.dag"];
+  const { code, lines, stderr } = await runJob(await rig(), folder, args);
+  expect([code, lines.join(" ")], stderr).toEqual([0, "n1 n1 n1 n1 n2 n2 n2 n2"]);
 });

@@ -41,6 +41,7 @@ elasticTest.each([
   ["a list", "SIGKILL", ["run", "list.txt"]],
   ["a sweep", "SIGTERM", ["sweep", "--values", "id=a,b", "--", "./gate", "{id}"]],
   ["a JDL collection", "SIGTERM", ["run", "w.jdl"]],
+  ["a TypeScript workflow", "SIGTERM", ["run", "w.ts"]],
   ["a TypeScript workflow", "SIGKILL", ["run", "w.ts"]],
 ])("a task of %s keeps running when the coordinator gets %s", async (_, signal, args) => {
   const files = { "w.dag": gates(["a", "b"]), "list.txt": "./gate a\n./gate b\n", "w.ts": FLOW, "w.jdl": JDL };
