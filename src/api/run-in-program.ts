@@ -9,7 +9,7 @@ import { runWorkflow } from "./run.ts";
 import { liveOwner } from "../engine/state/owner.ts";
 import { statePaths } from "../engine/state/paths.ts";
 import { FlowFrontEnd, type FlowOptions, flowPaths } from "../inputs/flow/front-end.ts";
-import { shownCommand } from "../inputs/flow/remarks.ts";
+import { shownCommand } from "../inputs/flow/annotations.ts";
 import { amountsOf } from "../inputs/flow/settings.ts";
 import { storedKey } from "../inputs/value-store.ts";
 import type { Body, PlannedNode, WorkflowOptions } from "../inputs/flow/types.ts";

@@ -7,8 +7,8 @@ import type { Assignment } from "../engine/protocol/messages.ts";
 import type { Completion, Execution, Runner } from "../engine/worker/runner.ts";
 import { descriptorsForTasks, descriptorsOfTask } from "../system/open-files.ts";
 
-/** The name of the runner that hands tasks to sites as jobs. Those take nothing on this host. */
-export const SITE_RUNNER = "sites";
+/** Names the runner, the pool and the private host of tasks that are jobs on sites. Those take nothing on this host. */
+export const SITES = "sites";
 /** The runtime's threads count as processes too. */
 const OWN_PROCESSES = 24;
 /** A shell and a pipeline of two. A task that cannot fork fails, so room is left for that. */
@@ -26,7 +26,7 @@ export class StartLimiter implements Runner {
 
   start(assignment: Assignment, complete: (completion: Completion) => void): Execution {
     const { extras } = assignment;
-    if (extras?.runner === SITE_RUNNER) return this.runner.start(assignment, complete);
+    if (extras?.runner === SITES) return this.runner.start(assignment, complete);
     const needed = descriptorsOfTask(extras?.pipeForwards?.length ?? 0);
     const limit = this.limitInTheWay(needed);
     if (limit) {

@@ -10,7 +10,7 @@ import { statIfThere } from "../base/file-names.ts";
 import type { PrivateHost } from "../engine/graph/workflow.ts";
 import { causeOf } from "../base/errors.ts";
 import { statusOfExit } from "../base/status.ts";
-import { SITE_RUNNER } from "./admission.ts";
+import { SITES } from "./admission.ts";
 import type { RunnerFactory } from "./process/context.ts";
 import type { Reactor } from "../system/reactor.ts";
 import { type Assignment, INLINE_BYTES, type Outcome } from "../engine/protocol/messages.ts";
@@ -24,8 +24,6 @@ import { fetchedFolder, findJob, isCancelWanted, readJob } from "../sites/jobs/s
 import { ensureWatcher } from "../sites/jobs/watcher.ts";
 import { isLocalShell, type Resource } from "../sites/resource.ts";
 import { failedWith } from "./async-attempt.ts";
-
-export const SITES: string = SITE_RUNNER;
 
 /** Every open job is read on each look at the sites, and centres limit what one user may have queued. */
 const DEFAULT_OPEN_JOBS = { least: 50, most: 500 } as const;

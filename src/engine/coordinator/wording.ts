@@ -23,7 +23,7 @@ export function describeStop(reason: StopReason): string {
   return reason.kind === "signal" ? `stopped by ${signalName(reason.signal)}` : "stopped by the time limit";
 }
 
-/** The lines at the end of a stream, without blank ones, colour codes and whatever else would steer a terminal. */
+/** The lines at the end of a stream, without blank ones, colour codes and whatever else a terminal would obey. */
 export function plainLines(bytes: Uint8Array | undefined): string[] {
   return Buffer.from(bytes?.subarray(-TAIL_BYTES) ?? []).toString().replace(TERMINAL_CODES, "").split(/[\r\n]+/)
     .filter((line) => line.trim() !== "").map((line) => line.replace(/[^\P{Cc}\t]/gu, "?"));

@@ -4,9 +4,9 @@ import { join, resolve } from "node:path";
 import { causeOf, DroverError } from "../../base/errors.ts";
 import { onDisk } from "../../base/file-names.ts";
 import { copyAll, type CopyOptions, type FilePair, findPairs } from "../../system/copy.ts";
-import type { FileLink, Output, Trouble } from "./unit.ts";
+import type { FileLink, Output, UnitFailure } from "./unit.ts";
 
-export class FileError extends DroverError implements Trouble {
+export class FileError extends DroverError implements UnitFailure {
   readonly kind = "file";
 
   constructor(message: string, readonly producer?: number) {

@@ -14,13 +14,14 @@ import type { RunnerSource } from "../../engine/worker/runner.ts";
 import type { ActiveRun, Controller, FrontEnd, RunControls } from "../../engine/run/front-end.ts";
 import { statePaths } from "../../engine/state/paths.ts";
 import { someOf } from "../../engine/state/rescue.ts";
-import { remarksOf } from "./remarks.ts";
+import { remarksOf } from "./annotations.ts";
 import { Session } from "./session.ts";
 import type { SiteJobs } from "./site-jobs.ts";
-import { COORDINATOR, SITES } from "./specs.ts";
+import { COORDINATOR } from "./specs.ts";
 import { storedKey, ValueStore } from "../value-store.ts";
 import type { Body, Mode } from "./types.ts";
 import { UNIT_RUNNER } from "./unit.ts";
+import { SITES } from "../../runners/admission.ts";
 
 const DEFAULT_TRIES = 3;
 

@@ -6,7 +6,7 @@ import { Frame, type RowRange, type TaskRow } from "../../engine/state/journal-r
 import type { RunState } from "../../engine/state/recovery.ts";
 import { Fingerprint } from "../../base/fingerprint.ts";
 import type { FlowNode } from "./node.ts";
-import { remarksOf } from "./remarks.ts";
+import { remarksOf } from "./annotations.ts";
 
 const LINKS_PER_FRAME = 16_384;
 /** Remarks may be as long as this many ids. */

@@ -18,7 +18,7 @@ import type { NodeList } from "./node-list.ts";
 import type { Specs } from "./specs.ts";
 import type { States } from "./states.ts";
 import type { PastValue, ValueStore } from "../value-store.ts";
-import type { Trouble } from "./unit.ts";
+import type { UnitFailure } from "./unit.ts";
 
 /** Tasks with more than this to take along are not queued at a worker by the thousand. */
 const PREFETCHED_INPUT_BYTES = 32 * 1024;
@@ -125,13 +125,13 @@ export class Results {
     const { outcome, status, details } = attempt.result;
     const node = nodes[attempt.task]!;
     if (outcome === "done") return void (graph.stateOf(node.task) === State.done && states.enter(node, "done"));
-    const trouble = details?.value as Partial<Trouble> | undefined;
+    const failure = details?.value as Partial<UnitFailure> | undefined;
     if (!attempt.isFinalFailure) {
       if (!node.error) states.enter(node, "waiting");
-      if (trouble?.producer !== undefined) this.remake(nodes[trouble.producer]!);
+      if (failure?.producer !== undefined) this.remake(nodes[failure.producer]!);
       return;
     }
-    const kind = outcome === "cancelled" ? "stopped" : trouble?.kind ?? "execution";
+    const kind = outcome === "cancelled" ? "stopped" : failure?.kind ?? "execution";
     const reason = this.stopReasons.get(node) ?? describeOutcome(outcome, status, details?.reason);
     this.stopReasons.delete(node);
     states.fail(

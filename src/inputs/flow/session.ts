@@ -15,7 +15,7 @@ import { Results } from "./results.ts";
 import type { Settings } from "./settings.ts";
 import { type SpecOptions, Specs } from "./specs.ts";
 import { States } from "./states.ts";
-import { type SteeredSession, Steering } from "./steering.ts";
+import { NodeMethods, type SessionParts } from "./node-methods.ts";
 import type { ValueStore } from "../value-store.ts";
 import type { Body } from "./types.ts";
 
@@ -23,7 +23,7 @@ import type { Body } from "./types.ts";
 const STUCK_SECONDS = 5;
 
 export interface SessionOptions extends SpecOptions {
-  readonly fetchFromSite: SteeredSession["fetchFromSite"];
+  readonly fetchFromSite: SessionParts["fetchFromSite"];
   /** Throws if a node with these cannot be run. */
   check(settings: Settings): void;
 }
@@ -34,11 +34,11 @@ export function explainBodyError(error: unknown): string {
   return place ? `${place}: ${(error as Error).message}` : describeThrown(error).text;
 }
 
-export class Session implements SteeredSession {
+export class Session implements SessionParts {
   readonly list: NodeList;
   readonly states: States;
   readonly specs: Specs;
-  readonly fetchFromSite: SteeredSession["fetchFromSite"];
+  readonly fetchFromSite: SessionParts["fetchFromSite"];
   results: Results | undefined;
   listing: NodeListing | undefined;
   admitted = 0;
@@ -55,7 +55,7 @@ export class Session implements SteeredSession {
   private onTurnRequested: (() => void) | undefined;
 
   constructor(defaults: DefaultRequest, private readonly options: SessionOptions) {
-    this.list = new NodeList(new Graph(defaults), new Steering(this), (settings) => {
+    this.list = new NodeList(new Graph(defaults), new NodeMethods(this), (settings) => {
       if (this.isOver) throw new Refusal("the run is over, and no node can be added to it");
       options.check(settings);
       this.requestTurn();

@@ -25,7 +25,7 @@ import { clearLeftovers, familyName, JOB_PREFIX } from "./site-leftovers.ts";
 import { type SiteProgram, SitePrograms } from "./site-program.ts";
 import { Parcel, type UnitResult } from "./site-unit.ts";
 import { NO_VALUE, openFolder } from "./steps.ts";
-import type { Trouble, Unit } from "./unit.ts";
+import type { Unit, UnitFailure } from "./unit.ts";
 import { copyAll } from "../../system/copy.ts";
 import type { PrivateHost } from "../../engine/graph/workflow.ts";
 
@@ -102,8 +102,8 @@ export class SiteJobs implements JobTasks {
     const [work, completion] = [join(fetchedFolder(job), "work"), completionOf(job)];
     const packed = readBytes(join(work, parcelOf(job.id), Parcel.result));
     const result: UnitResult | undefined = packed && unpack(packed);
-    const failure = (reason: string, kind: Trouble["kind"]): Completion => (
-      { ...completion, status: completion.status || statusOfExit(1), reason, value: { kind } satisfies Trouble }
+    const failure = (reason: string, kind: UnitFailure["kind"]): Completion => (
+      { ...completion, status: completion.status || statusOfExit(1), reason, value: { kind } satisfies UnitFailure }
     );
     try {
       if (unit.outputs) await openFolder(unit);

@@ -4,15 +4,15 @@ import { causeOf } from "../../base/errors.ts";
 import type { Input } from "../../runners/function/values.ts";
 import { JOIN_PROGRAM, type TaskOptions, type TaskSpec } from "../../engine/graph/task.ts";
 import type { FlowNode } from "./node.ts";
-import { shownWords } from "./remarks.ts";
+import { shownWords } from "./annotations.ts";
 import type { ValueStore } from "../value-store.ts";
 import { combine, namesFiles, type Settings } from "./settings.ts";
 import type { Mode } from "./types.ts";
 import { type FileLink, type Step, type Unit, UNIT_RUNNER } from "./unit.ts";
+import { SITES } from "../../runners/admission.ts";
 
-/** Private hosts, and the pools that name them. The second is a runner's name too. */
+/** The private host for nodes that run on the coordinator, and the pool that names it. */
 export const COORDINATOR = "coordinator";
-export const SITES = "sites";
 
 /** MPI counts the bytes of a message in 31 bits. */
 const LARGEST_INPUTS_BYTES = 1.5 * 2 ** 30;

@@ -16,7 +16,7 @@ import { Runners } from "../../runners/registry.ts";
 import type { Completion, Execution, Runner, Stream } from "../../engine/worker/runner.ts";
 import { FileError } from "./files.ts";
 import { callOf, closeFolder, openFolder, runSteps } from "./steps.ts";
-import type { Step, Trouble, Unit } from "./unit.ts";
+import type { Step, Unit, UnitFailure } from "./unit.ts";
 import { AsyncAttempt } from "../../runners/async-attempt.ts";
 import { removeScratch } from "../../runners/staging.ts";
 
@@ -85,7 +85,7 @@ class RunningUnit {
       completion.status ||= statusOfExit(1);
       if (!(error instanceof StepFailed)) completion.reason = causeOf(error);
       completion.value = error instanceof FileError
-        ? { kind: error.kind, producer: error.producer } satisfies Trouble
+        ? { kind: error.kind, producer: error.producer } satisfies UnitFailure
         : undefined;
     }
     this.thread?.release();

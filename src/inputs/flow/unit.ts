@@ -42,7 +42,7 @@ export interface Unit {
 }
 
 /** In place of the value, when a unit fails outside the user's own code. */
-export interface Trouble {
+export interface UnitFailure {
   readonly kind: FailureKind;
   /** A finished task whose file has vanished. */
   readonly producer?: number;

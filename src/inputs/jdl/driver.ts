@@ -12,7 +12,7 @@ import { nodeJobId } from "../../sites/jobs/ids.ts";
 import { tryLock } from "../../system/lock/lock.ts";
 import { placeTogether } from "../../sites/jobs/placement.ts";
 import { hasSucceeded, isFinished, type JobRecord, moveTo } from "../../sites/jobs/record.ts";
-import { siteRunner, SITES, sitesHost } from "../../runners/site.ts";
+import { siteRunner, sitesHost } from "../../runners/site.ts";
 import { changeJob } from "../../sites/jobs/steps.ts";
 import { findJob, isCancelWanted, readJob, readNodes, saveJob } from "../../sites/jobs/store.ts";
 import { distinctNodes, nodeSpec } from "../../sites/jobs/submit-composite.ts";
@@ -22,6 +22,7 @@ import { runnersWith } from "../../runners/registry.ts";
 import { SiteNodes } from "./site-nodes.ts";
 import { runOf } from "../../sites/jobs/lookup.ts";
 import { workflowOf } from "./workflow.ts";
+import { SITES } from "../../runners/admission.ts";
 
 type RunWorkflow = (frontEnd: FrontEnd, options: RunOptions) => Promise<unknown>;
 

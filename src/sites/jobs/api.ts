@@ -21,7 +21,7 @@ import {
   putFiles,
   remoteInputScript,
   withinFolder,
-} from "./staging.ts";
+} from "./transfers.ts";
 import { type JobStatus, statusOf } from "./status.ts";
 import { findJob, findJobOrNode, readJob, readJobs, storedIds } from "./store.ts";
 import { planJdlJob } from "./submit.ts";

@@ -6,7 +6,7 @@ import { cancelJobs, markCleared, refreshJobs, removeJob, waitForJobs } from "./
 import { siteOf } from "./ending.ts";
 import { fetchOutput } from "./output.ts";
 import { isFinished, type JobRecord, type JobState, type Transfer } from "./record.ts";
-import { asTransfers, getFiles, type Place, putFiles } from "./staging.ts";
+import { asTransfers, getFiles, type Place, putFiles } from "./transfers.ts";
 import { type JobStatus, statusOf } from "./status.ts";
 import { readJob, readNodes, whyStalled } from "./store.ts";
 

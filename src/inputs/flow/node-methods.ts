@@ -14,7 +14,8 @@ import type { States } from "./states.ts";
 import type { Node, NodeOptions } from "./types.ts";
 import type { Output } from "./unit.ts";
 
-export interface SteeredSession {
+/** What they need of the session. */
+export interface SessionParts {
   readonly list: NodeList;
   readonly states: States;
   readonly specs: Specs;
@@ -32,8 +33,8 @@ export interface SteeredSession {
 
 const NO_ARGUMENTS = encodeArguments("", []);
 
-export class Steering implements NodeActions {
-  constructor(private readonly flow: SteeredSession) {}
+export class NodeMethods implements NodeActions {
+  constructor(private readonly flow: SessionParts) {}
 
   idOf(task: number): string {
     return this.flow.list.graph.id(task);
