@@ -183,7 +183,11 @@ export class Job {
 
   private cancel(task: number): void {
     this.cluster.act(() => this.coordinator!.cancel(task));
-    const arrivals = Array.from(this.cluster.ranks.values(), ({ lastArrival }) => lastArrival);
+    const arrivals = Array.from(this.cluster.ranks.values(), ({ info, process, lastArrival }) => {
+      // A relay has to pass it on.
+      const hop = LONGEST_DELAY_FACTOR * this.world.scenario.delay;
+      return info.ranks ? Math.max(lastArrival, process.busyUntil) + hop : lastArrival;
+    });
     this.referee.cancelledAt.set(task, Math.max(this.world.agenda.now, ...arrivals));
   }
 
