@@ -14,7 +14,7 @@ import { Network } from "../../src/system/network/network.ts";
 import { readSecret } from "../../src/system/network/secret.ts";
 import { Reactor } from "../../src/system/reactor.ts";
 import { buildVariant } from "./dispatch.ts";
-import { compare, DROVER, freshRun, mpich } from "./measure.ts";
+import { compare, DROVER, freshRun, mpich, ROUNDS } from "./measure.ts";
 import { printRatios, printResults } from "./results.ts";
 import { independent, writeDag } from "./workloads.ts";
 
@@ -37,7 +37,7 @@ function besideMpi(title: string, program: string, tasks: number, target: string
   const costs = compare({
     "MPICH": freshRun([...mpich(3), program, "--host-cpus", "2", "--task-memory", "2M"], "w.dag"),
     "--elastic": freshRun(["sh", "-c", THREE_PROCESSES, program], "w.dag"),
-  }, { rounds: 3 });
+  }, { rounds: Math.min(3, ROUNDS) });
   printRatios(`${formatCount(tasks)} ${title}, a coordinator and 2 workers`, costs, { "--elastic": target });
 }
 

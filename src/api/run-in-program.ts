@@ -15,9 +15,18 @@ import { storedKey } from "../inputs/value-store.ts";
 import type { Body, PlannedNode, WorkflowOptions } from "../inputs/flow/types.ts";
 
 export async function runInProgram<R>(body: Body<R>, options: WorkflowOptions & { name: string }): Promise<R> {
-  const { slots, skipRescue, rerunChanged, quiet } = options;
+  const { slots, skipRescue, rerunChanged, elastic, quiet } = options;
+  if (elastic && skipRescue) throw new Refusal("skipRescue cannot go with elastic, or each process would start afresh");
   const limit = options.limit && amountsOf("limit", options.limit);
-  const runOptions: RunOptions = { ...DEFAULT_OPTIONS, slots, skipRescue, rerunChanged, limit, quiet: quiet ? 1 : 0 };
+  const runOptions: RunOptions = {
+    ...DEFAULT_OPTIONS,
+    slots,
+    skipRescue,
+    rerunChanged,
+    elastic,
+    limit,
+    quiet: quiet ? 1 : 0,
+  };
   const frontEnd = new FlowFrontEnd(body, options);
   const summary = await runWorkflow(frontEnd, runOptions).catch((error) => Promise.reject(error.cause ?? error))
     .finally(() => frontEnd.close());

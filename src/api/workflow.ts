@@ -6,6 +6,8 @@ import type { Body, FlowDefinition } from "../inputs/flow/types.ts";
 export const bodies: WeakMap<object, Body<unknown>> = new WeakMap();
 /** To tell a forgotten `export default` from a program that runs its workflows itself. */
 export const usage = { isDefined: false, isRun: false };
+/** What `drover run` was told, for a program that runs its workflows itself. */
+export const commandLine: { elastic?: boolean } = {};
 
 /** Export the result as the default for `drover run`, or call `run` on it. The body runs on the coordinator only. */
 export function workflow<R>(name: string, body: Body<R>): FlowDefinition<R> {
@@ -21,7 +23,7 @@ export function workflow<R>(name: string, body: Body<R>): FlowDefinition<R> {
   };
   const defined: FlowDefinition<R> = {
     name,
-    run: async (options) => await (await engine()).runInProgram(body, { name, ...options }),
+    run: async (options) => await (await engine()).runInProgram(body, { name, ...commandLine, ...options }),
     plan: async (args) => (await (await engine()).planNodes(body, { name, args })).nodes,
     clean: async (options) => (await engine()).clean(options?.name ?? name),
   };

@@ -12,7 +12,7 @@ import { FlowFrontEnd, type FlowOptions } from "../inputs/flow/front-end.ts";
 import { FlowNode } from "../inputs/flow/node.ts";
 import { explainBodyError } from "../inputs/flow/session.ts";
 import type { Body } from "../inputs/flow/types.ts";
-import { bodies, usage } from "../api/workflow.ts";
+import { bodies, commandLine, usage } from "../api/workflow.ts";
 import { detectLauncher } from "../system/mpi/launcher.ts";
 import type { RunOptions } from "../engine/run/options.ts";
 import { someOf } from "../engine/state/rescue.ts";
@@ -103,6 +103,7 @@ function leaveToProgram(path: string): void {
 /** A file with no default export is a program, which may use the library as it likes. */
 export async function runFlowFile(path: string, args: string[], flags: FlowFlags, options: RunOptions): Promise<void> {
   const mayRun = flags.mode !== "plan" && !flags.dryRun;
+  commandLine.elastic = flags.elastic;
   const body = await importBody(path, args, mayRun);
   if (!body && !mayRun) throw notExported(path);
   if (!body) return leaveToProgram(path);

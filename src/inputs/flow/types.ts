@@ -153,6 +153,8 @@ export interface WorkflowOptions {
   readonly slots?: number | "auto";
   readonly tries?: number;
   readonly resources?: string;
+  /** Joins the run that other processes have started, or starts it. Only the last coordinator gets the result. */
+  readonly elastic?: boolean;
   readonly skipRescue?: boolean;
   readonly rerunChanged?: boolean;
   /** The size of each counted limit that nodes name in `uses`. */

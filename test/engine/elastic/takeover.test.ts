@@ -43,12 +43,14 @@ elasticTest.each([
   ["a JDL collection", "SIGTERM", ["run", "w.jdl"]],
   ["a TypeScript workflow", "SIGTERM", ["run", "w.ts"]],
   ["a TypeScript workflow", "SIGKILL", ["run", "w.ts"]],
+  ["a TypeScript program", "SIGKILL", ["run", "program.ts"]],
 ])("a task of %s keeps running when the coordinator gets %s", async (_, signal, args) => {
   const files = { "w.dag": gates(["a", "b"]), "list.txt": "./gate a\n./gate b\n", "w.ts": FLOW, "w.jdl": JDL };
   const folder = elasticFolder(files, await rig());
+  folder.write("program.ts", 'import flow from "./w.ts";\nconsole.log(await flow.run({ slots: 1 }));\n');
   folder.write("in-folder", `#!/bin/sh\ncd ${folder.dir} && exec ./gate "$1"\n`);
   const stdout = await loseCoordinator(folder, args, signal);
-  if (args[1] === "w.ts") expect(stdout).toBe("the result\n");
+  if (args[1]?.endsWith(".ts")) expect(stdout).toBe("the result\n");
 });
 
 elasticTest("a result that a dead coordinator never recorded is counted once, with all its data", async () => {
