@@ -101,3 +101,12 @@ export function printPieces(pieces: Iterable<string>): void {
     }
   });
 }
+
+/** Passes each text on only the first time that it comes. */
+export function onceEach(tell: (text: string) => void): (text: string) => void {
+  const told = new Set<string>();
+  return (text) => {
+    if (!told.has(text)) tell(text);
+    told.add(text);
+  };
+}

@@ -2,7 +2,7 @@
 import process from "node:process";
 import { currentTime } from "../base/clock.ts";
 import { DroverError, ExitCode, Refusal } from "../base/errors.ts";
-import { printLine, printMessage } from "../base/print.ts";
+import { onceEach, printLine, printMessage } from "../base/print.ts";
 import { liveOwner } from "../engine/state/owner.ts";
 import { awaitCoordinator } from "../engine/state/succession.ts";
 import { cancelJobs, waitForJobs } from "../sites/jobs/control.ts";
@@ -54,15 +54,10 @@ function defaultTimeout(jobs: readonly JobRecord[]): number {
 }
 
 async function waitAndTell(jobs: readonly JobRecord[], deadline: number): Promise<JobRecord[]> {
-  const told = new Set<string>();
+  const tell = onceEach((cause) => printMessage(`${cause}; still waiting`));
   return jobs.length === 0 ? [] : await waitForJobs(uniqueIds(jobs), {
     timeout: deadline - currentTime(),
-    onLook(jobs) {
-      for (const cause of jobs.map(whyStalled)) {
-        if (cause && !told.has(cause)) printMessage(`${cause}; still waiting`);
-        if (cause) told.add(cause);
-      }
-    },
+    onLook: (jobs) => jobs.flatMap((job) => whyStalled(job) ?? []).forEach(tell),
   });
 }
 

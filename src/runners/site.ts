@@ -24,6 +24,7 @@ import { fetchedFolder, findJob, isCancelWanted, readJob } from "../sites/jobs/s
 import { ensureWatcher } from "../sites/jobs/watcher.ts";
 import { isLocalShell, type Resource } from "../sites/resource.ts";
 import { failedWith } from "./async-attempt.ts";
+import { onceEach } from "../base/print.ts";
 
 /** Every open job is read on each look at the sites, and centres limit what one user may have queued. */
 const DEFAULT_OPEN_JOBS = { least: 50, most: 500 } as const;
@@ -94,7 +95,7 @@ export function completionOf(job: JobRecord): Completion {
 
 class SiteRunner implements Runner {
   private readonly watched = new Map<string, Watched>();
-  private readonly warned = new Set<string>();
+  private readonly warn = onceEach((text) => this.tasks.warn?.(text));
   private isLooping = false;
   private newWork = new AbortController();
 
@@ -173,11 +174,6 @@ class SiteRunner implements Runner {
       }
     }
     return open;
-  }
-
-  private warn(text: string): void {
-    if (!this.warned.has(text)) this.tasks.warn?.(text);
-    this.warned.add(text);
   }
 }
 

@@ -6,6 +6,7 @@ import {
   type ManagerSettings,
   mpiexecLaunch,
   type Queue,
+  queueOfHost,
   thisHostTimes,
 } from "../system/batch/manager.ts";
 
@@ -48,20 +49,7 @@ function callForEach(name: string, handles: readonly Handle[]): string {
 
 function parseQueues(found: Map<string, string>): Queue[] {
   const [cpus = 1, kilobytes = 0, gpus = 0] = found.get("machine")!.trim().split("\n").map(Number);
-  return [{
-    name: "",
-    isDefault: true,
-    status: "Production",
-    totalCpus: cpus,
-    freeCpus: cpus,
-    hosts: 1,
-    cpusPerHost: cpus,
-    memory: Math.floor(kilobytes / 1024),
-    gpusPerHost: gpus,
-    runningJobs: 0,
-    waitingJobs: 0,
-    features: [],
-  }];
+  return [queueOfHost(cpus, Math.floor(kilobytes / 1024), gpus)];
 }
 
 export function shellManager(settings: ManagerSettings): Manager {

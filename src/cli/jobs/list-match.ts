@@ -1,7 +1,7 @@
 // The work of `drover list-match`.
 import process from "node:process";
 import { ExitCode } from "../../base/errors.ts";
-import { printError, printJson, printLine, printMessage, printWarning } from "../../base/print.ts";
+import { onceEach, printError, printJson, printLine, printMessage, printWarning } from "../../base/print.ts";
 import { formatTable, printable } from "../../base/table.ts";
 import { loadJdl } from "../../languages/jdl/load.ts";
 import type { Match } from "../../languages/jdl/match.ts";
@@ -40,11 +40,7 @@ export async function listMatchCommand(
 ): Promise<void> {
   const plan = loadJdl(file, { requireFiles: false, ignoreRequirements: options.ignoreRequirements });
   for (const line of [...plan.notices, ...plan.warnings]) printError(`${line}\n`);
-  const warned = new Set<string>(), nodes = [];
-  const warn = (warning: string): void => {
-    if (!warned.has(warning)) printWarning(warning);
-    warned.add(warning);
-  };
+  const warn = onceEach(printWarning), nodes = [];
   for await (const { name, match } of matchNodes(plan, await loadResources(options.resources), warn)) {
     if (match.matches.length === 0) process.exitCode = ExitCode.failed;
     if (options.json) nodes.push({ name, ...matchAsJson(match) });

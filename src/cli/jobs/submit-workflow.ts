@@ -7,7 +7,7 @@ import type { JobDescription } from "../../languages/jdl/job.ts";
 import { planCommand } from "../../languages/jdl/load.ts";
 import { loadResources } from "../../sites/catalog.ts";
 import { droverCommand } from "../../sites/install.ts";
-import type { Queue } from "../../system/batch/manager.ts";
+import { type Queue, queueOfHost } from "../../system/batch/manager.ts";
 import { isRemote, type Resource } from "../../sites/resource.ts";
 import { candidatesOf, jobsRoot, type QueueCandidate } from "../../sites/site.ts";
 import { plainScript } from "../../sites/jobs/attempt-script.ts";
@@ -20,20 +20,7 @@ import { checkRunName } from "./run-name.ts";
 import { statePaths } from "../../engine/state/paths.ts";
 
 /** Stands in, for a dry run, for the queues of a site that cannot be asked. */
-const UNKNOWN_QUEUE: Queue = {
-  name: "",
-  isDefault: true,
-  status: "Closed",
-  totalCpus: 0,
-  freeCpus: 0,
-  hosts: 0,
-  cpusPerHost: 0,
-  memory: 0,
-  gpusPerHost: 0,
-  runningJobs: 0,
-  waitingJobs: 0,
-  features: [],
-};
+const UNKNOWN_QUEUE: Queue = { ...queueOfHost(0, 0, 0), hosts: 0, status: "Closed" };
 
 function describe(file: string, options: SubmitOptions): JobDescription {
   const attributes = { InputSandbox: options.input ?? [], OutputSandbox: options.output ?? [], ShallowRetryCount: 0 };

@@ -14,7 +14,7 @@ import {
 } from "../../languages/jdl/match.ts";
 import { readSystemFile } from "../../system/system.ts";
 import { loadResources } from "../../sites/catalog.ts";
-import type { Queue } from "../../system/batch/manager.ts";
+import { queueOfHost } from "../../system/batch/manager.ts";
 import { isRemote, type Resource } from "../../sites/resource.ts";
 import { candidatesOf } from "../../sites/site.ts";
 import type { JdlWorkflow } from "./workflow.ts";
@@ -39,9 +39,7 @@ function describeHosts(site: Resource, hosts: readonly Host[]): HostCandidate[] 
   const resource = { ...site, session: { ...site.session, host: undefined } };
   return hosts.map((host) => {
     const { name, cpus, memory, gpuCount } = host;
-    const size = { totalCpus: cpus, freeCpus: cpus, cpusPerHost: cpus, hosts: 1, memory, gpusPerHost: gpuCount };
-    const load = { runningJobs: 0, waitingJobs: 0 };
-    const queue: Queue = { name: "", isDefault: true, status: "Production", features: [], ...size, ...load };
+    const queue = queueOfHost(cpus, memory, gpuCount);
     return { ...candidatesOf(resource, { host: name, ...system, queues: [queue] })[0]!, name, host };
   });
 }

@@ -3,7 +3,7 @@ import { getAffinity, setAffinity } from "../../../ffi/affinity.ts";
 import { type Exit, ownPeakMemory, signalGroup } from "../../../ffi/process.ts";
 import { currentTime } from "../../base/clock.ts";
 import { causeOf } from "../../base/errors.ts";
-import { escapeControls, printWarning } from "../../base/print.ts";
+import { escapeControls, onceEach, printWarning } from "../../base/print.ts";
 import { exitCodeOf, Signal, statusOfExit } from "../../base/status.ts";
 import { formatSize } from "../../base/units.ts";
 import { oomKillCount } from "../../system/oom.ts";
@@ -30,7 +30,7 @@ export class ProcessRunner implements Runner {
   reused = 0;
   /** Tasks that found no process or descriptor left, although they were admitted. Each end of a task wakes one. */
   private waiting: RunningProcess[] = [];
-  private readonly warnings = new Set<string>();
+  readonly warnOnce: (text: string) => void = onceEach(printWarning);
   private abandoned: Capture[] = [];
   private explainedOomKills = oomKillCount();
   private ownMemory = 0;
@@ -65,11 +65,6 @@ export class ProcessRunner implements Runner {
     if (this.waiting.length === 0) return;
     this.waiting = this.waiting.filter((task) => task.isWaiting);
     do this.waiting.shift()?.retry(); while (this.waiting.length > 0 && !this.expectsExit);
-  }
-
-  warnOnce(text: string): void {
-    if (!this.warnings.has(text)) printWarning(text);
-    this.warnings.add(text);
   }
 
   abandon(capture: Capture): void {

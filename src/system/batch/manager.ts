@@ -78,6 +78,12 @@ export interface Queue {
   dialect?: string;
 }
 
+/** The queue of one host that has no scheduler, and nothing running. */
+export function queueOfHost(cpus: number, memory: number, gpusPerHost: number): Queue {
+  const size = { hosts: 1, totalCpus: cpus, freeCpus: cpus, cpusPerHost: cpus, memory, gpusPerHost };
+  return { name: "", isDefault: true, status: "Production", ...size, runningJobs: 0, waitingJobs: 0, features: [] };
+}
+
 /** A job as its scheduler knows it. */
 export interface Handle {
   readonly id: string;
