@@ -108,7 +108,7 @@ export function unhold(task: i32): void {
 }
 
 export function omit(task: i32): void {
-  if (state[task] == WAITING) enter(task, OMITTED);
+  if (state[task] == WAITING || state[task] == ACTIVE) enter(task, OMITTED);
 }
 
 export function include(task: i32): void {

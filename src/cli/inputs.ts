@@ -4,6 +4,7 @@ import { shellQuote } from "../base/shell.ts";
 import type { DefaultRequest } from "../engine/graph/graph.ts";
 import type { Workflow } from "../engine/graph/workflow.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
+import { orCondor } from "../inputs/dagman/recognise.ts";
 
 export interface InputOptions {
   readonly name?: string;
@@ -37,6 +38,13 @@ const INPUTS: readonly InputKind[] = [
     recognises: (path) => /\.jdl$/i.test(path),
     open: async (path, options) => (await import("../inputs/jdl/front-end.ts")).jdlFrontEnd(path, options),
   },
+  // Their content tells these two from a DAG or a list, whatever their name.
+  ...(["dagman", "condor-submit"] as const).map((kind): InputKind => ({
+    kind,
+    format: kind,
+    recognises: () => false,
+    open: (path, { name }) => Promise.resolve(orCondor(path, dagFrontEnd(path, name), kind)),
+  })),
   { kind: "dag", format: "dag", recognises: (path) => /\.dag$/i.test(path), open: openText },
   { kind: "commands", format: "list", recognises: () => true, open: openText },
 ];
@@ -68,8 +76,9 @@ export function dagFrontEnd(path: string, name: string = path): FrontEnd {
 
 /** A list and a DAG may have any name or come from a pipe, so their content tells them apart. */
 async function openText(path: string, options: InputOptions): Promise<FrontEnd> {
-  return (await import("../inputs/sweep/front-end.ts")).commandListFrontEnd(path, options) ??
+  const frontEnd = (await import("../inputs/sweep/front-end.ts")).commandListFrontEnd(path, options) ??
     dagFrontEnd(path, options.name);
+  return options.format === undefined ? orCondor(path, frontEnd) : frontEnd;
 }
 
 /** For a file named without `run`: a slip there must never run a text file as shell commands. */
@@ -86,7 +95,7 @@ export function dagOnlyFrontEnd(path: string, name: string | undefined): FrontEn
       throw error;
     }
   };
-  return { ...dag, load };
+  return orCondor(path, { ...dag, load });
 }
 
 /** Only a TypeScript workflow takes arguments. */

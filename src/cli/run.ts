@@ -12,7 +12,8 @@ export function addRunCommand(program: Command, isDagOnly: boolean): void {
   const command = program.command("run")
     .summary("run a workflow, here or across the ranks of a launcher")
     .description(
-      "Runs a DAG, a list of shell commands (- for stdin), a JDL file or a TypeScript workflow.\n" +
+      "Runs a DAG, a list of shell commands (- for stdin), a JDL file, an HTCondor DAGMan or submit file,\n" +
+        "or a TypeScript workflow.\n" +
         "Run the same line again to resume. For a DAG, the word 'run' may be left out.",
     )
     .argument("<file>")
@@ -56,7 +57,7 @@ async function check(
   file: string,
   args: string[],
   flags: Partial<RunOptions> & InputOptions,
-): Promise<{ kind: string; tasks: number; edges: number; warnings: readonly string[] }> {
+): Promise<{ kind: string; tasks: number; edges: number; nodes?: number; warnings: readonly string[] }> {
   const { frontEndFor, isJdlFile, refuseArguments } = await import("./inputs.ts");
   refuseArguments("check", file, args, flags.format);
   if (isJdlFile(file, flags.format)) {
@@ -65,10 +66,11 @@ async function check(
     return report;
   }
   const frontEnd = (await import("./subject.ts")).withRecordedTasks(await frontEndFor(file, flags, args));
-  const workflow = await frontEnd.load(defaultRequest(flags), "inspect"), { graph, warnings = [] } = workflow;
+  const workflow = await frontEnd.load(defaultRequest(flags), "inspect"),
+    { graph, nodeCount: nodes, warnings = [] } = workflow;
   if (graph.files.taskCount > 0) await (await import("../engine/state/file-check.ts")).refuseMissingInputs(workflow);
   for (const warning of warnings) printWarning(warning);
-  return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount, warnings };
+  return { kind: frontEnd.source.kind, tasks: graph.size, edges: graph.edgeCount, nodes, warnings };
 }
 
 export function addCheckCommand(program: Command): void {

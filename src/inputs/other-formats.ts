@@ -72,6 +72,7 @@ function programAdvice(file: string): string {
     `as one job: drover submit -- ${asProgram(file)}`;
 }
 
+const SAVE_AS_FILE = "drover runs it from a file, and not from a pipe";
 const NO_COMMANDS = "drover runs a DAG, a list of commands, JDL or a TypeScript workflow";
 
 /** The first that matches wins, so the particular ones stand before the general. */
@@ -141,20 +142,12 @@ const FORMATS: readonly Format[] = [
       anywhere(/^[ \t]*(JOB|PARENT|SUBDAG|SPLICE|SUBMIT-DESCRIPTION)[ \t]/m),
       both(/^job /im, /^parent .* child /im),
     ],
-    advice: () => "write a TASK line for each job and an EDGE line for each dependency",
+    advice: () => SAVE_AS_FILE,
   },
   {
     verdict: "seems to be an HTCondor submit file",
     signs: [both(/^[ \t]*(executable|universe)[ \t]*=/im, /^[ \t]*queue\b/im)],
-    advice: (_, text) => {
-      const program = /^\s*executable[ \t]*=[ \t]*([\w./+-]+)$/im.exec(text)?.[1] ?? "PROGRAM";
-      const count = Number(/^\s*queue[ \t]+([1-9]\d{0,7})[ \t]*$/im.exec(text)?.[1] ?? 1);
-      const words = /^\s*arguments[ \t]*=[ \t]*"?([^"\n]*)/im.exec(text)?.[1]?.replace(
-        /\$\((Process|ProcId)\)/gi,
-        "{i}",
-      );
-      return `for its jobs as a sweep: drover sweep --range i=0..${count - 1} -- ${asProgram(program)} ${words ?? ""}`;
-    },
+    advice: () => SAVE_AS_FILE,
   },
   {
     verdict: "seems to be JDL",
@@ -242,7 +235,7 @@ const FORMATS: readonly Format[] = [
 export const JDL_SIGN = /(^|[[;])[ \t]*Executable\s*=\s*"[^"\n]*"\s*[;\]]/im;
 
 /** A TASK or EDGE line. WDL has `task name {`, and a script may set a variable called task. */
-const DAG_RECORD = /^[ \t]*(TASK|EDGE)[ \t]+(?!=|\w+ *\{$)/im;
+export const DAG_RECORD = /^[ \t]*(TASK|EDGE)[ \t]+(?!=|\w+ *\{$)/im;
 
 /** The start of a file as text, with one kind of line end. */
 export function readHead({ read }: OpenFile): string {

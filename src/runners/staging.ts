@@ -91,6 +91,7 @@ function statedFiles(attempt: AsyncAttempt, runner: Runner, assignment: Assignme
     async deliver(folder, completion): Promise<Completion> {
       // A program that was stopped may have left half a file, which must not replace a whole one.
       if (attempt.isSignalled) return { ...completion, status: completion.status || statusOfExit(1) };
+      if (files.onlyOnSuccess && completion.status !== 0) return completion;
       const fresh = before ? [...stampsIn(folder)].filter(([name, stamp]) => before!.get(name) !== stamp) : [];
       const wanted = [...outputs, ...fresh.map(([from]) => ({ from, to: `${newFilesTo}/` }))];
       const { pairs, missing } = findAll(wanted, folder, home);

@@ -13,7 +13,7 @@ test.each([
   ["CC = gcc\n\nout/x:y\n\t$(CC) y\n", 3, "a Makefile"],
   [".PHONY: all\nall: ; rm data\n", 1, "a Makefile"],
   ['import os\nrule all:\n    input: "a"\n', 2, "a Snakefile; to run it: snakemake -s f"],
-  ["executable = sim\narguments = -n $(Process)\nqueue 4\n", 1, "drover sweep --range i=0..3 -- ./sim -n {i}"],
+  ["executable = sim\narguments = -n $(Process)\nqueue 4\n", 1, "drover runs it from a file"],
   ["Universe=vanilla\nExecutable=sim\nQueue\n", 1, "an HTCondor submit file"],
   ["JOB a a.sub\n", 1, "DAGMan"],
   ["#!/bin/bash -l\n#SBATCH --array=1-4%2\n", 2, "--range i=1..4 --env SLURM_ARRAY_TASK_ID={i} -- /bin/bash -l f"],

@@ -187,6 +187,10 @@ export class Coordinator {
     this.tally.doneEarlier += count;
   }
 
+  resume(task: number, seconds: number): void {
+    this.verdicts.resume(task, this.now + seconds);
+  }
+
   /** Fails a task for good, ending it first if it is running. */
   cancel(task: number): void {
     const attempt = this.assignments.find(task);
@@ -264,6 +268,7 @@ export class Coordinator {
         takeBackAll: (member, reason) => this.takeBackAll(member, "lost", reason),
         concludeLost: (task, reason) =>
           this.concludeUnreported(assignments.startInstant(task, this.now), "lost", reason),
+        runInstant: (task) => this.runInstant(task),
         handOver: (reason) => this.handOver(reason),
       },
       inheritance,
@@ -371,6 +376,11 @@ export class Coordinator {
     this.conclude(attempt, { task, start, seconds, cpuSeconds: 0, status, outcome, details: { reason } });
   }
 
+  private runInstant(task: number): void {
+    const result = { task, start: this.now, seconds: 0, cpuSeconds: 0, status: 0, details: undefined };
+    this.conclude(this.assignments.startInstant(task, this.now), { ...result, outcome: "done" });
+  }
+
   private conclude(attempt: Attempt, result: Result): void {
     const ended = attempt as EndedAttempt;
     ended.result = result;
@@ -416,10 +426,7 @@ export class Coordinator {
         const task = decisions[at]!;
         const slot = decisions[at + 1]!;
         if (slot !== NONE) prefetcher.consider(assignments.assign(task, slot, decisions[at + 2]!, now).queue);
-        else {
-          const result = { task, start: now, seconds: 0, cpuSeconds: 0, status: 0, details: undefined };
-          this.conclude(assignments.startInstant(task, now), { ...result, outcome: "done" });
-        }
+        else this.runInstant(task);
       }
       if (decisions.length === 3 * DECISIONS_PER_PASS) return void (this.hasMoreToDo = true);
       const wereInstant = decisions[1] === NONE;

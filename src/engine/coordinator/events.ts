@@ -128,6 +128,8 @@ export interface Summary {
   readonly reachedMaxFailures: boolean;
   /** A task finished, or one that keeps its own checkpoints ran. */
   readonly progressed: boolean;
+  /** The input's controller may set it, where its own rules decide whether a run that was not stopped has succeeded. */
+  exitCode?: number;
 }
 
 export interface Listener {

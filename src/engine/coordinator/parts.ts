@@ -22,6 +22,8 @@ export interface CoordinatorParts {
   takeBackAll(member: Member, reason: string): void;
   /** Records a lost attempt of a task that has been withheld. */
   concludeLost(task: number, reason: string): void;
+  /** Makes the attempt of an instant task that has been withheld. */
+  runInstant(task: number): void;
   /** Ends this coordinator's term, and leaves the tasks that are running to the next. */
   handOver(reason: StopReason): void;
 }

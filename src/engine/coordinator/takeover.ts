@@ -130,9 +130,21 @@ export class Takeover {
     const { graph, grows } = this.parts.workflow;
     if (pending.guest && !pending.guest.member.isAlive) return true;
     const task = graph.find(pending.attempt.id);
+    if (task === undefined && this.startOwnerOf(pending.attempt.id)) return false;
     const state = task === undefined ? undefined : graph.stateOf(task);
     if (state === State.waiting || state === State.held || (state === undefined && grows)) return false;
     if (state !== State.ready || !this.adopt(pending, task!, now)) this.discard(pending);
+    return true;
+  }
+
+  /** A part is in the graph only once its owner has begun. Returns whether it may yet be added. */
+  private startOwnerOf(id: string): boolean {
+    const { workflow, workflow: { graph }, scheduler } = this.parts, owner = workflow.ownerOf?.(id);
+    if (owner === undefined || this.isOver) return false;
+    if (graph.stateOf(owner) === State.ready && graph.requestOf(owner).isInstant) {
+      scheduler.withhold(owner);
+      this.parts.runInstant(owner);
+    }
     return true;
   }
 

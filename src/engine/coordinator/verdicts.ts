@@ -56,6 +56,7 @@ export class Verdicts {
     /** By id, the outcome of the last attempt if that made the task fail. */
     const failed = new Map<string, Outcome | undefined>();
     for (const { id, outcome, isFinalFailure } of setbacks) {
+      if (outcome === "paused") continue;
       const record = this.inherited.get(id) ?? { attempts: 0, failures: 0, losses: 0 };
       this.inherited.set(id, record);
       record.attempts++;
@@ -85,6 +86,7 @@ export class Verdicts {
       if (worker) this.quarantine?.noteSuccess(worker.host);
       return;
     }
+    if (outcome === "paused" && !this.cancelled.has(task)) return;
     const record = this.history.get(task) ?? { attempts: 0, failures: 0, losses: 0 };
     this.history.set(task, record);
     record.attempts++;
@@ -98,6 +100,15 @@ export class Verdicts {
     if (outcome === "out-of-memory") this.raiseMemory(attempt);
     const backoff = Math.min(FIRST_BACKOFF_SECONDS * 2 ** (record.failures - 1), LONGEST_BACKOFF_SECONDS);
     this.retryLater(attempt, now, attempt.options.retryDelay ?? this.graph.defaults.retryDelay ?? backoff);
+  }
+
+  /** Queues a task whose last attempt paused, at the time `at`. */
+  resume(task: number, at: number): void {
+    this.backingOff++;
+    this.timers.add(at, () => {
+      this.backingOff--;
+      if (this.graph.stateOf(task) === State.running) this.scheduler.giveBack(task);
+    });
   }
 
   /** The task was handed out and never started. */

@@ -35,16 +35,27 @@ export class Selection {
   /** Of the tasks that were loaded, those that --only keeps. */
   private readonly wanted: Set<number> | undefined;
   private readonly loadedCount: number;
+  /** The tasks that are in `forced`, or are kept by --only, just because one of their parts is named. */
+  private readonly forcedInPart = new Set<number>();
+  private readonly wantedInPart = new Set<number>();
 
   /** Throws a Refusal if a pattern matches no task, unless tasks may still be added. */
-  constructor(workflow: Workflow, { rerun = [], only = [] }: SelectionOptions) {
+  constructor(private readonly workflow: Workflow, { rerun = [], only = [] }: SelectionOptions) {
     const graph = this.graph = workflow.graph;
     this.loadedCount = graph.size;
     this.rerun = new TaskMatcher(workflow, rerun);
     this.forced = this.rerun.find();
+    this.forceOwners(0);
     this.only = only.length > 0 ? new TaskMatcher(workflow, only) : undefined;
     this.wanted = this.only && withPrerequisites(graph, this.only.find(), new Uint8Array(graph.size).keys());
-    if (!workflow.grows && this.problem) throw new Refusal(this.problem);
+    if (this.only && workflow.ownerOf) {
+      const owners = this.ownersOfUnmatched(this.only, 0).filter((task) => !this.wanted!.has(task));
+      for (const task of owners) this.wantedInPart.add(task);
+      for (const task of withPrerequisites(graph, owners, new Uint8Array(graph.size).keys())) this.wanted!.add(task);
+    }
+    const isForPart = (pattern: string): boolean => workflow.ownerOf?.(pattern) !== undefined;
+    const mayMatchLater = [...this.rerun.unmatched, ...this.only?.unmatched ?? []].every(isForPart);
+    if (!workflow.grows && !mayMatchLater) throw new Refusal(this.problem!);
   }
 
   /** Names a pattern that has matched no task so far. */
@@ -52,6 +63,11 @@ export class Selection {
     const [rerun] = this.rerun.unmatched, [only] = this.only?.unmatched ?? [];
     if (rerun === undefined && only === undefined) return undefined;
     return `${only === undefined ? "--rerun" : "--only"}: no task has the id, label or output '${only ?? rerun}'`;
+  }
+
+  /** --rerun names some of its parts and not the task itself, so its other parts stay done. */
+  isNamedInPart(task: number): boolean {
+    return this.forcedInPart.has(task);
   }
 
   /** For a task that was loaded. */
@@ -69,9 +85,20 @@ export class Selection {
   /** For the tasks from `first` on, which are not yet released. Returns the earlier ones that they turn out to need. */
   admit(first: number): number[] {
     for (const task of this.rerun.find(first)) this.forced.add(task);
+    this.forceOwners(first);
     if (!this.only) return [];
-    for (let task = first; task < this.graph.size; task++) this.graph.omit(task);
-    return this.include([...this.only.find(first)]).filter((task) => task < first);
+    const targets = this.only.find(first);
+    for (let task = first; task < this.graph.size; task++) {
+      const owner = this.workflow.ownerOf?.(this.graph.id(task));
+      if (owner !== undefined && !this.wantedInPart.has(owner)) targets.add(task);
+      this.graph.omit(task);
+    }
+    const included = this.include([...targets]);
+    const owners = this.ownersOfUnmatched(this.only, first).filter((task) =>
+      this.graph.stateOf(task) === State.omitted
+    );
+    for (const task of owners) this.wantedInPart.add(task);
+    return [...included, ...this.include(owners)].filter((task) => task < first);
   }
 
   /**
@@ -80,6 +107,18 @@ export class Selection {
    */
   includeAwaited(tasks: readonly number[]): number[] {
     return this.only?.unmatched.size ? this.include(tasks) : [];
+  }
+
+  /** A part is added only when its owner runs, so the owner must run for a pattern that waits for one. */
+  private ownersOfUnmatched({ unmatched }: TaskMatcher, first: number): number[] {
+    return [...unmatched].flatMap((pattern) => this.workflow.ownerOf?.(pattern) ?? []).filter((task) => task >= first);
+  }
+
+  private forceOwners(first: number): void {
+    for (const task of this.ownersOfUnmatched(this.rerun, first)) {
+      if (!this.forced.has(task)) this.forcedInPart.add(task);
+      this.forced.add(task);
+    }
   }
 
   private include(targets: readonly number[]): number[] {

@@ -27,6 +27,8 @@ export interface TaskFiles extends StreamFiles {
   readonly outputs?: readonly FileCopy[];
   /** The folder that gets each file which the task made or changed at the top of its own. */
   readonly newFilesTo?: string;
+  /** Nothing is delivered if the program fails. */
+  readonly onlyOnSuccess?: boolean;
   /** Other destinations for outputs, by their path in the task's folder or by the path that they would have got. */
   readonly remaps?: Readonly<Record<string, string>>;
 }
@@ -78,6 +80,8 @@ export interface TaskSpec {
   /** A runner other than the one that starts processes, and what it needs to know. */
   readonly runner?: string;
   readonly payload?: unknown;
+  /** Whatever else decides its results, for a runner that reads only the payload. It counts as part of the command. */
+  readonly settings?: string;
   /** The name under which reports group the task, if not `argv[0]`. */
   readonly program?: string;
   /** A 32-bit hash of the names under which it is given files. The journal stores it for `--rerun-changed`. */
@@ -123,9 +127,10 @@ function mix(hash: number, text: string): number {
 }
 
 /** FNV-1a over what decides a task's results. Requests and priorities do not. The journal stores this value. */
-export function commandHash({ argv, options }: TaskSpec): number {
+export function commandHash({ argv, options, settings }: TaskSpec): number {
   let words = 0x811c9dc5 | 0;
   for (let at = 0; at < argv.length; at++) words = mix(words, argv[at]!);
+  if (settings !== undefined) words = mix(words, settings);
   const hash = options.files ? mix(words, JSON.stringify({ ...options.files, scratch: undefined })) : words;
   const { cwd, env, ranks, pipeForwards, fileForwards } = options;
   if (!cwd && !env && !ranks && !pipeForwards && !fileForwards) return hash;

@@ -44,6 +44,12 @@ export interface PastSuccesses {
   findEdited(tasks: Iterable<number>): StaleTasks;
 }
 
+/** What another tool has done of a workflow, according to its own file. */
+export interface EarlierWork {
+  readonly file: string;
+  readonly ids: ReadonlySet<string>;
+}
+
 export interface Workflow {
   /** Analysed, and not yet released. */
   readonly graph: Graph;
@@ -63,6 +69,17 @@ export interface Workflow {
   readonly hasPegasusRecords?: boolean;
   /** Tasks may be added while it runs. */
   readonly grows?: boolean;
+  /**
+   * For an input whose tasks add parts of themselves when their turn comes: the task in the graph that has, or will
+   * have, the part with this id. When a task starts over, so do its parts, and `--only` takes them with it.
+   */
+  ownerOf?(id: string): number | undefined;
+  /** A task that has no parents, and that the input holds until all others are over. It runs again whenever any does. */
+  readonly finalTask?: number;
+  /** It counts as done on the first run, when there is no rescue file yet. */
+  readonly earlierWork?: EarlierWork;
+  /** For an input whose own nodes are not the same as its tasks: how many it has. */
+  readonly nodeCount?: number;
   /** A request has added this task, so the input knows nothing of it. */
   isAdded?(task: number): boolean;
   /** The tasks write to the terminal themselves, so no progress is drawn on it. */

@@ -52,6 +52,8 @@ export interface Extras {
   ranks?: number;
   /** Descriptors that the process gets in place of the usual streams. A runner sets them; they are never sent. */
   streams?: { stdin?: number; stdout?: number; stderr?: number };
+  /** The variables that the process starts from, in place of the rank's own. A runner sets them too. */
+  inherited?: Readonly<Record<string, string>>;
   /** For an MPI task: every host that it may use, this one first. */
   hosts?: { name: string; cpus: number }[];
 }
@@ -98,7 +100,17 @@ export interface ForwardPayload extends Payload {
   readonly crc: number;
 }
 
-export const OUTCOMES = ["done", "failed", "timeout", "out-of-memory", "interrupted", "lost", "cancelled"] as const;
+/** After "paused" the task is neither done nor failed. It goes on when its input resumes it, and has used no try. */
+export const OUTCOMES = [
+  "done",
+  "failed",
+  "timeout",
+  "out-of-memory",
+  "interrupted",
+  "lost",
+  "cancelled",
+  "paused",
+] as const;
 export type Outcome = typeof OUTCOMES[number];
 
 export interface Details {

@@ -58,6 +58,7 @@ export async function dryRun(
   if (stopReason) throw new DroverError(describeStop(stopReason));
   await state.reruns.refuseMissingInputs(loadedCount, (task) => graph.stateOf(task) !== State.omitted);
   const mayGrow = coordinator.expectsMore, { problem } = state.reruns.selection;
-  if (problem && !mayGrow) throw new Refusal(problem);
+  // A pattern may name a part, which a task adds only when it runs.
+  if (problem && !mayGrow && !workflow.ownerOf) throw new Refusal(problem);
   return { workflow, reasons: reasonsToRun(graph, state), mayGrow };
 }

@@ -5,8 +5,8 @@ import { endsWholeRun, type Summary } from "../coordinator/events.ts";
 import { describeStop } from "../coordinator/wording.ts";
 import type { Dismissal } from "../protocol/elastic.ts";
 
-export function exitCodeOf({ total, done, stopReason }: Summary): number {
-  if (!stopReason) return done === total ? ExitCode.ok : ExitCode.failed;
+export function exitCodeOf({ total, done, stopReason, exitCode }: Summary): number {
+  if (!stopReason) return exitCode ?? (done === total ? ExitCode.ok : ExitCode.failed);
   const isFailure = stopReason.kind === "error" || (stopReason.kind === "left" && stopReason.isFailure);
   return isFailure ? ExitCode.failed : ExitCode.stopped;
 }

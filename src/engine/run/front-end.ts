@@ -77,6 +77,8 @@ export interface RunControls {
 }
 
 export interface ActiveRun extends RunControls {
+  /** Queues a task whose last attempt paused, after so many seconds. Call `add` if its request has changed. */
+  resume(task: number, seconds: number): void;
   /** Whatever is written during the run goes through this, so that a stalled disk blocks nothing. */
   readonly writes: WriteQueue;
 }

@@ -136,6 +136,7 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
   const admission: Admission = new Admission({ graph, state, coordinator, commits: ledger, reactor, onSkipped });
   const run: ActiveRun = {
     ...admission.controls(),
+    resume: (task, seconds) => coordinator.resume(task, seconds),
     cancel: (task) => coordinator.cancel(task),
     stop: (reason) => coordinator.stop(reason),
     warn,

@@ -12,7 +12,7 @@ import { Journal } from "./journal.ts";
 import { PastAttempts } from "./past-attempts.ts";
 import { type RerunOptions, Reruns } from "./reruns.ts";
 import type { StatePaths } from "./paths.ts";
-import { keepDamagedRescue, readRescue, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
+import { keepDamagedRescue, readDoneTasks, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
 import { readRevocations } from "./revocations.ts";
 import { OpenBlocks, StandingBlocks } from "./take-back.ts";
 import type { WriteQueue } from "./writer/queue.ts";
@@ -119,7 +119,7 @@ export function readState(options: RecoveryOptions): EarlierState {
   const found = survey(options);
   // Even a run that starts afresh takes back what the last one left half written, and needs its rescue file for that.
   const isRescueNeeded = !skipRescue || found.hasBlocks;
-  const rescue = isRescueNeeded ? readRescue(disk, paths.rescue, workflow.graph, workflow.grows) : undefined;
+  const rescue = isRescueNeeded ? readDoneTasks(disk, paths.rescue, workflow) : undefined;
   const attempts = new PastAttempts(disk, paths.journal, workflow, found.isSameInput);
   return { ...found, rescue, attempts, reruns: rerunsFrom(options, attempts, rescue !== undefined && !skipRescue) };
 }
@@ -142,14 +142,14 @@ export function recoverState(
   const unfinishedSince = attempts?.unfinishedSince() ?? new Map();
   if (isResumed) {
     rescue.warnings.forEach(warn);
-    if (rescue.unknownIds.size > 0 && !workflow.grows) {
-      const ids = [...rescue.unknownIds];
+    const ids = workflow.grows ? [] : [...rescue.unknownIds].filter((id) => workflow.ownerOf?.(id) === undefined);
+    if (ids.length > 0) {
       warn(
         `${paths.rescue} lists ${counted(ids.length, "unknown task")} that the workflow does not have (${someOf(ids)})`,
       );
     }
     // The rescue file changes before any data is cut, so it never lists a task whose data is gone.
-    const hasReopened = reruns.reopen(stale);
+    const hasReopened = reruns.reopen(stale, rescue.unknownIds);
     if (attempts?.repeatsOutput()) reruns.warnOfRepeatedOutput();
     if (rescue.isDamaged) keepDamagedRescue(disk, paths.rescue);
     if (hasReopened || rescue.isUntidy) rewriteRescue(disk, paths.rescue, graph, rescue.unknownIds);

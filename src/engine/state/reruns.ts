@@ -100,12 +100,16 @@ export class Reruns {
     return chosen;
   }
 
-  /** For a graph that is not yet released. Takes the done mark off what must run again, and returns whether any must. */
-  reopen(stale: StaleTasks): boolean {
-    const { workflow: { graph }, warn } = this.options;
-    const doneBefore = graph.countIn(State.done);
+  /**
+   * For a graph that is not yet released. Takes the done mark off what must run again, and returns whether any must.
+   * `otherIds` are those that are on record as done and not in the graph; it takes out the ones that must.
+   */
+  reopen(stale: StaleTasks, otherIds: Set<string> = new Set()): boolean {
+    const { workflow: { graph, finalTask }, warn } = this.options;
+    const doneBefore = graph.countIn(State.done) + otherIds.size;
     this.settledCount = graph.size;
-    for (const task of this.choose(graph.tasksIn(State.done), stale)) graph.reset(task);
+    const chosen = this.choose(graph.tasksIn(State.done), stale);
+    for (const task of chosen) graph.reset(task);
     this.warnOfEdits();
     this.warnOfFiles();
     const followers = this.followers = graph.undoDependents();
@@ -115,7 +119,9 @@ export class Reruns {
       const count = counted(followers.length, "done task");
       warn(`${count} ${verb} run again, after a parent or with a group (${this.named(followers)})`);
     }
-    return graph.countIn(State.done) < doneBefore;
+    if (finalTask !== undefined && graph.countIn(State.done) < graph.size) graph.reset(finalTask);
+    this.forgetParts(chosen, otherIds);
+    return graph.countIn(State.done) + otherIds.size < doneBefore;
   }
 
   warnOfEdits(): void {
@@ -164,6 +170,16 @@ export class Reruns {
       const { group, pipeForwards, fileForwards } = workflow.spec(task).options;
       if (group === undefined && !pipeForwards && !fileForwards) this.undecided.add(task);
     }
+  }
+
+  /** A task starts over, parts and all, if it is stale or named, or comes after one that has yet to run. */
+  private forgetParts(chosen: ReadonlySet<number>, otherIds: Set<string>): void {
+    const { selection, options: { workflow, workflow: { graph, finalTask } } } = this;
+    if (!workflow.ownerOf || otherIds.size === 0) return;
+    const startsOver = new Set([...chosen.union(selection.forced)].filter((task) => !selection.isNamedInPart(task)));
+    if (finalTask !== undefined && graph.countIn(State.done) < graph.size - 1) startsOver.add(finalTask);
+    for (const task of graph.tasksIn(State.waiting)) for (const child of graph.children(task)) startsOver.add(child);
+    for (const id of otherIds) if (startsOver.has(workflow.ownerOf(id) ?? -1)) otherIds.delete(id);
   }
 
   private named(tasks: ArrayLike<number>): string {

@@ -6,6 +6,7 @@ import { wholeLinePieces } from "../../base/lines.ts";
 import { counted } from "../../base/units.ts";
 import { Finding } from "../graph/core.ts";
 import { type Graph, State } from "../graph/graph.ts";
+import type { EarlierWork, Workflow } from "../graph/workflow.ts";
 import type { Disk, ReadableFile } from "./disk.ts";
 
 const EXAMPLES_SHOWN = 3;
@@ -96,6 +97,25 @@ export function readRescue(disk: Disk, path: string, graph: Graph, grows = false
     );
   }
   return { unknownIds, warnings, isDamaged, isUntidy: hasRepeats || !isTerminated || isDamaged };
+}
+
+/** Takes another tool's record in place of a rescue file. The result is untidy, so that it gets written as one. */
+function adoptEarlierWork({ file, ids }: EarlierWork, graph: Graph): RescueContents {
+  const unknownIds = new Set<string>();
+  for (const id of ids) {
+    const task = graph.find(id);
+    if (task === undefined) unknownIds.add(id);
+    else graph.markDone(task);
+  }
+  const warnings = [`going on from ${file}, with ${counted(ids.size, "task")} done; --skip-rescue starts afresh`];
+  return { unknownIds, warnings, isDamaged: false, isUntidy: true };
+}
+
+/** Marks what the rescue file lists as done or, if there is none yet, what another tool has done. */
+export function readDoneTasks(disk: Disk, path: string, workflow: Workflow): RescueContents | undefined {
+  const { graph, grows, ownerOf, earlierWork } = workflow;
+  return readRescue(disk, path, graph, grows || ownerOf !== undefined) ??
+    (earlierWork && adoptEarlierWork(earlierWork, graph));
 }
 
 /** What looks like damage may be a slip in an edit, or a file that was never a rescue file. */

@@ -26,6 +26,19 @@ export function streamOf(data: Uint8Array | string): Stream {
   };
 }
 
+/** One after the other. Undefined if there is none. */
+export function joinStreams(streams: readonly Stream[]): Stream | undefined {
+  if (streams.length < 2) return streams[0];
+  const read = (offset: number, length: number): Uint8Array =>
+    Buffer.concat(streams.flatMap((stream) => {
+      const [start, end] = [Math.max(0, offset), Math.min(stream.size, offset + length)];
+      offset -= stream.size;
+      return start < end ? stream.read(start, end - start) : [];
+    }));
+  const size = streams.reduce((sum, stream) => sum + stream.size, 0);
+  return { size, crc: 0, read, release: (wasDelivered) => streams.forEach((stream) => stream.release(wasDelivered)) };
+}
+
 export interface Completion {
   /** As from wait(2); 0 is success. */
   status: number;

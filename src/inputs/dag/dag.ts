@@ -71,7 +71,7 @@ class DagReader {
       const warning = describeWarning(kind, text, detail);
       if (warning) return this.warnings.add(line, warning);
       if (kind === Finding.unknownRecord && DAGMAN_RECORD.test(text)) {
-        throw this.problems.fatal(line, "this is an HTCondor DAGMan file; drover reads DAGs of TASK and EDGE lines");
+        throw this.problems.fatal(line, "this line belongs in an HTCondor DAGMan file, not among TASK and EDGE lines");
       }
       this.problems.add(line, describeError(kind, text, detail));
     };

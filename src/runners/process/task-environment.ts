@@ -20,7 +20,7 @@ export class TaskEnvironment {
   readonly inherited: Readonly<Record<string, string>>;
   readonly shared: EncodedEnvironment;
   private readonly setsThreadCount: boolean;
-  private lastReduced: { key: string; environment: EncodedEnvironment } | undefined;
+  private lastReduced: { base: object; key: string; environment: EncodedEnvironment } | undefined;
 
   /** `gpuVariables` gives the variables that show a task just the named devices. */
   constructor(
@@ -61,20 +61,22 @@ export class TaskEnvironment {
     }
     const variables = this.variablesOf(assignment);
     const names = Object.keys(variables);
-    const replaced = names.filter((name) => Object.hasOwn(this.shared.variables, name));
+    const base = assignment.extras.inherited ?? this.shared.variables;
     // Programs are looked up on the PATH of the encoded variables.
     if (variables.PATH !== undefined) {
-      return { environment: new EncodedEnvironment({ ...this.shared.variables, ...variables }), addedVariables: [] };
+      return { environment: new EncodedEnvironment({ ...base, ...variables }), addedVariables: [] };
     }
+    const replaced = names.filter((name) => Object.hasOwn(base, name));
     const addedVariables = names.map((name) => `${name}=${variables[name]}`);
-    return { environment: replaced.length === 0 ? this.shared : this.sharedWithout(replaced), addedVariables };
+    const isShared = replaced.length === 0 && base === this.shared.variables;
+    return { environment: isShared ? this.shared : this.encodeWithout(base, replaced), addedVariables };
   }
 
-  private sharedWithout(names: string[]): EncodedEnvironment {
+  private encodeWithout(base: Readonly<Record<string, string>>, names: string[]): EncodedEnvironment {
     const key = names.join("=");
-    if (this.lastReduced?.key !== key) {
-      const kept = Object.entries(this.shared.variables).filter(([name]) => !names.includes(name));
-      this.lastReduced = { key, environment: new EncodedEnvironment(Object.fromEntries(kept)) };
+    if (this.lastReduced?.key !== key || this.lastReduced.base !== base) {
+      const kept = Object.entries(base).filter(([name]) => !names.includes(name));
+      this.lastReduced = { base, key, environment: new EncodedEnvironment(Object.fromEntries(kept)) };
     }
     return this.lastReduced.environment;
   }

@@ -56,8 +56,9 @@ class Messages implements Listener {
     this.say(1, `process ${pid} on ${host} has left: ${cause}`);
   }
 
-  started({ id, worker }: Attempt): void {
-    if (this.options.verbosity >= 1 && worker) this.say(1, `task ${id} started on ${worker.host.name}`);
+  started(attempt: Attempt): void {
+    const { worker } = attempt;
+    if (this.options.verbosity >= 1 && worker) this.say(1, `task ${attempt.id} started on ${worker.host.name}`);
   }
 
   ended(attempt: EndedAttempt): void {
@@ -66,6 +67,7 @@ class Messages implements Listener {
       if (this.options.verbosity >= 1) this.say(1, `task ${id} ${outcome} after ${formatDuration(seconds)}`);
       return;
     }
+    if (outcome === "paused") return this.say(1, `task ${id} paused: ${describeAttempt(attempt)}`);
     const level = ++this.failureNotices > FAILURE_NOTICES ? 1 : 0;
     this.say(
       level,

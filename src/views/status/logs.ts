@@ -19,6 +19,13 @@ import { ownStatus } from "../../sites/jobs/status.ts";
 import { describeJob, describeJobFully } from "./job.ts";
 import type { TaskStatus } from "./task.ts";
 
+/** By kind of input: what sends a task's streams to files of its own. */
+const OUTPUT_ATTRIBUTES: Readonly<Record<string, string>> = {
+  "jdl": "StdOutput and StdError",
+  "dagman": "output and error",
+  "condor-submit": "output and error",
+};
+
 /** Larger streams are shown by their tail, unless all is asked for. */
 export const WHOLE_BYTES: number = 1 << 20;
 const CHUNK_BYTES = 1 << 20;
@@ -126,7 +133,7 @@ export function showLog(history: History, task: TaskStatus, options: LogsOptions
     );
   }
   if (!attempt.stdout && !attempt.stderr) {
-    const hint = chosen.run.source.kind === "jdl" ? "; StdOutput and StdError go to the job's own files" : "";
+    const names = OUTPUT_ATTRIBUTES[chosen.run.source.kind], hint = names ? `; ${names} go to the job's own files` : "";
     tell(`left no output (${describeAttempt(attempt)})${hint}`);
   }
   printStreams(attempt, options.full, printMessage);

@@ -14,7 +14,7 @@ test.each([
   ["is a folder", (folder) => mkdirSync(folder.path("w.dag"))],
   ["No such file", () => {}],
   ["binary file", (folder) => folder.write("w.dag", gzipSync("TASK a true\n"))],
-  ["HTCondor DAGMan", (folder) => folder.write("w.dag", "# jobs\nJOB A a.sub\nJOB B b.sub\nPARENT A CHILD B\n")],
+  ["HTCondor DAGMan", (folder) => folder.write("w.dag", "TASK a true\nJOB A a.sub\nJOB B b.sub\nPARENT A CHILD B\n")],
   ["cycle: a -> b -> a", (folder) => folder.write("w.dag", "TASK a true\nTASK b true\nEDGE a b\nEDGE b a\n")],
   ["longer than 16 MiB", (folder) => folder.write("w.dag", `TASK a echo ${"x".repeat(17 << 20)}\n`)],
   ["larger than 8 GiB", (folder) => {

@@ -1,0 +1,92 @@
+// The macros and commands of one process of a submit description.
+import { type FileLine, type Ignored, refuse } from "../sources.ts";
+import { noteIgnored, refuseUnlessOff, roleOf, type SubmitCommand } from "./commands.ts";
+import type { QueueBatch, SubmitDescription } from "./description.ts";
+import { expand, type MacroSource } from "./macros.ts";
+import { parseBoolean } from "./syntax.ts";
+
+/** What a node brings to its submit description. */
+export interface Submitter extends MacroSource {
+  readonly cluster: number;
+  /** Of the node, for what VARS say. */
+  readonly place: FileLine;
+  /** See `NodeDefinition`. `lookUp` covers the first list. */
+  readonly prepended?: readonly string[];
+  readonly appended?: readonly string[];
+}
+
+export function findIn(pairs: readonly string[] | undefined, key: string): string | undefined {
+  for (let at = (pairs?.length ?? 0) - 2; at >= 0; at -= 2) if (pairs![at] === key) return pairs![at + 1];
+  return undefined;
+}
+
+export class SubmittedProcess implements MacroSource {
+  readonly folder: string;
+  readonly variables: MacroSource["variables"];
+  private readonly batch: QueueBatch;
+  private readonly row: QueueBatch["rows"][number];
+  private readonly step: number;
+  private readonly commands = new Map<SubmitCommand, { text: string; place: FileLine }>();
+
+  /** `number` counts from 0 through all the queue statements. */
+  constructor(
+    description: SubmitDescription,
+    private readonly submitter: Submitter,
+    private readonly number: number,
+    private readonly ignored: Ignored,
+  ) {
+    this.folder = submitter.folder;
+    this.variables = submitter.variables;
+    const batch = this.batch = description.batchOf(number), offset = number - batch.firstProcess;
+    this.row = batch.rows[Math.floor(offset / batch.count)]!;
+    this.step = offset % batch.count;
+    this.takePairs(submitter.prepended);
+    for (const setting of batch.commands) this.take(setting.key, setting.text, setting);
+    this.takePairs(submitter.appended);
+    batch.names.forEach((name, at) => this.take(name, this.row.values[at] ?? "", batch.place));
+  }
+
+  lookUp(key: string): string | undefined {
+    const { batch, submitter } = this, at = batch.names.indexOf(key);
+    if (at >= 0) return this.row.values[at] ?? "";
+    return findIn(submitter.appended, key) ?? batch.settings.get(key)?.text ?? submitter.lookUp(key) ??
+      this.automatic(key);
+  }
+
+  /** Expanded. A command that is empty counts as not given. */
+  get(command: SubmitCommand): string | undefined {
+    const found = this.commands.get(command);
+    return found && expand(found.text, this, found.place).trim() || undefined;
+  }
+
+  flag(command: SubmitCommand): boolean | undefined {
+    const value = this.get(command);
+    return value === undefined ? undefined : parseBoolean(value) ?? this.refuse(command, "must be true or false");
+  }
+
+  placeOf(command: SubmitCommand): FileLine {
+    return this.commands.get(command)?.place ?? this.batch.place;
+  }
+
+  refuse(command: SubmitCommand, text: string): never {
+    return refuse(this.placeOf(command), `${command} ${text}`);
+  }
+
+  private automatic(key: string): string | undefined {
+    if (key === "process" || key === "procid") return `${this.number}`;
+    if (key === "jobid") return `${this.submitter.cluster}.${this.number}`;
+    if (key === "row" || key === "itemindex") return `${this.row.index}`;
+    return key === "step" ? `${this.step}` : undefined;
+  }
+
+  private takePairs(pairs: readonly string[] = []): void {
+    for (let at = 0; at < pairs.length; at += 2) this.take(pairs[at]!, pairs[at + 1]!, this.submitter.place);
+  }
+
+  private take(key: string, text: string, place: FileLine): void {
+    const role = roleOf(key);
+    if (role === "unsupported") refuseUnlessOff(key, expand(text, this, place), place);
+    else if (role === "ignored") noteIgnored(this.ignored, key, place);
+    else if (role !== "macro") this.commands.set(role, { text, place });
+  }
+}

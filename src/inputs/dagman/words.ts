@@ -1,0 +1,75 @@
+// The words of one line of a DAG file.
+import { LARGEST_COUNT } from "../../base/units.ts";
+import { quoted } from "../problems.ts";
+import { type FileLine, refuse } from "./sources.ts";
+
+const WORD = /"((?:[^"\\]|\\.)*)"|\S+/g;
+const PAIR = /\s*([+\w.]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s"']\S*))/y;
+
+function unescaped(text: string): string {
+  return text.includes("\\") ? text.replace(/\\(["\\])/g, "$1") : text;
+}
+
+export class Words {
+  private offset = 0;
+
+  constructor(private readonly text: string, readonly place: FileLine) {}
+
+  /** A word in double quotes may hold spaces. */
+  next(): string | undefined {
+    WORD.lastIndex = this.offset;
+    const found = WORD.exec(this.text);
+    this.offset = found ? WORD.lastIndex : this.text.length;
+    return found?.[1] === undefined ? found?.[0] : unescaped(found[1]);
+  }
+
+  /** `what` completes "expected", as in "a node's name". */
+  need(what: string): string {
+    return this.next() ?? refuse(this.place, `expected ${what} at the end of ${quoted(this.text)}`);
+  }
+
+  integer(what: string, least = -LARGEST_COUNT, most = LARGEST_COUNT): number {
+    const word = this.need(what), value = Number(word);
+    if (/^[+-]?\d+$/.test(word) && value >= least && value <= most) return value;
+    const range = most < LARGEST_COUNT ? ` from ${least} to ${most}` : least >= 0 ? ` of ${least} or more` : "";
+    return refuse(this.place, `expected ${what}, a whole number${range}, not ${quoted(word)}`);
+  }
+
+  /** Takes the next word if it is this keyword. */
+  take(keyword: string): boolean {
+    const { offset } = this;
+    if (keywordOf(this.next() ?? "") === keyword) return true;
+    this.offset = offset;
+    return false;
+  }
+
+  rest(): string {
+    const rest = this.text.slice(this.offset).trim();
+    this.offset = this.text.length;
+    return rest;
+  }
+
+  /** The rest of a VARS line: names in lower case, each followed by its value. */
+  pairs(): string[] {
+    const pairs: string[] = [];
+    do {
+      PAIR.lastIndex = this.offset;
+      const found = PAIR.exec(this.text) ?? refuse(this.place, `expected name="value", not ${quoted(this.rest())}`);
+      this.offset = PAIR.lastIndex;
+      const name = found[1]!.toLowerCase();
+      if (name.startsWith("queue")) refuse(this.place, `a variable's name must not start with queue: ${quoted(name)}`);
+      pairs.push(name[0] === "+" ? `my.${name.slice(1)}` : name, found[3] ?? found[4] ?? unescaped(found[2]!));
+    } while (this.offset < this.text.length);
+    return pairs;
+  }
+
+  end(): void {
+    if (this.offset < this.text.length) refuse(this.place, `unexpected ${quoted(this.rest())} at the end of the line`);
+  }
+}
+
+/** Keywords take any case, and a hyphen for an underscore. */
+export function keywordOf(word: string): string {
+  const upper = word.toUpperCase();
+  return upper.includes("-") ? upper.replaceAll("-", "_") : upper;
+}
