@@ -21,20 +21,10 @@ function bytesIn(path: string): number {
   return listFolder(path).reduce((sum, name) => sum + bytesIn(join(path, name)), 0);
 }
 
-/** Old files have Latin-1 in their comments, which does no harm. In a string it would name another file. */
-function decode(bytes: Buffer): string {
-  const text = bytes.toString();
-  const hasBadString = (line: string): boolean =>
-    !/^\s*(#|\/\/|\/?\*)/.test(line) && line.split('"').some((part, at) => at % 2 === 1 && part.includes("\ufffd"));
-  const line = isUtf8(bytes) ? 0 : text.split("\n").findIndex(hasBadString) + 1;
-  if (line > 0) throw new Error(`a string on line ${line} is not valid UTF-8; save the file as UTF-8`);
-  return text;
-}
-
 /** Throws the cause alone, since the caller names the file as the user wrote it. */
-function readText(path: string, bytesLeft: number): string {
+function readBytes(path: string, bytesLeft: number): Buffer {
   try {
-    return decode(readUserFile(path, { ...TEXT_LIMIT, bytes: bytesLeft }));
+    return readUserFile(path, { ...TEXT_LIMIT, bytes: bytesLeft });
   } catch (error) {
     throw error instanceof Unreadable ? new Error(error.cause) : error;
   }
@@ -42,6 +32,8 @@ function readText(path: string, bytesLeft: number): string {
 
 export class Files {
   inputBytes: number;
+  /** The files whose text has U+FFFD in place of bytes that are not UTF-8. */
+  readonly notUtf8: Set<string> = new Set();
   private readonly sources: Map<string, string>;
   private readonly found: Map<string, readonly string[]>;
   private readonly measured = new Set<string>();
@@ -58,7 +50,9 @@ export class Files {
     let text = this.sources.get(path);
     if (text === undefined) {
       if (this.sealed) throw new Error("the stored job has no copy of it");
-      text = readText(path, TEXT_LIMIT.bytes - this.textBytes);
+      const bytes = readBytes(path, TEXT_LIMIT.bytes - this.textBytes);
+      if (!isUtf8(bytes)) this.notUtf8.add(path);
+      text = bytes.toString();
       this.textBytes += text.length;
       this.sources.set(path, text);
     }

@@ -26,6 +26,16 @@ function isBlank(expression: Expression): boolean {
   return expression.kind === "literal" && typeof expression.value === "string" && expression.value.trim() === "";
 }
 
+const COMMENT_OR_STRING = /#.*|\/\/.*|\/\*[^]*?(?:\*\/|$)|"(?:[^"\\]|\\[^])*"?/g;
+
+/** Old files have Latin-1 in their comments, which does no harm. In a string it would name another file. */
+function refuseUndecodedString(source: SourceText): void {
+  for (const { 0: token, index } of source.text.matchAll(COMMENT_OR_STRING)) {
+    const offset = token.startsWith('"') ? token.indexOf("\ufffd") : -1;
+    if (offset >= 0) refuse({ source, at: index + offset }, "this string is not valid UTF-8", "save the file as UTF-8");
+  }
+}
+
 export class Loading implements ReadContext {
   readonly notices = new Map<string, string>();
   readonly warnings = new Set<string>();
@@ -51,8 +61,11 @@ export class Loading implements ReadContext {
 
   /** `namedAt` is the place in another file that refers to this one, for error messages. */
   read(name: string, namedAt?: SourcePlace): SourceText {
-    const read = (): SourceText => new SourceText(name, this.files.text(resolve(this.cwd, name)));
-    return namedAt ? this.onDisk(namedAt, name, read) : trying(`read ${name}`, read, Refusal);
+    const path = resolve(this.cwd, name);
+    const read = (): SourceText => new SourceText(name, this.files.text(path));
+    const source = namedAt ? this.onDisk(namedAt, name, read) : trying(`read ${name}`, read, Refusal);
+    if (this.files.notUtf8.has(path)) refuseUndecodedString(source);
+    return source;
   }
 
   parse(name: string, namedAt?: SourcePlace): RecordExpression {

@@ -27,7 +27,9 @@ test("the reference names every export, and every member of the graph's types", 
   const page = read("docs/library.md");
   const sources = read("src/api/index.ts") + read("src/sites/jobs/lazy-api.ts");
   const exported = [...sources.matchAll(/^export (?:const (\w+)|(?:type )?\{([^}]*)\})/gm)]
-    .flatMap(([, one, several]) => (one ?? several).match(/\w+/g)).filter((name) => name !== "type");
+    .flatMap(([, one, several]) => (one ?? several).replace(/\w+ as /g, "").match(/\w+/g)).filter((name) =>
+      name !== "type"
+    );
   const members = Array.from(
     read("src/inputs/flow/types.ts").matchAll(/^ {2}(?:readonly )?(\w+)[?:(<]/gm),
     (match) => match[1],

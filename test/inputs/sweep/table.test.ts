@@ -67,7 +67,7 @@ test.each([
   for (const name of ["flat/café.txt", "deep/café/b.txt"]) writeFileSync(latin(folder.path(name)), "");
   const { code, stderr } = await folder.drover(line.split(" "));
   expect([code, stderr, folder.has("ran")]).toEqual([2, expect.stringContaining("not valid UTF-8"), false]);
-  expect(stderr).toContain(line.endsWith("jdl") ? "line 3" : "caf\ufffd");
+  expect(stderr).toContain(line.endsWith("jdl") ? "j.jdl:3:17: " : "caf\ufffd");
 });
 
 test("rows of units and totals are tasks, and get a warning", async () => {
