@@ -6,7 +6,7 @@ import { DroverError, errorCode, Refusal, trying } from "../../base/errors.ts";
 import { printJson, printLine, printMessage } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
 import { counted } from "../../base/units.ts";
-import { sendRequest, Unanswered } from "../../engine/requests/send.ts";
+import { sendRequest } from "../../engine/requests/send.ts";
 import { liveOwner } from "../../engine/state/owner.ts";
 import { someOf } from "../../engine/state/rescue.ts";
 import { folderInPlace, isFinished } from "../../sites/jobs/record.ts";
@@ -112,8 +112,9 @@ export async function stopRun({ name, paths }: Subject): Promise<boolean> {
       return first !== undefined;
     }
   } catch (error) {
-    if (!(error instanceof Unanswered)) throw error;
-    signalOwner(name, error.owner);
+    // A signal still reaches a run of an older drover, or one whose disk is full or has stalled.
+    if (!(error instanceof DroverError) || !first || (first.protocol && !isHere)) throw error;
+    signalOwner(name, first);
   }
   const pid = liveOwner(paths.owner)?.pid;
   return pid === undefined || await until(() => liveOwner(paths.owner)?.pid !== pid, Infinity);

@@ -24,6 +24,7 @@ export class Scheduler {
   private readonly limitNumbers = new Map<string, number>();
   private boundRequests = 0;
   private checkedTasks = 0;
+  private knownGroups = 0;
 
   /** In an elastic run a task that fits no host is not refused, since one may come. */
   constructor(private readonly workflow: Workflow, private readonly isElastic = false) {
@@ -267,10 +268,12 @@ export class Scheduler {
 
   /** A group settles where its first task runs, so on unequal hosts that must be one that holds every member. */
   private confineGroups(): void {
-    if (this.checkedTasks > 0) return;
+    const { groups } = this.graph, known = this.knownGroups;
+    if (groups.size === known) return;
+    this.knownGroups = groups.size;
     const ordinary = this.hosts.filter((host) => !host.isPrivate);
     const holdsAll = new Map<string, boolean>();
-    for (const { tasks } of this.graph.groups.values()) {
+    for (const { tasks } of groups.values().drop(known)) {
       const requests = tasks.map((task) => this.graph.requestOf(task));
       const most = (amount: "cpus" | "memory" | "gpus"): number =>
         requests.reduce((largest, request) => Math.max(largest, request[amount]), 0);
@@ -280,7 +283,7 @@ export class Scheduler {
         const isAble = (host: Host): boolean =>
           !host.isPrivate && host.cpus >= cpus && host.memory >= memory && host.gpuCount >= gpus;
         holdsAll.set(pool, !this.isElastic && ordinary.every(isAble));
-        this.makePool(pool, (hosts) => hosts.filter(isAble).map((host) => host.index));
+        if (!this.pools.has(pool)) this.makePool(pool, (hosts) => hosts.filter(isAble).map((host) => host.index));
       }
       if (!holdsAll.get(pool)) tasks.forEach((task, at) => this.graph.setRequest(task, { ...requests[at]!, pool }));
     }

@@ -1,12 +1,12 @@
 // The client's side of FILE.requests: hands a request to whichever process runs the workflow, and waits for its answer.
 import type { Buffer } from "node:buffer";
 import { randomUUID } from "node:crypto";
-import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { chmodSync, chownSync, existsSync, lstatSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import process from "node:process";
 import { setTimeout } from "node:timers/promises";
 import { currentTime } from "../../base/clock.ts";
-import { DroverError, errorCode, Refusal, trying } from "../../base/errors.ts";
+import { causeOf, DroverError, errorCode, Refusal, trying } from "../../base/errors.ts";
 import { printMessage } from "../../base/print.ts";
 import { splitFrame } from "../../system/frames.ts";
 import { describeHolder, type Holder } from "../../system/lock/holder.ts";
@@ -29,42 +29,49 @@ import { AdditionRefusal, type Answers, type ClientRequest, type ErrorAnswer, RE
 const POLL_SECONDS = 0.025;
 /** After this long the user is told what the wait is for. */
 const SLOW_SECONDS = 5;
-/** The last client to finish removes the folder, perhaps just as another has found it there. */
-const MOST_POSTS = 100;
+const PRIVATE_MODE = 0o700;
 const SIGNALS = ["SIGHUP", "SIGINT", "SIGTERM"] as const;
 
 export type ReceivedAnswer<Kind extends keyof Answers> = Answers[Kind] & { readonly data: Buffer };
 
-/** The run is of a release that takes no requests, or has not answered in the time that the caller gave it. */
-export class Unanswered extends DroverError {
-  constructor(message: string, readonly owner: Holder) {
-    super(message);
-  }
+/** For a client who is not the run's user, since the run could not look into a private folder of theirs. */
+function shareWith(user: number, folder: string): void {
+  if (process.getuid!() === 0) return chownSync(folder, user, -1);
+  const above = statSync(dirname(folder)), mode = folderModeIn(above);
+  if (process.getgroups!().includes(above.gid)) chownSync(folder, -1, above.gid);
+  chmodSync(folder, mode);
+  if (mode !== PRIVATE_MODE && !whyUntrusted(folder, lstatSync(folder))) return;
+  removeIfEmpty(folder);
+  throw new DroverError(`in ${resolve(dirname(folder))}, only the user who started a run can reach it`);
 }
 
 function makeFolder({ requests: folder, owner }: StatePaths): void {
-  const mode = folderModeIn(statSync(dirname(folder)));
   try {
-    mkdirSync(folder, { mode: 0o700 });
+    mkdirSync(folder, { mode: PRIVATE_MODE });
   } catch (error) {
     if (errorCode(error) !== "EEXIST") throw error;
     const objection = whyUntrusted(folder, lstatSync(folder));
     if (objection) throw new DroverError(`the run takes no requests from ${folder}, since ${objection}; remove it`);
     return;
   }
-  // The run could not look into a private folder of root's.
-  const user = process.getuid!() === 0 ? statSync(owner, { throwIfNoEntry: false })?.uid : undefined;
-  if (user) chownSync(folder, user, -1);
-  chmodSync(folder, mode);
+  const user = statSync(owner, { throwIfNoEntry: false })?.uid;
+  if (user !== undefined && user !== process.getuid!()) shareWith(user, folder);
 }
 
-function post(paths: StatePaths, path: string, message: Uint8Array): void {
-  for (let posts = 1;; posts++) {
+/** Another client may remove the folder just as this one has found it there, or be using it as a private one. */
+async function post(paths: StatePaths, path: string, message: Uint8Array): Promise<void> {
+  for (const end = currentTime() + SLOW_SECONDS;; await setTimeout(1000 * POLL_SECONDS)) {
+    let hasFolder = false;
     try {
       makeFolder(paths);
+      hasFolder = true;
       return publish(path, message);
     } catch (error) {
-      if (errorCode(error) !== "ENOENT" || posts === MOST_POSTS) throw error;
+      const mayPass = errorCode(error) === "ENOENT" || (errorCode(error) === "EACCES" && hasFolder);
+      if (mayPass && currentTime() < end) continue;
+      throw error instanceof DroverError
+        ? error
+        : new DroverError(`cannot reach the run through ${paths.requests}: ${causeOf(error)}`);
     }
   }
 }
@@ -74,7 +81,7 @@ function readAnswer(path: string): Buffer | undefined {
   return trying(`read ${path}`, () => lstatSync(path, { throwIfNoEntry: false }) && readFileSync(path));
 }
 
-/** Undefined if the owner goes without having answered. */
+/** Undefined if the owner goes without having answered, or somebody removes the request. */
 async function exchange(
   paths: StatePaths,
   owner: Holder,
@@ -88,15 +95,16 @@ async function exchange(
       removeIfEmpty(paths.requests);
     });
   const onSignal = (signal: string): void => (withdraw(), void process.kill(process.pid, signal));
-  trying(`reach the run through ${paths.requests}`, () => post(paths, stem + REQUEST_SUFFIX, message));
+  await post(paths, stem + REQUEST_SUFFIX, message);
   for (const signal of SIGNALS) process.once(signal, onSignal);
   try {
     for (let start = currentTime(), hasTold = false;; await setTimeout(1000 * POLL_SECONDS)) {
       // A run may answer and end at once, so the owner is read first.
       const latest = liveOwner(paths.owner), answer = readAnswer(stem + ANSWER_SUFFIX);
       if (answer || !latest || addressOf(latest) !== addressOf(owner)) return answer;
+      if (!existsSync(stem + REQUEST_SUFFIX)) return undefined;
       const waited = currentTime() - start;
-      if (waited > patience) throw new Unanswered(`${describeHolder(owner)} does not answer`, owner);
+      if (waited > patience) throw new DroverError(`${describeHolder(owner)} does not answer`);
       if (waited > SLOW_SECONDS && !hasTold) printMessage(`waiting for an answer from ${describeHolder(owner)}`);
       hasTold = waited > SLOW_SECONDS;
     }
@@ -114,7 +122,7 @@ export async function sendRequest<Sent extends ClientRequest>(
 ): Promise<ReceivedAnswer<Sent["kind"]> | undefined> {
   for (let owner; (owner = await awaitCoordinator(paths));) {
     if (!owner.protocol) {
-      throw new Unanswered(`${describeHolder(owner)} is an older drover, which takes no requests`, owner);
+      throw new DroverError(`${describeHolder(owner)} is an older drover, which takes no requests`);
     }
     const answer = await exchange(
       paths,

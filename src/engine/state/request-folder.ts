@@ -22,7 +22,15 @@ import { realDisk } from "./disk.ts";
 
 export const [REQUEST_SUFFIX, ANSWER_SUFFIX] = [".request", ".answer"];
 
-const Mode = { user: 0o700, group: 0o070, others: 0o007, writing: 0o222, sticky: 0o1000, setGroup: 0o2000 } as const;
+const Mode = {
+  user: 0o700,
+  group: 0o070,
+  others: 0o007,
+  reading: 0o444,
+  writing: 0o222,
+  sticky: 0o1000,
+  setGroup: 0o2000,
+} as const;
 /** A client that is killed leaves its files behind. */
 const ABANDONED_SECONDS = 600;
 
@@ -37,7 +45,7 @@ export function addressOf({ pid, started }: Holder): string {
   return `${pid}-${started}.`;
 }
 
-/** The folder is open to those who may write in the one above, unless that is shared by strangers as /tmp is. */
+/** At most, the folder is open to those who may write in the one above, and not even to them if that is like /tmp. */
 export function folderModeIn({ mode }: Stats): number {
   if (mode & Mode.sticky) return Mode.user;
   const shared = [Mode.group, Mode.others].filter((bits) => mode & bits & Mode.writing);
@@ -49,7 +57,7 @@ export function publish(path: string, message: Uint8Array): void {
   const draft = `${path}.new`;
   rmSync(draft, { force: true });
   writeFileSync(draft, message, { flag: "wx" });
-  chmodSync(draft, 0o644);
+  if (process.umask() & Mode.reading) chmodSync(draft, Mode.reading | (Mode.writing & Mode.user));
   renameSync(draft, path);
 }
 

@@ -52,6 +52,10 @@ class RunningModule implements Execution {
     return this;
   }
 
+  output(): Pick<Completion, "stdout" | "stderr"> {
+    return { stdout: this.spools[0], stderr: this.spools[1] };
+  }
+
   /** A module has no signal handlers, so any signal ends it. */
   signal(signal: number): void {
     if (this.isOver) return;

@@ -71,7 +71,7 @@ class Messages implements Listener {
     const level = ++this.failureNotices > FAILURE_NOTICES ? 1 : 0;
     this.say(
       level,
-      `task ${id} failed on ${placeOf(attempt)}: ${describeAttempt(attempt)}${isFinalFailure ? "" : "; trying again"}`,
+      `task ${id} failed${placeOf(attempt)}: ${describeAttempt(attempt)}${isFinalFailure ? "" : "; trying again"}`,
     );
     if (this.failureNotices === FAILURE_NOTICES) this.say(0, "further failures are only counted, unless -v is given");
   }

@@ -13,9 +13,10 @@ export function describeAttempt({ result: { outcome, status, details } }: EndedA
   return describeOutcome(outcome, status, details?.reason);
 }
 
-/** An attempt has no worker if it died with an earlier coordinator. */
+/** As in " on n1". An attempt has no worker if it was cancelled early, or died with an earlier coordinator. */
 export function placeOf({ worker, result }: EndedAttempt): string {
-  return result.details?.site ?? worker?.host.name ?? (result.outcome === "lost" ? "a lost host" : "no host");
+  const place = result.details?.site ?? worker?.host.name ?? (result.outcome === "lost" && "a lost host");
+  return place ? ` on ${place}` : "";
 }
 
 /** Remembers the first tasks that failed for good. */
@@ -31,7 +32,7 @@ export class FailureList implements Listener {
     const stderr = details?.reason?.startsWith("cannot run")
       ? []
       : lastLines(details?.stderr?.bytes, STDERR_LINES_SHOWN);
-    const heading = `  failed: ${id} on ${placeOf(attempt)}${tries}: ${describeAttempt(attempt)}`;
+    const heading = `  failed: ${id}${placeOf(attempt)}${tries}: ${describeAttempt(attempt)}`;
     this.lines.set(task, [heading, ...stderr.map((line) => `    | ${line}`)]);
   }
 
