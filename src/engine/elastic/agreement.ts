@@ -46,6 +46,7 @@ const RUN_WIDE = [
   "hostScriptTimeout",
   "rerunChanged",
   "only",
+  "keepOpen",
   "checksum",
   "latencyWait",
   "stdout",

@@ -6,6 +6,7 @@ import { counted, formatCount } from "../../base/units.ts";
 import { Graph, MOST_EDGES, MOST_TASKS } from "../graph/graph.ts";
 import { JOIN_PROGRAM, type Request, type TaskOptions, type TaskSpec } from "../graph/task.ts";
 import type { Workflow } from "../graph/workflow.ts";
+import type { RecordedRequests } from "../state/added-tasks.ts";
 import type { AddedRow } from "../state/journal-records.ts";
 import { someOf } from "../state/rescue.ts";
 import { type Addition, type AdditionProblem, AdditionRefusal, type NewTask } from "./requests.ts";
@@ -74,14 +75,27 @@ export class AddedTasks {
     return this.specs.keys();
   }
 
-  /** For a graph that is not yet released. A task that the input has meanwhile got itself is the input's. */
-  restore(rows: readonly AddedRow[]): void {
-    const { graph } = this.input;
+  /** For a graph that is not yet released. Where the input has meanwhile got a task of the same id, that one counts. */
+  restore({ rows, forgotten }: RecordedRequests): this {
+    const { graph, grows } = this.input;
+    if (forgotten > 0) {
+      this.warnings.push(`starting afresh, without the ${counted(forgotten, "task")} that had been added`);
+    }
+    if (grows) return this;
     const tasks = new Map<string, CheckedTask>();
     for (const [id, command, options, parents, program] of rows) {
       const text = typeof command === "string" ? { command } : { argv: command };
       const task = { id, ...text, options, program: program ?? undefined };
       if (graph.find(id) === undefined) tasks.set(id, { task, spec: this.specOf(task), parents: new Set(parents) });
+    }
+    for (const [id, { spec }] of tasks) {
+      try {
+        graph.files.check(spec.options);
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        this.warnings.push(`leaving out the added task ${id}: ${error.message}`);
+        tasks.delete(id);
+      }
     }
     const orphans = withoutAncestor(tasks, graph);
     if (orphans.length > 0) {
@@ -91,13 +105,10 @@ export class AddedTasks {
       );
     }
     for (const id of orphans) tasks.delete(id);
-    if (tasks.size === 0) return;
+    if (tasks.size === 0) return this;
     this.insert([...tasks.values()]);
     graph.analyse();
-  }
-
-  warn(text: string): void {
-    this.warnings.push(text);
+    return this;
   }
 
   /** Changes nothing. Throws an AdditionRefusal. */

@@ -2,25 +2,18 @@
 import { currentTime } from "../../base/clock.ts";
 import { Refusal, trying } from "../../base/errors.ts";
 import type { Workflow } from "../graph/workflow.ts";
-import { readRecordedRequests } from "../state/added-tasks.ts";
+import { readRecordedRequests, requestsForNextRun } from "../state/added-tasks.ts";
 import { realDisk } from "../state/disk.ts";
 import { encodeFrame, scanJournal } from "../state/journal-frames.ts";
 import { Frame } from "../state/journal-records.ts";
 import { lockBriefly } from "../state/owner.ts";
 import type { StatePaths } from "../state/paths.ts";
-import { hasRescue } from "../state/rescue.ts";
 import { AddedTasks, refuseIfTooLarge, rowOf, type TaskSyntax } from "./added-tasks.ts";
 import { type Addition, type Answers, GROWS_BY_ITSELF } from "./requests.ts";
 
-function restored(workflow: Workflow, journal: string, syntax: TaskSyntax, startsAfresh: boolean): AddedTasks {
-  const added = new AddedTasks(workflow, syntax);
-  if (!workflow.grows) added.restore(readRecordedRequests(realDisk, journal, startsAfresh).rows);
-  return added;
-}
-
 /** The workflow as the last run had it, and with what has been added since. */
 export function withAddedTasks(workflow: Workflow, { journal }: StatePaths, syntax: TaskSyntax): Workflow {
-  return restored(workflow, journal, syntax, false).workflow;
+  return new AddedTasks(workflow, syntax).restore(readRecordedRequests(realDisk, journal, false)).workflow;
 }
 
 /** Undefined if another process holds the run's lock; the workflow is then unchanged. Throws a Refusal. */
@@ -35,7 +28,7 @@ export function addBetweenRuns(
   const release = lockBriefly(paths.owner);
   if (!release) return undefined;
   try {
-    const added = restored(workflow, paths.journal, syntax, !hasRescue(realDisk, paths.rescue));
+    const added = new AddedTasks(workflow, syntax).restore(requestsForNextRun(realDisk, paths));
     const { tasks, known } = added.check(addition);
     const scan = scanJournal(realDisk, paths.journal, {}, { checksAll: false });
     const contents = { time: currentTime(), tasks: tasks.map(rowOf), isBetweenRuns: true };

@@ -1,16 +1,14 @@
 // Puts together the parts through which a coordinator takes requests.
 import { currentTime } from "../../base/clock.ts";
-import { counted } from "../../base/units.ts";
 import type { Coordinator } from "../coordinator/coordinator.ts";
 import type { Listener } from "../coordinator/events.ts";
 import { State } from "../graph/graph.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { ActiveRun, FrontEnd } from "../run/front-end.ts";
 import type { RunOptions } from "../run/options.ts";
-import { readRecordedRequests } from "../state/added-tasks.ts";
+import { requestsForNextRun } from "../state/added-tasks.ts";
 import type { Disk } from "../state/disk.ts";
 import { statePaths } from "../state/paths.ts";
-import { hasRescue } from "../state/rescue.ts";
 import type { WriteQueue } from "../state/writer/queue.ts";
 import { AddedTasks, type TaskSyntax } from "./added-tasks.ts";
 import { ClientSession } from "./client-session.ts";
@@ -38,19 +36,16 @@ export class RequestService {
   /** Call it while holding the run's lock. */
   constructor(private readonly setup: RequestServiceOptions) {
     const { frontEnd: { name, controller = {} }, workflow, options, syntax, disk, writes } = setup;
-    const paths = statePaths(name, options.rescue);
-    const startsAfresh = options.skipRescue || !hasRescue(disk, paths.rescue);
-    const { rows, forgotten, isClosed } = readRecordedRequests(disk, paths.journal, startsAfresh);
-    const added = this.added = new AddedTasks(workflow, syntax);
+    const recorded = requestsForNextRun(disk, statePaths(name, options.rescue), options.skipRescue);
+    const added = this.added = new AddedTasks(workflow, syntax).restore(recorded);
     added.completeSpec = controller.specOf?.bind(controller);
-    if (!workflow.grows) added.restore(rows);
-    if (forgotten > 0) added.warn(`starting afresh, without the ${counted(forgotten, "task")} that had been added`);
     this.workflow = added.workflow;
     this.poller = new FolderPoller(writes, currentTime);
     if (options.client !== undefined) this.session = new ClientSession(options.client, added, controller);
     this.listeners = this.session ? [this.poller, this.session] : [this.poller];
     // Every process of an elastic run has the flag, and one that takes over must not undo a `close`.
-    this.staysOpen = this.session !== undefined || (options.keepOpen === true && !(options.elastic && isClosed));
+    this.staysOpen = this.session !== undefined ||
+      (options.keepOpen === true && !(options.elastic && recorded.isClosed));
   }
 
   skipped(task: number): void {

@@ -7,11 +7,10 @@ import { describeStop } from "../coordinator/wording.ts";
 import { State } from "../graph/graph.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import { AddedTasks, type TaskSyntax } from "../requests/added-tasks.ts";
-import { readRecordedRequests } from "../state/added-tasks.ts";
+import { requestsForNextRun } from "../state/added-tasks.ts";
 import { realDisk, withoutWrites } from "../state/disk.ts";
 import { statePaths } from "../state/paths.ts";
 import { reasonsToRun } from "../state/reasons.ts";
-import { hasRescue } from "../state/rescue.ts";
 import { Admission } from "./admission.ts";
 import type { FrontEnd, RunControls } from "./front-end.ts";
 import { openState } from "./open-state.ts";
@@ -25,15 +24,6 @@ export interface DryRun {
   readonly mayGrow: boolean;
 }
 
-async function loadWithAddedTasks(frontEnd: FrontEnd, options: RunOptions, syntax: TaskSyntax): Promise<Workflow> {
-  const input = await frontEnd.load(defaultRequest(options), "run");
-  if (input.grows) return input;
-  const paths = statePaths(frontEnd.name, options.rescue), added = new AddedTasks(input, syntax);
-  const startsAfresh = options.skipRescue || !hasRescue(realDisk, paths.rescue);
-  added.restore(readRecordedRequests(realDisk, paths.journal, startsAfresh).rows);
-  return added.workflow;
-}
-
 /** Throws whatever would refuse the real run, except for a task that fits no host. */
 export async function dryRun(
   frontEnd: FrontEnd,
@@ -41,7 +31,9 @@ export async function dryRun(
   syntax: TaskSyntax,
   warn: (text: string) => void,
 ): Promise<DryRun> {
-  const workflow = await loadWithAddedTasks(frontEnd, options, syntax);
+  const input = await frontEnd.load(defaultRequest(options), "run");
+  const recorded = requestsForNextRun(realDisk, statePaths(frontEnd.name, options.rescue), options.skipRescue);
+  const { workflow } = new AddedTasks(input, syntax).restore(recorded);
   const { graph, graph: { size: loadedCount } } = workflow, { controller = {} } = frontEnd;
   workflow.warnings?.forEach(warn);
   const state = await openState(frontEnd, workflow, withoutWrites(realDisk), options, warn);

@@ -2,6 +2,8 @@
 import type { Disk } from "./disk.ts";
 import { scanJournal } from "./journal-frames.ts";
 import { type AddedRow, Frame } from "./journal-records.ts";
+import type { StatePaths } from "./paths.ts";
+import { hasRescue } from "./rescue.ts";
 
 export interface RecordedRequests {
   readonly rows: readonly AddedRow[];
@@ -30,4 +32,9 @@ export function readRecordedRequests(disk: Disk, journal: string, startsAfresh: 
   const forgotten = startsAfresh ? additions.slice(0, hadByRuns).reduce((sum, rows) => sum + rows.length, 0) : 0;
   if (startsAfresh) startAfresh();
   return { rows: additions.flat(), forgotten, isClosed };
+}
+
+/** What holds for a run that starts now. */
+export function requestsForNextRun(disk: Disk, { journal, rescue }: StatePaths, skipRescue = false): RecordedRequests {
+  return readRecordedRequests(disk, journal, skipRescue || !hasRescue(disk, rescue));
 }

@@ -73,7 +73,9 @@ export class Reruns {
     const { graph, graph: { files } } = this.options.workflow;
     if (files.taskCount === 0) return;
     const tasks = new Int32Array(graph.size - first).map((_, at) => first + at);
-    await this.fileCheck!.refuseMissingInputs(tasks.filter((task) => files.has(task) && mayRun(task)));
+    // A task that a request added is in no file that the user could mend, so it is left to fail by itself.
+    const isChecked = (task: number): boolean => files.has(task) && !this.options.workflow.isAdded?.(task);
+    await this.fileCheck!.refuseMissingInputs(tasks.filter((task) => isChecked(task) && mayRun(task)));
   }
 
   /** See `FileCheck`. */

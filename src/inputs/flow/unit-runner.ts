@@ -22,6 +22,19 @@ import { removeScratch } from "../../runners/staging.ts";
 
 class StepFailed extends Error {}
 
+/** What earlier steps of a unit have written, and then the one that is running. It is only for reading. */
+function joined(first: Stream | undefined, second: Stream | undefined): Stream | undefined {
+  if (!first || !second) return first ?? second;
+  const read = (offset: number, length: number): Uint8Array => {
+    const inFirst = Math.max(0, Math.min(length, first.size - offset));
+    return Buffer.concat([
+      first.read(offset, inFirst),
+      second.read(Math.max(0, offset - first.size), length - inFirst),
+    ]);
+  };
+  return { size: first.size + second.size, crc: 0, read, release: () => {} };
+}
+
 export class UnitRunner implements Runner {
   readonly threads: FunctionThreadSource;
   readonly commands: Runners;
@@ -104,13 +117,23 @@ class RunningUnit {
       env,
       inputs: assignment.extras!.inputs ?? ["."],
     };
-    return this.runner.commands.start({ ...assignment, argv, extras }, ({ stdout, stderr, ...rest }) => {
+    const command = this.runner.commands.start({ ...assignment, argv, extras }, ({ stdout, stderr, ...rest }) => {
       const cpuSeconds = (completion.cpuSeconds ?? 0) + (rest.cpuSeconds ?? 0);
       Object.assign(completion, rest, { cpuSeconds });
       if (stdout) this.addStream("stdout", stdout);
       if (stderr) this.addStream("stderr", stderr);
       done();
     });
+    return {
+      get stagingSeconds(): number | undefined {
+        return command.stagingSeconds;
+      },
+      output(): ReturnType<Required<Execution>["output"]> {
+        const { stdout, stderr } = command.output?.() ?? {};
+        return { stdout: joined(completion.stdout, stdout), stderr: joined(completion.stderr, stderr) };
+      },
+      signal: (signal, verdict) => command.signal(signal, verdict),
+    };
   }
 
   private ask(step: Step, earlier: readonly Uint8Array[], done: (hasMadeFolder?: boolean) => void): Execution {
@@ -141,6 +164,7 @@ class RunningUnit {
       get stagingSeconds(): number | undefined {
         return thread.startupSeconds;
       },
+      output: () => completion,
       // A function cannot be asked to end, so it gets no grace.
       signal: () => {
         if (isOver) return;

@@ -186,7 +186,7 @@ export class History {
 
   /**
    * Visits the attempts in the order in which they ended, run by run. Unfinished ones come last in their run.
-   * `onListed` is called at the point where a growing workflow added each task.
+   * `onListed` is called at the point where a growing workflow, or a request, added each task.
    */
   eachAttempt(visit: AttemptVisitor, onListed?: (task: number) => void): void {
     const open = new Map<number, StartRow>();
@@ -211,6 +211,8 @@ export class History {
       current = run;
       return {
         [Frame.tasks]: onListed && ((rows) => rows.forEach(([id]) => onListed(this.taskOf(id)))),
+        [Frame.added]: onListed &&
+          (({ tasks, isBetweenRuns }) => isBetweenRuns || tasks.forEach(([id]) => onListed(this.taskOf(id)))),
         [Frame.starts]: (rows) => {
           for (const row of rows) {
             if (inherited.size > 0) settle(this.taskOf(row[0]), row[2]);

@@ -139,7 +139,9 @@ export function scanRuns(journal: string, known: Runs, handlersFor: (run: Run) =
       const term = known.terms[index++];
       let chosen = term ? handlersFor(known.runs[term.run]!) : {};
       if (term?.hostPlaces) chosen = withHostPlaces(chosen, term.hostPlaces);
-      for (const kind of [Frame.starts, Frame.attempts, Frame.tasks]) Object.assign(handlers, { [kind]: chosen[kind] });
+      for (const kind of [Frame.starts, Frame.attempts, Frame.tasks, Frame.added]) {
+        Object.assign(handlers, { [kind]: chosen[kind] });
+      }
     },
   };
   scanJournal(realDisk, journal, handlers, { checksAll: false });

@@ -94,6 +94,18 @@ test("an added task gives way to the file, and never keeps the file's tasks from
   expect([code, folder.ran()]).toEqual([1, ["moved"]]);
 });
 
+test("added tasks are linked by their files, and trouble with those files costs only them", async () => {
+  const folder = liveFolder({ "w.dag": "TASK a --writes a.txt touch a.txt\n" });
+  await folder.add("TASK b --reads a.txt --writes b.txt cp a.txt b.txt\nTASK c --reads nowhere true\n");
+  expect((await folder.add("TASK d --writes a.txt true\n")).stderr).toContain("stdin:1: task 'd': it writes a.txt");
+  expect((await folder.drover(["check", "w.dag", "--json"])).stderr).toContain("nowhere");
+  expect((await folder.drover(["w.dag", "--latency-wait", "0s"])).stderr).toContain("2 done, 1 failed");
+  folder.write("w.dag", "TASK mine --writes b.txt touch b.txt\n");
+  expect((await folder.drover(["w.dag", "--dry-run"])).stderr).toContain(
+    "leaving out the added task b: it writes b.txt",
+  );
+});
+
 test("tasks fan out, also when a retry sends the same addition again", async () => {
   const fan = `#!/bin/sh
 printf 'TASK %s.x ./note\\nEDGE %s %s.x\\n' $PMC_TASK $PMC_TASK $PMC_TASK | "${DROVER}" add -q w.dag - || exit

@@ -104,6 +104,20 @@ export default workflow("f", async (g) => {
   expect(await run).toMatchObject({ code: 1, stdout: expect.stringContaining("rejected,rejected") });
 });
 
+test("what a running TypeScript function prints can be read", async () => {
+  const folder = liveFolder({
+    "f.ts": `import { tasks, workflow } from "drover";
+const { think } = tasks(import.meta.url, {
+  think: () => (console.log("thinking"), new Promise((done) => setTimeout(done, 60_000))),
+});
+export default workflow("f", (g) => g.call(think, [], { label: "think" }));`,
+  });
+  const run = folder.start(["run", "f.ts"], [DROVER]);
+  await until(async () => (await folder.drover(["logs", "f.ts", "think"])).stdout === "thinking\n", 30);
+  await folder.drover(["cancel", "f.ts", "--task", "think"]);
+  expect((await run).code).toBe(1);
+});
+
 test("cancel stops a run through its folder", async () => {
   const folder = liveFolder({ "w.dag": "" }), run = folder.start(["w.dag", "--keep-open"]);
   await until(() => folder.has("w.dag.rescue"));
