@@ -56,8 +56,13 @@ async function load(
   const format = formatOfKind(run?.source.kind) ?? options.inputFormat;
   if (isFlowFile(path, format) && (run || !options.runsScripts)) return undefined;
   const frontEnd = run?.source.kind === "dag" ? dagFrontEnd(path) : await frontEndFor(path, { format });
-  const { cpus, memory, gpus } = run?.defaults ?? {};
-  const defaults = { cpus: cpus ?? undefined, memory: memory ?? undefined, gpus: gpus ?? undefined };
+  const { cpus, memory, gpus, uses } = run?.defaults ?? {};
+  const defaults = {
+    cpus: cpus ?? undefined,
+    memory: memory ?? undefined,
+    gpus: gpus ?? undefined,
+    uses: uses ?? undefined,
+  };
   return await frontEnd.load({ ...defaults, folder: run && folderOf(run, journal) }, "inspect");
 }
 

@@ -39,7 +39,12 @@ export interface RunRecord {
   readonly total: number;
   readonly doneEarlier: number;
   /** The requests of tasks that state none. */
-  readonly defaults: { readonly cpus?: number; readonly memory?: number; readonly gpus?: number };
+  readonly defaults: {
+    readonly cpus?: number;
+    readonly memory?: number;
+    readonly gpus?: number;
+    readonly uses?: Readonly<Record<string, number>>;
+  };
   /** The sizes of its counted limits, and the patterns of `--only`. Each is absent if there are none. */
   readonly limits?: Readonly<Record<string, number>>;
   readonly only?: readonly string[];

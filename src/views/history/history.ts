@@ -186,9 +186,9 @@ export class History {
 
   /**
    * Visits the attempts in the order in which they ended, run by run. Unfinished ones come last in their run.
-   * `onListed` is called at the point where a growing workflow, or a request, added each task.
+   * `onListed` is called at the point where each task was added to a run; a request has its time on record.
    */
-  eachAttempt(visit: AttemptVisitor, onListed?: (task: number) => void): void {
+  eachAttempt(visit: AttemptVisitor, onListed?: (task: number, run: Run, time?: number) => void): void {
     const open = new Map<number, StartRow>();
     /** Started under an earlier coordinator of this elastic run. The next one takes them over if their host is alive. */
     const inherited = new Map<number, StartRow>();
@@ -210,9 +210,8 @@ export class History {
       open.clear();
       current = run;
       return {
-        [Frame.tasks]: onListed && ((rows) => rows.forEach(([id]) => onListed(this.taskOf(id)))),
-        [Frame.added]: onListed &&
-          (({ tasks, isBetweenRuns }) => isBetweenRuns || tasks.forEach(([id]) => onListed(this.taskOf(id)))),
+        [Frame.tasks]: onListed && ((rows) => rows.forEach(([id]) => onListed(this.taskOf(id), run))),
+        [Frame.added]: onListed && (({ tasks, time }) => tasks.forEach(([id]) => onListed(this.taskOf(id), run, time))),
         [Frame.starts]: (rows) => {
           for (const row of rows) {
             if (inherited.size > 0) settle(this.taskOf(row[0]), row[2]);

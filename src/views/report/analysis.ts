@@ -34,12 +34,12 @@ export interface Analysis {
   readonly waited: Float32Array;
   readonly criticalPath: PathStep[];
   readonly criticalSeconds: number;
+  /** The real path may be longer, since tasks were added in answer to results. */
+  readonly isPathPartial: boolean;
   readonly failures: Failures;
   readonly earlierFailures: EarlierFailures;
   readonly allocated: number;
   readonly busy: number;
-  /** The part of `busy` that is of the last run that had anything to do. */
-  readonly latestBusy: number;
   /** The part of `busy` that went to attempts that failed or were cut off. */
   readonly wasted: number;
   readonly idle: IdleTime;
@@ -52,6 +52,11 @@ export interface Analysis {
 /** An MPI task that spans hosts takes each of them whole. */
 function partsByHost(attempt: PastAttempt, run: Run): PastAttempt[] {
   return attempt.spannedHosts?.map((host) => ({ ...attempt, host, cpus: run.hosts[host]?.cpus ?? 0 })) ?? [attempt];
+}
+
+/** A task that keeps its own checkpoints loses little when it is cut off. */
+function isWasted(history: History, attempt: PastAttempt, task: number): boolean {
+  return hasFailed(attempt) || (isCutOff(attempt) && !history.specOf(task)?.options.restartable);
 }
 
 export function analyse(history: History): Analysis {
@@ -69,7 +74,7 @@ export function analyse(history: History): Analysis {
   const timeline = new Timeline(axis, sum(ranked, (program) => program.attempts));
   const earlierFailures: EarlierFailures = { count: 0, examples: [] };
   const taskPrograms = new Array<Program>(size);
-  let [busy, latestBusy, wasted, outside] = [0, 0, 0, 0];
+  let [busy, wasted, outside] = [0, 0, 0];
   history.eachAttempt((attempt, task, run) => {
     const from = axis.startOf(attempt, run);
     const to = axis.endOf(attempt, run);
@@ -91,14 +96,14 @@ export function analyse(history: History): Analysis {
     parts.forEach((part, at) => held.add(from, to, part, at === 0 ? graph.requestOf(task).uses : undefined));
     const coreSeconds = sum(parts, (part) => part.cpus) * (to - from);
     busy += coreSeconds;
-    if (run === axis.latest.run) latestBusy += coreSeconds;
-    if (attempt.outcome !== "done" && (hasFailed(attempt) || isCutOff(attempt))) wasted += coreSeconds;
-  }, (task) => waits.noteAdded(task));
+    if (attempt.outcome !== "done" && isWasted(history, attempt, task)) wasted += coreSeconds;
+  }, (task, run, time) => waits.noteAdded(task, run, time));
   waits.finish();
   const criticalPath = longestChain(history, times.seconds);
   return {
-    ...{ history, snapshot, axis, timeline, times, criticalPath, earlierFailures, busy, latestBusy, wasted, outside },
+    ...{ history, snapshot, axis, timeline, times, criticalPath, earlierFailures, busy, wasted, outside },
     programs: ranked,
+    isPathPartial: waits.hasLateTasks,
     waited: waits.waited,
     criticalSeconds: sum(criticalPath, (step) => step.seconds),
     failures: readFailures(snapshot, FAILURES_SHOWN, ALIKE_SHOWN),

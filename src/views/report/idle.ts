@@ -19,6 +19,8 @@ export interface IdleTime {
   readonly coreSeconds: Record<IdleCause, number>;
   /** The part of `fit` for which the tasks' size does not divide a host's cores. */
   remainders: number;
+  /** The seconds for which tasks were queued only because all cores were busy. */
+  saturatedSeconds: number;
   /** The part of `limits` for each counted limit. */
   readonly byLimit: Map<string, number>;
 }
@@ -77,7 +79,7 @@ class Explanation {
 
   constructor(private readonly history: History, private readonly axis: Axis, held: TaskLoad, waits: Waits) {
     const coreSeconds = Object.fromEntries(IDLE_CAUSES.map((cause) => [cause, 0])) as IdleTime["coreSeconds"];
-    this.idle = { coreSeconds, remainders: 0, byLimit: new Map() };
+    this.idle = { coreSeconds, remainders: 0, saturatedSeconds: 0, byLimit: new Map() };
     [this.held, this.queued, this.wide] = [samplesOf(held), samplesOf(waits.queued), samplesOf(waits.wide)];
     [this.retrying, this.blocked, this.delayed] = [
       waits.retrying.means(),
@@ -148,6 +150,9 @@ class Explanation {
     const isBrisk = cpus * (to - from) < tally.attempts;
     const roomOf = ({ room }: Bottleneck): number => Math.max(0, isBrisk ? room : Math.floor(room + SLACK));
     const bottleneck = all.reduce((tightest, other) => roomOf(other) < roomOf(tightest) ? other : tightest);
+    if (bottleneck.cause === "fit" && roomOf(bottleneck) === 0) {
+      this.idle.saturatedSeconds += Math.min(1, queued.tasks) * this.axis.span / BINS;
+    }
     const isBinding = isBrisk || roomOf(bottleneck) === 0;
     const cores = isBinding ? this.left - roomOf(bottleneck) * queued.cpus / queued.tasks : 0;
     const blamed = this.blameBottleneck(bottleneck, cores);
@@ -162,8 +167,7 @@ class Explanation {
     else if (lacks("gpus", queued)) this.blame("gpus");
     else if (lacks("memory", queued)) this.blame("memory");
     else if (lacks("cpus", wide)) this.blame("fit");
-    // The journal does not have the time at which a task was added, so it may only seem to have been queued.
-    else this.blame(run.isKeptOpen ? "noWork" : "unexplained");
+    else this.blame("unexplained");
   }
 
   private explainEmptyQueue(bin: number, date: number, { run, tally }: Stretch): void {

@@ -68,6 +68,8 @@ export class Waits {
   readonly delayed: Series;
   /** By task, how long it was queued before its last attempt. */
   readonly waited: Float32Array;
+  /** Tasks were added after others had ended, so they may have depended on those with no edge to show it. */
+  hasLateTasks = false;
   private readonly readyAt: Float64Array;
   /** By task, for its latest attempt. */
   private readonly endings: Uint8Array;
@@ -89,9 +91,12 @@ export class Waits {
     this.hasEdges = graph.edgeCount > 0;
   }
 
-  /** The workflow has added the task at this point of the journal, probably in answer to the last result. */
-  noteAdded(task: number): void {
-    if (this.readyAt[task] === 0) this.readyAt[task] = this.latestEnd;
+  /** Without a time, the workflow has added the task at this point of the journal, probably after the last result. */
+  noteAdded(task: number, run: Run, time: number | undefined): void {
+    const { from, to } = this.axis.stretches[run.index]!;
+    if (this.latestEnd > from) this.hasLateTasks = true;
+    if (time !== undefined) this.readyAt[task] = Math.max(this.readyAt[task]!, Math.min(from + time - run.start, to));
+    else if (this.readyAt[task] === 0) this.readyAt[task] = this.latestEnd;
   }
 
   /** Attempts must come in the order in which they ended. */
@@ -101,8 +106,9 @@ export class Waits {
     this.waited[task] = 0;
     if (this.endings[task] === Ending.toRetry && wasInThisRun) this.retrying.add(this.ends[task]!, from, 1);
     else if (attempt.host >= 0 && !run.hosts[attempt.host]?.isPrivate) {
-      // A task that is done or has failed for good comes up again in a later run, or when the workflow resets it.
-      const since = this.isSettled(task) ? wasInThisRun ? from : stretch.from : this.ends[task]!;
+      // A done task runs again in the same run only when the workflow resets it, at a time that is not on record.
+      let since = this.isSettled(task) ? Math.max(this.ends[task]!, stretch.from) : this.ends[task]!;
+      if (this.endings[task] === Ending.done && wasInThisRun) since = from;
       const ready = Math.max(since, this.readyAt[task]!);
       if (from - ready > DISPATCH_SECONDS || ready <= stretch.from) this.queue(task, ready, from, attempt, run);
       this.waited[task] = from - Math.max(ready, stretch.from + stretch.tally.firstStart - run.start);
@@ -112,7 +118,9 @@ export class Waits {
     this.ends[task] = to;
     this.latestEnd = Math.max(this.latestEnd, to);
     if (!this.hasEdges) return;
-    if (attempt.isFinalFailure) this.block(task, to, stretch);
+    // A failure is taken back when its host is quarantined.
+    const stands = run !== this.snapshot.history.lastRun || this.snapshot.stateOf(task) === "failed";
+    if (attempt.isFinalFailure && stands) this.block(task, to, stretch);
     if (attempt.outcome !== "done") return;
     for (const child of graph.children(task)) this.readyAt[child] = Math.max(this.readyAt[child]!, to);
   }

@@ -43,9 +43,10 @@ function verdict(analysis: Analysis): Hint[] {
   }
   // Its length was decided by whoever added the tasks.
   if (worked.some(({ run }) => run.isKeptOpen)) return fix;
-  // Any time measured with too few slots is wrong once there are enough.
-  if (idle.coreSeconds.slots > WORTH_ACTING * allocated && lacksSlots(analysis) && left === 0) return fix;
   if (left > 0) return [...fix, ...remainingAdvice(analysis, left)];
+  // A time that was measured with too few slots, or without some of the hosts, is wrong for a run that has them.
+  const { slots, badHosts } = idle.coreSeconds;
+  if (Math.max(lacksSlots(analysis) ? slots : 0, badHosts) > WORTH_ACTING * allocated) return fix;
   // A workflow in code that was stopped between two tasks has none left, and is not finished.
   const hasEnded = latest.run.summary !== undefined && !latest.run.stopReason;
   return history.isTypeScript && !hasEnded ? fix : [...fix, ...sizeAdvice(analysis)];
@@ -58,15 +59,19 @@ function lacksSlots({ axis }: Analysis): boolean {
 function bottleneckAdvice(analysis: Analysis): Hint[] {
   const { idle: { coreSeconds: idle, byLimit, remainders }, allocated, wasted, snapshot, axis: { latest } } = analysis;
   const share = (coreSeconds: number): string => `${formatShare(coreSeconds / allocated)} of the allocation`;
+  // Fewer cores would slow down the parts of the run that did use them all.
+  const orFewer = analysis.idle.saturatedSeconds > WORTH_ACTING * analysis.axis.span
+    ? ""
+    : ", or else request fewer cores";
   const hadNoWork = idle.dependencies + idle.tail + idle.noHost + idle.noWork;
   const hints: [coreSeconds: number, Hint][] = [
     [lacksSlots(analysis) ? idle.slots : 0, hint`Give drover a slot for every core, with ${code("-j auto")}.`],
-    [idle.memory, hint`Memory ran out before cores did. Take hosts with more memory for each core, or fewer cores.`],
-    [idle.gpus, hint`GPUs ran out before cores did. Request fewer cores for each GPU.`],
+    [idle.memory, hint`Memory ran out, which kept ${share(idle.memory)} idle. Take hosts with more memory${orFewer}.`],
+    [idle.gpus, hint`GPUs ran out, which kept ${share(idle.gpus)} idle. Request more GPUs${orFewer}.`],
     [remainders, hint`Choose requests that divide a host's cores evenly, so that none are left over.`],
     ...Array.from(byLimit, ([name, coreSeconds]): [number, Hint] => [
       coreSeconds,
-      hint`The limit ${code(name)} kept ${share(coreSeconds)} idle. Raise it if you can, or else request fewer cores.`,
+      hint`The limit ${code(name)} kept ${share(coreSeconds)} idle. Raise it if you can${orFewer}.`,
     ]),
     [idle.badHosts, hint`Lost or quarantined hosts kept ${share(idle.badHosts)} idle. The timeline shows which.`],
     [

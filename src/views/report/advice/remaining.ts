@@ -8,8 +8,11 @@ import { boundsFor, describeBounds, type Hint, hint, MARGIN, nameOf, timeLimitFo
 
 interface Remainder {
   coreSeconds: number;
+  /** The sum of the requests. */
+  cpus: number;
   /** By task. */
   readonly seconds: Float64Array;
+  hasStatedTimes?: boolean;
   /** The tasks whose time nothing shows, and one of them. */
   unknown: number;
   example: number;
@@ -19,7 +22,7 @@ interface Remainder {
 
 function estimate({ snapshot, history, history: { graph, size }, times, programOf }: Analysis): Remainder {
   const { cutOffAfter } = times, seconds = new Float64Array(size);
-  const rest: Remainder = { coreSeconds: 0, seconds, unknown: 0, example: 0, longestCutOff: undefined };
+  const rest: Remainder = { coreSeconds: 0, cpus: 0, seconds, unknown: 0, example: 0, longestCutOff: undefined };
   for (let task = 0; task < size; task++) {
     const state = snapshot.stateOf(task);
     if (state === "done" || state === "failed" || graph.requestOf(task).isInstant) continue;
@@ -31,16 +34,20 @@ function estimate({ snapshot, history, history: { graph, size }, times, programO
     const least = Math.max(elapsed, resumes ? 0 : cutOffAfter[task]!);
     const longest = stated || (program?.longest ?? 0);
     if (resumes || longest === 0 || least > longest * MARGIN) [rest.unknown, rest.example] = [rest.unknown + 1, task];
+    if (stated > 0) rest.hasStatedTimes = true;
     const usual = stated || (program?.meanSeconds ?? 0);
     seconds[task] = Math.max(0, (least > usual ? Math.max(least, longest) : usual) - elapsed);
-    rest.coreSeconds += seconds[task]! * (history.specOf(task) ? graph.requestOf(task).cpus : program?.cpus ?? 1);
+    // The journal has no requests for the nodes of a TypeScript workflow that have not run.
+    const cpus = history.isTypeScript ? program?.cpus ?? 1 : graph.requestOf(task).cpus;
+    rest.cpus += cpus;
+    rest.coreSeconds += cpus * seconds[task]!;
     if (isCutOff && !resumes && least > (cutOffAfter[rest.longestCutOff ?? -1] ?? 0)) rest.longestCutOff = task;
   }
   return rest;
 }
 
 export function remainingAdvice(analysis: Analysis, left: number): Hint[] {
-  const { history, snapshot: { counts, runState }, axis: { latest }, times, latestBusy } = analysis;
+  const { history, snapshot: { counts, runState }, axis: { latest }, times, busy } = analysis;
   const rest = estimate(analysis), toGo = `With ${counted(left, "task")} to go`;
   const isAlive = runState === "alive";
   if (rest.unknown > 0 || history.size < counts.total) {
@@ -57,19 +64,24 @@ export function remainingAdvice(analysis: Analysis, left: number): Hint[] {
     return [hint`${toGo}, the time left is unknown: no finished task shows how long ${which} will take.`];
   }
   const more = history.isTypeScript ? " The workflow may add more." : "";
+  const basis = rest.hasStatedTimes ? "take the times expected of them" : "are like the finished ones";
   const chain = sum(longestChain(history, rest.seconds), (step) => step.seconds);
   if (latest.run.isElastic) {
     return [
-      hint`${toGo}, about ${formatCoreTime(rest.coreSeconds)} are left if those are like the finished ones, and
+      hint`${toGo}, about ${formatCoreTime(rest.coreSeconds)} are left if those ${basis}, and
         ${formatDuration(chain)} however many hosts join.${more}`,
     ];
   }
-  if (latestBusy === 0) return [];
-  // The cores that the run kept busy, and not all that it had, since whatever held it back will do so again.
-  const bounds = boundsFor(rest.coreSeconds, chain, latestBusy / (latest.to - latest.from));
+  // What kept cores idle while tasks were queued will do so again, so only the share that could be used is counted.
+  const { slots, memory, gpus, fit, handOver, limits, unexplained } = analysis.idle.coreSeconds;
+  const usable = busy / (busy + slots + memory + gpus + fit + handOver + limits + unexplained);
+  const cores = Math.max(1, usable * latest.cpus);
+  const bounds = Math.round(cores) >= rest.cpus
+    ? boundsFor(chain, chain, 1)
+    : boundsFor(rest.coreSeconds, chain, cores);
   const ask = isAlive || more ? "" : hint`, so resume with a time limit of ${timeLimitFor(bounds[1])}`;
   return [
-    hint`${toGo}, the workflow needs ${describeBounds(bounds)} more on ${counted(latest.cpus, "core")} if those are like
-      the finished ones${ask}.${more}`,
+    hint`${toGo}, the workflow needs ${describeBounds(bounds)} more on ${counted(latest.cpus, "core")} if those
+      ${basis}${ask}.${more}`,
   ];
 }

@@ -44,7 +44,7 @@ export function requestAdvice(program: Program, { busy, axis, snapshot: { counts
   }
   const isKnown = program.done >= (counts.done === counts.total ? 1 : FAIR_SAMPLE);
   if (!isKnown || program.coreSeconds < PROGRAM_WORTH_ACTING * busy) return hints;
-  if (cpusUsed !== undefined && (cpusUsed > 1.5 * cpusAsked || (cpusAsked > 1 && cpusUsed < cpusAsked / 2))) {
+  if (cpusUsed !== undefined && (cpusUsed > 1.5 * cpusAsked || (cpusAsked >= 1.5 && cpusUsed < cpusAsked / 2))) {
     const used = `uses ${cpusUsed.toFixed(1)}`, better = Math.max(1, Math.round(cpusUsed));
     hints.push(
       cpusAsked === cpus

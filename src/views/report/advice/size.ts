@@ -25,23 +25,25 @@ function orderAdvice(analysis: Analysis): Hint | undefined {
   const step = criticalPath.reduce((worst, step) => waited[step.task]! > waited[worst.task]! ? step : worst);
   const chain = sum(criticalPath.slice(criticalPath.indexOf(step)), ({ seconds }) => seconds);
   const usual = times.seconds.reduce((total, seconds) => total + seconds) / latest.tally.attempts;
-  const gain = Math.min(waited[step.task]!, span - Math.max(criticalSeconds, busy / latest.cpus + usual));
-  if (gain < WORTH_ACTING * span || chain < 2 * usual) return undefined;
+  const mostGain = Math.min(waited[step.task]!, span - Math.max(criticalSeconds, busy / latest.cpus));
+  // In any order, the cores finish about one usual task apart.
+  const sureGain = Math.min(mostGain, span - busy / latest.cpus - usual);
+  if (sureGain < WORTH_ACTING * span || chain < 2 * usual) return undefined;
   const takes = `${step === criticalPath.at(-1) ? "it takes" : "it and the tasks after it take"} ${
     formatDuration(chain)
   }`;
   return hint`Start ${nameOf(analysis, step.task)} first: ${how}. It was queued for ${
     formatDuration(waited[step.task]!)
   }
-    and ${takes}, so the run could end up to ${formatDuration(gain)} sooner.`;
+    and ${takes}, so the run could end up to ${formatDuration(mostGain)} sooner.`;
 }
 
 function coreAdvice(analysis: Analysis, again: Hint): Hint[] {
   const { axis: { span, latest: { cpus, presences, run } }, busy, allocated, criticalSeconds, programs } = analysis;
-  const { dependencies, tail, memory, gpus, limits, fit } = analysis.idle.coreSeconds;
+  const { dependencies, tail, memory, gpus, limits, fit, retries } = analysis.idle.coreSeconds;
   const forecast = (cores: number): string => describeBounds(boundsFor(busy, criticalSeconds, cores));
-  // The forecasts take cores to be all that tasks compete for.
-  if (memory + gpus + limits + fit > WORTH_ACTING * allocated) return [again];
+  // The forecasts assume that a ready task waits for nothing but a core.
+  if (memory + gpus + limits + fit + retries > WORTH_ACTING * allocated) return [again];
   const hosts = presences.length, step = hosts > 1 ? Math.round(cpus / hosts) : 1;
   const fewer = step * Math.ceil(Math.max(busy / allocated * cpus, ...programs.map((program) => program.cpus)) / step);
   // Fewer hosts have less memory and fewer GPUs too.
@@ -90,6 +92,7 @@ export function sizeAdvice(analysis: Analysis): Hint[] {
         to the next. ${code("drover plan")} forecasts it from the tasks' own times.`,
     ];
   }
+  if (outside > 0 || analysis.isPathPartial) return [again];
   const order = orderAdvice(analysis);
-  return order ? [order, again] : outside > 0 ? [again] : coreAdvice(analysis, again);
+  return order ? [order, again] : coreAdvice(analysis, again);
 }

@@ -38,8 +38,8 @@ td .meter { width: min(240px, 20vw); }
 .legend { display: flex; flex-wrap: wrap; gap: 2px 16px; margin: 0; font-size: 12.5px; }
 .heading { display: flex; flex-wrap: wrap; justify-content: space-between; align-items: baseline; gap: 0 24px; }
 .heading h2 { margin: 0; }
-.key { overflow-wrap: anywhere; }
-.key i { display: inline-block; width: 10px; height: 10px; margin-right: 6px; border-radius: 2px; }
+.key { display: inline-flex; align-items: baseline; overflow-wrap: anywhere; }
+.key i { flex: none; width: 10px; height: 10px; margin-right: 6px; border-radius: 2px; }
 .key i.critical { border: 1.5px solid var(--ink); }
 svg { display: block; width: 100%; } svg.box { width: 160px; }
 .wide { overflow-x: auto; } .wide > svg { min-width: 720px; }
@@ -72,7 +72,7 @@ footer { margin-top: 12px; }
 @media (max-width: 640px) {
   body { padding: 12px 8px; } section, dl > div { padding-inline: 10px; } h1 { font-size: 20px; }
   dl { grid-template-columns: repeat(auto-fit, minmax(130px, 1fr)); }
-  table { font-size: 12.5px; } th, td { padding-right: 8px; } .minor { display: none; } td.name, td.host { min-width: 4.5em; }
+  table { font-size: 12.5px; } th, td { padding-right: 8px; } .minor { display: none; } td.number { white-space: normal; } td.name, td.host { min-width: 4.5em; }
   .shares li { grid-template-columns: 38px 1fr; } .shares .meter { display: none; }
 }
 `);

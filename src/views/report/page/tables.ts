@@ -96,7 +96,9 @@ export function criticalPathTable(analysis: Analysis): Markup {
     return [name, programLabel(program), formatDuration(seconds), meter(seconds / criticalSeconds, program.colour)];
   });
   return markup`<p>The longest chain of dependent tasks has ${counted(criticalPath.length, "task")} and takes ${length}.
-No number of cores makes the run shorter than that.</p>${table(["Task", "Program ", " Time", "Share "], rows, "task")}`;
+No number of cores makes the run shorter than that.${
+    analysis.isPathPartial && " It may be longer still, since tasks were added after others had ended."
+  }</p>${table(["Task", "Program ", " Time", "Share "], rows, "task")}`;
 }
 
 /** From the shortest to the longest, with a box round the middle half. The scale is logarithmic. */
@@ -133,10 +135,10 @@ export function programTable({ programs }: Analysis): Markup {
   });
   const headings = [
     "Program",
-    " Done",
+    " Done ",
     " Failed tries",
     " Shortest ",
-    " Median",
+    " Median ",
     " Longest",
     "Spread (log scale) ",
     " Core time ",

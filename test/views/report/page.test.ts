@@ -1,10 +1,11 @@
 import { statSync } from "node:fs";
-import { afterAll, expect, test } from "bun:test";
+import { expect, test } from "bun:test";
 import { parse } from "csv-parse/sync";
-import { chromium } from "playwright-core";
-import { scratch, until } from "../support/drover.ts";
-import { needs } from "../support/needs.ts";
-import { AWKWARD_IDS, GATE, MIXED, pastRun, statusWhen, TWO_SLOTS, waves } from "./fixtures.ts";
+import { scratch, until } from "../../support/drover.ts";
+import { needs } from "../../support/needs.ts";
+import { AWKWARD_IDS, GATE, MIXED, pastRun, statusWhen, TWO_SLOTS, waves } from "../fixtures.ts";
+import { sharedBrowser } from "./browser.ts";
+import { pipeline, simulatedRun, times } from "./simulated.ts";
 
 const STDERR = '</pre><img src="missing.png" onerror="alert(1)"><script>alert(2)</script> &amp;';
 const AWKWARD = {
@@ -12,23 +13,9 @@ const AWKWARD = {
   "<b>fail": `#!/bin/sh\necho '${STDERR}' >&2; exit 1\n`,
 };
 
-let browser;
-afterAll(() => browser?.close());
-
-/** Opens a run's page, and makes sure that it asks for nothing else and has no figure that is not one. */
-async function open(folder) {
-  expect(await folder.drover(["report", "w.dag", "--output", "report.html"])).toMatchObject({ code: 0, stdout: "" });
-  browser ??= await chromium.launch({ executablePath: Bun.which("chromium") });
-  const page = await browser.newPage({ offline: true });
-  const [requests, complaints] = [[], []];
-  page.on("request", (request) => requests.push(request.url()));
-  for (const event of ["console", "pageerror", "dialog"]) page.on(event, (what) => complaints.push(what));
-  await page.goto(`file://${folder.path("report.html")}`);
-  expect([requests, complaints]).toEqual([[page.url()], []]);
-  expect(folder.read("report.html")).not.toMatch(/NaN|Infinity|undefined|https?:/);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBeLessThanOrEqual(0);
-  return page;
-}
+const open = sharedBrowser();
+const rowsOf = (page, section) =>
+  page.$$eval(`${section} tbody tr`, (rows) => rows.map(({ cells }) => Array.from(cells, (cell) => cell.textContent)));
 
 /** A run that is killed at its gate, and then resumed. `whileAlive` is called before that. */
 async function killedAndResumed(whileAlive) {
@@ -61,6 +48,11 @@ needs("chromium")("the page shows a live run, and the same run after a kill and 
   expect((await page.locator("#cores path[class^=c]").first().boundingBox()).height).toBeGreaterThan(20);
   expect(await page.innerText("#failures")).toMatch(/kept 2 more from running[^]*bad on .* exit code 3[^]*\noops/);
   expect(await page.innerText("#runs")).toContain("killed without warning");
+  // From the latest run to the first: done, failed and cut off.
+  const runs = await rowsOf(page, "#runs");
+  expect(runs.map((cells) => cells.slice(-4, -1).join())).toEqual(["2,1,0", "1,1,1"]);
+  expect(await page.innerText("#failures .blocks")).toBe("It blocks 2 tasks: child, grandchild");
+  expect(await page.innerText("#earlier-failures")).toMatch(/^3 attempts failed[^]*run 2, try 1[^]*run 1, try 2/);
 });
 
 needs("chromium")("ids, programs and stderr stay text on the page", async () => {
@@ -98,6 +90,76 @@ needs("chromium")("a run in which nothing ran has a page too", async () => {
   const folder = scratch({ "w.dag": "TASK join :\n" });
   await folder.drover(["w.dag"]);
   expect(await (await open(folder)).innerText("#critical-path")).toContain("No task has run");
+});
+
+needs("chromium")("the table of 100,000 tasks can be searched, filtered, sorted and paged", async () => {
+  const tasks = waves(100000, 8).map((task, at) => ({ ...task, host: at % 2, fails: at === 77777 }));
+  tasks[4242].seconds = 99;
+  const page = await open(pastRun([{ cpus: 4 }, { cpus: 4 }], tasks));
+  const names = async () => (await rowsOf(page, "#tasks")).map(([name]) => name);
+  expect(await page.innerText("#tasks output")).toBe("1 to 25 of 100,000");
+  await page.click("#tasks [name=next]");
+  expect((await names())[0]).toBe("t25");
+  await page.click("#tasks th >> text=Time");
+  expect((await rowsOf(page, "#tasks"))[0]).toEqual(["t4242", "done", "1m39s", "n0", "1", "work"]);
+  await page.click("#tasks th >> text=Task");
+  expect((await names()).slice(9, 12)).toEqual(["t9", "t10", "t11"]);
+  await page.click("#tasks th >> text=Task");
+  await page.fill("#tasks input", "T9999 n1");
+  expect(await names()).toEqual(["t99999", "t99997", "t99995", "t99993", "t99991", "t9999"]);
+  await page.selectOption("#tasks select", "failed");
+  expect(await page.innerText("#tasks output")).toBe("No task matches");
+  await page.fill("#tasks input", "");
+  expect(await names()).toEqual(["t77777"]);
+});
+
+test("beyond 100,000 tasks the table keeps the failed and the slowest, and names the command for the rest", async () => {
+  const tasks = waves(100001, 8).map((task, at) => ({ ...task, seconds: 1 + at / 1e5, fails: at === 5 }));
+  const { stdout } = await pastRun([{ cpus: 8 }], tasks).drover(["report", "w.dag"]);
+  const { names } = JSON.parse(/"application\/json">(.*)<\/script>/.exec(stdout)[1]);
+  expect([names.length, ...names.slice(0, 2), names.at(-1)]).toEqual([10001, "t5", "t100000", "t90001"]);
+  expect(stdout).toContain("the failed and the slowest. <code>drover report w.dag --format csv</code>");
+});
+
+needs("chromium")("a failure shows stdout if stderr is empty, without colour codes, and says what is cut", async () => {
+  const folder = scratch({
+    "w.dag": "TASK quiet ./quiet\nTASK noisy ./noisy\nTASK wide ./wide\nTASK mute false\n",
+    quiet: "#!/bin/sh\nprintf '\\033[31mError:\\033[0m no input\\n'; exit 1\n",
+    noisy: "#!/bin/sh\necho result; seq 100 >&2; exit 1\n",
+    wide: "#!/bin/sh\nseq -s - 5000 >&2; exit 1\n",
+  });
+  await folder.drover(["w.dag"]);
+  const page = await open(folder);
+  const textOf = (id) => page.textContent(`#failures details:has(b:text-is("${id}"))`);
+  expect(await textOf("quiet")).toEndWith("\nError: no inputNothing on stderr; this is stdout. ");
+  expect(await textOf("noisy")).toMatch(
+    /noisy\n81\n[^]*last 20 lines of 292 bytes. drover logs w.dag noisy shows more/,
+  );
+  expect(await textOf("wide")).toMatch(/\n….*-5000Earlier output is cut/);
+  expect(await textOf("mute")).toEndWith("Nothing on stderr or stdout.");
+});
+
+needs("chromium")("a long chain keeps its slow task, and a failure that a retry mended stays visible", async () => {
+  const chain = times(30, (at) => `TASK c${at} -t 2 work ${at === 17 ? 600 : 10} ${Number(at === 3)}`);
+  const page = await open(scratch(simulatedRun([chain, times(29, (at) => `EDGE c${at} c${at + 1}`)]).files));
+  expect((await rowsOf(page, "#critical-path")).map(([name, , time]) => `${name} ${time}`))
+    .toEqual(["c0 to c16 (17 tasks of up to 10s) 2m50s", "c17 10m00s", "c18 to c29 (12 tasks of up to 10s) 2m00s"]);
+  expect((await rowsOf(page, "#slowest"))[0][0]).toBe("c17");
+  expect(await page.innerText("#failures")).toMatch(/^Failures\s+1 attempt failed in earlier.*\s+c3 .*\(now done\)/);
+});
+
+needs("chromium")("long names wrap, so that every column shows on a phone", async () => {
+  const long = (line) => line.replace(/\b(align|sort)/g, `$1_${"GRCh38_lane004_".repeat(5)}`);
+  const lines = pipeline(12, (at) => Number(at < 5)).flat(Infinity).map(long);
+  const page = await open(scratch(simulatedRun(lines, { hosts: 2, gpus: 1 }).files), { width: 375, height: 700 });
+  const tooWide = await page.$$eval(
+    "table",
+    (tables) =>
+      tables.filter((table) => table.offsetWidth > table.parentElement.offsetWidth).map((table) =>
+        table.closest("section").id
+      ),
+  );
+  expect(tooWide).toEqual([]);
 });
 
 test("the CSV file and the trace have every attempt of every run", async () => {

@@ -1,6 +1,6 @@
 // Runs whose idle time has one known cause.
 import { expect, test } from "bun:test";
-import { json, pastRun, waves } from "./fixtures.ts";
+import { json, pastRun, waves } from "../fixtures.ts";
 
 const chain = waves(10, 1).map((task, at) => ({ ...task, parents: at > 0 ? [`t${at - 1}`] : [] }));
 const wide = { id: "wide", start: 100, seconds: 1, cpus: 8, parents: ["t9"] };
