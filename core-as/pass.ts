@@ -1,6 +1,6 @@
 // What one scheduling pass was told, and how it writes down its decisions.
 import { outbox } from "./mailbox";
-import { ACTIVE, enter, flags, RESTARTABLE, runtime } from "./tasks";
+import { enter, flags, RESTARTABLE, RUNNING, runtime } from "./tasks";
 
 export let now: f64 = 0;
 let secondsLeft: f64 = Infinity;
@@ -21,7 +21,7 @@ export function expectedEndOf(task: i32): f64 {
 }
 
 export function decide(task: i32, slot: i32, devices: u32): void {
-  enter(task, ACTIVE);
+  enter(task, RUNNING);
   outbox.push(task);
   outbox.push(slot);
   outbox.push(<i32> devices);

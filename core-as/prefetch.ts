@@ -9,7 +9,6 @@ import { popReady, queueHead, queueRule, topQueue } from "./queues";
 import { fitsWithin } from "./requests";
 import { isAllowed } from "./room";
 import {
-  ACTIVE,
   enter,
   flags,
   group,
@@ -19,6 +18,7 @@ import {
   priority,
   releasedCount,
   request,
+  RUNNING,
   runtime,
   state,
   unfinishedParents,
@@ -39,7 +39,7 @@ export function prefetchReady(host: i32, reserved: i32, longestSeconds: f32, lea
   const task = queueHead[queue];
   if (priority[task] < leastPriority || !mayPrefetch(task, host, reserved, longestSeconds)) return NONE;
   if (!isAllowed(host, request[task], queueRule[queue])) return NONE;
-  enter(popReady(queue), ACTIVE);
+  enter(popReady(queue), RUNNING);
   return task;
 }
 
@@ -60,7 +60,7 @@ export function urgentChildOf(task: i32): i32 {
 /** Takes a child to wait on the host where its parent is, if it can. */
 export function prefetchChild(parent: i32, child: i32, host: i32, reserved: i32, longestSeconds: f32): bool {
   if ((flags[parent] & NO_CHAIN) != 0 || !mayPrefetch(child, host, reserved, longestSeconds)) return false;
-  enter(child, ACTIVE);
+  enter(child, RUNNING);
   return true;
 }
 

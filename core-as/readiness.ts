@@ -7,7 +7,6 @@ import { outbox } from "./mailbox";
 import { ANY_HOST, pushReady } from "./queues";
 import { isInstant } from "./requests";
 import {
-  ACTIVE,
   countIn,
   DONE,
   enter,
@@ -21,6 +20,7 @@ import {
   READY,
   releasedCount,
   request,
+  RUNNING,
   sequence,
   state,
   unfinishedParents,
@@ -50,7 +50,7 @@ export function enqueueIfFree(task: i32): void {
   if (state[task] == WAITING && unfinishedParents[task] == 0) enqueue(task, ANY_HOST);
 }
 
-/** Hands the analysed tasks to the scheduler. Lists those that are free to run; the host queues them in its order. */
+/** Hands the analysed tasks to the scheduler. Lists those that are free to run; the caller queues them in its order. */
 export function release(): i32 {
   outbox.length = 0;
   const first = releasedCount;
@@ -108,7 +108,7 @@ export function unhold(task: i32): void {
 }
 
 export function omit(task: i32): void {
-  if (state[task] == WAITING || state[task] == ACTIVE) enter(task, OMITTED);
+  if (state[task] == WAITING || state[task] == RUNNING) enter(task, OMITTED);
 }
 
 export function include(task: i32): void {
@@ -123,7 +123,7 @@ export function reset(root: i32): void {
   while (touched.length > 0) {
     const task = touched.pop();
     const wasDone = state[task] == DONE;
-    if (state[task] != ACTIVE && state[task] != HELD && state[task] != OMITTED) enter(task, WAITING);
+    if (state[task] != RUNNING && state[task] != HELD && state[task] != OMITTED) enter(task, WAITING);
     if (!wasDone || task >= releasedCount) continue;
     for (let edge = firstEdge(task); edge != 0; edge = nextEdge(task, edge)) {
       unfinishedParents[edgeChild[edge]] += 1;

@@ -7,7 +7,7 @@ import { ANY_HOST } from "./queues";
 import { makeReady } from "./readiness";
 import { requestCpus, requestMemory } from "./requests";
 import { isIdle, occupyDevices, occupyWholeHosts, slotEnd } from "./slots";
-import { ACTIVE, countIn, DEFERRED, enter, ids, request, state } from "./tasks";
+import { countIn, DEFERRED, enter, ids, request, RUNNING, state } from "./tasks";
 
 const inheritedHosts = new List<i32>();
 
@@ -26,7 +26,7 @@ export function undefer(): void {
 
 /** Takes a ready task that is not to be placed, because it has been run or may be running. */
 export function withhold(task: i32): void {
-  enter(task, ACTIVE);
+  enter(task, RUNNING);
 }
 
 /** Names the next host of the task that `occupyFor` will be given. */

@@ -6,7 +6,7 @@ import { NameTable } from "./names";
 export const WAITING: u8 = 0;
 export const READY: u8 = 1;
 /** Handed to the coordinator: prefetched, running, being committed or waiting for a retry. */
-export const ACTIVE: u8 = 2;
+export const RUNNING: u8 = 2;
 export const DONE: u8 = 3;
 export const FAILED: u8 = 4;
 export const HELD: u8 = 5;

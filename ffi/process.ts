@@ -1,8 +1,6 @@
 // Waiting for and signalling processes, and the settings of this one.
 import { runtime } from "./runtime.ts";
 
-export { descriptorLimit } from "./limits.ts";
-
 const libc = runtime.open("libc.so.6", {
   wait4: { args: ["int", "bytes", "int", "bytes"], returns: "int" },
   kill: { args: ["int", "int"], returns: "int" },

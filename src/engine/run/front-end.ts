@@ -28,7 +28,7 @@ export interface FrontEnd {
   mayCoordinate?(): boolean;
 }
 
-/** The input's own part in a run. It hears what listeners hear, before they do, and only it may steer the run. */
+/** The input's own part in a run. It hears what listeners hear, before they do, and only it may change the run. */
 export interface Controller extends Listener {
   /** Called once the state is read. It may add tasks and may still refuse the run, so it must discard nothing. */
   open?(run: ActiveRun): void | Promise<void>;

@@ -1,7 +1,7 @@
 // The life of rank 0: it reads the workflow, coordinates, and runs tasks too if it has slots.
 import { dirname } from "node:path";
 import process from "node:process";
-import { descriptorLimit } from "../../../ffi/process.ts";
+import { descriptorLimit } from "../../../ffi/limits.ts";
 import { currentTime } from "../../base/clock.ts";
 import { DroverError, Refusal } from "../../base/errors.ts";
 import { SuspensionDetector } from "../../base/suspension.ts";
@@ -98,9 +98,10 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
   const openTargets = meters.openTargets = openTargetLimit(options), writes = writing.queue;
   const requests = new RequestService({ ...preparation, frontEnd, options, syntax: parts.syntax, writes });
   const { workflow, workflow: { graph, graph: { size: loadedCount } } } = requests;
-  const { listeners, outputs, warn, begin } = await parts.present(frontEnd, workflow, options, meters, writes);
+  const { listeners, outputs, warn, recover, begin } = await parts.present(frontEnd, workflow, options, meters, writes);
   const { layout, capacities } = layOut(facts, options, workflow.privateHosts);
   const state = await openState(frontEnd, workflow, preparation.disk, options, warn);
+  recover?.();
   await workflow.fit?.(elastic ? [elastic.ownHost] : layout.hosts, warn, elastic !== undefined);
   const ledger = new DiskLedger({ state, writes, outputs, clock, warn });
   meters.targetHitRate = () => ledger.targetHitRate;

@@ -28,6 +28,8 @@ export interface Presentation {
   readonly listeners: Listener[];
   readonly outputs: Outputs;
   warn(text: string): void;
+  /** Called once the done tasks are known. A refusal here still leaves the run's files as they were. */
+  recover?(): void;
   /** Called when nothing can refuse the run any more. */
   begin(isResumed: boolean): void;
 }

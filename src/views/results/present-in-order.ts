@@ -34,16 +34,11 @@ export const presentInOrder: RunParts["present"] = async (frontEnd, workflow, op
     beforeWrite: usual.outputs.beforeWrite,
     warn: usual.warn,
   });
-  // `fit` is called once the done tasks are known, while a refusal still leaves the run's files as they were.
-  const fit = workflow.fit?.bind(workflow);
   const mayResume = !options.skipRescue && statSync(paths.rescue, { throwIfNoEntry: false })?.isFile();
-  workflow.fit = async (...args) => {
-    if (mayResume) ordered.recover();
-    await fit?.(...args);
-  };
   return {
     ...usual,
     listeners: [ordered, ...usual.listeners],
+    recover: mayResume ? () => ordered.recover() : undefined,
     begin(isResumed) {
       usual.begin(isResumed);
       if (isRewritten) trying(`write ${options.stdout}`, () => target.truncate(0));
