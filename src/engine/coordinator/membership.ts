@@ -128,7 +128,9 @@ export class Membership {
   lose(member: Member, cause: string): void {
     const guest = this.guests.get(member.info.address)!;
     const { host, pid } = guest.process;
-    if (!guest.leaving) this.parts.events.warned(`process ${pid} on ${host} is lost: ${cause}; going on without it`);
+    // If the run has been taken over, the process has only gone to the new coordinator.
+    const isNews = !guest.leaving && !this.parts.ledger.leaseLoss;
+    if (isNews) this.parts.events.warned(`process ${pid} on ${host} is lost: ${cause}; going on without it`);
     this.remove(guest, guest.leaving?.cause ?? "lost", guest.leaving?.dismissal);
   }
 
