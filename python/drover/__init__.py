@@ -539,10 +539,17 @@ class _Client:
             while self.unfinished:
                 self.unfinished.popitem()[1].set_exception(RunEnded(self.end_reason))
             self.process.wait()
-            if self.owns_setup:
-                with contextlib.suppress(FileNotFoundError):
-                    os.remove(self.setup_path)
+            self._remove_files()
             _clients.discard(self)
+
+    def _remove_files(self) -> None:
+        folder = os.path.dirname(self.setup_path)
+        if not self.is_named and os.path.basename(folder).startswith(".drover-"):
+            # drover removes its temporary folder itself, unless it is killed.
+            shutil.rmtree(folder, ignore_errors=True)
+        elif self.owns_setup:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(self.setup_path)
 
     def _receive(self) -> None:
         """Takes one step. A callback may call it again, so ends that are not yet handled wait in a queue."""
