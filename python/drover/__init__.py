@@ -46,7 +46,7 @@ _Path = Union[str, "os.PathLike[str]"]
 
 _PROTOCOL_VERSION = 1
 _LARGEST_VALUE_BYTES = 1 << 30
-# The most that `map` puts in one request.
+# The most that is gathered for one request.
 _BATCH_CALLS, _BATCH_BYTES = 256, 1 << 20
 _LENGTHS = struct.Struct("<II")
 # `drover init --python` puts its own path here.
@@ -258,6 +258,30 @@ class _Task(NamedTuple):
     version: int = 0
 
 
+class _Batch:
+    """The tasks of one `add` request."""
+
+    def __init__(self) -> None:
+        self.options: _Options | None = None
+        self.futures: list[Future[Any]] = []
+        self.rows: list[dict[str, Any]] = []
+        self.parts: list[bytes] = []
+        self.size = 0
+
+    def add(self, task: _Task, argv: list[str] | None, options: _Options) -> None:
+        row: dict[str, Any] = {"id": task.future.id, "argv": argv, "options": options.words}
+        if task.future._command is None:
+            # src/inputs/script/calls.ts reads this line.
+            header = " ".join([str(task.version), *(parent.id for parent in task.inputs)]).encode() + b"\n"
+            size = len(header) + len(task.payload)
+            row.update(program=task.program, runner="python", payload=(self.size, size))
+            self.parts += header, task.payload
+            self.size += size
+        self.options = options
+        self.futures.append(task.future)
+        self.rows.append(row)
+
+
 def _program_name(function: Any) -> str:
     name = getattr(function, "__name__", None) or getattr(getattr(function, "func", None), "__name__", None)
     return name if isinstance(name, str) else type(function).__name__
@@ -314,6 +338,8 @@ class _Client:
         self.unfinished: dict[str, Future[Any]] = {}
         self.unanswered: dict[int, Callable[[Any], object]] = {}
         self.released: collections.deque[str] = collections.deque()
+        self.batch = _Batch()
+        self.additions_sent = 0
         self.is_closed = False
         self.end_reason: str | None = None
         with tempfile.TemporaryDirectory(prefix="drover-") as folder:
@@ -419,39 +445,44 @@ class _Client:
         self.repeats[stem] += 1
         return stem if self.repeats[stem] == 1 else f"{stem}-{self.repeats[stem]}"
 
-    def add(self, tasks: Sequence[_Task], options: _Options) -> None:
-        if any(parent._client is not self for task in tasks for parent in task.inputs + options.after):
+    def add(self, task: _Task, options: _Options) -> None:
+        """While drover is busy with one request, tasks gather for the next, which costs both sides far less."""
+        future, parents = task.future, task.inputs + options.after
+        if any(parent._client is not self for parent in parents):
             raise ValueError("a task can wait only for futures of the same executor")
-        rows: list[dict[str, Any]] = []
-        edges: list[tuple[str, str]] = []
-        parts: list[bytes] = []
-        size = 0
-        for task in tasks:
-            task.future._parents = task.inputs + options.after
+        future._parents = parents
         # A parent that was refused is unknown to drover, so what follows a failure is settled here.
-        tasks = [task for task in tasks if not self._follow_failure(task.future)]
+        if self._follow_failure(future):
+            return
         with self.lock:
             self.check_open()
-            for task in tasks:
-                future = task.future
-                future.id = self._id_of(task, options)
-                self.unfinished[future.id] = future
-                edges += [(parent.id, future.id) for parent in future._parents]
-                row: dict[str, Any] = {"id": future.id, "argv": future._command or self.worker_argv}
-                if options.words:
-                    row["options"] = options.words
-                if future._command is None:
-                    header = " ".join([str(task.version), *(parent.id for parent in task.inputs)]).encode() + b"\n"
-                    row.update(program=task.program, runner="python", payload=(size, len(header) + len(task.payload)))
-                    parts += header, task.payload
-                    size += len(header) + len(task.payload)
-                rows.append(row)
-            release = [self.released.popleft() for _ in range(len(self.released))]
-            request = {"kind": "add", "tasks": rows, "edges": edges, "release": release}
-            futures = [task.future for task in tasks]
-            self._send(request, parts, lambda answer: self._fail_if_refused(futures, answer))
+            # A request is refused as a whole, so it holds only tasks that would be refused alike.
+            if parents or options is not self.batch.options or len(task.payload) >= _BATCH_BYTES:
+                self._send_batch()
+            future.id = self._id_of(task, options)
+            self.unfinished[future.id] = future
+            batch = self.batch
+            batch.add(task, future._command or self.worker_argv, options)
+            if parents or not self.additions_sent or len(batch.rows) >= _BATCH_CALLS or batch.size >= _BATCH_BYTES:
+                self._send_batch()
 
-    def _fail_if_refused(self, futures: Iterable[Future[Any]], answer: Any) -> None:
+    def _send_batch(self) -> None:
+        with self.lock:
+            batch, futures = self.batch, self.batch.futures
+            if not futures:
+                return
+            self.batch = _Batch()
+            self.additions_sent += 1
+            edges = [(parent.id, future.id) for future in futures for parent in future._parents]
+            release = [self.released.popleft() for _ in range(len(self.released))]
+            request = {"kind": "add", "tasks": batch.rows, "edges": edges, "release": release}
+            self._send(request, batch.parts, lambda answer: self._note_addition(futures, answer))
+
+    def _note_addition(self, futures: Iterable[Future[Any]], answer: Any) -> None:
+        with self.lock:
+            self.additions_sent -= 1
+            if not self.additions_sent:
+                self._send_batch()
         for future in futures if "error" in answer else ():
             if self.unfinished.pop(future.id, None) and not self._follow_failure(future):
                 future.set_exception(ValueError(answer["error"].splitlines()[0]))
@@ -470,6 +501,7 @@ class _Client:
 
     def _send(self, request: dict[str, Any], parts: Sequence[bytes] = (), on_answer: Any = None) -> None:
         with self.lock:
+            self._send_batch()
             if self.end_reason is not None:
                 if on_answer:
                     on_answer({})
@@ -534,8 +566,8 @@ class _Client:
             with self.lock:
                 self.end_reason = self.last_words
                 os.close(self.requests)
-            for on_answer in list(self.unanswered.values()):
-                on_answer({})
+            while self.unanswered:
+                self.unanswered.popitem()[1]({})
             while self.unfinished:
                 self.unfinished.popitem()[1].set_exception(RunEnded(self.end_reason))
             self.process.wait()
@@ -703,19 +735,11 @@ class Executor(concurrent.futures.Executor):
         if "--ranks" in self._options.identity:
             raise ValueError("ranks is for commands; a function runs in one process")
         futures: list[Future[Any]] = []
-        batch: list[_Task] = []
-        size = 0
         for call in calls:
             futures.append(Future(client))
             task = client.prepare(function, call, futures[-1])
             if task:
-                batch.append(task)
-                size += len(task.payload)
-            if len(batch) == _BATCH_CALLS or size >= _BATCH_BYTES:
-                client.add(batch, self._options)
-                batch, size = [], 0
-        if batch:
-            client.add(batch, self._options)
+                client.add(task, self._options)
         return futures
 
     def map(
@@ -759,7 +783,7 @@ class Executor(concurrent.futures.Executor):
         future: Future[subprocess.CompletedProcess[str]] = Future(self._client)
         future._command = ["/bin/sh", "-c", argv] if isinstance(argv, str) else [str(word) for word in argv]
         program = "sh" if isinstance(argv, str) else os.path.basename(future._command[0])
-        self._client.add([_Task(future, program, b"", [])], self.options(**options)._options)
+        self._client.add(_Task(future, program, b"", []), self.options(**options)._options)
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:

@@ -107,6 +107,14 @@ for (const [it, signal, env] of [[test, "SIGKILL"], [test, "SIGINT"], [mpiTest, 
   });
 }
 
+mpiTest("a command may be an MPI program", async () => {
+  const script = `import drover
+with drover.Executor(2, flags=["--task-launcher", "mpiexec.mpich -n {ranks}"]) as ex:
+    ranks = ex.command("echo $PMI_RANK", ranks=2, timeout="1h", after=[ex.submit(abs, 1)])
+print("ranks", *sorted(ranks.result().stdout.split()))`;
+  expect(await (await project({ "mpi.py": script })).output("mpi.py")).toEndWith("ranks 0 1\n");
+});
+
 mpiTest("under a launcher only the first copy of the script goes on", async () => {
   const script = "import drover\nwith drover.Executor(1) as ex: print(ex._max_workers, ex.submit(abs, -7).result())";
   const folder = await project({ "ranks.py": script });

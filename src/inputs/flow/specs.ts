@@ -101,7 +101,7 @@ export class Specs {
       }
       const steps = members.map((member) => this.stepOf(member, prelude));
       const settings = this.settingsOf(node), isShared = settings.sharedFolder !== undefined || namesFiles(settings);
-      return { steps, folder, isShared, outputs: node.outputs };
+      return { steps, folder, isShared, isLocal: settings.local, outputs: node.outputs };
     } catch (error) {
       return { steps: [], folder, problem: causeOf(error) };
     }

@@ -37,10 +37,12 @@ function joined(first: Stream | undefined, second: Stream | undefined): Stream |
 
 export class UnitRunner implements Runner {
   readonly threads: FunctionThreadSource;
+  readonly localThreads: FunctionThreadSource;
   readonly commands: Runners;
 
   constructor(readonly context: RunnerContext) {
-    this.threads = functionThreadSource(context);
+    this.threads = isolatedThreads(context);
+    this.localThreads = threadsInThisProcess(context);
     this.commands = new Runners(context);
   }
 
@@ -53,6 +55,7 @@ export class UnitRunner implements Runner {
   }
 
   async close(): Promise<void> {
+    await this.localThreads.close();
     await this.threads.close();
     await this.commands.close();
   }
@@ -141,7 +144,7 @@ class RunningUnit {
     const variables = assignment.extras!.gpus
       ? { ...runner.context.environment.variablesOf(assignment), ...step.env }
       : step.env;
-    const thread = this.thread ??= runner.threads.take(assignment);
+    const thread = this.thread ??= (unit.isLocal ? runner.localThreads : runner.threads).take(assignment);
     let isOver = false;
     const finish = (hasMadeFolder?: boolean): void => {
       isOver = true;

@@ -36,6 +36,8 @@ export interface Unit {
   readonly folder: string;
   /** Other units or the user use the folder too, so it is neither emptied first nor removed afterwards. */
   readonly isShared?: boolean;
+  /** Its functions run in the coordinator's own process. */
+  readonly isLocal?: boolean;
   readonly outputs?: readonly Output[];
   /** Why it cannot run. */
   readonly problem?: string;

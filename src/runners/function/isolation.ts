@@ -74,7 +74,7 @@ function inProcesses(context: RunnerContext, argv: string[]): FunctionThreadSour
   };
 }
 
-function inThisProcess({ reactor }: RunnerContext): FunctionThreadSource {
+export function threadsInThisProcess({ reactor }: RunnerContext): FunctionThreadSource {
   const threads = functionThreads(reactor);
   return {
     take(): FunctionThread {
@@ -90,7 +90,7 @@ function inThisProcess({ reactor }: RunnerContext): FunctionThreadSource {
 }
 
 /** Under Deno the threads stay in the rank, since another process would not get the program's import map. */
-export function functionThreadSource(context: RunnerContext): FunctionThreadSource {
+export function isolatedThreads(context: RunnerContext): FunctionThreadSource {
   const argv = ownProgram("api/function-process", FUNCTIONS_COMMAND);
-  return argv ? inProcesses(context, argv) : inThisProcess(context);
+  return argv ? inProcesses(context, argv) : threadsInThisProcess(context);
 }
