@@ -85,6 +85,12 @@ test("the example runs", async () => {
   expect(await folder.output("search.py")).toBe("the minimum is at 2.2\n");
 });
 
+test("the manual's first script prints what it says", async () => {
+  const page = readFileSync(`${ROOT}/docs/python.md`, "utf8");
+  const folder = await project({ "melt.py": /```python\n([^]*?)```/.exec(page)[1] });
+  expect(await folder.output("melt.py")).toBe(/\$ python3 melt.py\n([^]*?)```/.exec(page)[1]);
+});
+
 const HANGING = `import drover, os, subprocess, time
 def hang():
     with open("pids.new", "w") as file: print(os.getppid(), os.getpid(), subprocess.Popen(["sleep", "300"]).pid, file=file)
@@ -140,6 +146,27 @@ with drover.Executor(1, name="wide", elastic=True) as ex: print(len(set(ex.map(m
   const alone = `ip link set lo up; exec "$0" join wide --idle-timeout 0.1s`;
   const late = await folder.run(["unshare", "-n", "sh", "-c", alone, `${ROOT}/dist/drover`]);
   expect([late.code, late.stderr]).toEqual([75, expect.stringContaining("no script has been running wide")]);
+});
+
+needs(PYTHON, NAMESPACES, "ip")("a second copy of the script takes over, and repeats no finished call", async () => {
+  const folder = await project({
+    "relay.py": `import drover, os, sys, time
+def step(n):
+    with open("marks", "a") as marks: print(n, file=marks)
+    return n
+with drover.Executor(1, name="relay", elastic=True) as ex:
+    first = ex.submit(step, 1).result()
+    if sys.argv[1] == "first":
+        open("led", "w").close()
+        ex._client.process.terminate()
+        sys.exit()
+    print(first + ex.submit(step, 2).result())
+`,
+  });
+  const line = `ip link set lo up; ${PYTHON} -S relay.py first & until [ -e led ]; do sleep 0.02; done
+    ${PYTHON} -S relay.py second; wait`;
+  const { stdout, stderr } = await folder.run(["unshare", "-n", "sh", "-c", line]);
+  expect([stdout, folder.lines("marks")], stderr).toEqual(["3\n", ["1", "2"]]);
 });
 
 test("`init --python` keeps a file that is not its own", async () => {

@@ -6,7 +6,8 @@ import type { Printed } from "../../runners/function/call.ts";
 import {
   type FunctionThread,
   type FunctionThreadSource,
-  functionThreadSource,
+  isolatedThreads,
+  threadsInThisProcess,
 } from "../../runners/function/isolation.ts";
 import type { Thrown } from "../../runners/function/stack.ts";
 import type { RunnerContext } from "../../runners/process/context.ts";

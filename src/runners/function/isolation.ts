@@ -3,7 +3,8 @@
 import process from "node:process";
 import { ownProgram } from "../../../ffi/layout.ts";
 import { FUNCTIONS_COMMAND } from "../../base/internal.ts";
-import { statusOfExit } from "../../base/status.ts";
+import { printWarning } from "../../base/print.ts";
+import { describeStatus, signalOf, statusOfExit } from "../../base/status.ts";
 import type { Assignment } from "../../engine/protocol/messages.ts";
 import type { Completion } from "../../engine/worker/runner.ts";
 import { withoutLauncherVariables } from "../../system/mpi/launcher.ts";
@@ -11,7 +12,7 @@ import { messageCodec } from "../../system/threads/channel.ts";
 import type { RunnerContext } from "../process/context.ts";
 import type { Call, Printed } from "./call.ts";
 import { type Answer, describeCrash, functionThreads } from "./caller.ts";
-import { ReusedProcesses } from "./processes.ts";
+import { type ReusedProcess, ReusedProcesses } from "./processes.ts";
 import type { Thrown } from "./stack.ts";
 
 export interface FunctionAsker {
@@ -44,33 +45,62 @@ function describeExit({ status, reason }: Completion): Thrown {
   return { summary: reason ?? usual, text: "" };
 }
 
+class IsolatedThread implements FunctionThread {
+  private standIn: FunctionThread | undefined;
+
+  /** `fallBack` gives the thread to use if the process cannot be started. */
+  constructor(private readonly home: ReusedProcess, private readonly fallBack: (why: Completion) => FunctionThread) {}
+
+  get startupSeconds(): number {
+    return this.standIn ? 0 : this.home.startupSeconds;
+  }
+
+  ask(call: Call, asker: FunctionAsker): void {
+    const { home, standIn } = this;
+    if (standIn) return standIn.ask(call, asker);
+    home.call("", [messageCodec.pack(call)], {
+      printed: (fd, bytes) => asker.noted([fd, bytes]),
+      died: (exit) => {
+        // A signal says nothing about the host: the job may be ending.
+        if (!home.hasStarted && !signalOf(exit.status)) return (this.standIn = this.fallBack(exit)).ask(call, asker);
+        asker.crashed(describeExit(exit), { ...exit, status: exit.status || statusOfExit(1) });
+      },
+      answered(head, body): void {
+        if (head.length === 0) return asker.answered(messageCodec.unpack(body));
+        home.end();
+        asker.crashed(messageCodec.unpack(body));
+      },
+    });
+  }
+
+  release(): void {
+    (this.standIn ?? this.home).release();
+  }
+
+  end(): void {
+    (this.standIn ?? this.home).end();
+  }
+}
+
+/** On a host that cannot start processes, the functions run in the rank after all. */
 function inProcesses(context: RunnerContext, argv: string[]): FunctionThreadSource {
   const processes = new ReusedProcesses(context), env = changedVariables(context);
+  let threads: FunctionThreadSource | undefined;
   return {
-    take({ task, id, cpus, extras }): FunctionThread {
+    take(assignment): FunctionThread {
+      if (threads) return threads.take(assignment);
+      const { task, id, cpus, extras } = assignment;
       // The runtime reserves far more address space than it uses, so it gets no memory limit.
       const own = { task, id, argv, cpus, memory: 0, extras: { env, gpus: extras?.gpus, cpuIds: extras?.cpuIds } };
-      const taken = processes.take(own);
-      const ask = (call: Call, asker: FunctionAsker): void =>
-        taken.call("", [messageCodec.pack(call)], {
-          printed: (fd, bytes) => asker.noted([fd, bytes]),
-          died: (exit) => asker.crashed(describeExit(exit), { ...exit, status: exit.status || statusOfExit(1) }),
-          answered(head, body): void {
-            if (head.length === 0) return asker.answered(messageCodec.unpack(body));
-            taken.end();
-            asker.crashed(messageCodec.unpack(body));
-          },
-        });
-      return {
-        ask,
-        release: () => taken.release(),
-        end: () => taken.end(),
-        get startupSeconds(): number {
-          return taken.startupSeconds;
-        },
-      };
+      return new IsolatedThread(processes.take(own), ({ status, reason = describeStatus(status) }) => {
+        if (!threads) printWarning(`functions run inside drover, since it cannot start a process for them (${reason})`);
+        return (threads ??= threadsInThisProcess(context)).take(assignment);
+      });
     },
-    close: () => processes.close(),
+    async close(): Promise<void> {
+      await threads?.close();
+      await processes.close();
+    },
   };
 }
 

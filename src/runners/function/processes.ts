@@ -76,6 +76,10 @@ export class ReusedProcess {
     return this.isFirstCall ? (this.readyAt ?? currentTime()) - this.startedAt : 0;
   }
 
+  get hasStarted(): boolean {
+    return this.readyAt !== undefined;
+  }
+
   call(head: string, body: readonly Uint8Array[], listener: CallListener): void {
     if (this.isOver) return listener.died(this.exit ?? { status: Signal.kill });
     this.listener = listener;
