@@ -41,6 +41,8 @@ export interface JobTasks {
   needsNewJob?(job: JobRecord, assignment: Assignment): boolean;
   /** Makes the task's result from the ended job, whose files are under `fetchedFolder`. Default: `completionOf`. */
   finish?(job: JobRecord, assignment: Assignment): Completion | Promise<Completion>;
+  /** The task has its job, be that new or from an earlier run. */
+  began?(job: JobRecord, assignment: Assignment): void;
   /** Hears, once each, of obstacles such as a site out of reach. */
   warn?(text: string): void;
 }
@@ -120,6 +122,7 @@ class SiteRunner implements Runner {
       // The task ended while its inputs were being copied, before there was a job to cancel.
       if (isCancelled) requestCancel(id);
       if (!isOpen) return ensureWatcher();
+      this.tasks.began?.(readJob(id), assignment);
       this.watched.set(id, task);
       this.lookSoon();
     }).catch((error) => task.complete(failedWith(error)));

@@ -91,7 +91,7 @@ export interface TaskSpec {
 }
 
 /** What a TypeScript workflow tells of a task beyond its id and parents, for people to read. */
-export interface TaskRemarks extends Pick<FileOptions, "reads" | "writes"> {
+export interface TaskAnnotations extends Pick<FileOptions, "reads" | "writes"> {
   readonly label?: string;
   readonly note?: string;
   readonly group?: string;
@@ -102,6 +102,8 @@ export interface TaskRemarks extends Pick<FileOptions, "reads" | "writes"> {
   readonly verdict?: "done" | "failed" | null;
   /** Why the verdict is "failed". */
   readonly reason?: string;
+  /** Where its job is. An attempt that has ended names its site itself. */
+  readonly site?: string;
   /** Parents' ids. */
   readonly hardLinks?: readonly string[];
   readonly fileLinks?: readonly (readonly [parentId: string, path: string])[];

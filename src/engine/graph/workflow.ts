@@ -1,6 +1,6 @@
 // Every kind of input becomes one of these.
 import type { Graph } from "./graph.ts";
-import type { TaskRemarks, TaskSpec } from "./task.ts";
+import type { TaskAnnotations, TaskSpec } from "./task.ts";
 
 export interface Host {
   readonly index: number;
@@ -55,7 +55,7 @@ export interface Workflow {
   readonly graph: Graph;
   /** Called when a task is about to run, so that a million commands need not be objects. */
   spec(task: number): TaskSpec;
-  remarks?(task: number): TaskRemarks | undefined;
+  annotations?(task: number): TaskAnnotations | undefined;
   /** What else users may call the task, such as its label or its line of a command list. */
   namesOf?(task: number): readonly string[];
   /** A checksum of the whole input. While it stays the same, no command can have changed. */

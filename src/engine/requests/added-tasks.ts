@@ -222,7 +222,7 @@ function isJoin({ argv }: TaskSpec): boolean {
 function hiding(input: Workflow, isAdded: (task: number) => boolean): Partial<Workflow> {
   const { values } = input;
   return {
-    remarks: input.remarks && ((task) => isAdded(task) ? undefined : input.remarks!(task)),
+    annotations: input.annotations && ((task) => isAdded(task) ? undefined : input.annotations!(task)),
     namesOf: input.namesOf && ((task) => isAdded(task) ? [] : input.namesOf!(task)),
     values: values && { ...values, of: (task) => isAdded(task) ? values.names.map(() => "") : values.of(task) },
     findStale: input.findStale &&

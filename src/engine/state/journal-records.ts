@@ -1,7 +1,7 @@
 // What the journal holds; docs/state.md specifies it. Rows are arrays, since there may be millions of them.
 // Within a version, fields are only ever added at the end of a row or to an object.
 import type { Demand, StopReason, Summary } from "../coordinator/events.ts";
-import type { TaskRemarks } from "../graph/task.ts";
+import type { TaskAnnotations } from "../graph/task.ts";
 import type { ProcessIdentity } from "../protocol/elastic.ts";
 import { type Outcome, OUTCOMES } from "../protocol/messages.ts";
 
@@ -124,7 +124,7 @@ export type AttemptRow = [
 export type BlockRow = [id: string, path: string, offset: number, length: number, crc: number, head: Uint8Array];
 
 /** A task of a workflow that cannot be read again from a file. */
-export type TaskRow = [id: string, parentIds: string[], program: string, remarks?: TaskRemarks];
+export type TaskRow = [id: string, parentIds: string[], program: string, annotations?: TaskAnnotations];
 
 /** Task rows of earlier runs that this run has too. Rows are numbered from 0 at the last fresh start. */
 export type RowRange = [first: number, count: number];

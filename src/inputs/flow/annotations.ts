@@ -2,7 +2,7 @@
 import { shellJoin } from "../../base/shell.ts";
 import { shorten } from "../../engine/coordinator/wording.ts";
 import { decode } from "../../runners/function/values.ts";
-import type { TaskRemarks } from "../../engine/graph/task.ts";
+import type { TaskAnnotations } from "../../engine/graph/task.ts";
 import type { FlowNode } from "./node.ts";
 import { NO_SETTINGS } from "./settings.ts";
 
@@ -23,7 +23,7 @@ export function shownCommand(node: FlowNode): string {
 }
 
 /** Undefined for a plain call, of which there may be millions. */
-export function remarksOf(node: FlowNode): TaskRemarks | undefined {
+export function annotationsOf(node: FlowNode): TaskAnnotations | undefined {
   const { label, definition: { action, program, settings, files, prelude } } = node;
   const hasLabel = label !== program && label !== node.id;
   if (!hasLabel && typeof action !== "string" && settings === NO_SETTINGS && !files && !prelude) return undefined;
@@ -42,7 +42,7 @@ export function remarksOf(node: FlowNode): TaskRemarks | undefined {
       isJunction: action === "junction",
       hardLinks: prelude?.map((step) => step.id),
       fileLinks: fileLinks?.length && fileLinks.slice(0, MOST_FILE_LINKS),
-    } satisfies Partial<Record<keyof TaskRemarks, unknown>>,
+    } satisfies Partial<Record<keyof TaskAnnotations, unknown>>,
   ).filter(([, value]) => value);
   if (given.length === 0) return undefined;
   return Object.fromEntries(

@@ -14,7 +14,7 @@ import type { RunnerSource } from "../../engine/worker/runner.ts";
 import type { ActiveRun, Controller, FrontEnd, RunControls } from "../../engine/run/front-end.ts";
 import { statePaths } from "../../engine/state/paths.ts";
 import { someOf } from "../../engine/state/rescue.ts";
-import { remarksOf } from "./annotations.ts";
+import { annotationsOf } from "./annotations.ts";
 import { Session } from "./session.ts";
 import type { SiteJobs } from "./site-jobs.ts";
 import { COORDINATOR } from "./specs.ts";
@@ -188,7 +188,7 @@ export class FlowFrontEnd implements FrontEnd {
       findStale: (tasks) => this.session!.results!.findStale(tasks),
       spec: (task) => specs.specOf(list.nodes[task]!),
       namesOf: (task) => [list.nodes[task]!.label],
-      remarks: (task) => remarksOf(list.nodes[task]!),
+      annotations: (task) => annotationsOf(list.nodes[task]!),
       eligibleHosts: (pool, hosts) =>
         hosts.filter((host) => host.isPrivate && host.name === pool).map(({ index }) => index),
     };

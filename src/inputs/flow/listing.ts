@@ -6,14 +6,14 @@ import { Frame, type RowRange, type TaskRow } from "../../engine/state/journal-r
 import type { RunState } from "../../engine/state/recovery.ts";
 import { Fingerprint } from "../../base/fingerprint.ts";
 import type { FlowNode } from "./node.ts";
-import { remarksOf } from "./annotations.ts";
+import { annotationsOf } from "./annotations.ts";
 
 const LINKS_PER_FRAME = 16_384;
-/** Remarks may be as long as this many ids. */
-const REMARKS_WEIGHT = 32;
+/** Annotations may be as long as this many ids. */
+const ANNOTATIONS_WEIGHT = 32;
 
-function fingerprintOf([id, parentIds, program, remarks]: TaskRow): number {
-  const print = new Fingerprint().text(id).text(program).text(remarks ? JSON.stringify(remarks) : "");
+function fingerprintOf([id, parentIds, program, annotations]: TaskRow): number {
+  const print = new Fingerprint().text(id).text(program).text(annotations ? JSON.stringify(annotations) : "");
   for (const parentId of parentIds) print.text(parentId);
   return print.value;
 }
@@ -44,15 +44,15 @@ export class NodeListing {
       const [{ id, definition: { program } }, parents] = [node, newParents ?? node.parents];
       for (let at = 0; at === 0 || at < parents.length; at += LINKS_PER_FRAME) {
         const some = parents.length > LINKS_PER_FRAME ? parents.slice(at, at + LINKS_PER_FRAME) : parents;
-        const [ids, remarks] = [some.map((parent) => parent.id), at === 0 && !newParents && remarksOf(node)];
-        const row: TaskRow = remarks ? [id, ids, program, remarks] : [id, ids, program];
+        const [ids, annotations] = [some.map((parent) => parent.id), at === 0 && !newParents && annotationsOf(node)];
+        const row: TaskRow = annotations ? [id, ids, program, annotations] : [id, ids, program];
         const earlier = this.earlierRows.size > 0 ? this.earlierRows.get(fingerprintOf(row)) : undefined;
         if (earlier !== undefined) {
           this.sameRows.push(earlier);
           continue;
         }
         rows.push(row);
-        if ((links += (remarks ? REMARKS_WEIGHT : 1) + some.length) < LINKS_PER_FRAME) continue;
+        if ((links += (annotations ? ANNOTATIONS_WEIGHT : 1) + some.length) < LINKS_PER_FRAME) continue;
         this.state.journal.add(Frame.tasks, rows);
         [rows, links] = [[], 0];
       }

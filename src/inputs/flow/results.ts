@@ -5,7 +5,7 @@ import { counted } from "../../base/units.ts";
 import type { Attempt, EndedAttempt } from "../../engine/coordinator/events.ts";
 import { describeOutcome } from "../../engine/coordinator/wording.ts";
 import { State } from "../../engine/graph/graph.ts";
-import type { TaskRemarks } from "../../engine/graph/task.ts";
+import type { TaskAnnotations } from "../../engine/graph/task.ts";
 import type { Staleness, StaleTasks } from "../../engine/graph/workflow.ts";
 import type { Payload } from "../../engine/protocol/messages.ts";
 import type { RunControls } from "../../engine/run/front-end.ts";
@@ -50,7 +50,7 @@ export class Results {
   /** Why the workflow is stopping these running nodes. */
   readonly stopReasons = new Map<FlowNode, string>();
   /** Those that the workflow has made done or failed, with no attempt to show for it. */
-  private readonly verdicts = new Map<FlowNode, TaskRemarks["verdict"]>();
+  private readonly verdicts = new Map<FlowNode, TaskAnnotations["verdict"]>();
 
   constructor(private readonly options: ResultsOptions) {}
 
@@ -88,10 +88,14 @@ export class Results {
   }
 
   /** For the views, which otherwise go by the node's attempts. Null withdraws a verdict. */
-  recordVerdict(node: FlowNode, verdict: TaskRemarks["verdict"], reason?: string): void {
+  recordVerdict(node: FlowNode, verdict: TaskAnnotations["verdict"], reason?: string): void {
     if (verdict) this.verdicts.set(node, verdict);
     else if (!this.verdicts.delete(node)) return;
-    this.options.run.state.journal.add(Frame.tasks, [[node.id, [], node.definition.program, { verdict, reason }]]);
+    this.annotate(node, { verdict, reason });
+  }
+
+  annotate({ id, definition }: FlowNode, annotations: TaskAnnotations): void {
+    this.options.run.state.journal.add(Frame.tasks, [[id, [], definition.program, annotations]]);
   }
 
   failUnstarted(node: FlowNode, reason: string): void {

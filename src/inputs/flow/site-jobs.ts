@@ -97,6 +97,11 @@ export class SiteJobs implements JobTasks {
     };
   }
 
+  began({ spec: { site } }: JobRecord, { task }: Assignment): void {
+    const { list, results } = this.session();
+    results!.annotate(list.nodes[task]!, { site });
+  }
+
   async finish(job: JobRecord, { extras }: Assignment): Promise<Completion> {
     const unit = extras!.payload as Unit;
     const [work, completion] = [join(fetchedFolder(job), "work"), completionOf(job)];

@@ -4,7 +4,7 @@ import { DroverError } from "../../base/errors.ts";
 import { shellJoin } from "../../base/shell.ts";
 import { statusOfExit } from "../../base/status.ts";
 import { Graph, State } from "../../engine/graph/graph.ts";
-import type { TaskRemarks, TaskSpec } from "../../engine/graph/task.ts";
+import type { TaskAnnotations, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import { realDisk } from "../../engine/state/disk.ts";
 import { attemptRecord, Frame, type RunRecord, type StartRow } from "../../engine/state/journal-records.ts";
@@ -44,10 +44,10 @@ export class History {
   readonly graph: Graph;
   readonly hasRescue: boolean;
   /** The tasks that were declared done or failed without an attempt. */
-  readonly verdicts: Map<number, TaskRemarks["verdict"]> = new Map();
+  readonly verdicts: Map<number, TaskAnnotations["verdict"]> = new Map();
   private readonly declared: number;
   private readonly programs: string[] = [];
-  private remarks: Map<string, TaskRemarks> | undefined;
+  private annotations: Map<string, TaskAnnotations> | undefined;
 
   private constructor(
     readonly subject: Subject,
@@ -122,29 +122,29 @@ export class History {
   }
 
   get isTypeScript(): boolean {
-    return this.journal.listsTasks ? this.lastRun!.source.kind !== "job" : this.workflow?.remarks !== undefined;
+    return this.journal.listsTasks ? this.lastRun!.source.kind !== "job" : this.workflow?.annotations !== undefined;
   }
 
   /** A task's label, note and links. They are read from the journal on first use, since most views need none. */
-  remarksOf(id: string): TaskRemarks | undefined {
+  annotationsOf(id: string): TaskAnnotations | undefined {
     if (!this.journal.listsTasks) {
-      const task = this.workflow?.remarks && this.graph.find(id);
-      return task !== undefined && task < this.size ? this.workflow!.remarks!(task) : undefined;
+      const task = this.workflow?.annotations && this.graph.find(id);
+      return task !== undefined && task < this.size ? this.workflow!.annotations!(task) : undefined;
     }
-    if (!this.remarks) {
-      const found = this.remarks = new Map();
+    if (!this.annotations) {
+      const found = this.annotations = new Map();
       scanTaskList(
         realDisk,
         this.subject.paths.journal,
-        ([id, , , remarks]) => remarks && found.set(id, { ...found.get(id), ...remarks }),
+        ([id, , , annotations]) => annotations && found.set(id, { ...found.get(id), ...annotations }),
       );
     }
-    return this.remarks.get(id);
+    return this.annotations.get(id);
   }
 
   /** A TypeScript node that was given no label goes by its id, or by its program if the id was made up from that. */
   labelOf(id: string): string | undefined {
-    const given = this.remarksOf(id)?.label;
+    const given = this.annotationsOf(id)?.label;
     if (given !== undefined || !this.isTypeScript) return given;
     const program = this.programOf(this.graph.find(id) ?? Infinity);
     return program !== "" && id.startsWith(`${program}-`) ? program : id;
@@ -152,7 +152,7 @@ export class History {
 
   /** A task's command as it would be typed, if it is known. */
   commandOf(id: string): string | undefined {
-    if (this.journal.listsTasks || this.isTypeScript) return this.remarksOf(id)?.command;
+    if (this.journal.listsTasks || this.isTypeScript) return this.annotationsOf(id)?.command;
     const argv = this.specOf(this.graph.find(id) ?? Infinity)?.argv;
     if (!argv) return undefined;
     return argv.length === 3 && argv[0] === "/bin/sh" && argv[1] === "-c" ? argv[2] : shellJoin(argv);
@@ -210,7 +210,8 @@ export class History {
       open.clear();
       current = run;
       return {
-        [Frame.tasks]: onListed && ((rows) => rows.forEach(([id]) => onListed(this.taskOf(id), run))),
+        [Frame.tasks]: onListed &&
+          ((rows) => rows.forEach(([id, , , more]) => more?.site || onListed(this.taskOf(id), run))),
         [Frame.added]: onListed && (({ tasks, time }) => tasks.forEach(([id]) => onListed(this.taskOf(id), run, time))),
         [Frame.starts]: (rows) => {
           for (const row of rows) {
@@ -243,7 +244,7 @@ export class History {
   /** Stands in for the attempt of a task that failed without having one. Its number is 0 and it has no host. */
   failureBeforeStart(task: number): PastAttempt {
     const id = this.graph.id(task), run = this.lastRun!;
-    const reason = `it did not start: ${this.remarksOf(id)?.reason ?? "the workflow stopped it"}`;
+    const reason = `it did not start: ${this.annotationsOf(id)?.reason ?? "the workflow stopped it"}`;
     return {
       ...this.openAttempt(task, [id, 0, -1, -1, run.end, 0], run),
       outcome: "cancelled",
@@ -257,6 +258,7 @@ export class History {
     const { memory, gpus } = this.graph.requestOf(task);
     return {
       ...{ id, number, host, slot, start, cpus, memory, gpus },
+      site: isLive && run.hosts[host]?.isPrivate ? this.annotationsOf(id)?.site : undefined,
       seconds: Math.max(0, (hostLeft ?? run.end) - start),
       outcome: hostLeft ? "lost" : isLive ? "running" : "interrupted",
       status: statusOfExit(1),
@@ -278,9 +280,9 @@ export class History {
   private readTasks(): void {
     const { graph } = this;
     const names = new Map<string, string>();
-    scanTaskList(realDisk, this.subject.paths.journal, ([id, parentIds, program, remarks]) => {
+    scanTaskList(realDisk, this.subject.paths.journal, ([id, parentIds, program, annotations]) => {
       const task = this.taskOf(id);
-      if (remarks?.verdict !== undefined) this.verdicts.set(task, remarks.verdict);
+      if (annotations?.verdict !== undefined) this.verdicts.set(task, annotations.verdict);
       if (!names.has(program)) names.set(program, program);
       this.programs[task] ||= names.get(program)!;
       for (const parentId of parentIds) graph.link(this.taskOf(parentId), task);

@@ -18,7 +18,7 @@ export function describeAttempt({ outcome, status, reason }: PastAttempt): strin
 
 /** The id, with the label if that says more. */
 export function describeTask(history: History, id: string): string {
-  const label = history.remarksOf(id)?.label;
+  const label = history.annotationsOf(id)?.label;
   return label === undefined ? id : `${id} (${label})`;
 }
 

@@ -44,10 +44,10 @@ export function workflowOfLastRun(journal: string, start: Workflow): Workflow | 
   const graph = new Graph(start.graph.defaults);
   const [programs, junctions] = [new Array<string>(), new Set<number>()];
   const taskOf = (id: string): number => graph.find(id) ?? graph.add(id)!;
-  scanTaskList(realDisk, journal, ([id, parentIds, program, remarks]) => {
+  scanTaskList(realDisk, journal, ([id, parentIds, program, annotations]) => {
     const task = taskOf(id);
     programs[task] ??= program;
-    if (remarks?.isJunction) junctions.add(task);
+    if (annotations?.isJunction) junctions.add(task);
     for (const parentId of parentIds) graph.link(taskOf(parentId), task);
   });
   const known = new Map<number | undefined, number>();

@@ -2,7 +2,7 @@
 import { printable } from "../../base/table.ts";
 import { counted, formatCount } from "../../base/units.ts";
 import { shorten } from "../../engine/coordinator/wording.ts";
-import type { TaskRemarks } from "../../engine/graph/task.ts";
+import type { TaskAnnotations } from "../../engine/graph/task.ts";
 import { programName } from "../history/runs.ts";
 import { type ShownState, type Snapshot, TASK_STATES } from "../history/snapshot.ts";
 import type { Write } from "./exports.ts";
@@ -32,7 +32,7 @@ function quoted(...lines: string[]): string {
   return `"${escaped.join("\\n")}"`;
 }
 
-function linkStyle(parentId: string, { hardLinks, fileLinks = [] }: TaskRemarks): string {
+function linkStyle(parentId: string, { hardLinks, fileLinks = [] }: TaskAnnotations): string {
   const paths = fileLinks.filter(([id]) => id === parentId).map(([, path]) => path);
   const label = paths.length > 0 ? `, label=${quoted(...paths)}` : "";
   return ` [style=${hardLinks?.includes(parentId) ? "solid" : "dashed"}${label}]`;
@@ -43,11 +43,11 @@ function writeTasks(snapshot: Snapshot, hasStates: boolean, write: Write): void 
   const isPlain = (id: string): boolean => id.length <= LONGEST_LABEL && /^[\w.:/+=@-]+$/.test(id);
   // No id has a space, so the made-up names are free.
   const nameOf = (task: number, id: string = graph.id(task)): string => isPlain(id) ? `"${id}"` : `"task ${task}"`;
-  const remarksOf = (task: number): TaskRemarks => history.remarksOf(graph.id(task)) ?? {};
+  const annotationsOf = (task: number): TaskAnnotations => history.annotationsOf(graph.id(task)) ?? {};
   const groups = new Map<string, string[]>();
   for (let task = 0; task < size; task++) {
     const [id, state] = [graph.id(task), snapshot.stateOf(task)];
-    const { label, note, command, group, isLocal, isJunction } = remarksOf(task);
+    const { label, note, command, group, isLocal, isJunction } = annotationsOf(task);
     const fill = hasStates ? `, fillcolor="${FILLS[state]}", class="${state}"` : "";
     const shape = isJunction ? ", shape=point, width=0.15" : isLocal ? ", style=filled" : "";
     const about = [command ?? programName(history.programOf(task)), ...note ? [note] : [], ...hasStates ? [state] : []];
@@ -64,7 +64,7 @@ function writeTasks(snapshot: Snapshot, hasStates: boolean, write: Write): void 
   );
   for (let task = 0; task < size; task++) {
     for (const child of graph.children(task)) {
-      const style = history.isTypeScript ? linkStyle(graph.id(task), remarksOf(child)) : "";
+      const style = history.isTypeScript ? linkStyle(graph.id(task), annotationsOf(child)) : "";
       write(`  ${nameOf(task)} -> ${nameOf(child)}${style};\n`);
     }
   }

@@ -11,7 +11,7 @@ import { folderOf } from "../history/runs.ts";
 function listedWorkflow(history: History): Workflow {
   const { graph, size, lastRun, subject } = history;
   graph.files.folder = folderOf(lastRun!, subject.paths.journal);
-  for (let task = 0; task < size; task++) graph.files.declare(task, history.remarksOf(graph.id(task)) ?? {});
+  for (let task = 0; task < size; task++) graph.files.declare(task, history.annotationsOf(graph.id(task)) ?? {});
   return { graph, grows: true, spec: () => ({ argv: [], options: {} }), findStale: () => new Map() };
 }
 

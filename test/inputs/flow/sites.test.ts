@@ -100,6 +100,15 @@ test("failures on a site come back with their stack, and a stopped node's job is
   await until(async () => (await me.status(job)).state === "Cancelled");
 });
 
+test("status names the site of a node that is still running", async () => {
+  const me = user();
+  me.write("flow.ts", flowText("", `await g.sh(${JSON.stringify(gate(me.path("go")))}, { id: "slow" });`));
+  const running = onSites(me);
+  await until(async () => /on here for/.test((await me.drover(["status", "flow.ts", "--task", "slow"])).stdout));
+  me.write("go", "");
+  expect((await running).code).toBe(0);
+});
+
 test("with no site the nodes run here after a warning, and an unknown site is refused", async () => {
   const files = { "flow.ts": flowText(`one: () => 1`, `return g.call(t.one, [], { site: "big" });`) };
   expect(await onSites(user(files, { sites: [] }))).toMatchObject({
