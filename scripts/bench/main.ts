@@ -4,6 +4,7 @@ import { installPackages, TEST_PACKAGES } from "../system-packages.ts";
 import { run as decisions } from "./decisions.ts";
 import { dispatch } from "./dispatch.ts";
 import { elastic } from "./elastic.ts";
+import { files } from "./files.ts";
 import { idle, workerMemory } from "./footprint.ts";
 import { run as jdl } from "./jdl.ts";
 import { run as flow } from "./flow.ts";
@@ -28,6 +29,7 @@ const USUAL: Record<string, Benchmark> = {
   mixed,
   start,
   load,
+  files,
   huge,
   shapes,
   dispatch,

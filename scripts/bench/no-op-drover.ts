@@ -6,6 +6,8 @@ import { dagFrontEnd } from "../../src/cli/inputs.ts";
 import { addRunOptions, resolveRunOptions } from "../../src/cli/run-options.ts";
 import { ProcessRunner } from "../../src/runners/process/process-runner.ts";
 import type { Execution } from "../../src/engine/worker/runner.ts";
+import { type Stamps, takeStamps } from "../../src/system/stamps/stamp.ts";
+import { Stamper } from "../../src/system/stamps/stamper.ts";
 
 const OVER: Execution = { signal: () => {} };
 
@@ -13,6 +15,9 @@ ProcessRunner.prototype.start = (_assignment, complete) => {
   complete({ status: 0 });
   return OVER;
 };
+
+// Files are stamped in place, which makes the state of a million tasks that name files sooner than threads would.
+Stamper.prototype.take = (request) => Promise.resolve(takeStamps({ ...request, bypassesCaches: false }) as Stamps);
 
 const command = addRunOptions(new Command().argument("<file>")).parse();
 await execute(dagFrontEnd(command.args[0]!), resolveRunOptions(command.opts()));

@@ -15,7 +15,7 @@ import { storedKey } from "../inputs/value-store.ts";
 import type { Body, PlannedNode, WorkflowOptions } from "../inputs/flow/types.ts";
 
 export async function runInProgram<R>(body: Body<R>, options: WorkflowOptions & { name: string }): Promise<R> {
-  const { slots, skipRescue, rerunChanged, elastic, quiet } = options;
+  const { slots, skipRescue, rerunChanged, checksum, elastic, quiet } = options;
   if (elastic && skipRescue) throw new Refusal("skipRescue cannot go with elastic, or each process would start afresh");
   const limit = options.limit && amountsOf("limit", options.limit);
   const runOptions: RunOptions = {
@@ -23,6 +23,7 @@ export async function runInProgram<R>(body: Body<R>, options: WorkflowOptions & 
     slots,
     skipRescue,
     rerunChanged,
+    checksum,
     elastic,
     limit,
     quiet: quiet ? 1 : 0,

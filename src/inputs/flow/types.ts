@@ -157,6 +157,8 @@ export interface WorkflowOptions {
   readonly elastic?: boolean;
   readonly skipRescue?: boolean;
   readonly rerunChanged?: boolean;
+  /** What commands read goes by content, not by size and time. */
+  readonly checksum?: boolean;
   /** The size of each counted limit that nodes name in `uses`. */
   readonly limit?: Readonly<Record<string, number>>;
   /** Prints only warnings and failures. */

@@ -1,4 +1,4 @@
-// The examples and tables of docs/dag.md, docs/running.md and docs/pegasus.md.
+// The examples and tables of docs/dag.md, docs/running.md, docs/files.md and docs/pegasus.md.
 import { expect, test } from "bun:test";
 import { Buffer } from "node:buffer";
 import { readdirSync, readFileSync } from "node:fs";
@@ -9,7 +9,12 @@ import { needs } from "../../support/needs.ts";
 
 const page = (name) => readFileSync(`${ROOT}/docs/${name}`, "utf8");
 
-for (const [name, pageTest] of [["dag.md", test], ["running.md", test], ["pegasus.md", needs("mpiexec.mpich")]]) {
+for (
+  const [name, pageTest] of [["dag.md", test], ["running.md", test], ["files.md", test], [
+    "pegasus.md",
+    needs("mpiexec.mpich"),
+  ]]
+) {
   pageTest(`the commands in docs/${name} print what it shows`, async () => {
     const files = page(name).matchAll(/`(\S+)`[^`]*:\n\n```dag\n([^`]*)```/g);
     const folder = scratch({

@@ -22,6 +22,10 @@ const KINDS = {
     "sweep --values w=sheep,dog --each f=flock.* --input {f} -- ./count.wasm {w} {f}".split(" "),
     (_, stdout) => expect(sorted(stdout)).toEqual(["dog 1", "sheep 3"]),
   ],
+  "a sweep that names its files": [
+    "sweep --each f=flock.* --reads {f} -- ./count.wasm dog {f}".split(" "),
+    (_, stdout) => expect(stdout).toBe("dog 1\n"),
+  ],
   "a JDL job": [["run", "count.jdl"], (folder) => expect(folder.read("count.jdl.output/sheep.txt")).toBe("sheep 3\n")],
   "a TypeScript workflow": [["run", "flow.ts"], (_, stdout) => expect(stdout).toBe("sheep 3\n")],
 };
