@@ -89,6 +89,8 @@ export class Coordinator {
   private readonly unjudged = new Map<Attempt, RetryDecision | undefined>();
   private unreadyWorkers: number;
   private stopReason: StopReason | undefined;
+  /** Stops that were asked for before `start`, which waits with them: a worker's first message must be its welcome. */
+  private earlyStops: StopReason[] | undefined = [];
   private hasHandedOver = false;
   private isSummarised = false;
   private hasMoreToDo = false;
@@ -140,6 +142,9 @@ export class Coordinator {
       const rank = Math.max(address, 0);
       link.send(address, { kind: "welcome", rank, hostRank, slots, ranks, runsHostScript, settings });
     }
+    const stops = this.earlyStops!;
+    this.earlyStops = undefined;
+    for (const reason of stops) this.stop(reason);
   }
 
   /** The latest time at which `step` must be called if no message comes. */
@@ -205,6 +210,7 @@ export class Coordinator {
    * this process, unless the reason is an error or a request.
    */
   stop(reason: StopReason): void {
+    if (this.earlyStops) return void this.earlyStops.push(reason);
     const earlier = this.stopReason, { leaseLoss } = this.options.ledger;
     if (this.membership && leaseLoss) return this.handOver({ kind: "left", ...leaseLoss });
     if (this.membership && !endsWholeRun(reason)) return earlier ? undefined : this.membership.leave(reason);
