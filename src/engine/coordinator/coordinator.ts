@@ -149,7 +149,7 @@ export class Coordinator {
 
   /** The latest time at which `step` must be called if no message comes. */
   get nextStepAt(): number {
-    if (this.isInDoubt) return this.options.ledger.nextStepAt;
+    if (this.mayBeReplaced) return this.options.ledger.nextStepAt;
     if (this.hasMoreToDo) return this.now;
     return Math.min(
       this.timers.nextAt,
@@ -242,8 +242,8 @@ export class Coordinator {
     let hasHeard = true;
     try {
       this.membership?.beginStep(now);
-      if (this.isInDoubt) this.options.ledger.step(now, true);
-      if (this.isInDoubt) return false;
+      if (this.mayBeReplaced) this.options.ledger.step(now, true);
+      if (this.mayBeReplaced) return false;
       hasHeard = this.receive();
       this.timers.runDue(now);
       if (this.heartbeat.isDue(now)) this.exchangeHeartbeats();
@@ -262,8 +262,8 @@ export class Coordinator {
   }
 
   /** It has stood still for so long that another may have taken over, and reads no message until it knows. */
-  get isInDoubt(): boolean {
-    return this.membership?.isInDoubt === true && !this.hasHandedOver;
+  get mayBeReplaced(): boolean {
+    return this.membership?.mayBeReplaced === true && !this.hasHandedOver;
   }
 
   private createMembership(inheritance: Inheritance): Membership {

@@ -34,7 +34,7 @@ const STRANDED_SECONDS = 60;
 
 export class Membership {
   /** The coordinator has stood still, and must do nothing until its writer has found the run still its own. */
-  isInDoubt = false;
+  mayBeReplaced = false;
   nextStepAt = 0;
   private readonly guests = new Map<number, Guest>();
   private readonly allocations = new Map<string, number>();
@@ -76,9 +76,9 @@ export class Membership {
   }
 
   beginStep(now: number): void {
-    if (now - this.now > LONGEST_PAUSE_SECONDS && !this.isInDoubt) {
-      this.isInDoubt = true;
-      this.parts.ledger.afterWritten(() => this.isInDoubt = false);
+    if (now - this.now > LONGEST_PAUSE_SECONDS && !this.mayBeReplaced) {
+      this.mayBeReplaced = true;
+      this.parts.ledger.afterWritten(() => this.mayBeReplaced = false);
     }
     this.now = now;
     this.nextStepAt = now + ROUND_SECONDS.most;

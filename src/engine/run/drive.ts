@@ -58,7 +58,7 @@ export async function drive(
       wakeAt = stepAll(workers);
     }
     wakeAt = Math.min(wakeAt, pollAt, coordinator.nextStepAt);
-    const turn = reactor.wait(link.hasLocalMail && !coordinator.isInDoubt ? 0 : wakeAt);
+    const turn = reactor.wait(link.hasLocalMail && !coordinator.mayBeReplaced ? 0 : wakeAt);
     if (turn) await turn;
   }
   // The last verdicts may tell a worker to put back files that were not delivered.

@@ -49,13 +49,11 @@ elasticTest("a process that differs is refused with the difference", async () =>
   expect(plain).toContain("already locked");
   expect(idle).toContain("--idle-timeout needs --elastic");
 
-  first.child.kill("SIGSTOP");
-  await until(() => folder.read(`../../proc/${first.child.pid}/stat`).includes(") T "));
-  const record = folder.read("w.dag.owner");
-  folder.write("w.dag.owner", record.replace(/"protocol":\d+/, '"protocol":999'));
-  const { code, stderr } = await folder.join("x");
+  // A record that names the same live process, as a later drover would write it.
+  const owner = folder.owner();
+  folder.write("other.dag.owner", JSON.stringify({ ...owner, elastic: { ...owner.elastic, protocol: 999 } }));
+  const { code, stderr } = await folder.join("x", ["other.dag"]);
   expect([code, stderr]).toEqual([2, expect.stringContaining("another version of drover, with protocol 999")]);
-  first.child.kill("SIGCONT");
   folder.write("go", "");
   expect(await codesOf(first)).toEqual([0]);
 });

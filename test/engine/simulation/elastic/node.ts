@@ -174,7 +174,7 @@ export class Node implements Endpoint {
   private stepTerm({ coordinator, ledger, link, port }: Term): number {
     coordinator.step(this.clock());
     const { summary } = coordinator;
-    if (!summary) return link.hasLocalMail && !coordinator.isInDoubt ? 0 : coordinator.nextStepAt;
+    if (!summary) return link.hasLocalMail && !coordinator.mayBeReplaced ? 0 : coordinator.nextStepAt;
     const { stopReason } = summary;
     try {
       if (!ledger.close() && !(ledger.isStalled && stopReason)) return this.clock() + 1;
