@@ -2,7 +2,7 @@
 import { expect } from "bun:test";
 import { numbered } from "../engine/run/modes.ts";
 import { STARTERS, traceOnOldKernel } from "../runners/process/support.ts";
-import { condaEnvironment } from "../support/conda.ts";
+import { condaEnvironment } from "../../scripts/conda.ts";
 import { DROVER, scratch } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 

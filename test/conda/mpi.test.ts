@@ -3,7 +3,7 @@
 import { describe, expect } from "bun:test";
 import { readFileSync } from "node:fs";
 import process from "node:process";
-import { condaEnvironment } from "../support/conda.ts";
+import { condaEnvironment } from "../../scripts/conda.ts";
 import { DROVER, scratch } from "../support/drover.ts";
 import { needs } from "../support/needs.ts";
 

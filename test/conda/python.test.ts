@@ -1,6 +1,6 @@
 import { expect } from "bun:test";
 import { project, source } from "../python/support.ts";
-import { condaEnvironment } from "../support/conda.ts";
+import { condaEnvironment } from "../../scripts/conda.ts";
 import { needs } from "../support/needs.ts";
 
 for (const version of ["3.9", "3.14"]) {

@@ -40,6 +40,8 @@ elasticTest.each([
   ["a DAG", "SIGKILL", ["w.dag"]],
   ["a list", "SIGKILL", ["run", "list.txt"]],
   ["a sweep", "SIGTERM", ["sweep", "--values", "id=a,b", "--", "./gate", "{id}"]],
+  ["a DAGMan file", "SIGKILL", ["nodes.dag"]],
+  ["a DAGMan node with two processes", "SIGTERM", ["processes.dag"]],
   ["a JDL collection", "SIGTERM", ["run", "w.jdl"]],
   ["a TypeScript workflow", "SIGTERM", ["run", "w.ts"]],
   ["a TypeScript workflow", "SIGKILL", ["run", "w.ts"]],
@@ -48,6 +50,9 @@ elasticTest.each([
   const files = { "w.dag": gates(["a", "b"]), "list.txt": "./gate a\n./gate b\n", "w.ts": FLOW, "w.jdl": JDL };
   const folder = elasticFolder(files, await rig());
   folder.write("program.ts", 'import flow from "./w.ts";\nconsole.log(await flow.run({ slots: 1 }));\n');
+  const description = (queue) => `{\nexecutable = gate\narguments = $(item:$(JOB))\ngetenv = WHO\n${queue}\n}\n`;
+  folder.write("nodes.dag", `JOB a ${description("")}JOB b ${description("")}SCRIPT POST ALL_NODES true\n`);
+  folder.write("processes.dag", `JOB both ${description("queue in a b")}`);
   folder.write("in-folder", `#!/bin/sh\ncd ${folder.dir} && exec ./gate "$1"\n`);
   const stdout = await loseCoordinator(folder, args, signal);
   if (args[1]?.endsWith(".ts")) expect(stdout).toBe("the result\n");
