@@ -27,6 +27,8 @@ export function isInstant(node: CondorNode): boolean {
 /** For a node that is not instant. Scripts that run without a job ask for as little as there is. */
 export function optionsOf(node: CondorNode): TaskOptions {
   const { request, progress, limit, definition: { retry } } = node, runsJob = request && progress.stage !== "post";
+  // The graph is quick to describe many tasks with one and the same object.
+  if (runsJob && !retry && limit === undefined && node.priority === 0) return request;
   return {
     ...runsJob ? request : { cpus: 1, memory: 0 },
     priority: node.priority || request?.priority,

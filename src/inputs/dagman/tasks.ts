@@ -16,6 +16,7 @@ import { SubmittedProcess } from "./submit/process.ts";
 import { requestsOf } from "./submit/requests.ts";
 
 const DEEPEST_SUBDAG = 500;
+const MOST_SIGNATURES = 10_000;
 const INNER_CLUSTERS = { first: 100_000_000, count: 2_000_000_000 } as const;
 
 export class CondorTasks {
@@ -25,6 +26,7 @@ export class CondorTasks {
   readonly nodeLimits: Set<string> = new Set();
   /** By task. A join has none. */
   private readonly entries: (CondorNode | NodeProcess | undefined)[] = [];
+  private readonly checked = new Map<string, TaskOptions>();
   private readonly innerClusters = new Set<number>();
 
   constructor(readonly graph: Graph) {}
@@ -71,9 +73,7 @@ export class CondorTasks {
       const description = node.description = this.files.read(source, node.definition, node);
       for (const { firstProcess, count, rows } of description.batches) {
         if (count * rows.length === 0) continue;
-        const process = new SubmittedProcess(description, node, firstProcess, this.ignored),
-          request = requestsOf(process);
-        jobOf(process);
+        const request = this.check(new SubmittedProcess(description, node, firstProcess, this.ignored));
         if (description.processCount === 1) node.request = request;
       }
       const needsCoordinator = description.dependsOnFolder || this.nodeLimits.has(node.limit ?? "");
@@ -159,6 +159,16 @@ export class CondorTasks {
     const parts = this.nodeOf(task)?.parts;
     for (const part of parts?.tasks ?? []) this.drop(part);
     if (this.graph.stateOf(task) !== State.omitted) this.graph.markDone(task);
+  }
+
+  /** Gives its request. Throws a Refusal if it is faulty. */
+  private check(process: SubmittedProcess): TaskOptions {
+    const signature = process.signature(), known = signature === undefined ? undefined : this.checked.get(signature);
+    if (known) return known;
+    jobOf(process);
+    const request = requestsOf(process);
+    if (signature !== undefined && this.checked.size < MOST_SIGNATURES) this.checked.set(signature, request);
+    return request;
   }
 
   private taskFor(id: string, set: TaskSet): number {

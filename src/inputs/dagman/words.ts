@@ -3,7 +3,8 @@ import { LARGEST_COUNT } from "../../base/units.ts";
 import { quoted } from "../problems.ts";
 import { type FileLine, refuse } from "./sources.ts";
 
-const WORD = /"((?:[^"\\]|\\.)*)"|\S+/g;
+const SPACE = 32;
+const QUOTED_WORD = /"((?:[^"\\]|\\.)*)"/y;
 const PAIR = /\s*([+\w.]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s"']\S*))/y;
 
 function unescaped(text: string): string {
@@ -17,10 +18,18 @@ export class Words {
 
   /** A word in double quotes may hold spaces. */
   next(): string | undefined {
-    WORD.lastIndex = this.offset;
-    const found = WORD.exec(this.text);
-    this.offset = found ? WORD.lastIndex : this.text.length;
-    return found?.[1] === undefined ? found?.[0] : unescaped(found[1]);
+    const { text } = this, start = this.skipSpace();
+    if (start === text.length) return undefined;
+    QUOTED_WORD.lastIndex = start;
+    const found = text[start] === '"' ? QUOTED_WORD.exec(text) : null;
+    if (found) {
+      this.offset = QUOTED_WORD.lastIndex;
+      return unescaped(found[1]!);
+    }
+    let end = start;
+    while (end < text.length && text.charCodeAt(end) > SPACE) end++;
+    this.offset = end;
+    return text.slice(start, end);
   }
 
   /** `what` completes "expected", as in "a node's name". */
@@ -37,7 +46,9 @@ export class Words {
 
   /** Takes the next word if it is this keyword. */
   take(keyword: string): boolean {
-    const { offset } = this;
+    const offset = this.skipSpace();
+    // Most words differ in their first letter, whatever its case.
+    if ((this.text.charCodeAt(offset) & ~SPACE) !== keyword.charCodeAt(0)) return false;
     if (keywordOf(this.next() ?? "") === keyword) return true;
     this.offset = offset;
     return false;
@@ -65,6 +76,11 @@ export class Words {
 
   end(): void {
     if (this.offset < this.text.length) refuse(this.place, `unexpected ${quoted(this.rest())} at the end of the line`);
+  }
+
+  private skipSpace(): number {
+    while (this.offset < this.text.length && this.text.charCodeAt(this.offset) <= SPACE) this.offset++;
+    return this.offset;
   }
 }
 

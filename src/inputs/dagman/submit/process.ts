@@ -5,6 +5,11 @@ import type { QueueBatch, SubmitDescription } from "./description.ts";
 import { expand, type MacroSource } from "./macros.ts";
 import { parseBoolean } from "./syntax.ts";
 
+const WORDS_AND_PATHS = new Set(["arguments", "input", "output", "error", "initialdir", "transfer_input_files"]);
+const QUOTE_OR_URL = /^(?!\s*"[^"']*"\s*$)[^"]*"|:\/\//;
+const NUMBER_COMMAND = /^(request_|allowed_|priority|max_retries)/;
+const PLAIN_AMOUNT = /^-?[\d.]+\s*[KMGT]?B?$/i;
+
 /** What a node brings to its submit description. */
 export interface Submitter extends MacroSource {
   readonly cluster: number;
@@ -26,7 +31,8 @@ export class SubmittedProcess implements MacroSource {
   private readonly batch: QueueBatch;
   private readonly row: QueueBatch["rows"][number];
   private readonly step: number;
-  private readonly commands = new Map<SubmitCommand, { text: string; place: FileLine }>();
+  /** Of two for one command, the later counts. */
+  private readonly commands: { command: SubmitCommand; text: string; place: FileLine }[] = [];
 
   /** `number` counts from 0 through all the queue statements. */
   constructor(
@@ -55,7 +61,7 @@ export class SubmittedProcess implements MacroSource {
 
   /** Expanded. A command that is empty counts as not given. */
   get(command: SubmitCommand): string | undefined {
-    const found = this.commands.get(command);
+    const found = this.find(command);
     return found && expand(found.text, this, found.place).trim() || undefined;
   }
 
@@ -65,11 +71,29 @@ export class SubmittedProcess implements MacroSource {
   }
 
   placeOf(command: SubmitCommand): FileLine {
-    return this.commands.get(command)?.place ?? this.batch.place;
+    return this.find(command)?.place ?? this.batch.place;
   }
 
   refuse(command: SubmitCommand, text: string): never {
     return refuse(this.placeOf(command), `${command} ${text}`);
+  }
+
+  /**
+   * Processes with the same text here are equally valid and make the same request, so only one of them need be checked.
+   * It leaves out the plain words and paths in which nodes usually differ. Undefined if a request is an expression.
+   */
+  signature(): string | undefined {
+    let signature = "";
+    for (const { command, text, place } of this.commands) {
+      const value = expand(text, this, place);
+      if (NUMBER_COMMAND.test(command) && !PLAIN_AMOUNT.test(value)) return undefined;
+      if (!WORDS_AND_PATHS.has(command) || QUOTE_OR_URL.test(value)) signature += `${command}=${value}\n`;
+    }
+    return signature;
+  }
+
+  private find(wanted: SubmitCommand): { text: string; place: FileLine } | undefined {
+    return this.commands.findLast(({ command }) => command === wanted);
   }
 
   private automatic(key: string): string | undefined {
@@ -87,6 +111,6 @@ export class SubmittedProcess implements MacroSource {
     const role = roleOf(key);
     if (role === "unsupported") refuseUnlessOff(key, expand(text, this, place), place);
     else if (role === "ignored") noteIgnored(this.ignored, key, place);
-    else if (role !== "macro") this.commands.set(role, { text, place });
+    else if (role !== "macro") this.commands.push({ command: role, text, place });
   }
 }
