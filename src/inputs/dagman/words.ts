@@ -7,6 +7,9 @@ const SPACE = 32;
 const QUOTED_WORD = /"((?:[^"\\]|\\.)*)"/y;
 const PAIR = /\s*([+\w.]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s"']\S*))/y;
 
+/** By the name of a variable as it was written. */
+const keys = new Map<string, string>();
+
 function unescaped(text: string): string {
   return text.includes("\\") ? text.replace(/\\(["\\])/g, "$1") : text;
 }
@@ -64,12 +67,14 @@ export class Words {
   pairs(): string[] {
     const pairs: string[] = [];
     do {
+      if (this.takePlainPair(pairs)) continue;
       PAIR.lastIndex = this.offset;
       const found = PAIR.exec(this.text) ?? refuse(this.place, `expected name="value", not ${quoted(this.rest())}`);
       this.offset = PAIR.lastIndex;
       const name = found[1]!.toLowerCase();
       if (name.startsWith("queue")) refuse(this.place, `a variable's name must not start with queue: ${quoted(name)}`);
-      pairs.push(name[0] === "+" ? `my.${name.slice(1)}` : name, found[3] ?? found[4] ?? unescaped(found[2]!));
+      keys.set(found[1]!, name.replace(/^\+/, "my."));
+      pairs.push(keys.get(found[1]!)!, found[3] ?? found[4] ?? unescaped(found[2]!));
     } while (this.offset < this.text.length);
     return pairs;
   }
@@ -78,14 +83,27 @@ export class Words {
     if (this.offset < this.text.length) refuse(this.place, `unexpected ${quoted(this.rest())} at the end of the line`);
   }
 
+  /** Nearly all are `name="value"` with a name seen before and no backslash, which takes no regular expression. */
+  private takePlainPair(pairs: string[]): boolean {
+    const { text } = this, start = this.skipSpace(), equals = text.indexOf('="', start);
+    const end = text.indexOf('"', equals + 2), key = equals < 0 ? undefined : keys.get(text.slice(start, equals));
+    if (key === undefined || end < 0) return false;
+    const value = text.slice(equals + 2, end);
+    if (value.includes("\\")) return false;
+    pairs.push(key, value);
+    this.offset = end + 1;
+    return true;
+  }
+
   private skipSpace(): number {
     while (this.offset < this.text.length && this.text.charCodeAt(this.offset) <= SPACE) this.offset++;
     return this.offset;
   }
 }
 
-/** Keywords take any case, and a hyphen for an underscore. */
+/** Keywords take any case, and a hyphen for an underscore. Most lines of a large file need no conversion. */
 export function keywordOf(word: string): string {
+  if (word === "JOB" || word === "VARS" || word === "PARENT" || word === "CHILD") return word;
   const upper = word.toUpperCase();
   return upper.includes("-") ? upper.replaceAll("-", "_") : upper;
 }

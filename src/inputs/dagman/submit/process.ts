@@ -6,7 +6,7 @@ import { expand, type MacroSource } from "./macros.ts";
 import { parseBoolean } from "./syntax.ts";
 
 const WORDS_AND_PATHS = new Set(["arguments", "input", "output", "error", "initialdir", "transfer_input_files"]);
-const QUOTE_OR_URL = /^(?!\s*"[^"']*"\s*$)[^"]*"|:\/\//;
+const PLAIN_ARGUMENTS = /^"[^"']*"$/;
 const NUMBER_COMMAND = /^(request_|allowed_|priority|max_retries)/;
 const PLAIN_AMOUNT = /^-?[\d.]+\s*[KMGT]?B?$/i;
 
@@ -86,8 +86,9 @@ export class SubmittedProcess implements MacroSource {
     let signature = "";
     for (const { command, text, place } of this.commands) {
       const value = expand(text, this, place);
+      if (WORDS_AND_PATHS.has(command) && !value.includes('"') && !value.includes("://")) continue;
       if (NUMBER_COMMAND.test(command) && !PLAIN_AMOUNT.test(value)) return undefined;
-      if (!WORDS_AND_PATHS.has(command) || QUOTE_OR_URL.test(value)) signature += `${command}=${value}\n`;
+      if (command !== "arguments" || !PLAIN_ARGUMENTS.test(value)) signature += `${command}=${value}\n`;
     }
     return signature;
   }
