@@ -1,6 +1,7 @@
 // `npm run bench` runs the usual benchmarks; `npm run bench -- NAME [ARGS]` runs one. See docs/performance.md.
 import process from "node:process";
 import { installPackages, TEST_PACKAGES } from "../system-packages.ts";
+import { dagman } from "./dagman.ts";
 import { run as decisions } from "./decisions.ts";
 import { dispatch } from "./dispatch.ts";
 import { elastic } from "./elastic.ts";
@@ -42,6 +43,7 @@ const USUAL: Record<string, Benchmark> = {
   flow,
   python,
   jdl,
+  dagman,
 };
 
 /** These take long or need arguments. */

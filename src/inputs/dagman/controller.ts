@@ -74,7 +74,7 @@ export class DagController implements Controller {
       for (const node of this.paused.splice(0)) this.proceed(node);
       if (this.hasNewRequests) this.run.add();
       this.hasNewRequests = false;
-      for (const set of this.changed) {
+      for (const set of this.mayConclude ? this.changed : []) {
         this.changed.delete(set);
         if (this.awaited.has(set) && set.isSettled) this.conclude(set);
       }
@@ -91,11 +91,16 @@ export class DagController implements Controller {
     this.summarised(summary);
   }
 
+  /** The engine holds an added task while it settles whether that must run again. Its set only seems to be over. */
+  private get mayConclude(): boolean {
+    return !this.run.isChecking();
+  }
+
   private hasWork(): boolean {
     const failedCount = this.graph.countIn(State.failed);
     if (failedCount !== this.failedCount) this.noticeCancellations();
     this.failedCount = failedCount;
-    return this.paused.length > 0 || this.changed.size > 0 || this.hasNewRequests;
+    return this.paused.length > 0 || (this.changed.size > 0 && this.mayConclude) || this.hasNewRequests;
   }
 
   /** A task that the user cancels while it is not running fails without an attempt to tell of it. */
