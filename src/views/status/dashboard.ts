@@ -50,18 +50,22 @@ export class Dashboard {
     this.overview = new Overview(history, (attempt, _, run) => run === history.lastRun && this.note(attempt));
   }
 
-  /** At most `rows` lines. The terminal must cut those that are too long. */
+  /** At most `rows` lines. Only those with characters of double width can be too long. */
   lines({ rows, columns }: TerminalSize, style: BarStyle): string[] {
     const { history, overview: { snapshot, snapshot: { counts }, rate, secondsLeft } } = this;
     const bold = (text: string): string => style.hasColour ? `\x1b[1m${text}\x1b[0m` : text;
+    const cut = (text: string): string =>
+      text.length < columns ? text : `${text.slice(0, columns - 2).toWellFormed()}…`;
     const run = history.liveRun, elapsed = run ? history.now - run.start : 0;
     const isIdle = counts.running + counts.waiting === 0;
+    const blocked = counts.blocked > 0 ? `, ${formatCount(counts.blocked)} blocked` : "";
     const lines = [
-      `${bold(printable(history.subject.name))}: ${printable(describeRunState(snapshot))}`,
+      bold(cut(printable(`${history.subject.name}: ${describeRunState(snapshot)}`))),
       drawBar({ ...counts, elapsed, rate: isIdle ? undefined : rate, secondsLeft }, columns, style),
-      [`${formatCount(counts.waiting)} waiting`, counts.blocked > 0 && `${formatCount(counts.blocked)} blocked`]
-        .filter(Boolean).join(", ") + (run?.isOpen ? "; open for more until `drover close`" : ""),
-      ...describeShortages(history).split("\n").filter(Boolean),
+      cut(
+        `${formatCount(counts.waiting)} waiting${blocked}${run?.isOpen ? "; open for more until `drover close`" : ""}`,
+      ),
+      ...describeShortages(history).split("\n").filter(Boolean).map(cut),
     ];
     const nameWidth = Math.max(16, Math.floor(columns / 3));
     const sections = run
@@ -71,7 +75,7 @@ export class Dashboard {
     for (const [at, { title, total, rows }] of sections.entries()) {
       const shown = rows(shares[at]!), part = shown.length < total ? ` (${shown.length} of ${formatCount(total)})` : "";
       if (shown.length > 0) {
-        lines.push("", bold(title) + part, ...formatTable(shown.map((row) => ["", ...row])).split("\n"));
+        lines.push("", bold(title) + part, ...formatTable(shown.map((row) => ["", ...row])).split("\n").map(cut));
       }
     }
     return lines.slice(0, rows);
@@ -117,7 +121,7 @@ export class Dashboard {
         shorten(describeTask(history, attempt.id), nameWidth),
         hostNameOf(history.liveRun!, attempt),
         formatDuration(attempt.seconds) + (attempt.number > 1 ? `, try ${attempt.number}` : ""),
-        shorten(history.commandOf(attempt.id) ?? attempt.program, 3 * nameWidth),
+        (history.commandOf(attempt.id) ?? attempt.program).slice(0, 3 * nameWidth),
       ]);
     return { title: "Running longest", total: running.length, rows };
   }

@@ -25,7 +25,7 @@ async function viewOf(history: History, { task }: StatusOptions): Promise<Overvi
   return task === undefined ? new Overview(history) : await new TaskStatus(history, task).checkIfStale();
 }
 
-/** Draws over the last picture, which does not flicker. With wrapping off, the terminal cuts the long lines. */
+/** Draws over the last picture, which does not flicker. With wrapping off, no line can push the others away. */
 function redraw(lines: readonly string[]): void {
   show(`${WRAP_OFF}${HOME}${lines.map((line) => `${ERASE_LINE}${line}\n`).join("")}${ERASE_BELOW}${WRAP_ON}`);
 }
