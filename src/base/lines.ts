@@ -2,8 +2,8 @@
 import { Buffer } from "node:buffer";
 
 const PIECE_BYTES = 1 << 20;
-const LINE_FEED = 10;
 
+export const LINE_FEED = 10;
 export const LONGEST_LINE_BYTES = 16 << 20;
 
 /** Fills as much of `buffer` as it can and returns the count; 0 is the end. */

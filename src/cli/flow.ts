@@ -8,6 +8,7 @@ import { DroverError, ExitCode, Refusal, trying } from "../base/errors.ts";
 import { ending } from "../base/internal.ts";
 import { printLine, printMessage } from "../base/print.ts";
 import { counted } from "../base/units.ts";
+import { someOf } from "../base/wording.ts";
 import { FlowFrontEnd, type FlowOptions } from "../inputs/flow/front-end.ts";
 import { FlowNode } from "../inputs/flow/node.ts";
 import { explainBodyError } from "../inputs/flow/session.ts";
@@ -15,7 +16,6 @@ import type { Body } from "../inputs/flow/types.ts";
 import { bodies, commandLine, usage } from "../api/workflow.ts";
 import { detectLauncher } from "../system/mpi/launcher.ts";
 import type { RunOptions } from "../engine/run/options.ts";
-import { someOf } from "../engine/state/rescue.ts";
 import { execute } from "./execute.ts";
 
 export type FlowFlags = Partial<

@@ -32,9 +32,3 @@ export function plainLines(bytes: Uint8Array | undefined): string[] {
 export function lastLines(bytes: Uint8Array | undefined, count: number): string[] {
   return plainLines(bytes).slice(-count).map((line) => line.slice(0, LONGEST_TAIL_LINE));
 }
-
-/** A long name keeps both ends, where names tend to differ. */
-export function shorten(text: string, length: number): string {
-  if (text.length <= length) return text;
-  return `${text.slice(0, Math.ceil(length / 2) - 1)}…${text.slice(-Math.floor(length / 2))}`.toWellFormed();
-}

@@ -3,18 +3,17 @@ import { isDeepStrictEqual } from "node:util";
 import { crc32 } from "node:zlib";
 import { Refusal } from "../../base/errors.ts";
 import { counted, formatCount } from "../../base/units.ts";
+import { describeCycle, someOf } from "../../base/wording.ts";
 import { Graph, MOST_EDGES, MOST_TASKS } from "../graph/graph.ts";
 import { JOIN_PROGRAM, type Request, type TaskOptions, type TaskSpec } from "../graph/task.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { RecordedRequests } from "../state/added-tasks.ts";
 import type { AddedRow } from "../state/journal-records.ts";
-import { someOf } from "../state/rescue.ts";
 import { type Addition, type AdditionProblem, AdditionRefusal, type NewTask } from "./requests.ts";
 
 /** What is put on record must fit one frame of the journal. */
 const LARGEST_RECORDED_BYTES = 128 << 20;
 const MOST_PROBLEMS = 20;
-const CYCLE_TASKS_SHOWN = 20;
 
 /** How the inputs read a task. Each throws a Refusal for bad text. */
 export interface TaskSyntax {
@@ -153,8 +152,7 @@ export class AddedTasks {
     const cycle = findCycle(fresh, (text, { id, line }) => complain(text, id, line));
     if (cycle) {
       const line = edges.find(([parent, child]) => parent === cycle.at(-1) && child === cycle[0])?.[2];
-      const shown = [...cycle.slice(0, CYCLE_TASKS_SHOWN), ...cycle.length > CYCLE_TASKS_SHOWN ? ["..."] : []];
-      complain(`this edge closes a cycle: ${[...shown, cycle[0]].join(" -> ")}`, cycle[0], line);
+      complain(`this edge closes a cycle: ${describeCycle(cycle, (id) => id)}`, cycle[0], line);
     }
     if (problems.length > 0) throw new AdditionRefusal(problems);
     if (graph.size + fresh.size > MOST_TASKS || graph.edgeCount + edges.length > MOST_EDGES) {

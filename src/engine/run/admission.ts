@@ -1,6 +1,7 @@
 // Takes the tasks that an input adds into a live run, and skips those that turn out to be still done when their turn
 // comes: added tasks that an earlier run has done, and with --checksum tasks whose parents made the same files again.
 import { causeOf, Refusal } from "../../base/errors.ts";
+import { someOf } from "../../base/wording.ts";
 import type { Reactor } from "../../system/reactor.ts";
 import type { Coordinator } from "../coordinator/coordinator.ts";
 import type { EndedAttempt } from "../coordinator/events.ts";
@@ -9,7 +10,6 @@ import type { StaleTasks } from "../graph/workflow.ts";
 import type { DiskLedger } from "../state/disk-ledger.ts";
 import { Frame, type RevocationRow } from "../state/journal-records.ts";
 import type { RunState } from "../state/recovery.ts";
-import { someOf } from "../state/rescue.ts";
 import type { RunControls } from "./front-end.ts";
 
 export interface AdmissionOptions {

@@ -1,6 +1,7 @@
 // Turns an ended attempt into requests for the writer: its forwarded data, then its output. Large streams are fetched
 // from the worker on the way, so the methods yield whenever they have to wait.
 import { Buffer } from "node:buffer";
+import { LINE_FEED } from "../../base/lines.ts";
 import { statusOfExit } from "../../base/status.ts";
 import type { EndedAttempt } from "../coordinator/events.ts";
 import { HEAD_BYTES, INLINE_BYTES, type Outcome, type Result } from "../protocol/messages.ts";
@@ -9,8 +10,6 @@ import { type Puller, StreamLost } from "./puller.ts";
 import type { StandingBlocks } from "./take-back.ts";
 import type { WriteQueue } from "./writer/queue.ts";
 import type { AttemptIntent, StreamName } from "./writer/requests.ts";
-
-const LINE_FEED = 10;
 
 /** Turns a success into a failure, because its data could not be stored. */
 export function failResult(result: Result, outcome: Outcome, reason: string, isForwardingFailure = false): void {

@@ -1,6 +1,7 @@
 // Opens a run's state, whatever an earlier run left: no step here needs a repair if it is itself cut short.
 import { trying } from "../../base/errors.ts";
 import { counted } from "../../base/units.ts";
+import { someOf } from "../../base/wording.ts";
 import { State } from "../graph/graph.ts";
 import type { StaleTasks } from "../graph/workflow.ts";
 import type { Disk } from "./disk.ts";
@@ -12,7 +13,7 @@ import { Journal } from "./journal.ts";
 import { PastAttempts } from "./past-attempts.ts";
 import { type RerunOptions, Reruns } from "./reruns.ts";
 import type { StatePaths } from "./paths.ts";
-import { keepDamagedRescue, readDoneTasks, type RescueContents, rewriteRescue, someOf } from "./rescue.ts";
+import { keepDamagedRescue, readDoneTasks, type RescueContents, rewriteRescue } from "./rescue.ts";
 import { readRevocations } from "./revocations.ts";
 import { OpenBlocks, StandingBlocks } from "./take-back.ts";
 import type { WriteQueue } from "./writer/queue.ts";

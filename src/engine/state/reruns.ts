@@ -2,13 +2,13 @@
 // does not name it, the files that it names are as they were, and the input does not find it stale. Staleness that
 // comes from an edit counts only with --rerun-changed, unless the task names files and its command was edited.
 import { counted } from "../../base/units.ts";
+import { someOf } from "../../base/wording.ts";
 import { State } from "../graph/graph.ts";
 import { Selection, type SelectionOptions } from "../graph/selection.ts";
 import type { PastSuccesses, Staleness, StaleTasks, Workflow } from "../graph/workflow.ts";
 import type { FileCheck } from "./file-check.ts";
 import type { StampsRow } from "./journal-records.ts";
 import { EDITED_COMMAND } from "./past-attempts.ts";
-import { someOf } from "./rescue.ts";
 
 const FORCED: Staleness = { reason: "--rerun names it" };
 const NEW_COMMAND: Staleness = { reason: EDITED_COMMAND.reason };

@@ -2,16 +2,14 @@
 // That is pegasus-mpi-cluster's format, except that our last line ends in a line feed, which shows it is whole.
 import type { Buffer } from "node:buffer";
 import { Refusal, trying } from "../../base/errors.ts";
-import { wholeLinePieces } from "../../base/lines.ts";
+import { LINE_FEED, wholeLinePieces } from "../../base/lines.ts";
 import { counted } from "../../base/units.ts";
 import { Finding } from "../graph/core.ts";
 import { type Graph, State } from "../graph/graph.ts";
 import type { EarlierWork, Workflow } from "../graph/workflow.ts";
 import type { Disk, ReadableFile } from "./disk.ts";
 
-const EXAMPLES_SHOWN = 3;
 const LINES_PER_WRITE = 8192;
-const LINE_FEED = 10;
 const DAMAGED_SUFFIX = ".damaged";
 const CUT_OFF_WARNING = "ignoring the last line, which has no line feed and may have been cut off";
 
@@ -33,12 +31,6 @@ export function hasRescue(disk: Disk, path: string): boolean {
   const file = trying(`read ${path}`, () => disk.openToRead(path));
   file?.close();
   return file !== undefined;
-}
-
-/** "a, b, c and 7 more". */
-export function someOf(examples: readonly (string | number)[], total: number = examples.length): string {
-  const shown = examples.slice(0, EXAMPLES_SHOWN).join(", ");
-  return total > EXAMPLES_SHOWN ? `${shown} and ${total - EXAMPLES_SHOWN} more` : shown;
 }
 
 /** Such a file is sound but would read as damage from end to end, and all its tasks would run again. */

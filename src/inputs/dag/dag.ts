@@ -4,6 +4,7 @@ import { Refusal } from "../../base/errors.ts";
 import { wholeLinePieces } from "../../base/lines.ts";
 import { type OpenFile, withInputFile } from "../../base/read-file.ts";
 import { formatCount } from "../../base/units.ts";
+import { describeCycle } from "../../base/wording.ts";
 import { Finding, outOfRoom } from "../../engine/graph/core.ts";
 import { type DefaultRequest, Graph, MOST_EDGES, MOST_TASKS } from "../../engine/graph/graph.ts";
 import { JOIN_PROGRAM } from "../../engine/graph/task.ts";
@@ -16,7 +17,6 @@ import { Warnings } from "../warnings.ts";
 /** The length of "TASK a b" and its line feed. It bounds how many tasks a file of a given size can have. */
 const SHORTEST_RECORD_BYTES = 9;
 const MOST_ID_BYTES_RESERVED = 256 << 20;
-const CYCLE_TASKS_SHOWN = 20;
 const JOIN_BYTE = JOIN_PROGRAM.charCodeAt(0);
 const DAGMAN_RECORD = /^(JOB\s+\S+\s+\S|PARENT\s.*\sCHILD\s|SUBDAG\s+EXTERNAL\s|SPLICE\s|SUBMIT-DESCRIPTION\s)/i;
 
@@ -142,10 +142,8 @@ class DagReader {
     if (!found) return;
     const first = found.indexOf(found.reduce((least, task) => Math.min(least, task)));
     const cycle = [...found.slice(first), ...found.slice(0, first)];
-    const ids = cycle.slice(0, CYCLE_TASKS_SHOWN).map((task) => this.graph.id(task));
-    if (cycle.length > ids.length) ids.push(`(${formatCount(cycle.length - ids.length)} more)`);
     const line = this.graph.core.exports.lineOfEdge(cycle.at(-1)!, cycle[0]!);
-    this.problems.add(line, `this edge closes a cycle: ${[...ids, ids[0]].join(" -> ")}`);
+    this.problems.add(line, `this edge closes a cycle: ${describeCycle(cycle, (task) => this.graph.id(task))}`);
   }
 }
 

@@ -4,13 +4,13 @@
 // or waits out a DEFER, and resumes the task for what is left.
 import { Refusal } from "../../base/errors.ts";
 import { statusOfExit } from "../../base/status.ts";
+import { someOf } from "../../base/wording.ts";
 import type { EndedAttempt, Summary } from "../../engine/coordinator/events.ts";
 import type { RetryDecision } from "../../engine/coordinator/verdicts.ts";
 import { describeOutcome } from "../../engine/coordinator/wording.ts";
 import { type Graph, State } from "../../engine/graph/graph.ts";
 import type { Outcome } from "../../engine/protocol/messages.ts";
 import type { ActiveRun, Controller } from "../../engine/run/front-end.ts";
-import { someOf } from "../../engine/state/rescue.ts";
 import { Categories } from "./categories.ts";
 import { AT_START, CondorNode, type NodeProcess, type TaskSet } from "./node.ts";
 import { exitValueOf, type NodeProgress, SUBMIT_FAILED } from "./order.ts";

@@ -1,6 +1,6 @@
 // How a node is shown in plans, drawings and reports.
 import { shellJoin } from "../../base/shell.ts";
-import { shorten } from "../../engine/coordinator/wording.ts";
+import { shorten } from "../../base/wording.ts";
 import { decode } from "../../runners/function/values.ts";
 import type { TaskAnnotations } from "../../engine/graph/task.ts";
 import type { FlowNode } from "./node.ts";

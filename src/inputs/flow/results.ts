@@ -2,6 +2,7 @@
 import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
 import { counted } from "../../base/units.ts";
+import { someOf } from "../../base/wording.ts";
 import type { Attempt, EndedAttempt } from "../../engine/coordinator/events.ts";
 import { describeOutcome } from "../../engine/coordinator/wording.ts";
 import { State } from "../../engine/graph/graph.ts";
@@ -10,7 +11,6 @@ import type { Staleness, StaleTasks } from "../../engine/graph/workflow.ts";
 import type { Payload } from "../../engine/protocol/messages.ts";
 import type { RunControls } from "../../engine/run/front-end.ts";
 import { Frame } from "../../engine/state/journal-records.ts";
-import { someOf } from "../../engine/state/rescue.ts";
 import { missingOutput } from "./files.ts";
 import type { FlowNode } from "./node.ts";
 import { NodeError } from "./node-error.ts";

@@ -2,10 +2,10 @@
 // moved between runs. Rescue files hold these ids, so the rules must never change.
 import process from "node:process";
 import { Refusal } from "../../base/errors.ts";
+import { someOf } from "../../base/wording.ts";
 import { outOfRoom } from "../../engine/graph/core.ts";
 import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
 import type { TaskOptions } from "../../engine/graph/task.ts";
-import { someOf } from "../../engine/state/rescue.ts";
 
 const LONGEST_HINT = 40;
 const DIGEST_DIGITS = 12;

@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { causeOf, DroverError } from "../../base/errors.ts";
+import { someOf } from "../../base/wording.ts";
 import { LARGEST_MEGABYTES, WASI_NAMESPACE } from "./order.ts";
 import { makeStoppable } from "./stoppable.ts";
 
@@ -16,9 +17,8 @@ function remember<T>(kept: Map<string, T>, key: string, make: () => T): T {
 }
 
 export function missingImports(imports: WebAssembly.ModuleImportDescriptor[]): DroverError {
-  const names = imports.slice(0, 3).map(({ module, name }) => `${module}.${name}`).join(", ");
-  const more = imports.length > 3 ? ` and ${imports.length - 3} more` : "";
-  return new DroverError(`it imports ${names}${more}, which WASI preview 1 does not provide`);
+  const names = someOf(imports.map(({ module, name }) => `${module}.${name}`));
+  return new DroverError(`it imports ${names}, which WASI preview 1 does not provide`);
 }
 
 function compileAsItIs(bytes: Uint8Array<ArrayBuffer>): WebAssembly.Module {

@@ -2,12 +2,11 @@
 // sockets, and rings through a pipe when it has news. Handshakes, and whatever strangers send, cost only that thread.
 import { Buffer } from "node:buffer";
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
-import { readRaw } from "../../../ffi/descriptors.ts";
 import { threadEntry } from "../../../ffi/layout.ts";
 import { descriptorLimit } from "../../../ffi/limits.ts";
 import { causeOf, DroverError } from "../../base/errors.ts";
 import type { Reactor } from "../reactor.ts";
-import { openBell } from "../threads/threads.ts";
+import { clearBell, openBell } from "../threads/bell.ts";
 import { frameOf } from "./frames.ts";
 import type { NetworkEvent, NetworkOrder, NetworkSetup } from "./orders.ts";
 import type { Secret } from "./secret.ts";
@@ -18,8 +17,6 @@ export interface Receiver {
   received(connection: number, message: Uint8Array): void;
   closed(connection: number, cause: string, isRefused: boolean): void;
 }
-
-const rings = new Uint8Array(4096);
 
 export class Network {
   private readonly thread: Worker;
@@ -97,7 +94,7 @@ export class Network {
   }
 
   private collect(): void {
-    readRaw(this.bell.readEnd, rings);
+    clearBell(this.bell);
     for (let posted = receiveMessageOnPort(this.port); posted; posted = receiveMessageOnPort(this.port)) {
       this.deliver(posted.message);
     }

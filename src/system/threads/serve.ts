@@ -1,9 +1,7 @@
 // The thread's side: answers requests until it is ended.
 import { receiveMessageOnPort, workerData } from "node:worker_threads";
-import { writeRaw } from "../../../ffi/descriptors.ts";
+import { ringBell } from "./bell.ts";
 import { Channel, type Posted, type ThreadSetup, Turn, Word } from "./channel.ts";
-
-const RING = new Uint8Array(1);
 
 /** `note` sends something ahead of the answer, such as output, which then survives a crash or a timeout. */
 export type Handler<Request, Answer, Note> = (
@@ -21,7 +19,7 @@ export async function serve<Request, Answer, Note>(handle: Handler<Request, Answ
     if (channel.send(message, isAnswer, !isAnswer || bell === undefined)) {
       Atomics.store(words, Word.turn, Turn.answered);
     } else Atomics.add(words, Word.posted, 1);
-    if (bell !== undefined) writeRaw(bell, RING);
+    if (bell !== undefined) ringBell(bell);
   };
   const note = (message: Note): void => send(message, false);
   for (;;) {

@@ -1,8 +1,9 @@
 // Threads that run one program, made when needed and used again. One that crashes or is ended costs only its request.
 import { MessageChannel, receiveMessageOnPort, Worker } from "node:worker_threads";
-import { makeNonBlocking, openPipe, type Pipe, readRaw } from "../../../ffi/descriptors.ts";
+import type { Pipe } from "../../../ffi/descriptors.ts";
 import { threadEntry } from "../../../ffi/layout.ts";
 import type { Reactor } from "../reactor.ts";
+import { clearBell, openBell } from "./bell.ts";
 import { Channel, type Posted, type ThreadSetup, Turn, Word } from "./channel.ts";
 
 /** Exactly one of `answered` and `crashed` is called, unless the thread is ended first. */
@@ -13,16 +14,8 @@ export interface Asker<Answer, Note> {
   crashed(error: unknown, exitCode: number): void;
 }
 
-const rings = new Uint8Array(4096);
 /** Never closed: a thread that is being ended may still write, and the number must not be another file's by then. */
 const spareBells: Pipe[] = [];
-
-/** A pipe through which a thread wakes the reactor. */
-export function openBell(): Pipe {
-  const bell = openPipe();
-  [bell.readEnd, bell.writeEnd].forEach(makeNonBlocking);
-  return bell;
-}
 
 export class Thread<Request, Answer, Note> {
   isTaken = true;
@@ -111,7 +104,7 @@ export class Threads<Request, Answer, Note> {
     if (!reactor) return;
     const bell = this.bell = spareBells.pop() ?? openBell();
     reactor.watch(bell.readEnd, () => {
-      readRaw(bell.readEnd, rings);
+      clearBell(bell);
       for (const thread of this.threads) thread.collect();
     });
   }

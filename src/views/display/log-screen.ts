@@ -1,10 +1,11 @@
 // Stderr as a batch job's log: plain lines, and fewer of them the longer the run.
 import { fstatSync } from "node:fs";
+import { LINE_FEED } from "../../base/lines.ts";
 import { printError } from "../../base/print.ts";
 import { counted, formatCount, formatDuration } from "../../base/units.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
 import { describeRate, describeTimeLeft } from "./pace.ts";
-import { isSameFile, LINE_FEED, type Reading, type Screen } from "./screen.ts";
+import { isSameFile, type Reading, type Screen } from "./screen.ts";
 
 const SHORTEST_PAUSE_SECONDS = 10;
 const LONGEST_PAUSE_SECONDS = 300;

@@ -3,8 +3,6 @@ import type { Stats } from "node:fs";
 import type { Listener } from "../../engine/coordinator/events.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
 
-export const LINE_FEED = 10;
-
 export interface Reading {
   readonly total: number;
   readonly done: number;

@@ -1,5 +1,6 @@
 // The lines that end a run.
 import { counted, formatCount, formatDuration } from "../../base/units.ts";
+import { listWithRest } from "../../base/wording.ts";
 import type { EndedAttempt, Listener, Summary } from "../../engine/coordinator/events.ts";
 import { State } from "../../engine/graph/graph.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
@@ -57,7 +58,7 @@ export class FailureList implements Listener {
 
   private name(tasks: IteratorObject<number>, total: number): string {
     const ids = tasks.take(TASKS_NAMED).map((task) => this.workflow.graph.id(task)).toArray();
-    return ids.join(", ") + (total > ids.length ? ` and ${formatCount(total - ids.length)} more` : "");
+    return listWithRest(ids, total);
   }
 }
 

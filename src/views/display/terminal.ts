@@ -3,10 +3,11 @@ import { fstatSync, readFileSync } from "node:fs";
 import process from "node:process";
 import { isatty } from "node:tty";
 import { currentTime } from "../../base/clock.ts";
+import { LINE_FEED } from "../../base/lines.ts";
 import { divertPrinting, escapeControls, printControls } from "../../base/print.ts";
 import type { AppendFile } from "../../engine/state/disk.ts";
 import { type BarStyle, barStyle, drawBar } from "./bar.ts";
-import { LINE_FEED, type Reading, type Screen } from "./screen.ts";
+import type { Reading, Screen } from "./screen.ts";
 
 const WIPE_LINE = "\r\x1b[K";
 const BUSY_PERIOD_SECONDS = 0.1;

@@ -152,11 +152,6 @@ export function isWholeHistory(runs: readonly Run[]): boolean {
   return runs[0]?.isFresh === true && !runs.at(-1)!.damagedAt?.length;
 }
 
-/** The hosts that the job was given, without the private ones, such as that for tasks on sites. */
-export function allocatedHosts(run: Run): HostRecord[] {
-  return run.hosts.filter((host) => !host.isPrivate);
-}
-
 /** Those of the allocated hosts that have not left the run. */
 export function presentHosts(run: Run): HostRecord[] {
   return run.hosts.filter((host, place) => !host.isPrivate && run.stays?.get(place)?.left === undefined);

@@ -2,12 +2,11 @@
 import { Buffer } from "node:buffer";
 import { realpathSync, rmSync, statSync } from "node:fs";
 import { trying } from "../../base/errors.ts";
+import { LINE_FEED } from "../../base/lines.ts";
 import { CHUNK_BYTES } from "../../engine/protocol/messages.ts";
 import { realDisk } from "../../engine/state/disk.ts";
 import type { MergedOutputs } from "../../engine/state/outputs.ts";
 import type { StreamName } from "../../engine/state/writer/requests.ts";
-
-const LINE_FEED = 10;
 
 /**
  * The files are numbered from 1, except that a crash while they were merged leaves only the later ones. A number far

@@ -1,7 +1,7 @@
 // A workflow as GraphViz DOT: a node for each task or, folded, for each program.
 import { printable } from "../../base/table.ts";
 import { counted, formatCount } from "../../base/units.ts";
-import { shorten } from "../../engine/coordinator/wording.ts";
+import { shorten } from "../../base/wording.ts";
 import type { TaskAnnotations } from "../../engine/graph/task.ts";
 import { programName } from "../history/runs.ts";
 import { type ShownState, type Snapshot, TASK_STATES } from "../history/snapshot.ts";

@@ -2,6 +2,7 @@
 import { Buffer } from "node:buffer";
 import { stringify } from "csv-stringify/sync";
 import { DroverError } from "../../base/errors.ts";
+import { LINE_FEED } from "../../base/lines.ts";
 import { escapeControls, forStdout, printMessage, printWarning } from "../../base/print.ts";
 import { counted, formatCount } from "../../base/units.ts";
 import { show } from "../display/view.ts";
@@ -11,7 +12,6 @@ import { Snapshot, TASK_STATES } from "../history/snapshot.ts";
 import { BatchWriter } from "./batch-writer.ts";
 import { describeLosses, OutputIndex } from "./output-index.ts";
 
-const LINE_FEED = 10;
 /** A cell of a table is held in memory as one string. */
 const LARGEST_CELL_BYTES = 64 << 20;
 const OWN_COLUMNS = ["id", "state", "seconds", "output"];

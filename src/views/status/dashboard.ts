@@ -1,7 +1,8 @@
 // `status --watch` on a terminal: one screen with progress, hosts, the longest-running tasks and the latest failures.
 import { formatTable, printable } from "../../base/table.ts";
 import { counted, formatCount, formatDuration } from "../../base/units.ts";
-import { lastLines, shorten } from "../../engine/coordinator/wording.ts";
+import { shorten } from "../../base/wording.ts";
+import { lastLines } from "../../engine/coordinator/wording.ts";
 import { type BarStyle, drawBar, drawMeter } from "../display/bar.ts";
 import type { History } from "../history/history.ts";
 import { describeAttempt, describeRunState, describeTask } from "../history/phrases.ts";

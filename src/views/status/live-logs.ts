@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import { setTimeout } from "node:timers/promises";
 import { currentTime } from "../../base/clock.ts";
 import { DroverError } from "../../base/errors.ts";
+import { LINE_FEED } from "../../base/lines.ts";
 import { printMessage } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
 import { formatCount } from "../../base/units.ts";
@@ -19,7 +20,6 @@ import { hasEnded, isRunOver, pauseAfterReading } from "./polling.ts";
 import { TaskStatus } from "./task.ts";
 
 const POLL_SECONDS = 0.2;
-const LINE_FEED = 10;
 
 type OutputStream = typeof STREAMS[number];
 type StreamOffsets = Record<OutputStream, number>;

@@ -1,6 +1,7 @@
 // `drover logs`: tasks' output, from the tails in the journal and the files that it points into.
 import { Buffer } from "node:buffer";
 import { Refusal, trying } from "../../base/errors.ts";
+import { LINE_FEED } from "../../base/lines.ts";
 import { printMessage } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
 import { counted, formatCount } from "../../base/units.ts";
@@ -29,7 +30,6 @@ const OUTPUT_ATTRIBUTES: Readonly<Record<string, string>> = {
 /** Larger streams are shown by their tail, unless all is asked for. */
 export const WHOLE_BYTES: number = 1 << 20;
 const CHUNK_BYTES = 1 << 20;
-const LINE_FEED = 10;
 export const STREAMS = ["stdout", "stderr"] as const;
 
 export interface LogsOptions {

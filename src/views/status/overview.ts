@@ -1,8 +1,9 @@
 // `drover status` for a whole run.
 import { formatTable, printable } from "../../base/table.ts";
 import { counted, formatCount, formatDuration } from "../../base/units.ts";
+import { shorten } from "../../base/wording.ts";
 import { describeRate, describeTimeLeft, Pace } from "../display/pace.ts";
-import { describeStop, lastLines, shorten } from "../../engine/coordinator/wording.ts";
+import { describeStop, lastLines } from "../../engine/coordinator/wording.ts";
 import { describeHosts, type Failures, readFailures } from "../history/failures.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
 import type { AttemptVisitor, History } from "../history/history.ts";

@@ -1,8 +1,9 @@
 // `drover status --task`: one task's attempts, or why it has none.
 import { Refusal } from "../../base/errors.ts";
 import { formatTable } from "../../base/table.ts";
-import { counted, formatCount, formatDuration, formatSize } from "../../base/units.ts";
+import { counted, formatDuration, formatSize } from "../../base/units.ts";
 import { formatTime } from "../../base/time-of-day.ts";
+import { listWithRest } from "../../base/wording.ts";
 import { TaskMatcher } from "../../engine/graph/task-matcher.ts";
 import type { History } from "../history/history.ts";
 import { attemptFields } from "../history/attempt-fields.ts";
@@ -171,7 +172,6 @@ export class TaskStatus {
     const named = tasks.slice(0, TASKS_NAMED).map((task) =>
       `${this.history.graph.id(task)} (${this.snapshot.stateOf(task)})`
     );
-    return named.join(", ") +
-      (tasks.length > named.length ? ` and ${formatCount(tasks.length - named.length)} more` : "");
+    return listWithRest(named, tasks.length);
   }
 }

@@ -1,6 +1,6 @@
 // One piece of advice, and the phrases that several share.
 import { formatDuration } from "../../../base/units.ts";
-import { shorten } from "../../../engine/coordinator/wording.ts";
+import { shorten } from "../../../base/wording.ts";
 import { describeTask } from "../../history/phrases.ts";
 import type { Analysis } from "../analysis.ts";
 

@@ -1,6 +1,6 @@
 // The charts over time, as SVG. They share one axis, so they can be read against each other.
 import { counted, formatCount, formatDuration } from "../../../base/units.ts";
-import { shorten } from "../../../engine/coordinator/wording.ts";
+import { shorten } from "../../../base/wording.ts";
 import { describeAttempt } from "../../history/phrases.ts";
 import type { Analysis } from "../analysis.ts";
 import type { Axis } from "../axis.ts";

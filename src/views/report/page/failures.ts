@@ -1,6 +1,7 @@
 // The page's failures: those that stand, with what they block, and those of earlier tries and runs.
 import { counted, formatCount } from "../../../base/units.ts";
-import { plainLines, shorten } from "../../../engine/coordinator/wording.ts";
+import { shorten } from "../../../base/wording.ts";
+import { plainLines } from "../../../engine/coordinator/wording.ts";
 import { TAIL_BYTES } from "../../../engine/protocol/messages.ts";
 import { describeHosts } from "../../history/failures.ts";
 import type { History } from "../../history/history.ts";

@@ -1,7 +1,7 @@
 // The page's tables: the slowest tasks, the critical path, the programs, the hosts and the runs.
 import { formatTime } from "../../../base/time-of-day.ts";
 import { counted, formatCount, formatDuration, formatSize } from "../../../base/units.ts";
-import { shorten } from "../../../engine/coordinator/wording.ts";
+import { shorten } from "../../../base/wording.ts";
 import { describeEnding, describeResources, describeTask } from "../../history/phrases.ts";
 import type { Analysis } from "../analysis.ts";
 import { COLOURS, type Durations, type Program } from "../programs.ts";

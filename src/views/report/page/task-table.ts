@@ -1,6 +1,6 @@
 // The table of all tasks: its controls, its data, and the script that draws it.
 import { counted, formatCount, formatDuration } from "../../../base/units.ts";
-import { shorten } from "../../../engine/coordinator/wording.ts";
+import { shorten } from "../../../base/wording.ts";
 import { describeTask } from "../../history/phrases.ts";
 import { programName } from "../../history/runs.ts";
 import { TASK_STATES } from "../../history/snapshot.ts";
