@@ -130,7 +130,8 @@ test.each([
 test("edges that are reordered or repeated change nothing", async () => {
   const folder = await finished({ "w.dag": `${CHAIN}EDGE other c\n` });
   folder.write("w.dag", `EDGE other c\nEDGE a b\n${CHAIN}`);
-  expect((await folder.drover(["w.dag", "--rerun-changed"])).stderr).not.toContain("warning");
+  expect((await folder.drover(["w.dag"])).stderr).not.toContain("warning");
+  expect(await folder.drover(["w.dag", "--rerun-changed"])).toMatchObject({ code: 0, stdout: "" });
 });
 
 test("a rerun says that -o will hold its output twice, and a plain resume does not", async () => {
