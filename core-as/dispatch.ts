@@ -9,6 +9,7 @@ import {
   heldHosts,
   heldRoomReadyAt,
   holdRoom,
+  holdsLimits,
   holdWholeHosts,
   slotInHeldRoom,
 } from "./hold";
@@ -63,7 +64,7 @@ function placeHead(queue: i32): i32 {
   const task = queueHead[queue];
   const rule = queueRule[queue];
   if (state[task] != READY || cannotFinishInTime(task) || (rule <= 0 && groupHost(task) != NONE)) return MISPLACED;
-  if (waitsForLimit(task)) return PARKED;
+  if (queue != heldFor && waitsForLimit(task)) return PARKED;
   needTimeUntil(expectedEndOf(task));
   if (needsWholeHosts(request[task])) return gatherIdleHosts(request[task], queue != heldFor) ? WHOLE_HOSTS : NONE;
   const slot = findSlot(request[task], rule);
@@ -138,12 +139,13 @@ function fillAround(queue: i32): void {
 function fillFreeSlots(): void {
   dropHopelessHold();
   while (hasFreeSlot() && decisionCount() < mostDecisions) {
+    if (topQueue() != heldFor) dropHold();
+    // Dropping a hold may have brought back queues that waited for its limits.
     const queue = topQueue();
-    if (queue != heldFor) dropHold();
     if (queue == NONE) return;
     const place = placeHead(queue);
     if (place != NONE) takeHead(queue, place);
-    else return busyQueues > 1 ? fillAround(queue) : dropHold();
+    else return busyQueues > 1 || holdsLimits() ? fillAround(queue) : dropHold();
   }
 }
 

@@ -1,4 +1,5 @@
 // When the first task in line fits nowhere, room is kept back for it on a host, so that narrow tasks cannot starve it.
+// So is its share of each counted limit, which they would otherwise take while it waits for the room.
 import { List, NONE } from "./column";
 import { gang, gatherAnyHosts } from "./gangs";
 import {
@@ -13,7 +14,8 @@ import {
   poolSize,
   slotCount,
 } from "./hosts";
-import { requestCpus, requestGpus, requestMemory, requestPool } from "./requests";
+import { chargeLimits } from "./limits";
+import { firstUse, requestCpus, requestGpus, requestMemory, requestPool } from "./requests";
 import { canHold, heldCpus, heldGpus, heldMemory, isAllowed, refreshRoom, slotOn } from "./room";
 import { isBusy, lastVacatedHost, slotEnd, slotRequest } from "./slots";
 
@@ -32,7 +34,19 @@ export function dropHold(): void {
     heldCpus[host] = heldMemory[host] = heldGpus[host] = 0;
     refreshRoom(host);
   }
+  if (heldFor != NONE) chargeLimits(heldRequest, -1);
   heldFor = NONE;
+}
+
+export function holdsLimits(): bool {
+  return heldFor != NONE && firstUse[heldRequest] != NONE;
+}
+
+function beginHold(queue: i32, request: i32, wholeHosts: bool): void {
+  heldFor = queue;
+  heldRequest = request;
+  isWholeHosts = wholeHosts;
+  chargeLimits(request, 1);
 }
 
 /** A host that was lost or quarantined will never have the room, so another must be chosen. */
@@ -78,17 +92,14 @@ export function holdRoom(queue: i32, request: i32, rule: i32): void {
     const host = nearestHost(request, rule);
     if (host == NONE) return;
     heldHosts.push(host);
-    heldFor = queue;
-    heldRequest = request;
-    isWholeHosts = false;
+    beginHold(queue, request, false);
   }
   tighten(heldHosts[0], request);
 }
 
 export function holdWholeHosts(queue: i32, request: i32): void {
   if (heldFor != NONE || !gatherAnyHosts(request)) return;
-  heldFor = queue;
-  isWholeHosts = true;
+  beginHold(queue, request, true);
   for (let at = 0; at < gang.length; at++) {
     const host = gang[at];
     heldHosts.push(host);

@@ -19,6 +19,17 @@ test("small uses do not starve a large one that is more urgent", () => {
   expect(new Floor(lines, [{ cpus: 4 }], { limits: { db: 2 } }).run().of("large").start).toBe(3);
 });
 
+test("narrow users of a limit do not starve a wide one that waits for CPUs", () => {
+  const lines = [
+    "TASK first -p 9 x 3",
+    "TASK wide -p 5 -c 2 --uses db x 1",
+    times(9, (at) => `TASK s${at} --uses db x 2`),
+    times(9, (at) => `TASK free${at} -p -1 x 5`),
+  ];
+  const floor = new Floor(lines, [{ cpus: 2 }, { cpus: 1 }], { limits: { db: 1 } }).run();
+  expect([floor.of("wide").start, floor.starts.length]).toEqual([3, 20]);
+});
+
 test("a name with no limit holds nothing back, and a use above its limit is refused", () => {
   const lines = ["TASK a --uses db=3 x 1", "TASK b --uses db=3 x 1"];
   expect(startsOf(new Floor(lines, [{ cpus: 2 }]).run())).toEqual({ a: 0, b: 0 });
