@@ -52,6 +52,8 @@ export class Tally implements Listener {
   ): Summary {
     const { graph, hosts, handedOver, doneEarlier, attempts, taskSeconds, reservedCpuSeconds } = this;
     const done = Math.max(0, graph.countIn(State.done) - unrecorded);
+    // A task that succeeded but could not be put on record has to run again, unless its worker still has the result.
+    const discarded = handedOver === undefined ? graph.countIn(State.done) - done : 0;
     const deferred = graph.countIn(State.deferred);
     // A signal that comes when nothing is left to do has stopped nothing.
     const isMoot = stop?.kind !== "error" && done === graph.wantedCount && !expectsMore;
@@ -61,7 +63,7 @@ export class Tally implements Listener {
       doneEarlier,
       failed: graph.countIn(State.failed),
       blocked: graph.blockedTasks().reduce((count) => count + 1, 0),
-      interrupted: this.interrupted + this.running,
+      interrupted: this.interrupted + this.running + discarded,
       ...handedOver !== undefined && { handedOver },
       deferred,
       attempts,

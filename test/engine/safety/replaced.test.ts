@@ -91,7 +91,9 @@ test("with stdout closed, a task that prints is not done", async () => {
   const folder = scratch({ "w.dag": "TASK a true\nTASK b echo b\nEDGE a b\n" });
   const closed = (words) => folder.run(["sh", "-c", `${DROVER} ${words} >&-`]);
   const refused = { code: 1, stderr: expect.stringContaining("cannot write to stdout: Bad file descriptor") };
-  expect(await closed("w.dag")).toMatchObject(refused);
+  const run = await closed("w.dag");
+  expect(run.stderr).toContain("1 done, 0 failed, 0 blocked, 1 interrupted of 2 tasks");
+  expect(run).toMatchObject(refused);
   expect(doneIds(folder)).toEqual(["a"]);
   expect(await closed("status w.dag")).toMatchObject(refused);
   expect((await folder.run(["sh", "-c", `${DROVER} w.dag >/dev/null`])).code).toBe(0);
