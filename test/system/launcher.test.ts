@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { detectLauncher, withoutLauncherVariables } from "../../src/system/mpi/launcher.ts";
 import { allocationEndTime } from "../../src/system/batch/allocation.ts";
+import { srun } from "../../src/system/batch/slurm/srun.ts";
 import { scratch } from "../support/drover.ts";
 
 const variables = (text) => Object.fromEntries(text.split(" ").map((pair) => pair.split("=")));
@@ -59,4 +60,9 @@ test("under PBS it comes from the job's start, else from the time used", () => {
   const start = new Date(2020, 0, 2, 3, 4, 5).getTime() / 1000;
   const left = secondsLeft("qstat", `${report}\n    stime = Thu Jan  2 03:04:05 2020`, job);
   expect(left + Date.now() / 1000 - start).toBeWithin(360000 - 1, 360000 + 30);
+});
+
+test("an MPI task's srun passes --mem only in a job that has an amount of memory", () => {
+  expect(srun.taskLine("MPICH", undefined, {})).not.toContain("--mem");
+  expect(srun.taskLine("MPICH", undefined, { SLURM_MEM_PER_CPU: "2000" })).toContain(" --mem=0 ");
 });

@@ -27,7 +27,7 @@ export interface BatchLauncher {
   /** Patterns for the variables that describe one launch, which tasks must not inherit. */
   readonly variables: readonly string[];
   /** The line that starts a task which is an MPI program. `own` is what started drover. */
-  taskLine(family: MpiFamily | undefined, own: Launcher | undefined): string;
+  taskLine(family: MpiFamily | undefined, own: Launcher | undefined, env: Environment): string;
 }
 
 export interface BatchSystem {

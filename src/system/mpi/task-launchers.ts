@@ -78,7 +78,7 @@ export class TaskLaunchers {
   /** Shell text with placeholders, to which the program is appended. */
   lineFor(needs: LaunchNeeds): string {
     const { launcher } = this;
-    const batchLine = currentBatchSystem(this.env)?.launcher?.taskLine(needs.family, launcher);
+    const batchLine = currentBatchSystem(this.env)?.launcher?.taskLine(needs.family, launcher, this.env);
     if (launcher?.kind === "batch" && batchLine) return batchLine;
     if (launcher?.kind === "pals") return "mpiexec -n {ranks} --hosts {hosts} --cpu-bind none";
     if (launcher?.kind === "aprun" || launcher?.kind === "jsrun") {

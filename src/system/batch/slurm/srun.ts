@@ -27,11 +27,14 @@ function detect(env: Environment): Launcher | undefined {
 }
 
 /** drover's own step holds every CPU, so a step that did not overlap it would wait for ever. */
-function taskLine(family: MpiFamily | undefined, own: Launcher | undefined): string {
+function taskLine(family: MpiFamily | undefined, own: Launcher | undefined, env: Environment): string {
   const suitsOwnMode = family === undefined || own?.families[0] === family;
   const ownMode = /--mpi=(?!none)\w+/.exec(own?.name ?? "")?.[0] ?? "";
   const mode = suitsOwnMode ? ownMode : `--mpi=${family === "MPICH" ? "pmi2" : "pmix"}`;
-  return `srun ${mode} --overlap --whole --mem=0 --kill-on-bad-exit --export=ALL --cpu-bind=none ` +
+  // A step takes its amount of memory from these variables, and --mem=0 gives it all of the job's instead. Without them
+  // it gets all anyway, which spares the option on the sites that refuse it.
+  const memory = ["NODE", "CPU", "GPU"].some((unit) => env[`SLURM_MEM_PER_${unit}`]) ? " --mem=0" : "";
+  return `srun ${mode} --overlap --whole${memory} --kill-on-bad-exit --export=ALL --cpu-bind=none ` +
     "--ntasks={ranks} --nodelist={nodefile} --distribution=arbitrary";
 }
 
