@@ -208,9 +208,9 @@ export class Assignments {
   private extrasFor(attempt: SentAttempt): Extras | undefined {
     const { task, spec, request, queue: { ownSlot: slot, devices, member: { info: worker } } } = attempt;
     const { cwd, env, timeout, inputs, files, pipeForwards, fileForwards, ranks, reads, writes } = spec.options;
-    // A task that asks for 0 GPUs sees none. One that does not say sees them all, as does one on a private host.
-    const setsGpus = devices !== 0 ||
-      ((spec.options.gpus ?? this.workflow.graph.defaults.gpus) === 0 && !worker.host.isPrivate);
+    // A task that asks for 0 GPUs sees none. One that does not say sees them all.
+    const { defaults } = this.workflow.graph, { gpus = defaults.gpus, hidesGpus = defaults.gpus === 0 } = spec.options;
+    const setsGpus = devices !== 0 || (worker.host.isPrivate ? hidesGpus : gpus === 0);
     const isPlain = !spec.runner && !cwd && !env && timeout === undefined && !pipeForwards && !fileForwards && !ranks &&
       !inputs && !files && !reads && !writes && !setsGpus && request.cpus <= 1;
     if (isPlain) return undefined;

@@ -53,6 +53,8 @@ export interface TaskOptions extends FileOptions {
   memory?: number;
   /** Whole devices, or a fraction of one. */
   gpus?: number;
+  /** For a task on a private host, which has no GPUs to hand out: the task is to see none, where it would see all. */
+  hidesGpus?: boolean;
   /** The task is an MPI program with this many ranks. */
   ranks?: number;
   tries?: number;

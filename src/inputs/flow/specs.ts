@@ -83,7 +83,16 @@ export class Specs {
     // A site reserves for its jobs and times them, from when they leave its queue.
     if (mode === "sites" && !local) return { ...common, pool: SITES, gpus: 0, timeout: 0 };
     const isPinned = mode === "serial" || (mode === "ranks" && local);
-    if (isPinned) return { ...common, pool: COORDINATOR, gpus: 0, ranks, timeout };
+    if (isPinned) {
+      return {
+        ...common,
+        pool: COORDINATOR,
+        gpus: 0,
+        hidesGpus: gpus === undefined ? undefined : gpus === 0,
+        ranks,
+        timeout,
+      };
+    }
     return { ...common, gpus, ranks, timeout };
   }
 

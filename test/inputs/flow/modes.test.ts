@@ -78,6 +78,17 @@ test("CPUs, priorities and GPUs apply to functions", async () => {
   expect([code, stderr]).toEqual([2, expect.stringContaining("fits no host")]);
 });
 
+test("a node on the coordinator sees no GPU if it asks for none, and all if it does not say", async () => {
+  const folder = flow(
+    `seen: () => process.env.CUDA_VISIBLE_DEVICES`,
+    `return g.all([{ gpus: 0 }, {}].map((options) => g.call(t.seen, [], options)));`,
+  );
+  const env = { CUDA_VISIBLE_DEVICES: "3" };
+  const seen = async (...words) =>
+    JSON.parse((await folder.drover(["run", "flow.ts", "-s", "--mode", "serial", ...words], { env })).stdout);
+  expect([await seen(), await seen("--task-gpus", "0")]).toEqual([["", "3"], ["", ""]]);
+});
+
 test("the plan lists the nodes up to the first await, and runs and writes nothing", async () => {
   const folder = flow(
     `one: () => (mark("ran"), 1)`,
