@@ -37,8 +37,9 @@ export function parseSize(text: string): number {
   return withinRange(Math.ceil(Number(match[1]) * MEGABYTES[match[2]?.toLowerCase() ?? "m"]!), text);
 }
 
-/** Seconds, from `90s`, `1h30m`, `H:MM:SS` or `D-H:MM:SS`. A bare number is refused: tools disagree on its unit. */
+/** Seconds, from `90s`, `1h30m`, `H:MM:SS` or `D-H:MM:SS`. A bare number but 0 is refused: tools disagree on its unit. */
 export function parseDuration(text: string): number {
+  if (text === "0") return 0;
   const clock = CLOCK.exec(text);
   if (clock) {
     const [days, hours, minutes, seconds] = clock.slice(1).map((part) => Number(part ?? 0));

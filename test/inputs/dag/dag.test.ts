@@ -37,6 +37,7 @@ test.each([
   ["-f B=x -f A=y -f B=z=1", { pipeForwards: [{ source: "A", target: "y" }, { source: "B", target: "z=1" }] }],
   [`-F "my file=all files"`, { fileForwards: [{ source: "my file", target: "all files" }] }],
   ["-r 90s --timeout 1:30:00 --restartable", { runtime: 90, timeout: 5400, restartable: true }],
+  ["--retry-delay 0", { retryDelay: 0 }],
   ["-g 0.5 --cwd sub --env A=1 --env=B=2=3", { gpus: 0.5, cwd: "sub", env: { A: "1", B: "2=3" } }],
 ])("the options %s are read", (text, options) => {
   expect(specOf(`${text} run -c 9`)).toEqual({ argv: ["run", "-c", "9"], options });
