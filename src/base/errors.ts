@@ -1,4 +1,5 @@
 // The failures that users are meant to see. The command line prints their messages and never their stacks.
+import type { Buffer } from "node:buffer";
 import { errnoText } from "../../ffi/errno.ts";
 
 export const ExitCode = { ok: 0, failed: 1, refused: 2, stopped: 75 } as const;
@@ -35,4 +36,13 @@ export function trying<T>(what: string, action: () => T, Kind: new (message: str
   } catch (error) {
     throw error instanceof DroverError ? error : new Kind(`cannot ${what}: ${causeOf(error)}`);
   }
+}
+
+/** The bytes are shown as `ls -b` shows them in the C locale. */
+export function notUtf8(what: string, bytes: Buffer, advice: string): Refusal {
+  const shown = bytes.toString("latin1").replace(
+    /[^ -~]/g,
+    (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, "0")}`,
+  );
+  return new Refusal(`${what} is not UTF-8: ${shown}; ${advice}`);
 }

@@ -1,6 +1,7 @@
 // Every kind of input, and which one reads a file. Each is loaded only when it is needed.
 import { Refusal } from "../base/errors.ts";
 import { shellQuote } from "../base/shell.ts";
+import { requireFolderName } from "../base/working-folder.ts";
 import type { DefaultRequest } from "../engine/graph/graph.ts";
 import type { Workflow } from "../engine/graph/workflow.ts";
 import type { FrontEnd } from "../engine/run/front-end.ts";
@@ -106,5 +107,7 @@ export function refuseArguments(command: string, path: string, args: readonly st
 
 /** `args` are for a TypeScript workflow. */
 export function frontEndFor(path: string, options: InputOptions, args: string[] = []): Promise<FrontEnd> {
-  return inputFor(path, options.format).open(path, options, args);
+  const input = inputFor(path, options.format);
+  if (input.open !== openText) requireFolderName();
+  return input.open(path, options, args);
 }

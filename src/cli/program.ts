@@ -2,6 +2,7 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { printError, printLine } from "../base/print.ts";
+import { requireFolderName } from "../base/working-folder.ts";
 import { detectLauncher } from "../system/mpi/launcher.ts";
 import { addCheckpointCommand } from "./checkpoint.ts";
 import { addDoctorCommands } from "./doctor.ts";
@@ -17,6 +18,9 @@ import { addJdlCommands } from "./jdl.ts";
 import { addJobCommands } from "./jobs.ts";
 import { addLiveCommands } from "./live.ts";
 import { addManualCommands } from "./manual.ts";
+
+/** For a DAG, a list or a sweep, these do without the name of the working folder. */
+const IN_ANY_FOLDER = ["run", "sweep", "check", "plan", "status", "logs", "wait", "report", "graph"];
 
 const EXAMPLES = `
 Examples:
@@ -34,6 +38,7 @@ export function createProgram(isDagOnly = false): Command {
     writeErr: (text) => detectLauncher()?.rank || printError(text),
   });
   program.hook("preAction", (_, command) => leavePrintingToFirstRank(command));
+  program.hook("preAction", (_, command) => void (IN_ANY_FOLDER.includes(command.name()) || requireFolderName()));
   program.commandsGroup("Workflows:");
   addRunCommand(program, isDagOnly);
   addSweepCommand(program);

@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { Refusal } from "../base/errors.ts";
 import { printError, printJson, printLine, printWarning } from "../base/print.ts";
 import { counted } from "../base/units.ts";
+import { requireFolderName } from "../base/working-folder.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
 import type { FlowFlags } from "./flow.ts";
 import type { InputOptions } from "./inputs.ts";
@@ -41,6 +42,7 @@ Examples:
       const { execute } = await import("./execute.ts");
       const { dagOnlyFrontEnd, frontEndFor, isFlowFile } = await import("./inputs.ts");
       if (isFlowFile(file, flags.format) && !isDagOnly) {
+        requireFolderName();
         return (await import("./flow.ts")).runFlowFile(file, args, flags, options);
       }
       const frontEnd = isDagOnly && !flags.format

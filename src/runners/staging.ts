@@ -2,6 +2,7 @@
 import { mkdirSync, mkdtempSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { causeOf, DroverError, trying } from "../base/errors.ts";
+import { requireFolderName } from "../base/working-folder.ts";
 import { listFolder, shownName, statIfThere } from "../base/file-names.ts";
 import { printWarning } from "../base/print.ts";
 import { statusOfExit } from "../base/status.ts";
@@ -107,6 +108,7 @@ function statedFiles(attempt: AsyncAttempt, runner: Runner, assignment: Assignme
 }
 
 export function stagingRunner(reactor: Reactor, runner: Runner): Runner {
+  requireFolderName();
   return {
     start: (task, complete) =>
       new AsyncAttempt(reactor, (attempt) => runStaged(attempt, statedFiles(attempt, runner, task)), complete),

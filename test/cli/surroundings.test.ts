@@ -40,7 +40,8 @@ test("a run that inherits SIGCHLD as ignored sees its tasks end", async () => {
 test.each([
   ["an argument", "$DROVER sweep --name s --values v=$odd -- touch {v}"],
   ["an argument", "$DROVER w.dag -o $odd"],
-  ["the name of the working folder", "mkdir $odd; cd $odd; $DROVER ../w.dag"],
+  ["the name of the working folder", "mkdir $odd; cd $odd; $DROVER submit ../w.dag"],
+  ["the name of the working folder", "mkdir $odd; cd $odd; $DROVER run --format jdl ../w.dag"],
   ["the name of a folder on PATH", "mkdir $odd; PATH=$PWD/$odd:$PATH $DROVER w.dag"],
   ["a variable", "DROVER_HOME=$odd $DROVER submit w.dag"],
 ])("%s that is not UTF-8 is refused: %s", async (what, script) => {
@@ -51,6 +52,18 @@ test.each([
   );
   expect(stderr).toMatch(new RegExp(String.raw`^drover: ${what} is not UTF-8: \S*caf\\351; `));
   expect([code, readdirSync(folder.dir)]).toEqual([2, ["w.dag"]]);
+});
+
+test("a DAG runs, forwards and runs again in a folder whose name is not UTF-8", async () => {
+  const folder = scratch({
+    "w.dag": `TASK a --cwd sub -F part=all own\nTASK b --reads all --writes copy cp all copy\nEDGE a b\n`,
+  });
+  const script = String.raw`set -e; odd=$'caf\351'; mkdir -p $odd/sub; cd $odd; touch all
+    printf '#!/bin/sh\necho $$ >part; echo said\n' >sub/own; chmod +x sub/own
+    $DROVER ../w.dag -o out; $DROVER ../w.dag -o out --rerun a; $DROVER logs ../w.dag --all
+    cmp all copy; wc -l <all; rm -r ../$odd; ls ..`;
+  const { code, stdout, stderr } = await bash(folder, script);
+  expect([code, stdout], stderr).toEqual([0, "said\n1\nw.dag\nw.dag.journal\nw.dag.rescue\n"]);
 });
 
 test("a real U+FFFD is an argument like any other, and a variable's name keeps its bytes", async () => {

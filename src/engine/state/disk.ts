@@ -13,8 +13,8 @@ import {
   renameSync,
   statSync,
 } from "node:fs";
-import { resolve } from "node:path";
 import { writeAll } from "../../base/print.ts";
+import { absolutePath, hasFolderName } from "../../base/working-folder.ts";
 import { syncFolderOf, syncIfPossible } from "../../system/sync.ts";
 
 export interface ReadableFile {
@@ -122,7 +122,8 @@ export const realDisk: Disk = {
     if (Object.hasOwn(OWN_STREAMS, path)) return ownStream(OWN_STREAMS[path]!);
     const before = statSync(path, { throwIfNoEntry: false });
     const fd = openSync(path, mayRead && before?.isFile() !== false ? "a+" : "a");
-    return new RealFile(!before || before.isFile() ? realpathSync(path) : resolve(path), fd, !before);
+    const followsLinks = (!before || before.isFile()) && hasFolderName();
+    return new RealFile(followsLinks ? realpathSync(path) : absolutePath(path), fd, !before);
   },
   identityOf(path) {
     const stats = statSync(path, { bigint: true, throwIfNoEntry: false });

@@ -1,8 +1,8 @@
 // After a kill: removes forwarded blocks whose task is not on record as done, so that its rerun adds them once.
 // A block is cut only from the end of its file, and only when its bytes are recognisably ours.
 import { Buffer } from "node:buffer";
-import process from "node:process";
 import { trying } from "../../base/errors.ts";
+import { absolutePath } from "../../base/working-folder.ts";
 import { CHUNK_BYTES, HEAD_BYTES } from "../protocol/messages.ts";
 import { crc32 } from "./checksum.ts";
 import type { Disk, ReadableFile } from "./disk.ts";
@@ -29,7 +29,7 @@ export class StandingBlocks {
 /** The blocks of undone tasks that the journal says were, or were about to be, in each file. */
 export class OpenBlocks {
   private readonly byPath = new Map<string, BlockRow[]>();
-  private readonly folder = process.cwd();
+  private readonly folder = absolutePath();
 
   constructor(private readonly isDone: (id: string) => boolean) {}
 

@@ -1,6 +1,7 @@
 // Tells HTCondor's files from other inputs by their content. The rest of this folder is loaded only for them.
 import { statIfThere } from "../../base/file-names.ts";
 import { withInputFile } from "../../base/read-file.ts";
+import { requireFolderName } from "../../base/working-folder.ts";
 import type { Controller, FrontEnd } from "../../engine/run/front-end.ts";
 import { runnersWith } from "../../runners/registry.ts";
 import { DAG_RECORD, readHead } from "../other-formats.ts";
@@ -47,7 +48,10 @@ export function orCondor(path: string, other: FrontEnd, kind?: CondorKind): Fron
     },
     async load(defaults, purpose) {
       const found = kind ?? condorKindOf(path);
-      if (found) chosen = (await import("./front-end.ts")).condorFrontEnd(found, path, other.name);
+      if (found) {
+        requireFolderName();
+        chosen = (await import("./front-end.ts")).condorFrontEnd(found, path, other.name);
+      }
       return await chosen.load(defaults, purpose);
     },
     runners: runnersWith({

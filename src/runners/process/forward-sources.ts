@@ -1,10 +1,10 @@
 // The files that a task leaves to be forwarded. Each is opened and unlinked at once, so the next task can reuse the
 // name and a kill leaves nothing behind; one that could not be delivered is written back.
 import { closeSync, fstatSync, openSync, rmSync, statSync } from "node:fs";
-import { resolve } from "node:path";
 import { crc32 } from "node:zlib";
 import { causeOf, DroverError } from "../../base/errors.ts";
 import { printWarning, writeAll } from "../../base/print.ts";
+import { absolutePath } from "../../base/working-folder.ts";
 import { CHUNK_BYTES, type Extras, INLINE_BYTES } from "../../engine/protocol/messages.ts";
 import type { Stream } from "../../engine/worker/runner.ts";
 import { readAt } from "./spool.ts";
@@ -66,7 +66,7 @@ export class ForwardSource implements Stream {
 }
 
 function pathsOf({ fileForwards = [], cwd = "." }: Extras): string[] {
-  return fileForwards.map(({ source }) => resolve(cwd, source));
+  return fileForwards.map(({ source }) => absolutePath(cwd, source));
 }
 
 export function removeSources(extras: Extras): void {
@@ -86,7 +86,7 @@ export function takeSources(extras: Extras): { target: string; stream: ForwardSo
   const taken: { target: string; stream: ForwardSource }[] = [];
   for (const { source, target } of extras.fileForwards ?? []) {
     try {
-      const path = resolve(extras.cwd ?? ".", source);
+      const path = absolutePath(extras.cwd ?? ".", source);
       const stats = statSync(path, { throwIfNoEntry: false });
       if (stats && !stats.isFile()) throw new DroverError(`${source} is not a file`);
       if (stats) taken.push({ target, stream: new ForwardSource(path) });

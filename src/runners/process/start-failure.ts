@@ -1,8 +1,8 @@
 // Why a process could not be started, and whether trying again can help.
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
-import { resolve } from "node:path";
 import { causeOf, DroverError } from "../../base/errors.ts";
+import { absolutePath } from "../../base/working-folder.ts";
 
 const { E2BIG, EAGAIN, EMFILE, ENAMETOOLONG, ENFILE, ENOENT, ENOEXEC, ETXTBSY } = constants.errno;
 
@@ -43,6 +43,6 @@ export function isBusyFile(error: unknown): boolean {
 export function explainMissing(error: unknown, program: string, cwd: string | undefined): unknown {
   if (errnoOf(error) !== ENOENT) return error;
   if (cwd !== undefined && !existsSync(cwd)) return new DroverError(`its working folder ${cwd} does not exist`);
-  if (program.includes("/") && !existsSync(resolve(cwd ?? ".", program))) return error;
+  if (program.includes("/") && !existsSync(absolutePath(cwd ?? ".", program))) return error;
   return new DroverError(`${causeOf(error)} (its interpreter is missing, or its #! line ends in CRLF)`);
 }

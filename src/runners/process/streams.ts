@@ -1,9 +1,9 @@
 // Gives a process other streams than the usual pipes.
 import { closeSync, openSync } from "node:fs";
-import { resolve } from "node:path";
 import { closeRaw, openRaw } from "../../../ffi/descriptors.ts";
 import { cString } from "../../../ffi/runtime.ts";
 import { trying } from "../../base/errors.ts";
+import { absolutePath } from "../../base/working-folder.ts";
 import type { StreamFiles } from "../../engine/graph/task.ts";
 import type { Extras } from "../../engine/protocol/messages.ts";
 import type { Launch } from "./children.ts";
@@ -16,15 +16,15 @@ export function openStreams({ stdin, stdout, stderr }: StreamFiles, folder: stri
   const open = (name: string, isOutput: boolean): number =>
     trying(`${isOutput ? "write" : "read"} ${name}`, () => {
       // The runtime creates the file, or says why it cannot. Only libc's descriptors can be given to a process.
-      closeSync(openSync(resolve(folder, name), isOutput ? "w" : "r"));
-      const fd = openRaw(cString(resolve(folder, name)), isOutput);
+      closeSync(openSync(absolutePath(folder, name), isOutput ? "w" : "r"));
+      const fd = openRaw(cString(absolutePath(folder, name)), isOutput);
       if (fd < 0) throw new Error("it cannot be opened");
       return fd;
     });
   try {
     if (stdin) streams.stdin = open(stdin, false);
     if (stdout) streams.stdout = open(stdout, true);
-    const isShared = stdout && stderr && resolve(folder, stderr) === resolve(folder, stdout);
+    const isShared = stdout && stderr && absolutePath(folder, stderr) === absolutePath(folder, stdout);
     if (stderr) streams.stderr = isShared ? streams.stdout : open(stderr, true);
     return streams;
   } catch (error) {

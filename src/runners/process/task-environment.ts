@@ -1,8 +1,9 @@
 // The variables that a task sees.
 import { existsSync, realpathSync } from "node:fs";
-import { isAbsolute, resolve } from "node:path";
+import { isAbsolute } from "node:path";
 import process from "node:process";
 import { EncodedEnvironment } from "../../../ffi/strings.ts";
+import { absolutePath } from "../../base/working-folder.ts";
 import type { Assignment, Welcome } from "../../engine/protocol/messages.ts";
 
 /** Forwarding pipes follow stdin, stdout and stderr. */
@@ -12,7 +13,7 @@ const PER_TASK_VARIABLES = ["PMC_TASK", "PMC_CPUS", "PMC_MEMORY", "PMC_AFFINITY"
 /** PWD as a shell sets it: the inherited name, which may lead through links, unless that is of another folder. */
 function workingFolder(inherited = ""): string {
   const isRight = isAbsolute(inherited) && existsSync(inherited) && realpathSync(inherited) === process.cwd();
-  return isRight ? inherited : process.cwd();
+  return isRight ? inherited : absolutePath();
 }
 
 export class TaskEnvironment {
@@ -41,8 +42,8 @@ export class TaskEnvironment {
     if (this.setsThreadCount) variables.OMP_NUM_THREADS = `${Math.max(1, cpus / (extras.ranks ?? 1))}`;
     if (extras.cpuIds) variables.PMC_AFFINITY = extras.cpuIds.join(",");
     if (extras.gpus) Object.assign(variables, this.gpuVariables(extras.gpus));
-    if (extras.cwd !== undefined) variables.PWD = resolve(extras.cwd);
-    for (const name of extras.files?.folderVariables ?? []) variables[name] = resolve(extras.cwd ?? ".");
+    if (extras.cwd !== undefined) variables.PWD = absolutePath(extras.cwd);
+    for (const name of extras.files?.folderVariables ?? []) variables[name] = absolutePath(extras.cwd ?? ".");
     Object.assign(variables, extras.env);
     extras.pipeForwards?.forEach(({ source }, index) => variables[source] = `${FIRST_PIPE_FD + index}`);
     return variables;

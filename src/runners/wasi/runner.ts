@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { causeOf } from "../../base/errors.ts";
 import { escapeControls } from "../../base/print.ts";
 import { Signal, statusOfExit } from "../../base/status.ts";
+import { requireFolderName } from "../../base/working-folder.ts";
 import type { RunnerContext } from "../process/context.ts";
 import { findProgram } from "../process/lookup.ts";
 import { Spool } from "../process/spool.ts";
@@ -94,6 +95,7 @@ class RunningModule implements Execution {
 }
 
 export function wasiRunner(context: RunnerContext): Runner {
+  requireFolderName();
   const threads = new Threads<Order, Ending, ModuleOutput>("runners/wasi-thread", context.reactor);
   const modules = new Modules();
   return {

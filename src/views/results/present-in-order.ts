@@ -1,6 +1,7 @@
 // Shows a run with `--keep-order`: as usual, but with `OrderedOutput` between the tasks and their stdout.
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { Refusal, trying } from "../../base/errors.ts";
+import { requireFolderName } from "../../base/working-folder.ts";
 import type { RunParts } from "../../engine/run/parts.ts";
 import { isOwnStream, realDisk } from "../../engine/state/disk.ts";
 import { statePaths } from "../../engine/state/paths.ts";
@@ -11,6 +12,7 @@ export const presentInOrder: RunParts["present"] = async (frontEnd, workflow, op
   if (options.pegasus) {
     throw new Refusal("--keep-order cannot be used with the Pegasus profile, which #@ lines turn on");
   }
+  requireFolderName();
   const paths = statePaths(frontEnd.name, options.rescue);
   const path = options.stdout === "stdout" ? "/dev/stdout" : options.stdout;
   const target = trying(`write ${path}`, () => realDisk.openToAppend(path), Refusal);

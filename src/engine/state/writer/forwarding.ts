@@ -1,7 +1,7 @@
 // Appends forwarded data exactly once. The order is: intent in the journal, synced; then the data; then DONE.
 import { Buffer } from "node:buffer";
-import process from "node:process";
 import { causeOf, DroverError } from "../../../base/errors.ts";
+import { absolutePath } from "../../../base/working-folder.ts";
 import { type AppendFile, type Disk, isOwnStream } from "../disk.ts";
 import type { BlockRow } from "../journal-records.ts";
 import { recognise } from "../take-back.ts";
@@ -32,7 +32,7 @@ function canTakeBack(file: AppendFile): boolean {
 
 /** A target in the working folder goes by its relative path, so a copy of that folder never cuts the original. */
 function rowOf(id: string, file: AppendFile, offset: number, { target, size, crc, head }: BlockIntent): BlockRow {
-  const folder = `${process.cwd()}/`;
+  const folder = `${absolutePath()}/`;
   const path = !target.startsWith("/") && file.path.startsWith(folder) ? file.path.slice(folder.length) : file.path;
   return [id, path, offset, size, crc, Buffer.from(head)];
 }
