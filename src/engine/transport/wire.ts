@@ -19,7 +19,16 @@ type PackedRun = [numbers: Uint8Array, words: string, extras: Extras[]];
 type PackedReport = [numbers: Uint8Array, output: Uint8Array, details: Details[]];
 
 const NUMBERS_PER_ASSIGNMENT = 12;
+const NUMBERS_OF_TERMS = 8;
+const NUMBERS_PER_PLAIN_SUCCESS = 5;
 const NUMBERS_PER_RESULT = 11;
+
+/** In place of the numbers of an assignment that say the same as those of the one before it. */
+const SAME_TERMS = Infinity;
+/** In place of the last numbers of a result that is a success and has nothing more to tell. */
+const PLAIN_SUCCESS = -1;
+/** The decoder drops a byte order mark at the start of a string, which would shift every word after it. */
+const WORDS_PREFIX = " ";
 
 const codec = new Packr({ useRecords: true, moreTypes: true });
 
@@ -44,10 +53,17 @@ function loadNumbers(bytes: Uint8Array): number {
   return bytes.length / 8;
 }
 
+/** All but the task, its words and its extras. */
+function hasSameTerms(one: QueuedAssignment, other: QueuedAssignment): boolean {
+  return one.cpus === other.cpus && one.memory === other.memory && one.queue === other.queue &&
+    one.maxWait === other.maxWait && one.after === other.after && one.isAwaited === other.isAwaited &&
+    one.priority === other.priority && one.pathSeconds === other.pathSeconds;
+}
+
 function packRun({ assignments, queues, pace }: RunMessage): PackedRun {
   const allExtras: Extras[] = [];
   let at = 0;
-  let words = "";
+  let words = WORDS_PREFIX;
   reserve(3 + 2 * queues.length);
   numbers[at++] = pace.interval;
   numbers[at++] = pace.leastGap;
@@ -56,18 +72,23 @@ function packRun({ assignments, queues, pace }: RunMessage): PackedRun {
     numbers[at++] = queue;
     numbers[at++] = width;
   }
+  let previous: QueuedAssignment | undefined;
   for (const assignment of assignments) {
     const { extras, id, argv } = assignment;
     reserve(at + NUMBERS_PER_ASSIGNMENT + argv.length);
     numbers[at++] = assignment.task;
-    numbers[at++] = assignment.cpus;
-    numbers[at++] = assignment.memory;
-    numbers[at++] = assignment.queue;
-    numbers[at++] = assignment.maxWait;
-    numbers[at++] = assignment.after;
-    numbers[at++] = assignment.isAwaited ? 1 : 0;
-    numbers[at++] = assignment.priority;
-    numbers[at++] = assignment.pathSeconds;
+    if (previous && hasSameTerms(assignment, previous)) numbers[at++] = SAME_TERMS;
+    else {
+      numbers[at++] = assignment.cpus;
+      numbers[at++] = assignment.memory;
+      numbers[at++] = assignment.queue;
+      numbers[at++] = assignment.maxWait;
+      numbers[at++] = assignment.after;
+      numbers[at++] = assignment.isAwaited ? 1 : 0;
+      numbers[at++] = assignment.priority;
+      numbers[at++] = assignment.pathSeconds;
+    }
+    previous = assignment;
     numbers[at++] = extras ? allExtras.push(extras) : 0;
     numbers[at++] = id.length;
     numbers[at++] = argv.length;
@@ -89,16 +110,18 @@ function unpackRun([bytes, words, allExtras]: PackedRun): RunMessage {
     queues.push({ queue: numbers[at++]! | 0, width: numbers[at++]! | 0 });
   }
   const assignments: QueuedAssignment[] = [];
-  for (let offset = 0; at < end;) {
+  for (let offset = WORDS_PREFIX.length, termsAt = 0; at < end;) {
     const task = numbers[at++]! | 0;
-    const cpus = numbers[at++]! | 0;
-    const memory = numbers[at++]! | 0;
-    const queue = numbers[at++]! | 0;
-    const maxWait = numbers[at++]!;
-    const after = numbers[at++]! | 0;
-    const isAwaited = numbers[at++] === 1;
-    const priority = numbers[at++]! | 0;
-    const pathSeconds = numbers[at++]!;
+    if (numbers[at] === SAME_TERMS) at++;
+    else at = (termsAt = at) + NUMBERS_OF_TERMS;
+    const cpus = numbers[termsAt]! | 0;
+    const memory = numbers[termsAt + 1]! | 0;
+    const queue = numbers[termsAt + 2]! | 0;
+    const maxWait = numbers[termsAt + 3]!;
+    const after = numbers[termsAt + 4]! | 0;
+    const isAwaited = numbers[termsAt + 5] === 1;
+    const priority = numbers[termsAt + 6]! | 0;
+    const pathSeconds = numbers[termsAt + 7]!;
     const extrasNumber = numbers[at++]! | 0;
     const id = words.slice(offset, offset += numbers[at++]! | 0);
     const argv = new Array<string>(numbers[at++]! | 0);
@@ -143,8 +166,12 @@ function packReport({ results, starts, returned }: Report): PackedReport {
     numbers[at++] = start;
     numbers[at++] = seconds;
     numbers[at++] = cpuSeconds;
-    numbers[at++] = status;
+    if (outcome === "done" && status === 0 && !details && !rank) {
+      numbers[at++] = PLAIN_SUCCESS;
+      continue;
+    }
     numbers[at++] = OUTCOMES.indexOf(outcome);
+    numbers[at++] = status;
     numbers[at++] = details && !usual ? allDetails.push(details) : 0;
     numbers[at++] = usual?.stdout?.size ?? 0;
     numbers[at++] = usual?.stderr?.size ?? 0;
@@ -160,8 +187,9 @@ function unpackReport([bytes, output, allDetails]: PackedReport): Report {
   let at = 0;
   let offset = output.byteOffset;
   const nextList = (): number[] => {
-    const list: number[] = [];
-    for (let left = numbers[at++]!; left > 0; left--) list.push(numbers[at++]! | 0);
+    const list = new Array<number>(numbers[at++]! | 0), first = at;
+    for (let index = 0; index < list.length; index++) list[index] = numbers[first + index]! | 0;
+    at += list.length;
     return list;
   };
   const nextPayload = (size: number): Payload | undefined => {
@@ -172,18 +200,33 @@ function unpackReport([bytes, output, allDetails]: PackedReport): Report {
   const starts = nextList();
   const returned = nextList();
   const results: Result[] = [];
-  for (; at < end; at += NUMBERS_PER_RESULT) {
+  while (at < end) {
+    const task = numbers[at]! | 0, start = numbers[at + 1]!, seconds = numbers[at + 2]!, cpuSeconds = numbers[at + 3]!;
+    if (numbers[at + 4] === PLAIN_SUCCESS) {
+      results.push({
+        task,
+        start,
+        seconds,
+        cpuSeconds,
+        status: 0,
+        outcome: "done",
+        details: undefined,
+        rank: undefined,
+      });
+      at += NUMBERS_PER_PLAIN_SUCCESS;
+      continue;
+    }
     const stdout = nextPayload(numbers[at + 7]! | 0);
     const stderr = nextPayload(numbers[at + 8]! | 0);
     const peakMemory = numbers[at + 9]! < 0 ? undefined : numbers[at + 9];
     const detailsNumber = numbers[at + 6]! | 0;
     results.push({
-      task: numbers[at]! | 0,
-      start: numbers[at + 1]!,
-      seconds: numbers[at + 2]!,
-      cpuSeconds: numbers[at + 3]!,
-      status: numbers[at + 4]! | 0,
-      outcome: OUTCOMES[numbers[at + 5]! | 0]!,
+      task,
+      start,
+      seconds,
+      cpuSeconds,
+      status: numbers[at + 5]! | 0,
+      outcome: OUTCOMES[numbers[at + 4]! | 0]!,
       details: stdout || stderr
         ? { stdout, stderr, peakMemory }
         : detailsNumber
@@ -191,6 +234,7 @@ function unpackReport([bytes, output, allDetails]: PackedReport): Report {
         : undefined,
       rank: numbers[at + 10]! | 0 || undefined,
     });
+    at += NUMBERS_PER_RESULT;
   }
   return { kind: "report", results, starts, returned };
 }

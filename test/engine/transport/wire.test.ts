@@ -49,13 +49,23 @@ test("assignments cross the wire unchanged, whatever their words hold", () => {
   );
 });
 
+test("assignments that are alike cross the wire unchanged, also when an id starts with a byte order mark", () => {
+  const terms = { cpus: 1, memory: 2, queue: 3, maxWait: 4, after: 5, isAwaited: false, priority: 6, pathSeconds: 7 };
+  const changes = Object.entries(terms).flatMap(([name, value]) => [{}, {}, { [name]: value ? 9 : true }]);
+  const assignments = changes.map((change, task) => (
+    { task, id: `\ufefft${task}`, argv: ["echo", `${task}`], expiresAt: 0, ...terms, ...change }
+  ));
+  const message = { kind: "run", assignments, queues: [], pace: { interval: 0, leastGap: 0 } };
+  expect(decodeToWorker(encodeToWorker(message).slice())).toEqual(message);
+});
+
 test("results cross the wire unchanged", () => {
   const results = batchOf({
     task: count,
     start: seconds,
     seconds,
     cpuSeconds: seconds,
-    status: count,
+    status: fc.oneof(fc.constant(0), count),
     outcome: fc.constantFrom(...OUTCOMES),
     details: maybe(
       fc.oneof(
