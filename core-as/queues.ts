@@ -10,6 +10,8 @@ import { flags, IN_QUEUE, outranks, READY, request, runtime, state } from "./tas
 export const ANY_HOST: i32 = 0;
 
 export const queueHead = new List<i32>();
+/** The task that was pushed last, while it is still in the queue. */
+const queueLast = new List<i32>();
 export const queueRule = new List<i32>();
 /** Tasks that are out of their queue while they wait for a counted limit. */
 const parkedHead = new List<i32>();
@@ -98,6 +100,7 @@ function queueFor(taskRequest: i32, band: i32, rule: i32): i32 {
   cachedQueue = queueHead.length;
   queueByKey.set(key, cachedQueue);
   queueHead.push(NONE);
+  queueLast.push(NONE);
   parkedHead.push(NONE);
   queueRule.push(rule);
   queueRequest.push(taskRequest);
@@ -111,6 +114,7 @@ function setHead(queue: i32, head: i32): void {
   const old = queueHead[queue];
   if (head == old) return;
   queueHead[queue] = head;
+  if (head == NONE) queueLast[queue] = NONE;
   if (old == NONE) searchEveryHost();
   const emptiedOrFilled = head == NONE || old == NONE;
   if (emptiedOrFilled) {
@@ -126,12 +130,17 @@ function setHead(queue: i32, head: i32): void {
 export function pushReady(task: i32, rule: i32): void {
   flags[task] |= IN_QUEUE;
   const queue = queueFor(request[task], bandOf(task), rule);
-  setHead(queue, meld(queueHead[queue], singleton(task)));
+  const last = queueLast[queue];
+  // Tasks mostly come in the order in which they will leave. Hung below each other, they are popped with no sorting.
+  if (last != NONE && outranks(last, task)) meld(last, singleton(task));
+  else setHead(queue, meld(queueHead[queue], singleton(task)));
+  queueLast[queue] = task;
 }
 
 export function popReady(queue: i32): i32 {
   const task = queueHead[queue];
   flags[task] &= ~IN_QUEUE;
+  if (queueLast[queue] == task) queueLast[queue] = NONE;
   setHead(queue, withoutRoot(task));
   return task;
 }

@@ -11,6 +11,8 @@ import type { Roster } from "./roster.ts";
 import type { Verdicts } from "./verdicts.ts";
 import { type AttemptSource, type Member, type SentAttempt, TrackedAttempt, WorkerQueue } from "./worker-queue.ts";
 
+const MOST_KEPT_IDS = 32_768;
+
 /** What a task that is running already takes up. */
 export interface Reservation {
   readonly slot: number;
@@ -36,7 +38,7 @@ export class Assignments {
     private readonly events: Events,
     private readonly verdicts: Verdicts,
   ) {
-    this.source = { workflow, lastProgram: "" };
+    this.source = { workflow, lastProgram: "", keepsIds: true };
   }
 
   /** Starts an attempt of a task that runs nothing, and so goes to no worker. */
@@ -84,7 +86,7 @@ export class Assignments {
       const hosts = this.scheduler.spannedHosts(slot);
       if (hosts.length > 0) attempt.spannedHosts = hosts;
     }
-    member.attempts.set(task, attempt);
+    member.attempts.add(attempt);
     this.count++;
     this.start(attempt, reservation ? slot : member.firstSlot, startedAt);
     return attempt;
@@ -125,9 +127,8 @@ export class Assignments {
 
   /** Takes out an attempt that has ended or was handed back. Call `releaseSpareSlots` after the last of a report. */
   remove(member: Member, task: number): SentAttempt {
-    const attempt = member.attempts.get(task);
+    const attempt = member.attempts.take(task);
     assert(attempt, "a worker reports only on tasks that it was sent");
-    member.attempts.delete(task);
     this.count--;
     const { queue, slot, parent, child, chain } = attempt;
     if (slot !== NONE) {
@@ -157,7 +158,7 @@ export class Assignments {
   }
 
   find(task: number): SentAttempt | undefined {
-    return this.roster.members.find(({ attempts }) => attempts.has(task))?.attempts.get(task);
+    return this.roster.members.find(({ attempts }) => attempts.get(task))?.attempts.get(task);
   }
 
   private changeWaiting(queue: WorkerQueue, change: number): void {
@@ -185,8 +186,8 @@ export class Assignments {
     attempt.isAwaited = this.scheduler.urgentChildOf(task) !== NONE;
     if (attempt.isAwaited && !parent) queue.addChain(attempt.chain = { last: attempt, length: 1 });
     const extras = this.extrasFor(attempt);
-    queue.member.attempts.set(task, attempt);
-    this.count++;
+    queue.member.attempts.add(attempt);
+    this.source.keepsIds = ++this.count < MOST_KEPT_IDS;
     this.roster.assign(queue, {
       task,
       id,

@@ -491,7 +491,7 @@ export class Coordinator {
 
   private takeBackAll(member: Member, outcome: Outcome, reason: string | undefined): void {
     this.options.ledger.forgetWorker(member.info.address);
-    for (const task of member.attempts.keys()) {
+    for (const task of member.attempts.tasks()) {
       // It may have started unreported, and crashed the rank. Next time its start must be known, so that this counts.
       this.scheduler.forbidPrefetch(task);
       this.takeBack(this.assignments.remove(member, task), outcome, reason);

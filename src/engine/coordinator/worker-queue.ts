@@ -8,6 +8,7 @@ import { NONE } from "../graph/core.ts";
 import { commandHash, type Request, type TaskOptions, type TaskSpec } from "../graph/task.ts";
 import type { Host, Workflow } from "../graph/workflow.ts";
 import type { QueuedAssignment, Result, ToWorker } from "../protocol/messages.ts";
+import { AttemptTable } from "./attempt-table.ts";
 import type { Attempt, OutputPlace, WorkerInfo } from "./events.ts";
 
 /** What the attempts of a run share. */
@@ -15,6 +16,8 @@ export interface AttemptSource {
   readonly workflow: Workflow;
   /** The program of the latest attempt. Most tasks have the same one, and so can share the string. */
   lastProgram: string;
+  /** Attempts are few enough to hold on to their ids while they run. */
+  keepsIds: boolean;
 }
 
 /**
@@ -41,7 +44,7 @@ export class TrackedAttempt<Queue extends WorkerQueue | undefined> implements At
   /** The child that is chained to it. */
   child: SentAttempt | undefined = undefined;
   chain: Chain | undefined = undefined;
-  /** Only once it has ended, when several listeners ask for it. */
+  nextInBucket: SentAttempt | undefined = undefined;
   private keptId: string | undefined = undefined;
   private keptSpec: TaskSpec | undefined;
 
@@ -65,8 +68,9 @@ export class TrackedAttempt<Queue extends WorkerQueue | undefined> implements At
   }
 
   get id(): string {
-    const id = this.keptId ?? this.source.workflow.graph.id(this.task);
-    if (this.result) this.keptId = id;
+    if (this.keptId !== undefined) return this.keptId;
+    const id = this.source.workflow.graph.id(this.task);
+    if (this.result || this.source.keepsIds) this.keptId = id;
     return id;
   }
 
@@ -103,8 +107,7 @@ export interface Hold {
 export class Member {
   isAlive = true;
   isReady = false;
-  /** The attempts that it has, by task. */
-  readonly attempts: Map<number, SentAttempt> = new Map();
+  readonly attempts: AttemptTable<SentAttempt> = new AttemptTable();
   readonly queues: Map<number, WorkerQueue> = new Map();
   /** It was sent a recall, and has not reported since. */
   owesReport = false;

@@ -10,7 +10,7 @@ import { becomeWorker, type Rank } from "./rank.ts";
 
 /** While workers have tasks queued, polling would only take CPU time from them. */
 const STOCKED_SLEEP_SECONDS = 0.004;
-/** A step that took this long had much to do, and more is likely to be waiting. */
+/** A step that took this long had much to do, and more is likely to come within as long again. */
 const BUSY_STEP_SECONDS = 0.0005;
 /** Listeners get a tick at least this often. */
 const TICK_SECONDS = 0.05;
@@ -42,7 +42,7 @@ export async function drive(
     return becomeWorker(rank, local.receive() as Welcome, local, false);
   });
   const workers = [...locals.map(([worker]) => worker), ...own ? [own] : []];
-  for (let pollAt = 0;;) {
+  for (let pollAt = 0, restAt = 0;;) {
     const signal = signals.take();
     if (signal !== undefined) coordinator.stop({ kind: "signal", signal });
     if (signals.isImpatient) coordinator.abandon();
@@ -53,7 +53,8 @@ export async function drive(
       const hasHeard = coordinator.step(start);
       if (coordinator.summary) break;
       const now = currentTime();
-      const mayRest = coordinator.areWorkersStocked && now - start < BUSY_STEP_SECONDS;
+      if (now - start >= BUSY_STEP_SECONDS) restAt = now + (now - start);
+      const mayRest = coordinator.areWorkersStocked && now >= restAt;
       pollAt = Math.min(now + TICK_SECONDS, pacer.pollAt(now, hasHeard, mayRest ? STOCKED_SLEEP_SECONDS : 0));
       wakeAt = stepAll(workers);
     }

@@ -67,6 +67,7 @@ export class Journal implements Listener {
   /** How many numbers and ids those hold. */
   private stampsSize = 0;
   private starts: Attempt[] = [];
+  private startsLimit = ROWS_PER_FRAME;
   private startsDueAt = 0;
   private log: QueuedLog | undefined;
 
@@ -192,6 +193,10 @@ export class Journal implements Listener {
       for (const attempt of this.starts) if (!attempt.result) this.rows.add(startRow(attempt));
       this.starts = [];
       this.frameRows(Frame.starts);
+    } else if (this.starts.length >= this.startsLimit) {
+      // Ended attempts that were held here would outlive a young collection, and so need a full one.
+      this.starts = this.starts.filter(({ result }) => !result);
+      this.startsLimit = ROWS_PER_FRAME + 2 * this.starts.length;
     }
     this.flush();
   }
