@@ -3,12 +3,14 @@
 import { Buffer } from "node:buffer";
 import { isMainThread, parentPort, workerData } from "node:worker_threads";
 import type { Layout } from "../../src/engine/coordinator/events.ts";
+import type { ToCoordinator, ToWorker } from "../../src/engine/protocol/messages.ts";
+import type { Port } from "../../src/engine/transport/ports.ts";
 import { LONGEST_SLEEP_SECONDS } from "../../src/engine/run/pacer.ts";
 import { Agenda } from "../../src/engine/simulation/agenda.ts";
 import { equalNodes, withRankPerCore, withRankZeroIdle } from "../../src/engine/simulation/machine.ts";
-import { PACKED } from "../../src/engine/simulation/packed.ts";
-import { SimulatedRanks } from "../../src/engine/simulation/ranks.ts";
+import { type Packaging, SimulatedRanks, UNPACKED } from "../../src/engine/simulation/ranks.ts";
 import { TimedRunner } from "../../src/engine/simulation/timed-runner.ts";
+import { decodeToWorker, encodeToCoordinator } from "../../src/engine/transport/wire.ts";
 import { successWithOutput } from "./workloads.ts";
 
 export const HOST_CPUS = 128;
@@ -95,6 +97,18 @@ export function utilizationOf(
   return busy / (slots * (end - begin));
 }
 
+/** Messages within a host are not the coordinator's work, and packing them would take most of a trial's time. */
+const PACKED_BETWEEN_HOSTS: Packaging<Uint8Array | ToCoordinator | ToWorker> = {
+  coordinatorLink: (port) => UNPACKED.coordinatorLink(port as Port<ToCoordinator | ToWorker>),
+  workerLink: (port, to = 0) => ({
+    send: (message) => port.send(to, to === 0 ? encodeToCoordinator(message) : message),
+    receive() {
+      const parcel = port.receive()?.bytes;
+      return parcel instanceof Uint8Array ? decodeToWorker(parcel) : parcel as ToWorker | undefined;
+    },
+  }),
+};
+
 function serve(plan: TrialPlan): void {
   const [agenda, outgoing, slots] = [new Agenda(), new ParcelWriter(), plan.hosts * HOST_CPUS];
   const starts = new Float64Array(plan.to);
@@ -105,10 +119,10 @@ function serve(plan: TrialPlan): void {
     return secondsOf(started++);
   };
   const ranks = new SimulatedRanks(agenda, layoutOf(plan), {
-    packaging: PACKED,
+    packaging: PACKED_BETWEEN_HOSTS,
     runnerFor: () => new TimedRunner(agenda, noteStart, successWithOutput),
     delayFrom: (_, to) => to === 0 ? NETWORK_SECONDS : DELAY_IN_HOST_SECONDS,
-  }, ({ from, bytes }, at) => outgoing.add(from, at, bytes));
+  }, ({ from, bytes }, at) => outgoing.add(from, at, bytes as Uint8Array));
   parentPort!.on("message", ({ parcels, until }: { parcels: Parcels; until: number }) => {
     readParcels(parcels, (to, at, bytes) => ranks.deliver(to, { from: 0, bytes }, at));
     agenda.advanceTo(until);
