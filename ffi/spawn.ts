@@ -7,17 +7,22 @@ import { startRoutine } from "./vfork.ts";
 
 let starter: Starter | undefined;
 
+/** Does ahead of time what would hold up the first start. */
+export function prepareToSpawn(): Starter {
+  return starter ??= startRoutine()?.start ?? posixStarter();
+}
+
 /** Starts a process in a group of its own, with every signal at its default, and returns its pid. */
 export function spawn(request: SpawnRequest): number {
-  starter ??= startRoutine()?.start ?? posixStarter();
+  const start = prepareToSpawn();
   if (!canCloseRange) markDescriptorsCloseOnExec();
   const count = request.fds.length;
-  if (request.fds.every((fd) => fd >= count)) return starter(request);
+  if (request.fds.every((fd) => fd >= count)) return start(request);
   // A source among the targets would be overwritten before its turn.
   const copies: number[] = [];
   try {
     for (const fd of request.fds) copies.push(duplicateAbove(fd, count));
-    return starter({ ...request, fds: copies });
+    return start({ ...request, fds: copies });
   } finally {
     copies.forEach(closeRaw);
   }

@@ -1,6 +1,6 @@
 // Notices that a workflow's file is edited while it runs. A run reads its file once, and users expect otherwise.
 import { readFileSync, statSync } from "node:fs";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../ffi/checksum.ts";
 import { Refusal, trying } from "../base/errors.ts";
 import { statIfThere } from "../base/file-names.ts";
 

@@ -17,7 +17,7 @@ import {
   renameSync,
   rmSync,
 } from "node:fs";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../ffi/checksum.ts";
 import { DroverError, Refusal, trying } from "../base/errors.ts";
 import { writeAll } from "../base/print.ts";
 import type { QueuedLog, WriteQueue } from "../engine/state/writer/queue.ts";

@@ -1,7 +1,7 @@
 // What the processes of one elastic run must agree on. The coordinator states it in the owner record, so a process
 // that differs learns why without talking to it, even if their versions could not talk at all.
 import { readFileSync } from "node:fs";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { trying } from "../../base/errors.ts";
 import { signalName } from "../../base/status.ts";
 import { describeHolder, type Holder } from "../../system/lock/holder.ts";

@@ -1,6 +1,6 @@
 // The messages that only an elastic run has. A connection belongs to one coordinator, so none of them names its term.
-import { crc32 } from "node:zlib";
 import { Packr } from "msgpackr/pack";
+import { crc32 } from "../../../ffi/checksum.ts";
 import type { Holder } from "../../system/lock/holder.ts";
 import type { Host } from "../graph/workflow.ts";
 

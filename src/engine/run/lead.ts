@@ -2,6 +2,7 @@
 import { dirname } from "node:path";
 import process from "node:process";
 import { descriptorLimit } from "../../../ffi/limits.ts";
+import { prepareToSpawn } from "../../../ffi/spawn.ts";
 import { currentTime } from "../../base/clock.ts";
 import { DroverError, Refusal } from "../../base/errors.ts";
 import { SuspensionDetector } from "../../base/suspension.ts";
@@ -156,7 +157,10 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
   controller.begin?.(run);
   coordinator.start();
   const destinations = outputs.merged?.names ?? { folder: dirname(frontEnd.name) };
-  await writing.start({ paths: state.paths, outputs: destinations, openTargets, owner }, ledger);
+  const opening = writing.start({ paths: state.paths, outputs: destinations, openTargets, owner }, ledger);
+  // This takes about as long as the writer needs to open its files.
+  if (graph.countIn(State.ready) > 0 && layout.workers.some(({ isRemote }) => !isRemote)) prepareToSpawn();
+  await opening;
   outputs.merged?.close();
   requests.begin(run, coordinator, owner !== undefined);
   return [coordinator, layout];

@@ -4,7 +4,7 @@
 import { Buffer } from "node:buffer";
 import { Packr } from "msgpackr/pack";
 import { Refusal, trying } from "../../base/errors.ts";
-import { crc32 } from "./checksum.ts";
+import { crc32 } from "../../../ffi/checksum.ts";
 import type { Disk } from "./disk.ts";
 import { type FrameContents, type FrameKind, versionOfFrame } from "./journal-records.ts";
 

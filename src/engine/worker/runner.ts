@@ -1,6 +1,6 @@
 // What a worker needs from a way of running tasks: processes, functions, WASI modules or jobs on a site.
 import { Buffer } from "node:buffer";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import type { RankFacts } from "../../system/host/capacity.ts";
 import type { Reactor } from "../../system/reactor.ts";
 import type { Assignment, Details, Outcome, Welcome } from "../protocol/messages.ts";

@@ -1,7 +1,7 @@
 // Runs a node on a worker: its PRE script, its job and its POST script, as one attempt. The last of them decides.
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { trying } from "../../base/errors.ts";
 import { describeStatus, statusOfExit } from "../../base/status.ts";
 import { formatDuration } from "../../base/units.ts";

@@ -1,6 +1,6 @@
 // Reads HTCondor's text files, and words the messages that point into them.
 import { isAbsolute, join } from "node:path";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { Refusal } from "../../base/errors.ts";
 import { readUserFile, sizeLimit, Unreadable } from "../../base/read-file.ts";
 import { Problems } from "../problems.ts";

@@ -1,6 +1,6 @@
 // Lets a resumed run see that what a job is given has changed.
 import { isAbsolute } from "node:path";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import type { FileOptions } from "../../engine/graph/task.ts";
 import type { JobDescription } from "../../languages/jdl/job.ts";
 

@@ -1,5 +1,5 @@
 // A plan as the graph that the coordinator runs. Node numbers are task numbers.
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
 import type { TaskOptions, TaskSpec } from "../../engine/graph/task.ts";
 import type { Host, Workflow } from "../../engine/graph/workflow.ts";

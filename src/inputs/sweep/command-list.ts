@@ -1,7 +1,7 @@
 // Reads a file of shell commands, one a line, and makes sure that it is not a DAG.
 import { distance } from "fastest-levenshtein";
 import process from "node:process";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { shellQuote } from "../../base/shell.ts";
 import { formatCount } from "../../base/units.ts";
 import { Problems, quoted } from "../problems.ts";

@@ -1,7 +1,7 @@
 // Functions by name. Code never travels: a thread imports the module and looks the function up by its key.
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { DroverError, Refusal, trying } from "../../base/errors.ts";
 
 declare const SIGNATURE: unique symbol;

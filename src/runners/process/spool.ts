@@ -2,7 +2,7 @@
 import { Buffer } from "node:buffer";
 import { closeSync, openSync, readSync, unlinkSync } from "node:fs";
 import process from "node:process";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { causeOf } from "../../base/errors.ts";
 import { writeAll } from "../../base/print.ts";
 import { INLINE_BYTES } from "../../engine/protocol/messages.ts";
