@@ -1,6 +1,6 @@
 // The tasks that requests add to a workflow. The graph cannot take a task back, so an addition is checked whole first.
-import { isDeepStrictEqual } from "node:util";
-import { crc32 } from "node:zlib";
+import process from "node:process";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { Refusal } from "../../base/errors.ts";
 import { counted, formatCount } from "../../base/units.ts";
 import { describeCycle, someOf } from "../../base/wording.ts";
@@ -208,6 +208,8 @@ export class AddedTasks {
   private isSame(task: number, spec: TaskSpec): boolean {
     const earlier = this.specs.get(task) ?? this.input.spec(task);
     const [left, right] = [earlier, spec].map(({ argv, options, runner }) => [argv, options, runner]);
+    // Loaded here, since it is slow to load and few runs come this way.
+    const { isDeepStrictEqual } = process.getBuiltinModule("node:util");
     return isDeepStrictEqual(left, right) && (this.checksums.get(task) ?? checksumOf(earlier)) === checksumOf(spec);
   }
 }

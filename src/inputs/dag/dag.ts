@@ -1,5 +1,5 @@
 // Reads a DAG file. The core scans the bytes; this file turns its findings into messages and applies the task options.
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { Refusal } from "../../base/errors.ts";
 import { wholeLinePieces } from "../../base/lines.ts";
 import { type OpenFile, withInputFile } from "../../base/read-file.ts";

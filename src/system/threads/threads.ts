@@ -1,5 +1,6 @@
 // Threads that run one program, made when needed and used again. One that crashes or is ended costs only its request.
-import { MessageChannel, receiveMessageOnPort, Worker } from "node:worker_threads";
+import process from "node:process";
+import type { Worker } from "node:worker_threads";
 import type { Pipe } from "../../../ffi/descriptors.ts";
 import { threadEntry } from "../../../ffi/layout.ts";
 import type { Reactor } from "../reactor.ts";
@@ -17,6 +18,11 @@ export interface Asker<Answer, Note> {
 /** Never closed: a thread that is being ended may still write, and the number must not be another file's by then. */
 const spareBells: Pipe[] = [];
 
+/** The module is slow to load, and most runs start no such thread. */
+function workerThreads(): typeof import("node:worker_threads") {
+  return process.getBuiltinModule("node:worker_threads");
+}
+
 export class Thread<Request, Answer, Note> {
   isTaken = true;
   private isOver = false;
@@ -26,6 +32,7 @@ export class Thread<Request, Answer, Note> {
   private received = 0;
 
   constructor(entry: string, bell: number | undefined, private readonly onEnd: () => void) {
+    const { MessageChannel, Worker } = workerThreads();
     const { port1, port2: port } = new MessageChannel();
     this.channel = new Channel(port1);
     const workerData: ThreadSetup = { memory: this.channel.memory, port, bell };
@@ -56,7 +63,7 @@ export class Thread<Request, Answer, Note> {
     const isAnswered = this.asker && Atomics.load(channel.words, Word.turn) === Turn.answered;
     // Counted once, or a thread that never stops sending would keep the rank here.
     for (const count = Atomics.load(channel.words, Word.posted); this.received < count;) {
-      const posted = receiveMessageOnPort(channel.port);
+      const posted = workerThreads().receiveMessageOnPort(channel.port);
       if (!posted) break;
       this.deliver(posted.message);
     }
