@@ -1,9 +1,10 @@
 import { basename } from "node:path";
 import process from "node:process";
 import { raiseOpenFileLimit } from "../ffi/limits.ts";
+import { sleepSync } from "./base/clock.ts";
 import { causeOf, DroverError, ExitCode } from "./base/errors.ts";
 import { ending, FUNCTIONS_COMMAND, UNIT_COMMAND } from "./base/internal.ts";
-import { printError, printMessage, sleepSync } from "./base/print.ts";
+import { printError, printMessage } from "./base/print.ts";
 import { refuseOtherEncodings } from "./cli/encoding.ts";
 
 /** Long enough for rank 0 to speak first. Most launchers then end the others, and the message is not repeated. */

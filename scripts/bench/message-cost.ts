@@ -1,6 +1,6 @@
 // Run as two ranks. Prints the CPU seconds that it takes rank 0 to send or receive a small message through MPI.
 import { threadSeconds } from "../../ffi/thread-time.ts";
-import { sleepSync } from "../../src/base/print.ts";
+import { sleepSync } from "../../src/base/clock.ts";
 import { detectLauncher } from "../../src/system/mpi/launcher.ts";
 import { joinWorld } from "../../src/system/mpi/world.ts";
 import { median } from "./measure.ts";

@@ -2,8 +2,7 @@
 // however many cores its host has. Most slots hold a sleeping task, as their descriptors are part of the cost.
 import process from "node:process";
 import { threadSeconds } from "../../ffi/thread-time.ts";
-import { currentTime } from "../../src/base/clock.ts";
-import { sleepSync } from "../../src/base/print.ts";
+import { currentTime, sleepSync } from "../../src/base/clock.ts";
 import { Signal } from "../../src/base/status.ts";
 import { formatCount } from "../../src/base/units.ts";
 import type { Assignment, Welcome } from "../../src/engine/protocol/messages.ts";

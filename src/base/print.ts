@@ -4,9 +4,9 @@ import { fstatSync, writeSync } from "node:fs";
 import process from "node:process";
 import { isCloseOnExec } from "../../ffi/descriptors.ts";
 import { SystemError } from "../../ffi/errno.ts";
+import { sleepSync } from "./clock.ts";
 import { errorCode, trying } from "./errors.ts";
 
-const pause = new Int32Array(new SharedArrayBuffer(4));
 const EBADF = 9;
 
 type Printer = (stream: "stdout" | "stderr", text: string) => void;
@@ -19,10 +19,6 @@ export function divertPrinting(printer: Printer | undefined): Printer | undefine
   const earlier = diversion;
   diversion = printer;
   return earlier;
-}
-
-export function sleepSync(seconds: number): void {
-  Atomics.wait(pause, 0, 0, seconds * 1000);
 }
 
 /** Writes everything, also to the non-blocking pipes that launchers hand out. */

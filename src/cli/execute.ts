@@ -1,7 +1,8 @@
 // Runs a front end on behalf of a command, and turns the outcome into an exit code.
 import process from "node:process";
+import { sleepSync } from "../base/clock.ts";
 import { DroverError, ExitCode } from "../base/errors.ts";
-import { printMessage, sleepSync } from "../base/print.ts";
+import { printMessage } from "../base/print.ts";
 import { PegasusDagRefusal } from "../inputs/dag/dag.ts";
 import { watchForEdits } from "../inputs/edit-watch.ts";
 import { NoCapableHost } from "../engine/graph/scheduler.ts";

@@ -1,7 +1,8 @@
 // What `drover init` writes.
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { Refusal, trying } from "../base/errors.ts";
+import { ensureFolder } from "../base/folders.ts";
 import { printMessage } from "../base/print.ts";
 import { shellQuote } from "../base/shell.ts";
 import { DECLARATIONS } from "./generated/declarations.ts";
@@ -60,7 +61,7 @@ export function writeStarter(file: string): void {
     throw new Refusal(`the workflow's name must end in .ts, as in flow.ts`);
   }
   const folder = dirname(file);
-  trying(`make ${folder}`, () => mkdirSync(folder, { recursive: true }));
+  ensureFolder(folder);
   const write = (path: string, text: string, mayReplace = false): void => {
     if (!mayReplace && existsSync(path)) return printMessage(`kept ${path}, which exists`);
     trying(`write ${path}`, () => writeFileSync(path, text));

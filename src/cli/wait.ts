@@ -1,8 +1,9 @@
 // The work of `drover wait` and `drover cancel`, on jobs and on runs that were started by hand.
 import process from "node:process";
 import { currentTime } from "../base/clock.ts";
-import { DroverError, ExitCode, Refusal } from "../base/errors.ts";
+import { DroverError, ExitCode } from "../base/errors.ts";
 import { onceEach, printLine, printMessage } from "../base/print.ts";
+import { until } from "../base/until.ts";
 import { liveOwner } from "../engine/state/owner.ts";
 import { awaitCoordinator } from "../engine/state/succession.ts";
 import { cancelJobs, waitForJobs } from "../sites/jobs/control.ts";
@@ -13,7 +14,7 @@ import { History, type Subject } from "../views/history/history.ts";
 import { readRuns } from "../views/history/runs.ts";
 import { Overview } from "../views/status/overview.ts";
 import { type IdOptions, oneLine, printResults, targetsOf } from "./jobs/commands.ts";
-import { START_SECONDS, stopRun, until } from "./live/steer.ts";
+import { nothingToWaitFor, START_SECONDS, stopRun } from "./live/steer.ts";
 import { isFile } from "./subject.ts";
 import { findSubject, isRunBy, type Target } from "./target.ts";
 
@@ -36,7 +37,7 @@ async function waitForRun({ name, paths }: Subject, deadline: number): Promise<b
   const hasBegun = (): boolean =>
     isFile(paths.rescue) || readRuns(paths.journal).runs.length > 0 || liveOwner(paths.owner) !== undefined;
   if (!await until(hasBegun, Math.min(deadline, currentTime() + START_SECONDS)) && currentTime() < deadline) {
-    throw new Refusal(`${name} has not been run or submitted, so there is nothing to wait for`);
+    throw nothingToWaitFor(name);
   }
   return hasBegun() && await until(async () => !await awaitCoordinator(paths), deadline);
 }

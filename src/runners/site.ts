@@ -3,8 +3,7 @@
 //
 // A task's job has the same id in every run, so a run that follows a killed one finds the job and submits nothing.
 // Jobs outlive a stop of the run; only a timeout or a cancellation ends them.
-import { Buffer } from "node:buffer";
-import { closeSync, openSync, readFileSync, readSync } from "node:fs";
+import { closeSync, openSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { statIfThere } from "../base/file-names.ts";
 import type { PrivateHost } from "../engine/graph/workflow.ts";
@@ -25,6 +24,7 @@ import { ensureWatcher } from "../sites/jobs/watcher.ts";
 import { isLocalShell, type Resource } from "../sites/resource.ts";
 import { failedWith } from "./async-attempt.ts";
 import { onceEach } from "../base/print.ts";
+import { readAt } from "./process/spool.ts";
 
 /** Every open job is read on each look at the sites, and centres limit what one user may have queued. */
 const DEFAULT_OPEN_JOBS = { least: 50, most: 500 } as const;
@@ -80,10 +80,7 @@ function fileStream(path: string): Stream | undefined {
   return {
     size,
     crc: 0,
-    read(offset, length): Uint8Array {
-      const bytes = Buffer.alloc(length);
-      return bytes.subarray(0, readSync(fd, bytes, 0, length, offset));
-    },
+    read: (offset, length) => readAt(fd, offset, length),
     release: () => closeSync(fd),
   };
 }

@@ -1,7 +1,7 @@
 // Run under a launcher. Joins the world, then rank 0 starts the arguments with the environment that a task gets.
 import { spawnSync } from "node:child_process";
 import process from "node:process";
-import { sleepSync } from "../../src/base/print.ts";
+import { sleepSync } from "../../src/base/clock.ts";
 import { detectLauncher, withoutLauncherVariables } from "../../src/system/mpi/launcher.ts";
 import { joinWorld } from "../../src/system/mpi/world.ts";
 

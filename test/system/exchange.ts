@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import process from "node:process";
-import { sleepSync } from "../../src/base/print.ts";
+import { sleepSync } from "../../src/base/clock.ts";
 import { detectLauncher } from "../../src/system/mpi/launcher.ts";
 import { joinWorld } from "../../src/system/mpi/world.ts";
 

@@ -1,7 +1,8 @@
 // `drover doctor`. Among several ranks, rank 0 prints the report.
 import process from "node:process";
+import { sleepSync } from "../../base/clock.ts";
 import { ExitCode } from "../../base/errors.ts";
-import { printJson, printLine, printMessage, sleepSync } from "../../base/print.ts";
+import { printJson, printLine, printMessage } from "../../base/print.ts";
 import { formatTable } from "../../base/table.ts";
 import { counted, formatDuration, formatSize } from "../../base/units.ts";
 import { probeRank } from "../../system/host/capacity.ts";

@@ -1,10 +1,11 @@
 // `drover doctor --elastic`: the ranks of a launcher meet through files in the working folder and call each other over
 // TLS, as the processes of an elastic run would. Each calls rank 0 and the next rank, so that every host is tried both
 // as a worker and as a coordinator.
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import process from "node:process";
 import { currentTime } from "../../base/clock.ts";
 import { causeOf, errorCode, trying } from "../../base/errors.ts";
+import { ensureFolder } from "../../base/folders.ts";
 import { counted } from "../../base/units.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
 import type { RankFacts } from "../../system/host/capacity.ts";
@@ -54,7 +55,7 @@ class Meeting {
 
   private async publish(facts: RankFacts, { bound, published }: OwnAddresses): Promise<void> {
     const { folder, rank } = this, secret = makeSecret();
-    trying(`make ${folder}`, () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
+    ensureFolder(folder, 0o700);
     writeSecret(`${folder}/${rank}.secret`, secret);
     const port = await this.network.listen(secret, bound, { received: () => {}, closed: () => {} });
     this.write(`${rank}.json`, { facts, addresses: published, port } satisfies Presence);

@@ -1,11 +1,11 @@
 // The commands that send a live run a request: `close`, `cancel --task`, and `cancel` for a run that no job holds.
 import process from "node:process";
-import { setTimeout } from "node:timers/promises";
 import { currentTime } from "../../base/clock.ts";
 import { DroverError, errorCode, Refusal, trying } from "../../base/errors.ts";
 import { printJson, printLine, printMessage } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
 import { counted } from "../../base/units.ts";
+import { until } from "../../base/until.ts";
 import { someOf } from "../../base/wording.ts";
 import { sendRequest } from "../../engine/requests/send.ts";
 import { liveOwner } from "../../engine/state/owner.ts";
@@ -16,7 +16,6 @@ import { matchTasks } from "../../views/status/task.ts";
 import { isFile, type SubjectOptions } from "../subject.ts";
 import { isRunBy, requireTarget, subjectOf, type Target } from "../target.ts";
 
-const POLL_SECONDS = 0.1;
 /** A script may call a command right after it has put `drover run` in the background. */
 export const START_SECONDS = 5;
 /** The same where an earlier run has left its files, so that there is likely to be no new one. */
@@ -30,13 +29,8 @@ export interface TaskFlags extends SubjectOptions {
   readonly json?: boolean;
 }
 
-/** False if the deadline came first. */
-export async function until(check: () => boolean | Promise<boolean>, deadline: number): Promise<boolean> {
-  while (!await check()) {
-    if (currentTime() >= deadline) return false;
-    await setTimeout(1000 * Math.min(POLL_SECONDS, deadline - currentTime()));
-  }
-  return true;
+export function nothingToWaitFor(name: string): Refusal {
+  return new Refusal(`${name} has not been run or submitted, so there is nothing to wait for`);
 }
 
 /** The run's files, which must be the ones that its job uses and not copies. */

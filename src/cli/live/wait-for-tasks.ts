@@ -1,7 +1,7 @@
 // The work of `drover wait --task`. It only reads the run's files.
 import process from "node:process";
 import { currentTime } from "../../base/clock.ts";
-import { ExitCode, Refusal } from "../../base/errors.ts";
+import { ExitCode } from "../../base/errors.ts";
 import { printJson, printLine, printMessage } from "../../base/print.ts";
 import { printable } from "../../base/table.ts";
 import { formatCount } from "../../base/units.ts";
@@ -11,7 +11,7 @@ import { type ShownState, Snapshot } from "../../views/history/snapshot.ts";
 import { hasEnded, isRunOver, pauseAfterReading } from "../../views/status/polling.ts";
 import { matchTasks } from "../../views/status/task.ts";
 import { findSubject } from "../target.ts";
-import { splitTaskWords, START_SECONDS, type TaskFlags } from "./steer.ts";
+import { nothingToWaitFor, splitTaskWords, START_SECONDS, type TaskFlags } from "./steer.ts";
 
 const POLL_SECONDS = 0.2;
 const TASKS_SHOWN = 20;
@@ -42,7 +42,7 @@ export async function waitForTasks(words: string[], flags: TaskFlags & { timeout
     // A workflow in code lists its tasks only once it runs.
     const mayBeUnlisted = isEarly && !history.knowsAllTasks && (isUnrun || snapshot.runState === "alive");
     if (isUnrun && !isEarly && start < deadline) {
-      throw new Refusal(`${history.subject.name} has not been run or submitted, so there is nothing to wait for`);
+      throw nothingToWaitFor(history.subject.name);
     }
     // A glob is matched anew each time, so it takes in the tasks that are added meanwhile.
     const tasks = mayBeUnlisted ? undefined : matchTasks(history, patterns);

@@ -2,8 +2,7 @@
 import process from "node:process";
 import type { MpiWorld } from "../../../ffi/mpi.ts";
 import { dieAfter } from "../../../ffi/process.ts";
-import { currentTime } from "../../base/clock.ts";
-import { sleepSync } from "../../base/print.ts";
+import { currentTime, sleepSync } from "../../base/clock.ts";
 import type { Summary } from "../coordinator/events.ts";
 import { probeRank } from "../../system/host/capacity.ts";
 import { detectLauncher, type Launcher, withoutLauncherVariables } from "../../system/mpi/launcher.ts";

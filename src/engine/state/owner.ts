@@ -1,8 +1,8 @@
 // A run's lock, FILE.owner. A second run and `drover status` both go by it.
 import { closeRaw, lockFile } from "../../../ffi/descriptors.ts";
-import { currentTime } from "../../base/clock.ts";
+import { currentTime, sleepSync } from "../../base/clock.ts";
 import { Refusal, trying } from "../../base/errors.ts";
-import { printMessage, sleepSync } from "../../base/print.ts";
+import { printMessage } from "../../base/print.ts";
 import { RecordFile } from "../../system/lock/formats.ts";
 import { describeHolder, type Holder, livenessOf } from "../../system/lock/holder.ts";
 import { Lock, type Release } from "../../system/lock/lock.ts";

@@ -1,8 +1,9 @@
 // Which files go into a JDL node's working folder, and where its outputs go.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { DroverError, trying } from "../../base/errors.ts";
+import { DroverError } from "../../base/errors.ts";
 import { matchIn } from "../../base/file-names.ts";
+import { ensureFolder } from "../../base/folders.ts";
 import type { JobDescription, NodeInput } from "../../languages/jdl/job.ts";
 import { nodeFolderName } from "../../sites/jobs/ids.ts";
 import { copyToDestinations, findOutputs, pairsInto } from "../../sites/jobs/sandbox.ts";
@@ -49,7 +50,7 @@ export async function deliverOutputs(
   }
   if (found.length === 0) return warnings;
   const folder = isAlone ? folders.outputs : folders.outputsOf(id);
-  trying(`make ${folder}`, () => mkdirSync(folder, { recursive: true }));
+  ensureFolder(folder);
   for (const cause of await copyToDestinations(job, found, options)) warnings.push(`${cause}; it is kept in ${folder}`);
   await moveAllOut(work, pairsInto(folder, found), options);
   return warnings;

@@ -1,9 +1,9 @@
 // Reads lines from a file or stdin, and remembers a stream that cannot be read twice.
 import { Buffer } from "node:buffer";
 import { readSync } from "node:fs";
+import { sleepSync } from "../../base/clock.ts";
 import { causeOf, errorCode, Refusal } from "../../base/errors.ts";
 import { wholeLinePieces } from "../../base/lines.ts";
-import { sleepSync } from "../../base/print.ts";
 import { limited, type OpenFile, sizeLimit, withInputFile } from "../../base/read-file.ts";
 import type { Problems } from "../problems.ts";
 import { checkText, WORKFLOW_LIMIT } from "../text-file.ts";

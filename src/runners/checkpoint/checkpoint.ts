@@ -2,8 +2,8 @@
 import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import process from "node:process";
+import { sleepSync } from "../../base/clock.ts";
 import { DroverError, Refusal, trying } from "../../base/errors.ts";
-import { sleepSync } from "../../base/print.ts";
 import { currentLabel, printCheckpoint, stepCount } from "../../languages/jdl/checkpoint.ts";
 import type { CheckpointState } from "../../languages/jdl/job.ts";
 import { type Release, tryLock } from "../../system/lock/lock.ts";

@@ -1,8 +1,7 @@
 // Runs the host script, and at the end of the run ends the daemons that it left.
 import { signalGroup } from "../../../ffi/process.ts";
 import { EncodedEnvironment } from "../../../ffi/strings.ts";
-import { currentTime } from "../../base/clock.ts";
-import { sleepSync } from "../../base/print.ts";
+import { currentTime, sleepSync } from "../../base/clock.ts";
 import { Signal, statusOfExit } from "../../base/status.ts";
 import type { Runner } from "../../engine/worker/runner.ts";
 import type { RunnerContext } from "./context.ts";

@@ -1,7 +1,8 @@
 // A folder of saved states, `1.state`, `2.state` and so on. Each appears whole or not at all.
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { trying } from "../../base/errors.ts";
+import { ensureFolder } from "../../base/folders.ts";
 import { readUserFile, sizeLimit } from "../../base/read-file.ts";
 import { parseCheckpoint, printCheckpoint } from "../../languages/jdl/checkpoint.ts";
 import type { CheckpointState } from "../../languages/jdl/job.ts";
@@ -39,7 +40,7 @@ export function saveState(folder: string, state: CheckpointState, jobId: string)
   const numbers = numbersIn(folder);
   const number = (numbers[0] ?? 0) + 1;
   const saved = { ...state, stateId: `${jobId}/${number}` };
-  trying(`make ${folder}`, () => mkdirSync(folder, { recursive: true }));
+  ensureFolder(folder);
   writeState(join(folder, `${number}.state`), saved);
   for (const old of numbers.slice(STATES_KEPT - 1)) rmSync(join(folder, `${old}.state`), { force: true });
   return saved;

@@ -12,9 +12,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { currentTime } from "../../base/clock.ts";
+import { currentTime, sleepSync } from "../../base/clock.ts";
 import { errorCode } from "../../base/errors.ts";
-import { sleepSync } from "../../base/print.ts";
 import { type Holder, livenessOf, pidNamespace, thisProcess } from "./holder.ts";
 
 const RECORD_VERSION = 1;
