@@ -19,6 +19,7 @@ test("long tasks on a small host are not prefetched", () => {
 });
 
 test("nothing is prefetched under --max-failures", () => {
+  expect(simulated(quick(50)).starts.some((start) => start.wasPrefetched)).toBe(true);
   expect(simulated(quick(50), { maxFailures: 5 }).starts.filter((start) => start.wasPrefetched)).toEqual([]);
 });
 

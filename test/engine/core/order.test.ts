@@ -55,9 +55,10 @@ test("on random graphs one slot runs tasks as a plain sort by priority, path and
 });
 
 test("a join takes no slot and no time, and holds its children until all its parents are done", () => {
+  // The children are urgent, so they would pass the other parents if they were released early.
   const floor = run([
     ["TASK busy -p 1 x 100", "TASK join :", "TASK again -c 99 :", "EDGE join again"],
-    times(3, (at) => [`TASK p${at} x 1`, `TASK c${at} x 1`, `EDGE p${at} join`, `EDGE again c${at}`]),
+    times(3, (at) => [`TASK p${at} x 1`, `TASK c${at} -p 1 x 1`, `EDGE p${at} join`, `EDGE again c${at}`]),
   ], [{ cpus: 2 }]);
   expect(floor.order).toBe("busy p0 p1 p2 c0 c1 c2");
   expect(floor.of("c0").start).toBe(3);

@@ -11,6 +11,12 @@ test("a task goes to a host that has time for it, and a shorter one uses the oth
   expect(placesOf(floor)).toEqual(["less on 0", "long on 1"]);
 });
 
+test.each([0, 1])("a long task avoids host %d, whose time is short, whichever fits it better", (short) => {
+  const floor = new Floor(["TASK long --runtime 100s x 1"], [{ cpus: 2 }, { cpus: 1 }]);
+  floor.scheduler.describeHost(floor.hosts[short], 80, 0);
+  expect(placesOf(floor)).toEqual([`long on ${1 - short}`]);
+});
+
 test("a task that no host has time for is ready again when one comes", () => {
   const floor = new Floor(["TASK long --runtime 100s x 1"], [{ cpus: 1 }]);
   floor.deadline = 50;

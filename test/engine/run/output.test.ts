@@ -69,8 +69,9 @@ test("a resumed run adds to -o, a fresh one replaces it, and a bad path runs not
   folder.write("input", "b\n");
   await folder.drover(["w.dag", "-o", "out"]);
   expect(folder.read("out")).toBe("a\nb\n");
+  folder.write("input", "c\n");
   await folder.drover(["w.dag", "-o", "out", "-s"]);
-  expect(folder.read("out")).toBe("a\nb\n");
+  expect(folder.read("out")).toBe("a\nc\n");
 });
 
 test.each([["-o", "w.dag"], ["-e", "link"], ["-r", "./w.dag"], ["--summary", "w.dag"], ["-o", "w.dag.rescue"]])(
