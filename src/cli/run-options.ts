@@ -164,14 +164,21 @@ function groupedOptions(): Record<string, Option[]> {
   };
 }
 
+/** What most runs need. The help lists these first, in this order. */
+const COMMON = ["--slots", "--task-cpus", "--task-memory", "--tries", "--timeout", "--stdout", "--stderr"]
+  .concat("--name", "--skip-rescue", "--only", "--rerun");
+export const COMMON_HEADING = "Common options:";
+
 /** New objects each time. `longOnly` is for `submit`, where gLite's -o and -r mean other things. */
 export function runOptions({ longOnly = false } = {}): Option[] {
-  return Object.entries(groupedOptions()).flatMap(([heading, options]) =>
+  const all = Object.entries(groupedOptions()).flatMap(([heading, options]) =>
     options.map((each) => {
       if (longOnly && each.short !== "-j") [each.flags, each.short] = [each.flags.replace(/^-\w, /, ""), undefined];
       return each.helpGroup(heading);
     })
   );
+  const common = COMMON.map((flag) => all.find(({ long }) => long === flag)!.helpGroup(COMMON_HEADING));
+  return [...common, ...all.filter((each) => !common.includes(each))];
 }
 
 export function addRunOptions(command: Command): Command {
