@@ -6,21 +6,24 @@ import { requireFolderName } from "../base/working-folder.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
 import type { FlowFlags } from "./flow.ts";
 import type { InputOptions } from "./inputs.ts";
-import { addRunOptions, formatOption, resolveRunOptions, taskRequestOptions } from "./run-options.ts";
+import { addRunOptions, COMMON_HEADING, formatOption, resolveRunOptions, taskRequestOptions } from "./run-options.ts";
 
 /** `isDagOnly` is for a file named without `run`. */
 export function addRunCommand(program: Command, isDagOnly: boolean): void {
   const command = program.command("run")
     .summary("run a workflow, here or across the ranks of a launcher")
     .description(
-      "Runs a DAG, a list of shell commands (- for stdin), a JDL file, an HTCondor DAGMan or submit file,\n" +
+      "Runs a DAG, a list of shell commands (- for stdin), a JDL file, an HTCondor DAGMan or submit file, " +
         "or a TypeScript workflow.\n" +
         "Run the same line again to resume. For a DAG, the word 'run' may be left out.",
     )
     .argument("<file>")
     .argument("[args...]", "for a TypeScript workflow, after --");
-  addRunOptions(command.addOption(formatOption()))
+  addRunOptions(command)
+    .optionsGroup(COMMON_HEADING)
     .option("--dry-run", "print which tasks would run and why, and change nothing")
+    .optionsGroup("Kinds of input:")
+    .addOption(formatOption())
     .option("--dir <folder>", "where a JDL job leaves its output sandboxes (default: FILE.output)")
     .option("--ignore-requirements", "run a JDL job whose Requirements name other sites")
     .addOption(
