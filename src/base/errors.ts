@@ -46,3 +46,8 @@ export function notUtf8(what: string, bytes: Buffer, advice: string): Refusal {
   );
   return new Refusal(`${what} is not UTF-8: ${shown}; ${advice}`);
 }
+
+/** Says what a refusal is about, as in "--cpus: 'x' is not a number". Any other error is returned as it is. */
+export function withContext(context: string, error: unknown): unknown {
+  return error instanceof Refusal ? new Refusal(`${context}: ${error.message}`) : error;
+}

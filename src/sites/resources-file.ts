@@ -1,6 +1,6 @@
 // Reads and writes GridMD's resources.xml.
 import { XMLBuilder, XMLParser, XMLValidator } from "fast-xml-parser";
-import { DroverError, Refusal } from "../base/errors.ts";
+import { DroverError, Refusal, withContext } from "../base/errors.ts";
 import { parseInteger } from "../base/units.ts";
 import { expressionData } from "../languages/classad/data.ts";
 import { BATCH_SYSTEMS } from "../system/batch/systems.ts";
@@ -95,7 +95,7 @@ function named<T>(name: string, parse: () => T): T {
   try {
     return parse();
   } catch (error) {
-    throw error instanceof Refusal ? new Refusal(`${name}: ${error.message}`) : error;
+    throw withContext(name, error);
   }
 }
 

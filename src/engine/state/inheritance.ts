@@ -6,9 +6,8 @@ import { type ProcessIdentity, processKey } from "../protocol/elastic.ts";
 import { OUTCOMES } from "../protocol/messages.ts";
 import type { Disk } from "./disk.ts";
 import { scanJournal } from "./journal-frames.ts";
-import { Frame } from "./journal-records.ts";
+import { DONE_OUTCOME, Frame } from "./journal-records.ts";
 
-const DONE = OUTCOMES.indexOf("done");
 /** A worker that has lost its coordinator finds another or takes over within seconds, so by now none is left. */
 const FORGOTTEN_SECONDS = 900;
 
@@ -59,7 +58,7 @@ export function readInheritance(
     [Frame.attempts]: (rows) => {
       for (const row of rows) {
         if (running.size > 0) running.delete(row[0]);
-        if (row[7] === DONE) continue;
+        if (row[7] === DONE_OUTCOME) continue;
         setbacks.push({ id: row[0], start: row[4], outcome: OUTCOMES[row[7]]!, isFinalFailure: row[9] });
       }
     },

@@ -216,3 +216,6 @@ export function attemptRecord(row: AttemptRow): AttemptRecord {
     site: row[22],
   };
 }
+
+/** How a row stores the outcome "done". */
+export const DONE_OUTCOME: number = OUTCOMES.indexOf("done");

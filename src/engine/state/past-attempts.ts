@@ -3,12 +3,10 @@ import { counted } from "../../base/units.ts";
 import { State } from "../graph/graph.ts";
 import { commandHash } from "../graph/task.ts";
 import type { PastSuccesses, Staleness, StaleTasks, Workflow } from "../graph/workflow.ts";
-import { OUTCOMES } from "../protocol/messages.ts";
 import type { Disk } from "./disk.ts";
 import { scanJournal } from "./journal-frames.ts";
-import { Frame } from "./journal-records.ts";
+import { DONE_OUTCOME, Frame } from "./journal-records.ts";
 
-const DONE = OUTCOMES.indexOf("done");
 /** Remembered times are rounded to this, so that noise does not reorder equal tasks. */
 const RESOLUTION_SECONDS = 0.05;
 const LONG_SECONDS = 1;
@@ -118,7 +116,7 @@ export class PastAttempts implements PastSuccesses {
       [Frame.attempts]: (rows) => {
         for (const row of rows) {
           const task = graph.find(row[0]);
-          if (task === undefined || row[7] !== DONE) continue;
+          if (task === undefined || row[7] !== DONE_OUTCOME) continue;
           found.seconds[task] = Math.max(row[6], 1e-6);
           found.commandHashes[task] = row[10];
           found.hasOutput[task] = row[17] || row[18] ? 1 : 0;

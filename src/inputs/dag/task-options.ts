@@ -1,5 +1,5 @@
 // The options of a TASK line.
-import { Refusal } from "../../base/errors.ts";
+import { Refusal, withContext } from "../../base/errors.ts";
 import { parseDuration, parseInteger, parseNumber, parseSize } from "../../base/units.ts";
 import type { Amounts, Forward, TaskOptions } from "../../engine/graph/task.ts";
 import { quoted } from "../problems.ts";
@@ -110,7 +110,7 @@ export function parseTaskOptions(words: readonly string[]): TaskOptions {
     try {
       rule.apply(options, value);
     } catch (error) {
-      throw error instanceof Refusal ? new Refusal(`${name}: ${error.message}`) : error;
+      throw withContext(name, error);
     }
   }
   options.pipeForwards &&= inLandingOrder(options.pipeForwards);

@@ -1,7 +1,7 @@
 // Task ids for lists and sweeps. An id comes from the command or the values, not from the position, so lines can be
 // moved between runs. Rescue files hold these ids, so the rules must never change.
 import process from "node:process";
-import { Refusal } from "../../base/errors.ts";
+import { Refusal, withContext } from "../../base/errors.ts";
 import { someOf } from "../../base/wording.ts";
 import { outOfRoom } from "../../engine/graph/core.ts";
 import { type DefaultRequest, Graph } from "../../engine/graph/graph.ts";
@@ -42,7 +42,7 @@ function describe(graph: Graph, task: number, options: TaskOptions): void {
   try {
     graph.describe(task, options);
   } catch (error) {
-    throw error instanceof Refusal ? new Refusal(`task ${graph.id(task)}: ${error.message}`) : error;
+    throw withContext(`task ${graph.id(task)}`, error);
   }
 }
 
