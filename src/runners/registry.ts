@@ -5,7 +5,7 @@ import { gpuEnvironment } from "../system/host/capacity.ts";
 import { Children } from "./process/children.ts";
 import { ProcessRunner } from "./process/process-runner.ts";
 import { TaskEnvironment } from "./process/task-environment.ts";
-import { StartLimiter } from "./admission.ts";
+import { StartLimiter } from "./start-limiter.ts";
 import type { RunnerContext, RunnerFactory } from "./process/context.ts";
 import type { Assignment } from "../engine/protocol/messages.ts";
 import { isModule, WASI_RUNNER } from "./wasi/order.ts";

@@ -9,7 +9,7 @@ import { statIfThere } from "../base/file-names.ts";
 import type { PrivateHost } from "../engine/graph/workflow.ts";
 import { causeOf } from "../base/errors.ts";
 import { statusOfExit } from "../base/status.ts";
-import { SITES } from "./admission.ts";
+import { SITES } from "./start-limiter.ts";
 import type { RunnerFactory } from "./process/context.ts";
 import type { Reactor } from "../system/reactor.ts";
 import { type Assignment, INLINE_BYTES, type Outcome } from "../engine/protocol/messages.ts";

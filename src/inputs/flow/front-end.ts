@@ -21,7 +21,7 @@ import { COORDINATOR } from "./specs.ts";
 import { storedKey, ValueStore } from "../value-store.ts";
 import type { Body, Mode } from "./types.ts";
 import { UNIT_RUNNER } from "./unit.ts";
-import { SITES } from "../../runners/admission.ts";
+import { SITES } from "../../runners/start-limiter.ts";
 
 const DEFAULT_TRIES = 3;
 

@@ -9,7 +9,7 @@ import type { ValueStore } from "../value-store.ts";
 import { combine, namesFiles, type Settings } from "./settings.ts";
 import type { Mode } from "./types.ts";
 import { type FileLink, type Step, type Unit, UNIT_RUNNER } from "./unit.ts";
-import { SITES } from "../../runners/admission.ts";
+import { SITES } from "../../runners/start-limiter.ts";
 
 /** The private host for nodes that run on the coordinator, and the pool that names it. */
 export const COORDINATOR = "coordinator";

@@ -22,7 +22,7 @@ import { runnersWith } from "../../runners/registry.ts";
 import { SiteNodes } from "./site-nodes.ts";
 import { runOf } from "../../sites/jobs/lookup.ts";
 import { workflowOf } from "./workflow.ts";
-import { SITES } from "../../runners/admission.ts";
+import { SITES } from "../../runners/start-limiter.ts";
 
 type RunWorkflow = (frontEnd: FrontEnd, options: RunOptions) => Promise<unknown>;
 
