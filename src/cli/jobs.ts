@@ -13,6 +13,7 @@ Examples:
   drover submit --collection jobs/
   drover submit --cpus 4 --time 30m --input data.csv --output 'fit-*.json' -- ./fit data.csv
   drover submit work.dag --nodes 4 --time 2h --setup 'module load openmpi' --until-done
+  drover submit work.dag --elastic --nodes 4 --time 2h --max-jobs 10
   drover submit commands.txt --nodes 2 --time 1h --scheduler-option=--qos=debug --dry-run`;
 
 function addSubmitOptions(command: Command): void {
@@ -36,6 +37,7 @@ function addSubmitOptions(command: Command): void {
     .option("--mpi", "start the command on every CPU through the site's MPI launcher")
     .option("--mpi-type <type>", "srun's --mpi for a workflow (default: found on the site)")
     .option("--until-done", "go on in further allocations while the workflow runs out of time and makes progress")
+    .option("--max-jobs <n>", "with --elastic: keep up to this many allocations in one run (default: 1)", integer(1))
     .optionsGroup("JDL:")
     .option("--ignore-requirements", "drop what names sites: Requirements, Site, Tags, SubmitTo and the like")
     .option("--chkpt <file>", "start a Checkpointable job from this saved state")
@@ -146,6 +148,11 @@ export function addJobCommands(program: Command): void {
   program.command("watch-jobs", { hidden: true })
     .description("look after the unfinished jobs until the last has ended")
     .action(async () => (await import("../sites/jobs/watcher.ts")).watchJobs());
+  program.command("show-demand <name>", { hidden: true })
+    .description("print what decides how many allocations an elastic run needs")
+    .option("--rescue <file>")
+    .option("--ended-after <time>")
+    .action(async (name, options) => (await import("./jobs/show-demand.ts")).showDemand(name, options));
   for (const command of program.commands) {
     if (command.name() === "submit") explainGliteFlags(command, "-o -r -a -d");
     else if (["status", "wait", "cancel", "output"].includes(command.name())) explainGliteFlags(command, "-i");

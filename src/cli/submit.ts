@@ -11,6 +11,7 @@ import type { SubmitOptions } from "../sites/jobs/submit-options.ts";
 import { defaultRequest, type RunOptions } from "../engine/run/options.ts";
 import { submitJob } from "./jobs/submit-job.ts";
 import { frontEndFor, type InputOptions, isFlowFile, isJdlFile } from "./inputs.ts";
+import { resolveRunOptions } from "./run-options.ts";
 
 function requireFile(file: string): void {
   const found = file === "-"
@@ -29,13 +30,17 @@ function isJdl(file: string, format: InputOptions["format"]): boolean {
   return !head.startsWith("#!") && JDL_SIGN.test(head);
 }
 
-/** A faulty workflow is refused now, not after hours in the queue. */
-async function checkWorkflow(file: string, flags: Partial<RunOptions> & InputOptions, args: string[]): Promise<void> {
+/** A faulty workflow is refused now, not after hours in the queue. Gives the number of tasks without parents. */
+async function checkWorkflow(file: string, flags: Partial<RunOptions> & InputOptions, args: string[]): Promise<number> {
+  resolveRunOptions(flags);
   const frontEnd = await frontEndFor(file, { name: flags.name, format: flags.format }, args);
-  if (frontEnd.source.kind === "flow") return;
+  if (frontEnd.source.kind === "flow") return 1;
   if (args.length > 0) throw new Refusal(`submit takes one file; write a command after --, as in: submit -- ${file} …`);
-  const { warnings = [] } = await frontEnd.load(defaultRequest(flags), "run");
+  const { warnings = [], graph } = await frontEnd.load(defaultRequest(flags), "run");
   for (const warning of warnings) printWarning(warning);
+  const hasParent = new Uint8Array(graph.size);
+  for (let task = 0; task < graph.size; task++) for (const child of graph.children(task)) hasParent[child] = 1;
+  return hasParent.reduce((roots, flag) => roots - flag, graph.size);
 }
 
 async function submitJdlFile(file: string, options: SubmitOptions): Promise<void> {
@@ -48,6 +53,7 @@ async function submitJdlFile(file: string, options: SubmitOptions): Promise<void
 export async function submitCommand(words: string[], isCommand: boolean, options: SubmitOptions): Promise<void> {
   const [file, ...args] = words;
   if (file === undefined) throw new Refusal("give a JDL file, a workflow, or a command after --");
+  if (options.maxJobs !== undefined && !options.elastic) throw new Refusal("--max-jobs needs --elastic");
   if (isCommand) return void await submitJob(await planCommandJob(words, options), options);
   if (!options.collection) requireFile(file);
   if (options.collection || isJdl(file, (options as InputOptions).format)) {
@@ -57,6 +63,6 @@ export async function submitCommand(words: string[], isCommand: boolean, options
       runFlags: options.runFlags?.filter(({ flag }) => flag !== "--format"),
     });
   }
-  await checkWorkflow(file, options as Partial<RunOptions>, args);
-  await (await import("./jobs/submit-workflow.ts")).submitWorkflow(file, args, options);
+  const firstTasks = await checkWorkflow(file, options as Partial<RunOptions>, args);
+  await (await import("./jobs/submit-workflow.ts")).submitWorkflow(file, args, options, firstTasks);
 }

@@ -63,6 +63,17 @@ function nodeTable(nodes: readonly JobStatus[]): string {
   return formatTable([["NODE", "STATE", "EXIT", "SITE", "REASON"], ...rows]);
 }
 
+function allocationTable(allocations: readonly JobStatus[]): string {
+  const rows = allocations.map(({ id, batchId, state, reason }) => [
+    id,
+    batchId ?? "",
+    // Leaving at the time limit gives an exit code, and is no fault.
+    state.startsWith("Done") ? "Ended" : state,
+    reason ?? "",
+  ]);
+  return formatTable([["ALLOCATION", "BATCH ID", "STATE", "REASON"], ...rows]);
+}
+
 function describe(status: JobStatus): string {
   const { jobGroup, virtualOrganisation, userTags = {} } = status.labels;
   const facts = Object.entries({
@@ -83,7 +94,8 @@ function describe(status: JobStatus): string {
     Attempts: status.attempts > 1 && String(status.attempts),
   }).flatMap(([name, value]) => value ? [[`${name}:`, value]] : []);
   const history = status.history.map(({ time, state, reason }) => ["", formatTime(time), state, reason ?? ""]);
-  return `${formatTable(facts)}\n${formatTable(history)}${status.nodes ? `\n${nodeTable(status.nodes)}` : ""}`;
+  const parts = status.nodes ? nodeTable(status.nodes) : status.allocations && allocationTable(status.allocations);
+  return `${formatTable(facts)}\n${formatTable(history)}${parts ? `\n${parts}` : ""}`;
 }
 
 async function listJobs(json: boolean): Promise<void> {

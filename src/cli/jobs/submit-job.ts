@@ -8,6 +8,7 @@ import { droverCommand } from "../../sites/install.ts";
 import { attemptScript } from "../../sites/jobs/attempt-script.ts";
 import { refreshJobs, startJobs } from "../../sites/jobs/control.ts";
 import { createJob, newRecord } from "../../sites/jobs/create.ts";
+import { readAllocations } from "../../sites/jobs/fleet-state.ts";
 import { newJobId } from "../../sites/jobs/ids.ts";
 import { newAttempt } from "../../sites/jobs/placement.ts";
 import { isFinished, needsDrover } from "../../sites/jobs/record.ts";
@@ -55,7 +56,9 @@ export async function submitJob(planned: PlannedJob, { idFile, dryRun }: SubmitO
   const { id } = await createJob(spec, planned);
   printLine(id);
   record(`${id}\n`);
-  const { state, reason, trouble, history } = (await startJobs([id]))[0]!;
+  const job = (await startJobs([id]))[0]!, { state, reason, trouble, history } = job;
+  const refused = readAllocations(job).find((allocation) => allocation.state === "Aborted");
+  if (refused) printWarning(printable(`${refused.id} is Aborted: ${refused.reason}`));
   if (state === "Aborted" && history.at(-2)!.state === "Ready") throw new DroverError(printable(reason!));
   const { best, reason: mismatch } = planned.sample.choice;
   if (trouble) printWarning(printable(`${trouble}; drover keeps trying`));

@@ -1,4 +1,4 @@
-// The work of `drover submit` for a workflow: one allocation in which `drover run` runs it.
+// The work of `drover submit` for a workflow: an allocation in which `drover run` runs it, or a fleet of them.
 import { basename, isAbsolute, resolve } from "node:path";
 import { Refusal } from "../../base/errors.ts";
 import { printLine, printMessage, printWarning } from "../../base/print.ts";
@@ -12,6 +12,7 @@ import { isRemote, type Resource } from "../../sites/resource.ts";
 import { candidatesOf, jobsRoot, type QueueCandidate } from "../../sites/site.ts";
 import { plainScript } from "../../sites/jobs/attempt-script.ts";
 import { matchWarnings } from "../../sites/jobs/candidates.ts";
+import { fleetDocuments } from "../../sites/jobs/fleet-state.ts";
 import { matchJob, workFolderOf } from "../../sites/jobs/placement.ts";
 import type { JobSpec } from "../../sites/jobs/record.ts";
 import { submitJob } from "./submit-job.ts";
@@ -32,6 +33,8 @@ function runArguments(file: string, args: readonly string[], site: QueueCandidat
   const { runFlags = [], nodes = 1, cpus, time } = options, isShell = site.resource.manager.type === "bsh";
   const defaults = {
     "--slots": "auto",
+    // A run that is kept open is meant to wait for work.
+    "--idle-timeout": options.elastic && !runFlags.some(({ flag }) => flag === "--keep-open") ? "5m" : undefined,
     // Where no scheduler tells the run what it was granted, these do.
     "--max-wall-time": isShell && time ? String(time / 60) : undefined,
     "--host-cpus": isShell && cpus ? String(Math.ceil(cpus / nodes)) : undefined,
@@ -40,7 +43,8 @@ function runArguments(file: string, args: readonly string[], site: QueueCandidat
   const flags = [
     ...Object.entries(defaults).map(([flag, value]) => ({ flag, value }))
       .filter(({ flag, value }) => value && !runFlags.some((given) => given.flag === flag)),
-    ...runFlags.filter(({ flag }) => flag !== "--summary"),
+    // No one allocation of a fleet has the summary to copy, so each coordinator writes the user's file itself.
+    ...runFlags.filter(({ flag }) => flag !== "--summary" || options.elastic),
   ];
   return [
     ...flags.flatMap(({ flag, value }) => value === undefined ? [flag] : [flag, value]),
@@ -73,6 +77,7 @@ function onSite(
     ...base,
     site: site.id,
     keepFolder: true,
+    maxJobs: options.elastic ? options.maxJobs ?? 1 : undefined,
     workFolder: isAway ? options.workdir : resolve(options.workdir ?? "."),
     description: {
       ...description,
@@ -84,9 +89,9 @@ function onSite(
     },
     workflow: {
       arguments: runArguments(path, args, site, options),
-      untilDone: options.untilDone ?? false,
+      untilDone: options.untilDone === true && !options.elastic,
       mpiType: options.mpiType,
-      summary: valueOf("--summary"),
+      summary: options.elastic ? undefined : valueOf("--summary"),
     },
   };
 }
@@ -99,8 +104,15 @@ function standIn(candidates: readonly QueueCandidate[], { partition }: SubmitOpt
     candidatesOf(slurm, { problem: "there is none", host: "", home: "", queues: [] })[0]!;
 }
 
-export async function submitWorkflow(file: string, args: readonly string[], options: SubmitOptions): Promise<void> {
+/** `firstTasks` can start at once. */
+export async function submitWorkflow(
+  file: string,
+  args: readonly string[],
+  options: SubmitOptions,
+  firstTasks: number,
+): Promise<void> {
   refuseOptions(options, ["mpi", "ignoreRequirements", "chkpt", "detach"], "a workflow");
+  if (options.elastic) refuseOptions(options, ["mpiType"], "an elastic run, which loads no MPI");
   const base: JobSpec = {
     description: describe(file, options),
     file: resolve(file),
@@ -124,7 +136,8 @@ export async function submitWorkflow(file: string, args: readonly string[], opti
     const queue = site.queue ?? { ...UNKNOWN_QUEUE, name: options.partition ?? "" };
     return printLine(plainScript(spec, { resource, queue, workFolder }, await droverCommand(resource, home)));
   }
-  await submitJob({ spec, sample: { spec, choice }, warnings: [] }, options);
+  const documents = options.elastic ? fleetDocuments(firstTasks) : undefined;
+  await submitJob({ spec, sample: { spec, choice }, warnings: [], documents }, options);
   const { stdOutput, stdError } = spec.description;
   printMessage(printable(`the run on ${site.name} writes to ${stdOutput} and ${stdError}`));
 }

@@ -2,6 +2,7 @@
 // allocation would have anything to do.
 import { counted } from "../../base/units.ts";
 import { State } from "../graph/graph.ts";
+import type { Request } from "../graph/task.ts";
 import type { Demand, Shortage } from "./events.ts";
 import type { CoordinatorParts } from "./parts.ts";
 
@@ -24,6 +25,7 @@ export class DemandSurvey {
       ready: graph.countIn(State.ready) + graph.countIn(State.deferred) + assignments.waiting,
       running: assignments.running,
       shortages: this.findShortages(),
+      ...this.parts.workflow.graph.limits.size > 0 && { limited: this.countLimited() },
     };
     const text = JSON.stringify(demand);
     if (text !== this.last) events.demanded(demand);
@@ -34,6 +36,30 @@ export class DemandSurvey {
       const subject = tasks === 1 ? `task ${example} waits` : `${counted(tasks, "task")}, such as ${example}, wait`;
       events.warned(`${subject} for ${waitsFor}`);
     }
+  }
+
+  /** Hands out what is left of each limit to the ready tasks, and counts those that get none. */
+  private countLimited(): number {
+    const { graph } = this.parts.workflow, left = new Map(graph.limits);
+    const usesOf = (task: number): [string, number][] => Object.entries(graph.requestOf(task).uses ?? {});
+    const take = (uses: [string, number][]): void => {
+      for (const [name, amount] of uses) left.set(name, (left.get(name) ?? Infinity) - amount);
+    };
+    for (const task of graph.tasksIn(State.running)) take(usesOf(task));
+    // A request that did not fit never will, which spares a large run most of the work.
+    const exhausted = new Set<Request>();
+    let limited = 0;
+    for (const task of graph.tasksIn(State.ready)) {
+      const request = graph.requestOf(task);
+      if (!request.uses) continue;
+      if (!exhausted.has(request) && usesOf(task).every(([name, amount]) => amount <= (left.get(name) ?? Infinity))) {
+        take(usesOf(task));
+      } else {
+        exhausted.add(request);
+        limited++;
+      }
+    }
+    return limited;
   }
 
   private findShortages(): Shortage[] {

@@ -96,6 +96,8 @@ export interface Demand {
   readonly ready: number;
   readonly running: number;
   readonly shortages: readonly Shortage[];
+  /** Of the ready tasks, those that a counted limit keeps from starting however many hosts there are. */
+  readonly limited?: number;
 }
 
 /** For any other reason, only the coordinator's own process leaves an elastic run. */

@@ -2,10 +2,11 @@
 // each step is taken under the job's lock, from the record on disk, and can be taken again.
 import { ensureDriver, firstStart, noteStart } from "./composite.ts";
 import { tidyUp } from "./ending.ts";
+import { tendFleet } from "./fleet.ts";
 import { handOver } from "./hand-over.ts";
 import { claimPlace, placeJob } from "./placement.ts";
 import { applyPoll, hasNews, lookAt } from "./poll.ts";
-import { groupBySite, isFinished, isHandedOver, type JobRecord, now } from "./record.ts";
+import { groupBySite, isFinished, isHandedOver, isStagedFleet, type JobRecord, now } from "./record.ts";
 import { changeJob, fewAtATime, step, stepTogether } from "./steps.ts";
 import { stopJobs } from "./stop.ts";
 import { activeJobs, isActive, isCancelWanted, saveJob } from "./store.ts";
@@ -76,11 +77,13 @@ export async function advanceJobs(ids?: readonly string[], options: AdvanceOptio
     isWanted(job) && ((job.notBefore ?? 0) <= now() || (atOnce && job.trouble !== undefined));
   let jobs = activeJobs();
   const cancelled = jobs.filter((job) =>
-    isWanted(job) && !job.spec.composite && (atOnce || !job.trouble || isDue(job)) && isCancelWanted(job.id)
+    isWanted(job) && !job.spec.composite && !isStagedFleet(job) && (atOnce || !job.trouble || isDue(job)) &&
+    isCancelWanted(job.id)
   );
   await stepTogether(cancelled.map(({ id }) => id), atOnce, stopJobs);
   const handedOver = groupBySite(jobs.filter((job) => isHandedOver(job) && !cancelled.includes(job)));
   await Promise.all(handedOver.filter((onSite) => onSite.some(isDue)).map((due) => pollSite(due, isWanted, atOnce)));
+  for (const { id } of jobs.filter((job) => isStagedFleet(job) && isDue(job))) await step(id, atOnce, tendFleet);
   jobs = activeJobs();
   for (const job of jobs) if (job.spec.composite && !isFinished(job)) await followNodes(job, jobs);
   if (!lookOnly) {

@@ -8,6 +8,7 @@ import type { JobDescription } from "../../languages/jdl/job.ts";
 import type { LaunchLine, Queue } from "../../system/batch/manager.ts";
 import type { Resource } from "../resource.ts";
 import { managerOf } from "../site.ts";
+import { runArgumentsOf } from "./lookup.ts";
 import { programLines } from "./program-script.ts";
 import { type JobRecord, type JobSpec, requestOf, resourceOf } from "./record.ts";
 
@@ -70,6 +71,20 @@ function workflowWords({ workflow }: JobSpec, drover: readonly string[], summary
   return [...drover, "run", ...summary === undefined ? [] : ["--summary", summary], ...workflow!.arguments];
 }
 
+/** The command that tells how the run of a workflow's job is doing. It is given in the working folder. */
+export function demandWords(spec: JobSpec, drover: readonly string[], ...flags: string[]): string[] {
+  const { file, name = file, rescue } = runArgumentsOf(spec);
+  return [...drover, "show-demand", ...rescue === undefined ? [] : ["--rescue", rescue], ...flags, "--", name];
+}
+
+/** A queued allocation may get the very nodes that the run has just freed, and would retry its failed tasks. */
+function skipIfEnded(spec: JobSpec, drover: readonly string[]): string[] {
+  const time = spec.workflow?.skipsIfEndedAfter;
+  if (time === undefined) return [];
+  const hasEnded = shellJoin(demandWords(spec, drover, "--ended-after", String(time)));
+  return [`if ${hasEnded}; then (drover_after); drover_note exited 0; exit 0; fi`];
+}
+
 /** A job that resumes must not undo what the one before it has done. Words after `--` are the workflow's own. */
 function withoutReruns(words: readonly string[]): string[] {
   const end = words.includes("--") ? words.indexOf("--") : words.length;
@@ -107,6 +122,7 @@ export function attemptScript(job: JobRecord, drover: readonly string[]): string
     enter,
     ...withModules(before).map((line) => `{ ${line}\n} || drover_fail "a set-up line exited with code $?"`),
     ...before.length > 0 ? ["set +eu", enter] : [],
+    ...skipIfEnded(spec, drover),
     ...programLines(description, { id, launch: launchOf(id, spec, resource), append: Boolean(spec.workflow) }),
     ...spec.workflow?.summary ? [`cp -- "$drover_folder/summary.json" ${shellQuote(spec.workflow.summary)}`] : [],
     `(drover_after)`,

@@ -4,9 +4,10 @@ import { join } from "node:path";
 import { advanceJobs } from "./advance.ts";
 import { createEndedNode } from "./create.ts";
 import { removeFromSite } from "./ending.ts";
+import { readAllocations } from "./fleet-state.ts";
 import { randomName } from "./ids.ts";
 import { withLock } from "../../system/lock/lock.ts";
-import { isFinished, type JobRecord, moveTo, now } from "./record.ts";
+import { isFinished, isStagedFleet, type JobRecord, moveTo, now } from "./record.ts";
 import { pause, pauseSeconds } from "./pause.ts";
 import { CANCELLED } from "./stop.ts";
 import { findJob, jobPath, makePrivateFolder, readJob, readNodes, saveJob, storePath, touch } from "./store.ts";
@@ -19,6 +20,8 @@ import { printWarning } from "../../base/print.ts";
 export async function startJobs(ids: readonly string[]): Promise<JobRecord[]> {
   ensureWatcher();
   await advanceJobs(ids, { atOnce: true });
+  // The first pass only prepares a fleet's folder.
+  if (ids.map(readJob).some(isStagedFleet)) await advanceJobs(ids, { atOnce: true });
   return ids.map(readJob);
 }
 
@@ -77,7 +80,10 @@ export async function markCleared(id: string): Promise<void> {
 
 /** Deletes a finished job, so that its id is free again. With `force`, a site out of reach keeps its folder. */
 export async function removeJob(id: string, { force = false }: { force?: boolean } = {}): Promise<void> {
-  for (const node of readNodes(readJob(id))) if (findJob(node.id)) await removeJob(node.id, { force });
+  const whole = readJob(id);
+  for (const node of [...readNodes(whole), ...readAllocations(whole)]) {
+    if (findJob(node.id)) await removeJob(node.id, { force });
+  }
   const trash = join(makePrivateFolder(storePath("drafts")), randomName(12));
   await withLock(jobPath(id, "lock"), async () => {
     const job = readJob(id);

@@ -16,7 +16,7 @@ import { environmentOf, fetchedFolder, jobPath, readText, saveJob, storePath } f
 import { removeTree } from "../../system/copy.ts";
 import { causeOf } from "../../base/errors.ts";
 
-const TIME_LIMIT = /time limit|walltime .*exceeded/i;
+export const TIME_LIMIT = /time limit|walltime .*exceeded/i;
 
 /** What `drover run --summary` wrote. */
 interface RunSummary {
@@ -54,7 +54,7 @@ export async function collect(job: JobRecord): Promise<{ notes: Notes; complaint
   return { notes: parseNotes(readText(join(folder, "status")) ?? ""), complaints };
 }
 
-async function deliverOutputs(job: JobRecord, complaints: readonly string[]): Promise<void> {
+export async function deliverOutputs(job: JobRecord, complaints: readonly string[]): Promise<void> {
   const { description } = job.spec, attempt = job.attempts.at(-1)!;
   const { found, warnings } = findOutputs(folderInPlace(job) ?? join(fetchedFolder(job), "work"), description.outputs);
   warnings.unshift(...complaints);

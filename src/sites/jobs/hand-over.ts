@@ -10,7 +10,7 @@ import { attemptScript, parseNotes, withModules } from "./attempt-script.ts";
 import { stageCheckpoint } from "./checkpoints.ts";
 import { CONSOLE_FILES } from "./console-script.ts";
 import { failAttempt, keepFromStarting, siteOf } from "./ending.ts";
-import { type JobRecord, moveTo, needsDrover, now, requestOf } from "./record.ts";
+import { isFleet, type JobRecord, moveTo, needsDrover, now, requestOf } from "./record.ts";
 import { jobPath, namesIn, saveJob } from "./store.ts";
 
 /** Waits for an earlier hand-over that is still under way, although the process that began it was killed. */
@@ -83,6 +83,7 @@ async function stageOrFail(job: JobRecord, site: Site): Promise<void> {
   }
   job.attempts.at(-1)!.staged = true;
   if (job.spec.stageOnly) moveTo(Object.assign(job, { exitCode: 0 }), "Done (Success)");
+  else if (isFleet(job.spec)) moveTo(job, "Scheduled");
 }
 
 export async function handOver(job: JobRecord): Promise<void> {

@@ -9,12 +9,20 @@ export interface RunLocation {
   readonly rescue?: string;
 }
 
-/** The file and options that a workflow's job gives to `drover run`, as they were typed. */
-export function runArgumentsOf({ workflow }: JobSpec): { file: string; name?: string; rescue?: string } {
-  const all = workflow!.arguments, words = all.includes("--") ? all.slice(0, all.indexOf("--")) : all;
-  const valueOf = (flag: string): string | undefined =>
-    words.includes(flag) ? words[words.lastIndexOf(flag) + 1] : undefined;
-  return { file: words.at(-1)!, name: valueOf("--name"), rescue: valueOf("--rescue") };
+/** Without the words after `--`, which are the workflow's own. */
+function runWordsOf({ workflow }: JobSpec): readonly string[] {
+  const all = workflow!.arguments;
+  return all.includes("--") ? all.slice(0, all.indexOf("--")) : all;
+}
+
+/** The value that a workflow's job gives to an option of `drover run`, as it was typed. */
+export function runOptionOf(spec: JobSpec, flag: string): string | undefined {
+  const words = runWordsOf(spec);
+  return words.includes(flag) ? words[words.lastIndexOf(flag) + 1] : undefined;
+}
+
+export function runArgumentsOf(spec: JobSpec): { file: string; name?: string; rescue?: string } {
+  return { file: runWordsOf(spec).at(-1)!, name: runOptionOf(spec, "--name"), rescue: runOptionOf(spec, "--rescue") };
 }
 
 /** The absolute path of the submitted file. Older records have no `file`, but a workflow's can be worked out. */

@@ -6,7 +6,7 @@ import { trying } from "../../base/errors.ts";
 import { markCleared } from "./control.ts";
 import { fetchAttempt } from "./ending.ts";
 import { nodeFolderName, randomName } from "./ids.ts";
-import { type Diagnostic, folderInPlace, isFinished, isHandedOver, type JobRecord } from "./record.ts";
+import { type Diagnostic, folderInPlace, isFinished, isHandedOver, isStagedFleet, type JobRecord } from "./record.ts";
 import { findOutputs, pairsInto } from "./sandbox.ts";
 import { fetchedFolder, jobPath, readNodes } from "./store.ts";
 import { shownName } from "../../base/file-names.ts";
@@ -74,7 +74,7 @@ export async function fetchOutput(job: JobRecord, dir: string): Promise<FetchedO
   const folder = isFinished(job) ? fetchedFolder(job) : jobPath(job.id, `partial-${randomName(6)}`);
   const work = folderInPlace(job) ?? join(folder, "work");
   try {
-    if (isHandedOver(job)) await fetchAttempt(job, folder);
+    if (isHandedOver(job) || (isStagedFleet(job) && !isFinished(job))) await fetchAttempt(job, folder);
     const found = [
       ...job.spec.deliversStreams ? findOutputs(folder, [{ pattern: "stdout" }, { pattern: "stderr" }]).found : [],
       ...findOutputs(work, job.spec.description.outputs).found,

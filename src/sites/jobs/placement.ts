@@ -8,7 +8,16 @@ import { type Resource, supportsMpi } from "../resource.ts";
 import { jobsRoot, type QueueCandidate, sitePath } from "../site.ts";
 import { cpusTaken, findCandidates, resourcesFor, siteFile } from "./candidates.ts";
 import { withLock } from "../../system/lock/lock.ts";
-import { isHandedOver, type JobAttempt, type JobRecord, type JobSpec, moveTo, now, resourceOf } from "./record.ts";
+import {
+  isFleet,
+  isHandedOver,
+  type JobAttempt,
+  type JobRecord,
+  type JobSpec,
+  moveTo,
+  now,
+  resourceOf,
+} from "./record.ts";
 import { activeJobs, environmentOf, namesIn, readJobs, saveJob, touch } from "./store.ts";
 
 const DAY = 86_400;
@@ -123,6 +132,7 @@ export async function placeTogether(job: JobRecord, nodes: readonly JobDescripti
 export async function claimPlace(job: JobRecord): Promise<string | undefined> {
   const resource = resourceOf(job), { jobsLimit, type } = resource.manager, places = siteFile(resource, "places");
   if (jobsLimit === 0 || (jobsLimit === undefined && type !== "bsh") || job.spec.stageOnly) return undefined;
+  if (isFleet(job.spec)) return undefined;
   const placeOf = ({ id, attempts }: JobRecord): string => `${attempts.length}.${id}`;
   if (existsSync(join(places, placeOf(job)))) return undefined;
   return await withLock(siteFile(resource, "lock"), () => {

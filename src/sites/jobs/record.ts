@@ -33,6 +33,8 @@ export interface WorkflowJob {
   readonly mpiType?: string;
   /** Where the user wants the run's summary. */
   readonly summary?: string;
+  /** For an allocation of a fleet: it does nothing if the run has ended since this time. */
+  readonly skipsIfEndedAfter?: number;
 }
 
 /** A JDL job with nodes. */
@@ -69,10 +71,12 @@ export interface JobSpec {
   /** Choose a scheduler's default queue when it fits, as sbatch would, whatever the load. */
   readonly preferDefaultQueue?: boolean;
   /** What JDL has no words for. */
-  readonly batch?: Pick<BatchRequest, "account" | "memory" | "schedulerOptions" | "cpusPerHost">;
+  readonly batch?: Pick<BatchRequest, "account" | "memory" | "schedulerOptions" | "cpusPerHost" | "isElastic">;
   /** Shell lines that run before the program. */
   readonly setup?: readonly string[];
   readonly workflow?: WorkflowJob;
+  /** Makes a workflow's job a fleet, which keeps up to this many allocations in one elastic run. */
+  readonly maxJobs?: number;
   /** Of `description`, only the name and the labels then count. */
   readonly composite?: Composite;
   /** A folder on the site to work in, in place of a new one. */
@@ -86,7 +90,7 @@ export interface JobSpec {
   readonly deliversStreams?: boolean;
   /** Keep the job's folder on the site after a success too. */
   readonly keepFolder?: boolean;
-  /** The composite job or workflow that this is a node of. The list of jobs leaves nodes out. */
+  /** The composite job, fleet or workflow that this is a node of. The list of jobs leaves nodes out. */
   readonly parent?: string;
   /** Its name among the nodes of a composite job. */
   readonly node?: string;
@@ -150,8 +154,17 @@ export function isFinished({ state }: JobRecord): boolean {
   return !["Submitted", "Waiting", "Ready", "Scheduled", "Running"].includes(state);
 }
 
+export function isFleet({ maxJobs }: JobSpec): boolean {
+  return maxJobs !== undefined;
+}
+
+/** Before its folder is ready on the site, a fleet is like any other job. */
+export function isStagedFleet({ spec, attempts }: JobRecord): boolean {
+  return isFleet(spec) && attempts.at(-1)?.staged === true;
+}
+
 export function isHandedOver({ state, spec }: JobRecord): boolean {
-  return !spec.composite && (state === "Scheduled" || state === "Running");
+  return !spec.composite && !isFleet(spec) && (state === "Scheduled" || state === "Running");
 }
 
 /** How the job ended, which Cleared does not hide. */

@@ -1,6 +1,15 @@
 // A job as `drover status --json` and the library show it.
 import type { Labels } from "../../languages/jdl/job.ts";
-import { hasSucceeded, isFinished, type JobRecord, type JobState, outcomeOf, type Transition } from "./record.ts";
+import { readAllocations } from "./fleet-state.ts";
+import {
+  hasSucceeded,
+  isFinished,
+  isFleet,
+  type JobRecord,
+  type JobState,
+  outcomeOf,
+  type Transition,
+} from "./record.ts";
 import { isCancelWanted, readNodes } from "./store.ts";
 
 export interface JobStatus {
@@ -25,6 +34,8 @@ export interface JobStatus {
   node?: string;
   /** For a composite job, except in the list of all jobs. */
   nodes?: JobStatus[];
+  /** For the job of `submit --elastic`, except in the list of all jobs. */
+  allocations?: JobStatus[];
 }
 
 /** Without the nodes. */
@@ -53,5 +64,9 @@ export function ownStatus(job: JobRecord): JobStatus {
 }
 
 export function statusOf(job: JobRecord): JobStatus {
-  return { ...ownStatus(job), ...job.spec.composite && { nodes: readNodes(job).map(ownStatus) } };
+  return {
+    ...ownStatus(job),
+    ...job.spec.composite && { nodes: readNodes(job).map(ownStatus) },
+    ...isFleet(job.spec) && { allocations: readAllocations(job).map(ownStatus) },
+  };
 }

@@ -9,7 +9,7 @@ import type { EarlyEnd } from "./create.ts";
 import { collect, siteOf } from "./ending.ts";
 import { AWAIT_HAND_OVER } from "./hand-over.ts";
 import { applyPoll, handleOf } from "./poll.ts";
-import { groupBySite, isFinished, isHandedOver, type JobRecord, moveTo } from "./record.ts";
+import { groupBySite, isFinished, isHandedOver, isStagedFleet, type JobRecord, moveTo } from "./record.ts";
 import { fewAtATime, retryLater } from "./steps.ts";
 import { saveJob } from "./store.ts";
 
@@ -89,7 +89,8 @@ export async function stopJobs(jobs: readonly JobRecord[]): Promise<void> {
   const isOnSite = (job: JobRecord): boolean =>
     isHandedOver(job) || (job.state === "Ready" && job.attempts.at(-1)!.staged === true);
   const bySite = groupBySite(jobs.filter(isOnSite));
-  for (const job of jobs) if (!isFinished(job) && !isOnSite(job)) markCancelled(job);
+  // A fleet may have got allocations since the caller looked at it, and then it ends after them.
+  for (const job of jobs) if (!isFinished(job) && !isOnSite(job) && !isStagedFleet(job)) markCancelled(job);
   await Promise.all(
     bySite.map((onSite) => stopOnSite(onSite).catch((error) => onSite.forEach(({ id }) => retryLater(id, error)))),
   );

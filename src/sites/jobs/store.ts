@@ -6,7 +6,8 @@
 //   jobs/ID/attempt-N/         what came back from the site: the streams, and the outputs under work/
 //   jobs/ID/cancel             present when the job is to be cancelled
 //   jobs/ID/plan.json          a composite job's JDL, and in nodes.json the names of its nodes
-//   jobs/ID.NODE/              a node, from when it is ready or has been given up
+//   jobs/ID/fleet.json         a fleet's allocations, and how they have fared
+//   jobs/ID.NODE/              a node, from when it is ready or has been given up; or an allocation of a fleet
 //   jobs/ID/shown.json         how much of an Interactive job's output was read; attached.json says by whom
 //   active/ID                  present until the job has ended and been tidied up
 //   sites/                     what the sites said last, when they were asked, and who has a place there
@@ -29,9 +30,10 @@ import { causeOf, DroverError, errorCode, Refusal, trying } from "../../base/err
 import { droverHome } from "../home.ts";
 import type { Environment } from "../../system/system.ts";
 import { isValidId, nodeJobId, randomName, wholeJobId } from "./ids.ts";
-import { isFinished, type JobRecord, STORE_VERSION } from "./record.ts";
+import { isFinished, isFleet, type JobRecord, STORE_VERSION } from "./record.ts";
 
 export const NAMES_FILE = "nodes.json";
+export const FLEET_FILE = "fleet.json";
 
 /** For each composite job, its nodes' names by their ids. They never change. */
 const knownNodes = new Map<string, Map<string, string>>();
@@ -183,10 +185,10 @@ export function isActive(id: string): boolean {
 
 export function isNodeId(id: string): boolean {
   const whole = wholeJobId(id);
-  return whole !== undefined && existsSync(jobPath(whole, NAMES_FILE));
+  return whole !== undefined && [NAMES_FILE, FLEET_FILE].some((name) => existsSync(jobPath(whole, name)));
 }
 
-/** Cancelling a composite job reaches every node at once, even one that is being created. */
+/** Cancelling a composite job or a fleet reaches every node at once, even one that is being created. */
 export function isCancelWanted(id: string): boolean {
   return existsSync(jobPath(id, "cancel")) || (isNodeId(id) && isCancelWanted(wholeJobId(id)!));
 }
@@ -199,6 +201,6 @@ export function environmentOf(id: string): Environment {
 
 /** The error that keeps drover from moving the job on, or one of its nodes. */
 export function whyStalled(job: JobRecord): string | undefined {
-  if (job.trouble !== undefined || !job.spec.composite) return job.trouble;
+  if (job.trouble !== undefined || !(job.spec.composite || isFleet(job.spec))) return job.trouble;
   return activeJobs().find(({ spec, trouble }) => spec.parent === job.id && trouble)?.trouble;
 }

@@ -27,6 +27,8 @@ export interface SubmitOptions {
   readonly mpi?: boolean;
   readonly mpiType?: string;
   readonly untilDone?: boolean;
+  readonly elastic?: boolean;
+  readonly maxJobs?: number;
   readonly ignoreRequirements?: boolean;
   readonly chkpt?: string;
   /** The file is a folder, whose JDL files form one collection. */
@@ -78,10 +80,10 @@ function schedulerWords(option: string): string[] {
 }
 
 export function batchSettings(options: SubmitOptions): Pick<JobSpec, "site" | "batch" | "setup"> {
-  const { site, account, memory, setup } = options;
+  const { site, account, memory, setup, elastic: isElastic } = options;
   return {
     site,
     setup,
-    batch: { account, memory, schedulerOptions: options.schedulerOption?.flatMap(schedulerWords) },
+    batch: { account, memory, isElastic, schedulerOptions: options.schedulerOption?.flatMap(schedulerWords) },
   };
 }

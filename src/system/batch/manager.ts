@@ -47,6 +47,8 @@ export interface BatchRequest {
   /** Megabytes per host. */
   readonly memory?: number;
   readonly account?: string;
+  /** Its processes need no MPI and outlive each other, so a lost host must not end the job. */
+  readonly isElastic?: boolean;
   /** Further options in the scheduler's own words. */
   readonly schedulerOptions?: readonly string[];
 }

@@ -32,6 +32,8 @@ export interface Run extends RunRecord {
   isKeptOpen?: boolean;
   /** It has not been closed since. */
   isOpen?: boolean;
+  /** When a coordinator last ended that had got the run further. */
+  progressedAt?: number;
   /** Only an elastic run has these. The stays go by the place of their host in `hosts`. */
   stays?: ReadonlyMap<number, Stay>;
   demand?: Demand;
@@ -75,6 +77,8 @@ function joinTerms(records: readonly RecordedRun[]): Pick<Runs, "runs" | "terms"
       ...{ index: runs.length, start, isFresh, doneEarlier },
       ...roster && { hosts: roster.hosts, stays: roster.stays },
       isKeptOpen: record.isKeptOpen || earlier?.isKeptOpen,
+      demand: record.demand ?? earlier?.demand,
+      progressedAt: record.summary?.progressed ? record.end : earlier?.progressedAt,
       hadShortage: record.hadShortage || earlier?.hadShortage,
     });
   }

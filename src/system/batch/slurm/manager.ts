@@ -121,6 +121,7 @@ function options(settings: ManagerSettings, request: BatchRequest, queue: Queue)
   return [
     ...Object.entries(values).flatMap(([name, value]) => value === undefined ? [] : [`--${name}=${value}`]),
     ...wholeHosts ? ["--exclusive"] : [],
+    ...request.isElastic ? ["--no-kill"] : [],
     // A job that Slurm starts again by itself would run twice.
     "--no-requeue",
   ];
@@ -158,10 +159,11 @@ function launch(
   mpiType: string | undefined,
 ): LaunchLine {
   const tool = (name: string): string => toolIn(settings.slurmPath, name);
-  const launcher = settings.slurmCmdMpi ?? "srun", perHost = ranks === "per-host";
+  const { isElastic } = request;
+  const launcher = isElastic ? "srun" : settings.slurmCmdMpi ?? "srun", perHost = ranks === "per-host";
   const prepare = perHost ? [] : ["export SLURM_STDINMODE=0 SLURM_KILL_BAD_EXIT=1"];
   if (!/^(\S*\/)?srun( |$)/.test(launcher)) return { prepare: prepare.join("\n"), command: launcher };
-  if (!mpiType && !launcher.includes("--mpi")) {
+  if (!isElastic && !mpiType && !launcher.includes("--mpi")) {
     prepare.push(
       "# Where Slurm has no default way to start MPI, choose the one that suits the library.",
       `if [ -z "$SLURM_MPI_TYPE" ] && ${
@@ -174,7 +176,7 @@ fi`,
     );
   }
   const flags = [
-    perHost && "-K",
+    perHost && (isElastic ? "--no-kill --kill-on-bad-exit=0" : "-K"),
     mpiType && shellQuote(`--mpi=${mpiType}`),
     perHost && "--cpu-bind=none --ntasks-per-node=1",
     // Since Slurm 22.05, srun does not inherit this from sbatch.
