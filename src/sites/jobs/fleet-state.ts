@@ -5,6 +5,7 @@ import { isFleet, type JobRecord } from "./record.ts";
 import { findJob, FLEET_FILE, jobPath, readText, writeJson } from "./store.ts";
 
 const FLEET_VERSION = 1;
+export const WITHDRAWN = "withdrawn, as it was not needed";
 
 export interface Allocation {
   /** Of its own job. It is listed before that job is made, so a process that is killed in between loses none. */
@@ -49,8 +50,8 @@ export function saveFleet(id: string, fleet: FleetState): void {
 /** The jobs of a fleet's allocations, oldest first. One that has ended has the fleet's words for that as its reason. */
 export function readAllocations({ id, spec }: JobRecord): JobRecord[] {
   if (!isFleet(spec)) return [];
-  return readFleet(id).allocations.flatMap(({ id, end }) => {
+  return readFleet(id).allocations.flatMap(({ id, end, isWithdrawn }) => {
     const job = findJob(id);
-    return job ? { ...job, reason: end ?? job.reason } : [];
+    return job ? { ...job, reason: end ?? (isWithdrawn ? WITHDRAWN : job.reason) } : [];
   });
 }

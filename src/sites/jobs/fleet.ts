@@ -10,7 +10,7 @@ import { demandWords } from "./attempt-script.ts";
 import { createJob } from "./create.ts";
 import { collect, deliverOutputs, siteOf, TIME_LIMIT } from "./ending.ts";
 import { type FleetShape, isFailure, reasonToStop, type RunOutlook, wantedAllocations } from "./fleet-rule.ts";
-import { type Allocation, type FleetState, readFleet, saveFleet } from "./fleet-state.ts";
+import { type Allocation, type FleetState, readFleet, saveFleet, WITHDRAWN } from "./fleet-state.ts";
 import { runOptionOf } from "./lookup.ts";
 import { isFinished, type JobRecord, type JobSpec, moveTo, now, outcomeOf, resourceOf } from "./record.ts";
 import { stepTogether } from "./steps.ts";
@@ -31,7 +31,7 @@ function shapeOf({ spec, attempts }: JobRecord, { firstTasks }: FleetState): Fle
   const { hosts: hostsEach = 1, cpus, wholeHosts, seconds } = spec.description.resources, { queue } = attempts.at(-1)!;
   const slotsEach = hostsEach * Number(runOptionOf(spec, "--slots")) ||
     Math.max(cpus, wholeHosts ? hostsEach * queue.cpusPerHost : 0);
-  const secondsEach = 60 * Number(runOptionOf(spec, "--max-wall-time")) || seconds || 60 * queue.wallMinutes ||
+  const secondsEach = 60 * Number(runOptionOf(spec, "--max-wall-time")) || seconds || 60 * (queue.wallMinutes ?? 0) ||
     Infinity;
   return { maxJobs: spec.maxJobs!, hostsEach, slotsEach, secondsEach, firstTasks };
 }
@@ -66,7 +66,7 @@ function faultOf(job: JobRecord): string | undefined {
 
 /** Counts an allocation that has ended as a failure or not, and says how it ended. */
 function judge(fleet: FleetState, allocation: Allocation, job: JobRecord, { progress }: RunOutlook): string {
-  if (outcomeOf(job) === "Cancelled") return allocation.isWithdrawn ? "withdrawn, as it was not needed" : job.reason!;
+  if (outcomeOf(job) === "Cancelled") return allocation.isWithdrawn ? WITHDRAWN : job.reason!;
   if (fleet.ending && job.exitCode === fleet.ending.exitCode) return "it ended with the run";
   if (fleet.ending && job.exitCode === ExitCode.ok) return "the run had ended when it started";
   const fault = faultOf(job), sawProgress = progress !== allocation.progress;
@@ -112,10 +112,7 @@ async function carryOut(job: JobRecord, fleet: FleetState): Promise<Map<Allocati
   return new Map(open.map((allocation) => [allocation, readJob(allocation.id)]));
 }
 
-async function finish(job: JobRecord, { allocations, ending, stopReason }: FleetState): Promise<void> {
-  for (const { id, end } of allocations) {
-    job.diagnostics.push({ stage: "execution", text: `allocation ${id}: ${end ?? readJob(id).reason ?? "it ended"}` });
-  }
+async function finish(job: JobRecord, { ending, stopReason }: FleetState): Promise<void> {
   await deliverOutputs(job, (await collect(job)).complaints);
   if (ending && !ending.wasRequested) {
     job.exitCode = ending.exitCode;
@@ -124,10 +121,19 @@ async function finish(job: JobRecord, { allocations, ending, stopReason }: Fleet
   else moveTo(job, "Aborted", stopReason);
 }
 
+/** For `logs` and `output`. */
+function noteEnds({ diagnostics }: JobRecord, { allocations }: FleetState): void {
+  const known = new Set(diagnostics.map(({ text }) => text));
+  for (const { id, end } of allocations) {
+    const text = `allocation ${id}: ${end}`;
+    if (end !== undefined && !known.has(text)) diagnostics.push({ stage: "execution", text });
+  }
+}
+
 function noteState(job: JobRecord, { stopReason }: FleetState, open: readonly JobRecord[]): void {
   const running = open.filter(({ state }) => state === "Running"), queued = open.length - running.length;
   const state = running.length > 0 ? "Running" : "Scheduled";
-  if (job.state !== state) moveTo(job, state);
+  if (job.state !== state && open.length > 0) moveTo(job, state);
   const counts = `allocations: ${running.length} running, ${queued} queued`;
   const obstacle = open.find((each) => !running.includes(each))?.reason;
   job.reason = counts + (stopReason ? `; no more are submitted, as ${stopReason}` : obstacle ? ` (${obstacle})` : "");
@@ -147,6 +153,7 @@ export async function tendFleet(job: JobRecord): Promise<void> {
   }
   const open = [...jobs.values()].filter((each) => !isFinished(each));
   const isOver = isCancelWanted(job.id) ? open.length === 0 : jobs.size === 0 && (fleet.ending ?? fleet.stopReason);
+  noteEnds(job, fleet);
   if (isOver) await finish(job, fleet);
   else noteState(job, fleet, open);
   if (JSON.stringify(job) !== stored) saveJob(job);

@@ -19,7 +19,8 @@ async function userOf(dag, options) {
   return {
     ...me,
     submit: (...args) => me.submit("w.dag", "--elastic", "-j1", ...args),
-    queue: async () => (await me.run(["squeue", "-h", "-t", "PD,R", "-o", "%t"])).stdout.trim().split("\n").sort().join(" "),
+    queue: async () =>
+      (await me.run(["squeue", "-h", "-t", "PD,R", "-o", "%t"])).stdout.trim().split("\n").sort().join(" "),
   };
 }
 
@@ -29,8 +30,9 @@ test("the queue follows the ready work, though the watcher is killed, and cancel
   await until(async () => me.lines("starts").length === 2 && await me.queue() === "PD R R");
   process.kill(await until(me.watcherPid), "SIGKILL");
   for (const task of ["a", "b", "c"]) me.write(`go.${task}`, "");
-  await until(async () => (await me.status(id)).allocations[2].reason?.includes("withdrawn"));
+  await until(async () => (await me.status(id)).reason === "allocations: 2 running, 0 queued");
   expect(await me.queue()).toBe("R R");
+  expect((await me.drover(["status", id])).stdout).toMatch(/Cancelled +withdrawn, as it was not needed/);
   expect((await me.drover(["status", "w.dag"])).stdout).toContain(
     `Job ${id} on big: Running, allocations: 2 running, 0 queued`,
   );
@@ -60,6 +62,14 @@ test("failed tasks are not run again by a queued allocation, but are by the next
   me.write("go", "");
   await me.submit();
   expect([(await me.drover(["wait", "w.dag"])).code, me.lines("starts")]).toEqual([0, ["a", "a"]]);
+});
+
+test("no allocation is asked for tasks that wait for a limit", async () => {
+  const me = await userOf(gates(..."abcdef"));
+  const id = await me.submit("--nodes=2", "--max-jobs=3", "--uses=licence=1", "--limit=licence=2");
+  await until(async () => (await me.status(id)).reason === "allocations: 1 running, 0 queued");
+  me.write("go", "");
+  expect((await me.wait(id)).outcome).toBe("Done (Success)");
 });
 
 test("it stops with the reason when three allocations fail in a row", async () => {
