@@ -105,6 +105,12 @@ export class OrderedOutput implements Listener {
     this.index.addStretch(task, stdoutPlace!.path, stdoutPlace!.offset!, size);
   }
 
+  /** Their descendants will run after all, and must not be passed over. */
+  requeued(): void {
+    this.blocked.fill(0);
+    for (const task of this.options.graph.tasksIn(State.failed)) this.blockDescendants(task);
+  }
+
   nextTickAt(): number {
     return this.hasBacklog && this.hasRoom ? 0 : Infinity;
   }

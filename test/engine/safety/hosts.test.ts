@@ -30,6 +30,25 @@ hostsTest.each([[40, 1], [8, 1], [12, 4]])(
   },
 );
 
+hostsTest(
+  "--keep-order prints what a bad host failed once, and the children of those tasks in their turn",
+  async () => {
+    const folder = scratch({
+      "work": "#!/bin/sh\necho $PMC_TASK\n[ $(hostname) = node0 ] || { echo >>eaten; exit 1; }\n" +
+        "until [ $(wc -l <eaten) -ge 3 ]; do sleep 0.01; done\n",
+      "eaten": "",
+      "w.dag": "TASK first ./work\n" + dag(4, (at) => `TASK c${at} echo c${at}\nEDGE t${at} c${at}`) + "\n" +
+        dag(4, (at) => `TASK t${at} ./work`),
+    });
+    const expected = "first c0 c1 c2 c3 t0 t1 t2 t3 ".replaceAll(" ", "\n");
+    const { code, stdout, stderr } = await folder.run([...TWO_HOSTS, "--keep-order"]);
+    expect([code, stdout.split("\n").sort()], stderr).toEqual([0, expected.split("\n").sort()]);
+    // A task whose failure had already been passed over comes late, and is warned of.
+    expect(stdout === expected || stderr.includes("out of order")).toBe(true);
+    expect((await folder.drover(["w.dag", "--keep-order"])).stdout).toBe(expected);
+  },
+);
+
 hostsTest("--no-quarantine leaves a bad host in use, and its tasks failed", async () => {
   const folder = scratch({
     "work":
