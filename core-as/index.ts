@@ -5,7 +5,7 @@ export { addEdge, edgeCount, lineOfEdge, listChildren, listEdgeLines } from "./e
 export { joinGroup } from "./groups";
 export { addPoolHost, closePool } from "./hosts";
 export { addLimit } from "./limits";
-export { addPath, folderOfPath, pathAddress, pathSize } from "./paths";
+export { addPath, folderOfPath, joinedPathsAddress, joinPaths } from "./paths";
 export { forbidPrefetch, prefetchChild, prefetchReady, urgentChildOf } from "./prefetch";
 export { hasFreeSlot, roomFor } from "./room";
 export { inboxAddress, outboxAddress } from "./mailbox";

@@ -1,5 +1,5 @@
 // Numbers the paths that tasks read and write, and the folders above them. The host gives each in its shortest form.
-import { Column, NONE } from "./column";
+import { Column, List, NONE } from "./column";
 import { inbox } from "./mailbox";
 import { NameTable } from "./names";
 
@@ -9,6 +9,7 @@ const CURRENT_FOLDER = memory.data<u8>([DOT, 0, 0, 0, 0, 0, 0, 0]);
 
 const paths = new NameTable();
 const folder = new Column<i32>();
+const joined = new List<u8>();
 
 /** The number of the path in the inbox. */
 export function addPath(length: i32): i32 {
@@ -35,10 +36,19 @@ export function folderOfPath(path: i32): i32 {
   return folder[path];
 }
 
-export function pathAddress(path: i32): usize {
-  return paths.addressOf(path);
+/** Joins the paths whose numbers are in the inbox, with a NUL between each two. Returns the length of that text. */
+export function joinPaths(inboxLength: i32): i32 {
+  joined.length = 0;
+  for (let at = 0; at < inboxLength; at += 4) {
+    const path = load<i32>(inbox.address + at), length = paths.lengthOf(path);
+    joined.reserve(joined.length + length);
+    memory.copy(joined.address + joined.length, paths.addressOf(path), length);
+    joined.length += length;
+    joined.push(0);
+  }
+  return joined.length - 1;
 }
 
-export function pathSize(path: i32): i32 {
-  return paths.lengthOf(path);
+export function joinedPathsAddress(): usize {
+  return joined.address;
 }

@@ -75,7 +75,7 @@ export class DeclaredFilesRunner implements Runner {
   /** A shared file system may show a new file late, so those that are missing are looked for again for a while. */
   private async awaitFiles(attempt: AsyncAttempt, paths: string[], detail: number, seconds: number): Promise<Stamps> {
     if (paths.length === 0) return { stamps: [], checksums: [] };
-    const request = { paths, details: paths.map(() => detail), bypassesCaches: true };
+    const request = { paths: paths.join("\0"), details: paths.map(() => detail), bypassesCaches: true };
     const end = currentTime() + seconds;
     for (let pause: number = PAUSE_MS.first;; pause = Math.min(2 * pause, PAUSE_MS.longest)) {
       const found = await this.stamper.take(request), left = end - currentTime();

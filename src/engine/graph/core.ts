@@ -58,8 +58,8 @@ export interface CoreExports {
 
   addPath(length: number): number;
   folderOfPath(path: number): number;
-  pathAddress(path: number): number;
-  pathSize(path: number): number;
+  joinPaths(inboxLength: number): number;
+  joinedPathsAddress(): number;
 
   expectDag(tasks: number, edges: number, idBytes: number): void;
   scanDag(length: number, firstLine: number): number;

@@ -1,7 +1,7 @@
 // The files that tasks say they read and write, and the edges that follow from that. Files are numbers, like tasks.
 // A path may be a folder, and then stands for everything inside it.
 import { resolve } from "node:path";
-import { NumberColumn } from "../../base/column.ts";
+import { IntColumn } from "../../base/column.ts";
 import { Refusal } from "../../base/errors.ts";
 import { shortPath } from "../../base/short-path.ts";
 import { type Core, NONE } from "./core.ts";
@@ -16,12 +16,14 @@ export class DeclaredFiles {
   /** How many tasks name files. */
   taskCount = 0;
   /** By task: where its entry starts, or 0. */
-  private readonly entries = new NumberColumn(Int32Array);
-  private readonly lists = new NumberColumn(Int32Array);
+  private readonly entries = new IntColumn();
+  private readonly lists = new IntColumn();
   /** By file, each a task's number plus 1: its writer, the writer of something inside it, and its first reader. */
-  private readonly writers = new NumberColumn(Int32Array);
-  private readonly writersInside = new NumberColumn(Int32Array);
-  private readonly firstReaders = new NumberColumn(Int32Array);
+  private readonly writers = new IntColumn();
+  private readonly writersInside = new IntColumn();
+  private readonly firstReaders = new IntColumn();
+  /** By task, the files that others read inside the folders that it writes. */
+  private readonly readInsideOutputs = new Map<number, Set<number>>();
   /** The tasks below this number have their edges. */
   private linkedCount = 0;
 
@@ -71,6 +73,9 @@ export class DeclaredFiles {
     for (let task = first; task < this.linkedCount; task++) {
       for (const file of this.readsOf(task)) {
         const writer = this.writerOf(file);
+        if (writer !== NONE && this.writers.get(file) === 0) {
+          this.readInsideOutputs.set(writer, (this.readInsideOutputs.get(writer) ?? new Set<number>()).add(file));
+        }
         if (writer !== NONE) addEdge(writer, task);
         else if (this.writersInside.get(file) && !folderReaders.get(file)?.push(task)) folderReaders.set(file, [task]);
       }
@@ -102,10 +107,22 @@ export class DeclaredFiles {
     return lists.slice(entry + Entry.files + lists.get(entry + Entry.readCount), lists.get(entry + Entry.writeCount));
   }
 
+  /** What must exist for the task to be done: what it writes, and whatever other tasks read inside that. */
+  expectedOf(task: number): number[] {
+    const inside = this.readInsideOutputs.size > 0 ? this.readInsideOutputs.get(task) : undefined;
+    return inside ? [...this.writesOf(task), ...inside] : this.writesOf(task);
+  }
+
   /** Relative to `folder` if it lies inside that. */
   pathOf(file: number): string {
-    const { exports } = this.core;
-    return this.core.textAt(exports.pathAddress(file), exports.pathSize(file));
+    return this.joinedPaths([file]);
+  }
+
+  /** The paths of one or more files, with a NUL between each two. */
+  joinedPaths(files: readonly number[]): string {
+    const { core, core: { exports } } = this;
+    const length = exports.joinPaths(core.post(new Uint8Array(new Int32Array(files).buffer)));
+    return core.textAt(exports.joinedPathsAddress(), length);
   }
 
   /** No task writes it, anything inside it or a folder above it. */
@@ -136,8 +153,12 @@ export class DeclaredFiles {
   }
 
   private numbersOf(paths: readonly string[], cwd: string | undefined): number[] {
-    const files = paths.map((path) => this.core.exports.addPath(this.core.post(shortPath(path, cwd, this.folder))));
-    return files.length > 1 ? [...new Set(files)] : files;
+    if (paths.length === 1) return [this.numberOf(paths[0]!, cwd)];
+    return [...new Set(paths.map((path) => this.numberOf(path, cwd)))];
+  }
+
+  private numberOf(path: string, cwd: string | undefined): number {
+    return this.core.exports.addPath(this.core.post(shortPath(path, cwd, this.folder)));
   }
 
   /** Such a task would change its own input, and so never be up to date. */

@@ -35,6 +35,12 @@ export interface DefaultRequest extends Pick<TaskOptions, "cpus" | "memory" | "g
   readonly folder?: string;
 }
 
+function haveSameRequest(left: TaskOptions, right: TaskOptions): boolean {
+  return left === right ||
+    (left.cpus === right.cpus && left.memory === right.memory && left.gpus === right.gpus &&
+      left.ranks === right.ranks && left.pool === right.pool && left.uses === right.uses);
+}
+
 export class Graph {
   readonly core: Core = new Core();
   readonly requests: Request[] = [];
@@ -80,7 +86,7 @@ export class Graph {
   /** Tells the scheduler a new task's options. An instant task runs nothing. See `DeclaredFiles` for Refusals. */
   describe(task: number, options: TaskOptions, isInstant = false): void {
     if (options.reads || options.writes) this.files.declare(task, options, isInstant);
-    if (this.lastDescribed?.options !== options || this.lastDescribed.isInstant !== isInstant) {
+    if (this.lastDescribed?.isInstant !== isInstant || !haveSameRequest(this.lastDescribed.options, options)) {
       this.lastDescribed = { options, isInstant, request: this.requestNumber(this.requestFor(options, isInstant)) };
     }
     this.wasm.setRequest(task, this.lastDescribed.request);

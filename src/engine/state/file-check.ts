@@ -1,32 +1,43 @@
 // Make's rule, for the tasks that name files: one is stale if an output is missing or an input is not as it was.
 import process from "node:process";
-import { NumberColumn } from "../../base/column.ts";
+import { FloatColumn, IntColumn } from "../../base/column.ts";
 import { Refusal } from "../../base/errors.ts";
 import { counted } from "../../base/units.ts";
 import { Detail, MISSING } from "../../system/stamps/stamp.ts";
 import { MOST_STAMP_THREADS, Stamper } from "../../system/stamps/stamper.ts";
 import type { DeclaredFiles } from "../graph/declared-files.ts";
+import { noteGarbage } from "../graph/garbage.ts";
 import type { Staleness, StaleTasks, Workflow } from "../graph/workflow.ts";
 import { FileRecords } from "./file-records.ts";
 import type { StampsRow } from "./journal-records.ts";
 import { EDITED_INPUTS } from "./past-attempts.ts";
 
-const MOST_PATHS_PER_REQUEST = 512;
+const MOST_PATHS_PER_REQUEST = 1024;
 const MISSING_INPUTS_NAMED = 10;
 
 const NO_RECORD: Staleness = { reason: "there is no record of the files that it read" };
 const OTHER_INPUTS: Staleness = { reason: "the list of files that it reads changed" };
 
+/** The first of `files` whose hash is not among the recorded ones. A hash covers the path, so their order may change. */
+function findChanged(files: readonly number[], seen: FloatColumn, recorded: readonly number[]): number | undefined {
+  let all: Set<number> | undefined;
+  for (let at = 0; at < files.length; at++) {
+    const hash = seen.get(files[at]!);
+    if (hash !== recorded[at] && (Number.isNaN(hash) || !(all ??= new Set(recorded)).has(hash))) return files[at];
+  }
+  return undefined;
+}
+
 export class FileCheck {
   private readonly files: DeclaredFiles;
   private readonly stamper = new Stamper();
   /** By file, as it was last seen. */
-  private readonly isThere = new NumberColumn(Uint8Array);
-  private readonly stamps = new NumberColumn(Float64Array);
-  private readonly checksums = new NumberColumn(Float64Array);
+  private readonly isThere = new IntColumn();
+  private readonly stamps = new FloatColumn();
+  private readonly checksums = new FloatColumn();
   /** By file, the `Detail` that the next `look` is to get; and the files that have one. */
-  private readonly wantedDetails = new NumberColumn(Uint8Array);
-  private wanted = new NumberColumn(Int32Array);
+  private readonly wantedDetails = new IntColumn();
+  private wanted = new IntColumn();
   private updates: StampsRow[] = [];
 
   constructor(
@@ -41,11 +52,13 @@ export class FileCheck {
   async findStale(tasks: Iterable<number>): Promise<StaleTasks> {
     const { files } = this, stale: StaleTasks = new Map();
     for (const task of tasks) {
+      noteGarbage();
       for (const file of files.readsOf(task)) this.want(file, this.usesChecksums ? Detail.checksum : Detail.stamp);
-      for (const file of files.writesOf(task)) this.want(file, Detail.existence);
+      for (const file of files.expectedOf(task)) this.want(file, Detail.existence);
     }
     await this.look();
     for (const task of tasks) {
+      noteGarbage();
       const staleness = this.judgeOutputs(task) ?? this.judgeInputs(task);
       if (!staleness) continue;
       if (!files.warnsOfChanges(task)) stale.set(task, staleness);
@@ -83,7 +96,7 @@ export class FileCheck {
   }
 
   private judgeOutputs(task: number): Staleness | undefined {
-    const missing = this.files.writesOf(task).find((file) => !this.isThere.get(file));
+    const missing = this.files.expectedOf(task).find((file) => !this.isThere.get(file));
     return missing === undefined ? undefined : { reason: `${this.files.pathOf(missing)} is missing` };
   }
 
@@ -94,17 +107,17 @@ export class FileCheck {
     const record = this.records.of(task);
     if (!record) return NO_RECORD;
     if (record.stamps.length !== reads.length) return OTHER_INPUTS;
-    const differs = (seen: NumberColumn, recorded: number[]): number | undefined =>
-      reads.find((file, at) => seen.get(file) !== recorded[at]);
     const byContent = usesChecksums && record.checksums.length > 0;
-    const changed = byContent ? differs(checksums, record.checksums) : differs(stamps, record.stamps);
+    const changed = byContent
+      ? findChanged(reads, checksums, record.checksums)
+      : findChanged(reads, stamps, record.stamps);
     if (changed !== undefined) {
       return {
         reason: `${files.pathOf(changed)} ${this.isThere.get(changed) ? "changed" : "is missing"}`,
         isOfInput: true,
       };
     }
-    if (usesChecksums && (!byContent || differs(stamps, record.stamps) !== undefined)) {
+    if (usesChecksums && (!byContent || findChanged(reads, stamps, record.stamps) !== undefined)) {
       const id = this.workflow.graph.id(task);
       this.updates.push([id, reads.map((file) => stamps.get(file)), reads.map((file) => checksums.get(file))]);
     }
@@ -119,8 +132,8 @@ export class FileCheck {
 
   /** Looks at each wanted file once. Other calls may begin before this one ends. */
   private async look(): Promise<void> {
-    const { wanted, wantedDetails, wanted: { length } } = this, details = new NumberColumn(Uint8Array);
-    this.wanted = new NumberColumn(Int32Array);
+    const { wanted, wantedDetails, wanted: { length } } = this, details = new IntColumn();
+    this.wanted = new IntColumn();
     for (let at = 0; at < length; at++) {
       details.push(wantedDetails.get(wanted.get(at)));
       wantedDetails.set(wanted.get(at), 0);
@@ -141,8 +154,9 @@ export class FileCheck {
 
   private async lookAt(batch: number[], details: number[]): Promise<void> {
     const { files } = this, folder = files.folder === process.cwd() ? undefined : files.folder;
-    const found = await this.stamper.take({ folder, paths: batch.map((file) => files.pathOf(file)), details });
+    const found = await this.stamper.take({ folder, paths: files.joinedPaths(batch), details });
     batch.forEach((file, at) => {
+      noteGarbage();
       this.isThere.set(file, found.stamps[at] === MISSING ? 0 : 1);
       if (details[at]! >= Detail.stamp) this.stamps.set(file, found.stamps[at]!);
       if (details[at] === Detail.checksum) this.checksums.set(file, found.checksums[at]!);

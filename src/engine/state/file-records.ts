@@ -1,5 +1,5 @@
 // What the journal says of the files that each task read when it last succeeded.
-import { NumberColumn } from "../../base/column.ts";
+import { FloatColumn, IntColumn } from "../../base/column.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { Stamps } from "../../system/stamps/stamp.ts";
 import type { Disk } from "./disk.ts";
@@ -8,9 +8,9 @@ import { Frame, type StampsRow } from "./journal-records.ts";
 
 export class FileRecords {
   /** Each record is the number of stamps, the number of checksums, and then both. None starts at 0. */
-  private readonly values = new NumberColumn(Float64Array);
+  private readonly values = new FloatColumn();
   /** Where each task's record starts. Tasks that the graph does not have yet go by id. */
-  private readonly starts = new NumberColumn(Int32Array);
+  private readonly starts = new IntColumn();
   private readonly startsById = new Map<string, number>();
 
   constructor(private readonly workflow: Pick<Workflow, "graph" | "grows">) {

@@ -27,10 +27,12 @@ export class DagCommands {
     if (start === end) return NO_OPTIONS;
     const words = text.toString("utf8", start, end - 1);
     let options = this.optionSets.get(words);
-    if (!options) {
-      if (this.optionSets.size === OPTION_SETS_CACHED) this.optionSets.clear();
-      this.optionSets.set(words, options = parseTaskOptions(words.split("\0")));
-    }
+    if (options) return options;
+    options = parseTaskOptions(words.split("\0"));
+    // No other task can write the same file.
+    if (options.writes) return options;
+    if (this.optionSets.size === OPTION_SETS_CACHED) this.optionSets.clear();
+    this.optionSets.set(words, options);
     return options;
   }
 

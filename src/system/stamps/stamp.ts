@@ -1,7 +1,7 @@
 // A stamp is a 53-bit hash of a file's path, size and time, and a checksum one of its path and content. Those of a
 // folder cover everything inside it. The journal stores both, so a change here is a change of format.
 import { Buffer } from "node:buffer";
-import { closeSync, constants, fstatSync, lstatSync, openSync, readSync, type Stats } from "node:fs";
+import { closeSync, constants, existsSync, fstatSync, lstatSync, openSync, readSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
 import process from "node:process";
 import { causeOf } from "../../base/errors.ts";
@@ -24,7 +24,8 @@ const SETTLED_MS = 2000;
 export interface StampRequest {
   /** Where relative paths start, if not in the current folder. */
   readonly folder?: string;
-  readonly paths: readonly string[];
+  /** With a NUL between each two, since one text passes between threads much faster than many. */
+  readonly paths: string;
   /** A `Detail` for each path. */
   readonly details: readonly number[];
   /** Another host may just have written them. */
@@ -102,11 +103,17 @@ function statAnew(path: string): Stats | undefined {
 }
 
 /** It blocks, so it belongs on a thread of its own; see `Stamper`. */
-export function takeStamps({ folder, paths, details, bypassesCaches }: StampRequest): StampAnswer {
+export function takeStamps({ folder, paths: joined, details, bypassesCaches }: StampRequest): StampAnswer {
+  const paths = joined.split("\0");
   const stamps: number[] = [], checksums = details.includes(Detail.checksum) ? paths.map(() => MISSING) : [];
   for (let at = 0; at < paths.length; at++) {
     const name = paths[at]!, path = folder === undefined || name.startsWith("/") ? name : join(folder, name);
     try {
+      // This is the quickest way to a yes. For a no, `stat` tells a missing file from an error.
+      if (details[at] === Detail.existence && existsSync(onDisk(path))) {
+        stamps.push(1);
+        continue;
+      }
       const stats = bypassesCaches ? statAnew(path) : statIfThere(path);
       stamps.push(stats && details[at] === Detail.existence ? 1 : hashOf(name, path, stats, false));
       if (details[at] !== Detail.checksum) continue;

@@ -76,7 +76,7 @@ export class Stamper {
       this.reactor?.wake();
       this.dispatch();
     };
-    this.slowAt.set(waiting, performance.now() + GROWTH_MS + SLOW_PATH_MS * waiting.request.paths.length);
+    this.slowAt.set(waiting, performance.now() + GROWTH_MS + SLOW_PATH_MS * waiting.request.details.length);
     thread.ask(waiting.request, {
       answered,
       noted: () => {},

@@ -131,6 +131,15 @@ TASK copy --cwd out --reads ../in --writes y sh -c 'echo copy >>../log; cat ../i
   expect((await folder.ran("w.dag")).ran).toBe("");
   folder.write("in/deep/z", "z\n");
   expect(await folder.ran("w.dag")).toMatchObject({ ran: "copy pack use", stdout: "x\nz\n" });
+  folder.remove("packed/y");
+  expect(await folder.ran("w.dag")).toMatchObject({ code: 0, ran: "pack use" });
+});
+
+test("the order in which a task names its inputs does not matter", async () => {
+  const folder = pipeline({ "w.dag": "TASK t --reads a --reads b ./step t out" });
+  await folder.ran("w.dag");
+  folder.write("w.dag", "TASK t --reads b --reads ./a ./step t out");
+  expect(await folder.ran("w.dag")).toMatchObject({ code: 0, ran: "" });
 });
 
 test("a task that does not make its output fails, but one whose output shows up late does not", async () => {
