@@ -36,7 +36,8 @@ export async function dryRun(
   const { workflow } = new AddedTasks(input, syntax).restore(recorded);
   const { graph, graph: { size: loadedCount } } = workflow, { controller = {} } = frontEnd;
   workflow.warnings?.forEach(warn);
-  const state = await openState(frontEnd, workflow, withoutWrites(realDisk), options, warn);
+  // It is quiet about what runs again, since the list of reasons says that in full.
+  const state = await openState(frontEnd, workflow, withoutWrites(realDisk), { ...options, quiet: 1 }, warn);
   let stopReason: StopReason | undefined;
   const stop = (reason: StopReason): void => void (stopReason ??= reason);
   const coordinator = { admit: () => graph.release(), countDoneEarlier: () => {}, expectsMore: false, stop };

@@ -1,6 +1,7 @@
 // Opens the state of a real run or a dry one, and settles which of the loaded tasks are still done.
 import { dirname, relative } from "node:path";
 import { currentTime } from "../../base/clock.ts";
+import { printMessage } from "../../base/print.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
 import { State } from "../graph/graph.ts";
 import type { StaleTasks, Workflow } from "../graph/workflow.ts";
@@ -22,7 +23,8 @@ export async function openState(
   const outputFiles = [...new Set([stdout, stderr])].filter((path) => !/^(stdout$|stderr$|\/dev\/)/.test(path));
   const paths = statePaths(name, options.rescue), folder = relative(dirname(paths.journal), ".") || undefined;
   const where = { disk, clock: currentTime, paths, folder, source, jobId: batchJobId(), isElastic: options.elastic };
-  const recovery = { ...where, workflow, skipRescue, rerunChanged, checksum, rerun, only, outputFiles, warn };
+  const inform = options.quiet || options.pegasus ? undefined : printMessage;
+  const recovery = { ...where, workflow, skipRescue, rerunChanged, checksum, rerun, only, outputFiles, warn, inform };
   const past = readState(recovery), { reruns } = past;
   const hasDoneTasks = !skipRescue && graph.countIn(State.done) > 0;
   const stale: StaleTasks = hasDoneTasks ? await reruns.findStaleAtStart() : new Map();

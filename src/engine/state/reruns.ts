@@ -20,6 +20,8 @@ export interface RerunOptions extends SelectionOptions {
   /** The files that collect the tasks' output. */
   readonly outputFiles?: readonly string[];
   warn(text: string): void;
+  /** For what is to be expected, such as the tasks that run again after an input was edited. */
+  inform?(text: string): void;
 }
 
 export class Reruns {
@@ -107,19 +109,21 @@ export class Reruns {
    * `otherIds` are those that are on record as done and not in the graph; it takes out the ones that must.
    */
   reopen(stale: StaleTasks, otherIds: Set<string> = new Set()): boolean {
-    const { workflow: { graph, finalTask }, warn } = this.options;
+    const { workflow: { graph, finalTask }, warn, inform } = this.options;
     const doneBefore = graph.countIn(State.done) + otherIds.size;
     this.settledCount = graph.size;
     const chosen = this.choose(graph.tasksIn(State.done), stale);
     for (const task of chosen) graph.reset(task);
     this.warnOfEdits();
-    this.warnOfFiles();
+    const isExpected = this.tellOfFiles() || this.selection.forced.size > 0;
     const followers = this.followers = graph.undoDependents();
     if (this.usesChecksums && graph.files.taskCount > 0) this.findUndecided();
     if (followers.length > 0) {
       const verb = this.undecided.size > 0 ? "may" : "will";
       const count = counted(followers.length, "done task");
-      warn(`${count} ${verb} run again, after a parent or with a group (${this.named(followers)})`);
+      (isExpected ? inform : warn)?.(
+        `${count} ${verb} run again, after a parent or with a group (${this.named(followers)})`,
+      );
     }
     if (finalTask !== undefined && graph.countIn(State.done) < graph.size) graph.reset(finalTask);
     this.forgetParts(chosen, otherIds);
@@ -153,14 +157,18 @@ export class Reruns {
     return byFiles;
   }
 
-  private warnOfFiles(): void {
-    const { workflow: { graph }, warn } = this.options;
-    if (graph.files.taskCount === 0) return;
+  /** Returns whether any task that names files is stale. */
+  private tellOfFiles(): boolean {
+    const { workflow: { graph }, inform } = this.options;
+    if (graph.files.taskCount === 0) return false;
     const stale = [...this.causes].filter(([task, cause]) =>
       graph.files.has(task) && cause !== FORCED && !cause.warning
     );
     const examples = stale.slice(0, 3).map(([task, { reason }]) => `${graph.id(task)}: ${reason}`);
-    if (stale.length > 0) warn(`${counted(stale.length, "done task")} out of date (${someOf(examples, stale.length)})`);
+    if (stale.length > 0) {
+      inform?.(`${counted(stale.length, "done task")} out of date (${someOf(examples, stale.length)})`);
+    }
+    return stale.length > 0;
   }
 
   /** Forwarded data is taken back when a task loses its DONE line, and a group runs as a whole, so those must run. */

@@ -11,7 +11,10 @@ test("the example pipeline follows an edit to one sample", async () => {
   expect((await folder.drover(["pipeline.dag"])).stderr).not.toContain("warning");
   expect(folder.lines("total.txt").slice(0, 3)).toEqual(["6 the", "2 and", "2 ewe"]);
   folder.write("samples/north.txt", "the the the the\n");
-  expect((await folder.drover(["pipeline.dag"])).stderr).toContain("5 done (2 earlier)");
+  const { stderr } = await folder.drover(["pipeline.dag"]);
+  expect(stderr).toStartWith("drover: 1 done task out of date (split_north: samples/north.txt changed)\n");
+  expect(stderr).toContain("5 done (2 earlier)");
+  expect(stderr).not.toContain("warning");
   expect(folder.lines("total.txt")[0]).toBe("7 the");
 });
 
