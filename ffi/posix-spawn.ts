@@ -1,6 +1,7 @@
 // Starts processes with posix_spawn, where the C routine cannot be compiled: under Deno, and before Linux 3.17.
 import { Buffer } from "node:buffer";
-import process from "node:process";
+import { accessSync, constants } from "node:fs";
+import { resolve } from "node:path";
 import { closeRaw, openRaw, writeRaw } from "./descriptors.ts";
 import { SystemError } from "./errno.ts";
 import { isOldSystemFaked, markDescriptorsCloseOnExec } from "./inheritance.ts";
@@ -45,21 +46,16 @@ function raiseOomScore(pid: number): void {
   closeRaw(fd);
 }
 
-function inFolder<T>(folder: string, action: () => T): T {
-  const home = process.cwd();
-  process.chdir(folder);
-  try {
-    return action();
-  } finally {
-    process.chdir(home);
-  }
-}
-
-/** posix_spawn sets no limits, so a shell sets them and becomes the program. */
-function commandOf({ path, argv, memoryLimit }: SpawnRequest): Pick<SpawnRequest, "path" | "argv"> {
-  if (!memoryLimit) return { path, argv };
-  const script = [...memoryLimits(memoryLimit).map(ulimitCommand), 'exec "$@"'].join(" && ");
-  return { path: new NativeString("/bin/sh"), argv: ["sh", "-c", script, "sh", path.text, ...argv.slice(1)] };
+/**
+ * posix_spawn sets no limits, and before glibc 2.29 no working folder, so a shell sets them and becomes the program.
+ * Changing drover's own folder for a moment would not do: its other threads use relative paths all the while.
+ */
+function commandOf({ path, argv, memoryLimit }: SpawnRequest, folder?: string): Pick<SpawnRequest, "path" | "argv"> {
+  if (!memoryLimit && folder === undefined) return { path, argv };
+  const steps = memoryLimit ? memoryLimits(memoryLimit).map(ulimitCommand) : [];
+  const script = [...steps, ...folder === undefined ? [] : ['cd -P "$0"'], 'exec "$@"'].join(" && ");
+  const zeroth = folder === undefined ? "sh" : resolve(folder);
+  return { path: new NativeString("/bin/sh"), argv: ["sh", "-c", script, zeroth, path.text, ...argv.slice(1)] };
 }
 
 export function posixStarter(): Starter {
@@ -90,17 +86,18 @@ export function posixStarter(): Starter {
 
   return (request) => {
     const { fds, cwd, lifeline } = request;
-    const { path, argv } = commandOf(request);
+    const shellFolder = addChangeFolder ? undefined : cwd;
+    // The shell would say the same, but as the task's own failure.
+    if (shellFolder !== undefined) accessSync(`${shellFolder}/.`, constants.X_OK);
+    const { path, argv } = commandOf(request, shellFolder);
     const envp = strings.envp(request.environment, request.addedVariables);
-    const start = (): number =>
-      withUserLimits(() => libc.posix_spawn(pid, path.address, actions, attributes, strings.argv(argv), envp));
     libc.posix_spawn_file_actions_init(actions);
     try {
       fds.forEach((source, target) => check(libc.posix_spawn_file_actions_adddup2(actions, source, target)));
       if (addCloseFrom) check(addCloseFrom(actions, fds.length));
       else markDescriptorsCloseOnExec();
       if (cwd !== undefined && addChangeFolder) check(addChangeFolder(actions, cString(cwd)));
-      check(cwd === undefined || addChangeFolder ? start() : inFolder(cwd, start));
+      check(withUserLimits(() => libc.posix_spawn(pid, path.address, actions, attributes, strings.argv(argv), envp)));
       lifeline.tieTo(pid[0]!);
       raiseOomScore(pid[0]!);
       return pid[0]!;

@@ -71,3 +71,11 @@ test("a command that is too long is not retried, and a missing program is", asyn
   const attempts = (id) => stderr.split(` for task ${id}: `).length - 1;
   expect(["long", "name", "gone"].map(attempts)).toEqual([1, 1, 2]);
 });
+
+test.each(STARTERS)("with %s, a task's folder never becomes drover's own", async (_, env) => {
+  const task = (at) => `TASK t${at} --cwd sub -f OUT=all bash -c 'echo ${at} >&$OUT'`;
+  const folder = scratch({ "sub/keep": "", "w.dag": numbered(300, task) });
+  const { code, stderr } = await folder.drover(["-j", "8", "--host-cpus", "8", "w.dag"], { env });
+  expect([code, stderr.includes("put back")], stderr).toEqual([0, false]);
+  expect([folder.lines("all").length, readdirSync(folder.path("sub"))]).toEqual([300, ["keep"]]);
+});
