@@ -110,7 +110,20 @@ needs("strace")("the intent is synced before the data, and the data before DONE"
 
 needs("strace")("a huge stream is synced as it is written", async () => {
   const folder = scratch({ "w.dag": "TASK a head -c 140M /dev/zero\n" });
-  await folder.run(["strace", "-f", "-y", "-o", "trace", "-e", "fdatasync", DROVER, "w.dag", "-o", "out"]);
+  await folder.run([
+    "strace",
+    "-f",
+    "--seccomp-bpf",
+    "-y",
+    "-o",
+    "trace",
+    "-e",
+    "fdatasync",
+    DROVER,
+    "w.dag",
+    "-o",
+    "out",
+  ]);
   expect(folder.read("trace").match(/\/out>/g)).toHaveLength(2);
 });
 
