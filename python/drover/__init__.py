@@ -17,8 +17,10 @@ import concurrent.futures
 import contextlib
 import hashlib
 import inspect
+import io
 import itertools
 import json
+import linecache
 import marshal
 import os
 import pickle
@@ -37,6 +39,8 @@ import types
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures.process import BrokenProcessPool
+from importlib.machinery import SourceFileLoader
+from importlib.util import decode_source
 from typing import IO, Any, NamedTuple, NoReturn, TypeVar, Union
 
 __all__ = ["CommandFailed", "Executor", "Future", "RunEnded", "TaskCrashed", "TaskError", "TaskTimeout"]
@@ -97,10 +101,22 @@ def _input(index: int) -> Any:
     return _state.inputs[index]
 
 
-def _script_path() -> str | None:
-    """None at a prompt, in a notebook and with `python -c`."""
-    path = getattr(sys.modules["__main__"], "__file__", None)
-    return path if isinstance(path, str) and path.endswith(".py") and os.path.isfile(path) else None
+def _read_script() -> tuple[str, bytes] | None:
+    """The main script's path and text. None at a prompt, in a notebook and with `python -c`."""
+    main = sys.modules["__main__"]
+    path, loader = getattr(main, "__file__", None), getattr(main, "__loader__", None)
+    # A script that is installed as a command has no suffix.
+    if not (isinstance(path, str) and (path.endswith(".py") or isinstance(loader, SourceFileLoader))):
+        return None
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return os.path.abspath(path), file.read()
+
+
+def _pin_source(path: str, text: bytes) -> None:
+    """Tracebacks and `inspect` then show this text, whatever becomes of the file."""
+    linecache.cache[path] = (len(text), None, io.StringIO(decode_source(text)).readlines(), path)
 
 
 def _dumps(value: Any, has_script: bool = True) -> bytes:
@@ -161,15 +177,12 @@ def _names_in(code: types.CodeType) -> set[str]:
     return set(code.co_names).union(*(_names_in(c) for c in code.co_consts if isinstance(c, types.CodeType)))
 
 
-def _parse_script(path: str) -> ast.Module:
-    with open(path, "rb") as file:
-        return ast.parse(file.read(), path)
-
-
 class _Script(NamedTuple):
     """The main script as it stands at the first call, which is what a forked process would have of it."""
 
     path: str
+    # Workers start at any time, and the file may have been edited by then.
+    text: bytes
     package: str | None
     # The pickled global variables that its functions mention.
     variables: dict[str, bytes]
@@ -177,9 +190,10 @@ class _Script(NamedTuple):
     lines: dict[str, int]
 
     @staticmethod
-    def capture(path: str) -> _Script:
+    def capture(path: str, text: bytes) -> _Script:
+        _pin_source(path, text)
         main = dict(vars(sys.modules["__main__"]))
-        scopes = [n for n in ast.walk(_parse_script(path)) if isinstance(n, (ast.Lambda, *_DEFINITIONS))]
+        scopes = [n for n in ast.walk(ast.parse(text, path)) if isinstance(n, (ast.Lambda, *_DEFINITIONS))]
         names = {n.id for scope in scopes for n in ast.walk(scope) if isinstance(n, ast.Name)}
         variables = {}
         for name in names & main.keys():
@@ -189,7 +203,7 @@ class _Script(NamedTuple):
                     variables[name] = _dumps(main[name])
         own = {k: v for k, v in main.items() if isinstance(v, types.FunctionType) and v.__globals__.get(k) is v}
         lines = {k: v.__code__.co_firstlineno for k, v in own.items() if v.__code__.co_name == k}
-        return _Script(os.path.abspath(path), main.get("__package__"), variables, lines)
+        return _Script(path, text, main.get("__package__"), variables, lines)
 
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -327,7 +341,8 @@ class _Client:
 
     def __init__(self, flags: list[str], is_named: bool, initializer: Any, most_calls: int | None) -> None:
         self.is_named, self.initializer, self.most_calls = is_named, initializer, most_calls
-        self.has_script = _script_path() is not None
+        self.source = _read_script()
+        self.has_script = self.source is not None
         self.script: _Script | None = None
         self.worker_argv: list[str] | None = None
         # Held while a request is made and sent, so that parents reach drover before their children.
@@ -406,8 +421,7 @@ class _Client:
         with self.lock:
             if self.worker_argv is not None:
                 return
-            path = _script_path()
-            self.script = _Script.capture(path) if path else None
+            self.script = _Script.capture(*self.source) if self.source else None
             initializer = self.initializer and _dumps(self.initializer, self.has_script)
             search_path = [os.path.abspath(folder) for folder in sys.path]
             setup = _Setup(search_path, sys.argv, self.script, b"__main__" in first_call, initializer, self.most_calls)
@@ -834,7 +848,8 @@ def _loading_script() -> Iterator[None]:
 
 def _load_script(script: _Script, names: dict[str, Any]) -> None:
     """Imports the script as multiprocessing's `spawn` does, then adds what a `fork` would also have given."""
-    tree, last_line = _parse_script(script.path), sys.maxsize
+    _pin_source(script.path, script.text)
+    tree, last_line = ast.parse(script.text, script.path), sys.maxsize
     code = compile(tree, script.path, "exec", dont_inherit=True)
     try:
         exec(code, names)
@@ -922,12 +937,28 @@ def _run_call(lengths: Sequence[int], data: memoryview) -> bytes:
     return _dumps(function(*args, **kwargs))
 
 
+def _buffer_by_line() -> Callable[[], object]:
+    """So that `drover logs --follow` shows a line when it is printed, and a crash does not lose it.
+
+    Gives a function that writes out what compiled code has left in the C library's buffer for stdout.
+    """
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[attr-defined,union-attr]
+    try:
+        import ctypes
+
+        libc = ctypes.CDLL(None)
+        stdout = ctypes.c_void_p.in_dll(libc, "stdout")
+        libc.setlinebuf(stdout)
+    except (ImportError, OSError, ValueError):
+        return lambda: None  # Python can be built without ctypes, or linked statically.
+    return lambda: libc.fflush(stdout)
+
+
 def _work(setup_path: str) -> NoReturn:
     """Answers calls until drover ends this process; src/runners/function/python.ts is the other side."""
     for fd in _CALLS_FD, _ANSWERS_FD:
         os.set_inheritable(fd, False)
-    # So that `drover logs --follow` shows a line when it is printed, and a crash does not lose it.
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[attr-defined,union-attr]
+    flush_native = _buffer_by_line()
     with open(setup_path, "rb") as file:
         setup: _Setup = pickle.load(file)
     sys.path[:], sys.argv[:] = setup.path, setup.argv
@@ -958,6 +989,7 @@ def _work(setup_path: str) -> NoReturn:
             for stream in sys.stdout, sys.stderr:
                 if stream and not stream.closed:
                     stream.flush()
+            flush_native()
             # A child that the function has forked may return here too, and must not answer.
             if os.getpid() != pid:
                 break

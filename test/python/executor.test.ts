@@ -41,6 +41,35 @@ with drover.Executor() as ex:
   expect(await folder.output("plain.py")).toBe("start\ncalled\nTrue\n");
 });
 
+test("workers run the script as it was, even if it has no suffix and is edited under the run", async () => {
+  const folder = await project({
+    fit: `import drover
+def answer(): return "old"
+if __name__ == "__main__":
+    with drover.Executor(1, max_tasks_per_child=1) as ex:
+        with open(__file__, "w") as file: file.write("def answer(: half an edit")
+        print(ex.submit(answer).result(), ex.submit(answer).result())
+`,
+  });
+  expect(await folder.output("fit")).toBe("old old\n");
+});
+
+test("what compiled code prints arrives with its call, even before a crash", async () => {
+  const folder = await project({
+    "native.py": `import ctypes, drover, os
+def say(text, crashes):
+    ctypes.CDLL(None).printf(text)
+    if crashes: os._exit(1)
+if __name__ == "__main__":
+    with drover.Executor(1) as ex:
+        ex.submit(say, b"last words\\n", True).exception()
+        ex.submit(say, b"half a line", False).result()
+`,
+  });
+  const { stdout, stderr } = await folder.python(["native.py"], { env: { PYTHONUNBUFFERED: "" } });
+  expect(stdout.trim(), stderr).toBe("last words\nhalf a line");
+});
+
 test("a function with no file needs cloudpickle, and says so", async () => {
   const folder = await project({});
   const script = "import drover\ndef f(): return 7\nprint(drover.Executor(1).submit(f).result())";
