@@ -16,6 +16,7 @@ import { readSecret } from "../../system/network/secret.ts";
 import type { Summary } from "../coordinator/events.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import type { HostOffer } from "../protocol/elastic.ts";
+import { REQUESTS_VERSION } from "../requests/requests.ts";
 import { checkStatePaths } from "../run/claim.ts";
 import { deadlineOf } from "../run/deadline.ts";
 import type { FrontEnd } from "../run/front-end.ts";
@@ -52,7 +53,8 @@ function ownerRecord(path: string, agreement: Agreement, frontEnd: FrontEnd): Ow
     take: (seen) =>
       (frontEnd.mayCoordinate?.() ?? true) &&
       trying(`write the run's state, ${path}`, () => {
-        const own = { ...thisProcess(), jobId: batchJobId(), elastic: agreement };
+        // Without `protocol`, a command that came before the first heartbeat would take this for an older drover.
+        const own = { ...thisProcess(), jobId: batchJobId(), protocol: REQUESTS_VERSION, elastic: agreement };
         return format.read()?.heartbeat === seen?.heartbeat && format.replace(own);
       }, Refusal),
   };

@@ -1,5 +1,7 @@
 // The commands open no connection, so they run outside the private network of the run.
 import { expect } from "bun:test";
+import { sendRequest } from "../../../src/engine/requests/send.ts";
+import { statePaths } from "../../../src/engine/state/paths.ts";
 import { until } from "../../support/drover.ts";
 import { sharedRig } from "../../support/rig.ts";
 import { codesOf, elasticFolder, elasticTest, gates } from "../../engine/elastic/support.ts";
@@ -35,4 +37,12 @@ elasticTest("cancel stops every process of an elastic run", async () => {
   expect((await folder.drover(["cancel", "w.dag"])).stdout).toContain("stopped");
   expect(await codesOf(...processes)).toEqual([75, 75]);
   expect(folder.lines("starts")).toHaveLength(2);
+});
+
+elasticTest("a request that comes in the moment of an election is answered by the winner", async () => {
+  const folder = elasticFolder({ "w.dag": "" }, await rig());
+  const first = folder.join("first", OPEN);
+  while (!folder.has("w.dag.owner")) await Bun.sleep(1);
+  expect(await sendRequest(statePaths(`${folder.dir}/w.dag`), { kind: "close" })).toMatchObject({ kind: "answer" });
+  expect(await codesOf(first)).toEqual([0]);
 });
