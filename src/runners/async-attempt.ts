@@ -3,6 +3,7 @@ import { currentTime } from "../base/clock.ts";
 import { causeOf } from "../base/errors.ts";
 import { Signal, statusOfExit } from "../base/status.ts";
 import type { Outcome } from "../engine/protocol/messages.ts";
+import type { PeekedOutput } from "../engine/protocol/peek.ts";
 import type { Completion, Execution } from "../engine/worker/runner.ts";
 import type { CopyOptions } from "../system/copy.ts";
 import type { Reactor } from "../system/reactor.ts";
@@ -23,6 +24,8 @@ export class AsyncAttempt implements Execution {
   private programSeconds = 0;
   /** That of the last program to end. */
   private latest: Completion | undefined;
+  /** That of the last program which had any, so that a script after it does not hide it. */
+  private redirected: Completion["redirected"];
   private isOver = false;
 
   /** A rejection of `body` fails the attempt. */
@@ -43,8 +46,9 @@ export class AsyncAttempt implements Execution {
     return startedAt - this.startedAt - this.programSeconds + (execution?.stagingSeconds ?? 0);
   }
 
-  output(): Pick<Completion, "stdout" | "stderr"> | undefined {
-    return this.program ? this.program.execution?.output?.() : this.latest;
+  output(): PeekedOutput {
+    const output = this.program ? this.program.execution?.output?.() : this.latest;
+    return { ...output, redirected: output?.redirected ?? this.redirected };
   }
 
   /** Outputs get the grace to arrive. A copy cannot be interrupted, so the attempt ends without waiting for it. */
@@ -69,7 +73,11 @@ export class AsyncAttempt implements Execution {
       };
       this.reactor.asyncWork--;
       try {
-        program.execution = start((completion) => (resume(), resolve(this.latest = completion)));
+        program.execution = start((completion) => {
+          resume();
+          this.redirected = completion.redirected ?? this.redirected;
+          resolve(this.latest = completion);
+        });
       } catch (error) {
         resume();
         reject(error);
@@ -81,7 +89,7 @@ export class AsyncAttempt implements Execution {
     if (this.isOver) return;
     this.isOver = true;
     this.reactor.asyncWork--;
-    this.complete(completion);
+    this.complete(this.redirected ? { ...completion, redirected: this.redirected } : completion);
     this.reactor.wake();
   }
 }

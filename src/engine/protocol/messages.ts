@@ -52,6 +52,8 @@ export interface Extras {
   ranks?: number;
   /** Descriptors that the process gets in place of the usual streams. A runner sets them; they are never sent. */
   streams?: { stdin?: number; stdout?: number; stderr?: number };
+  /** Files to which a script around the program sends its streams, for `drover logs`. A runner sets them too. */
+  redirections?: { stdout?: string; stderr?: string };
   /** The variables that the process starts from, in place of the rank's own. A runner sets them too. */
   inherited?: Readonly<Record<string, string>>;
   /** For an MPI task: every host that it may use, this one first. */

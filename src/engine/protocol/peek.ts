@@ -3,12 +3,17 @@ import type { Peek, Peeked, StreamWindow } from "./messages.ts";
 
 const WINDOW_BYTES = 4 << 20;
 
-interface PeekedStream {
+export interface PeekedStream {
   readonly size: number;
   read(offset: number, length: number): Uint8Array;
 }
 
 export type PeekedStreams = Partial<Record<"stdout" | "stderr", PeekedStream>>;
+
+export interface PeekedOutput extends PeekedStreams {
+  /** What has gone to the task's own files. It is shown in place of the stream, and is never stored. */
+  redirected?: PeekedStreams;
+}
 
 export function windowOf(stream: PeekedStream | undefined, from: number): StreamWindow {
   const size = stream?.size ?? 0, offset = from < 0 ? Math.max(0, size + from) : from;
@@ -16,12 +21,21 @@ export function windowOf(stream: PeekedStream | undefined, from: number): Stream
   return { size, offset, bytes: length > 0 ? stream!.read(offset, length) : new Uint8Array(0) };
 }
 
-export function answerPeek({ number, task, ...from }: Peek, { stdout, stderr }: PeekedStreams = {}): Peeked {
+export function lastWindowOf(stream: PeekedStream | undefined): StreamWindow {
+  return windowOf(stream, -WINDOW_BYTES);
+}
+
+function shownStreams({ stdout, stderr, redirected }: PeekedOutput): PeekedStreams {
+  return { stdout: redirected?.stdout ?? stdout, stderr: redirected?.stderr ?? stderr };
+}
+
+export function answerPeek({ number, task, ...from }: Peek, output: PeekedOutput = {}): Peeked {
+  const { stdout, stderr } = shownStreams(output);
   return { kind: "peeked", number, task, stdout: windowOf(stdout, from.stdout), stderr: windowOf(stderr, from.stderr) };
 }
 
 /** So that whoever follows a task misses nothing that it wrote just before its end. */
-export function lastPeek(task: number, streams: PeekedStreams): Peeked {
-  const [stdout, stderr] = [windowOf(streams.stdout, -WINDOW_BYTES), windowOf(streams.stderr, -WINDOW_BYTES)];
-  return { kind: "peeked", number: undefined, task, stdout, stderr };
+export function lastPeek(task: number, output: PeekedOutput): Peeked {
+  const { stdout, stderr } = shownStreams(output);
+  return { kind: "peeked", number: undefined, task, stdout: lastWindowOf(stdout), stderr: lastWindowOf(stderr) };
 }

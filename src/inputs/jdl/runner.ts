@@ -127,7 +127,7 @@ class NodeAttempt {
     const launch = job.mpi ? this.mpiLaunch(program, { hosts, env, cwd }, `${folder}.hosts`) : undefined;
     const terminal = job.interactive ? new JobTerminal(reactor, job, cwd) : undefined;
     const script = scriptCommand(job, id, `${folder}.failure`, launch);
-    const completion = await this.start(script, { cwd, env: given, streams: terminal?.streams })
+    const completion = await this.start(script, { cwd, env: given, streams: terminal?.streams, redirections: files })
       .finally(() => terminal?.close());
     const failure = breakOf(completion, `${folder}.failure`, direct?.reason) ??
       (terminal?.problem ? { broke: "deep", reason: terminal.problem } : undefined);

@@ -8,11 +8,13 @@ import { exitCodeOf, Signal, statusOfExit } from "../../base/status.ts";
 import { formatSize } from "../../base/units.ts";
 import { oomKillCount } from "../../system/oom.ts";
 import type { Assignment, WorkerSettings } from "../../engine/protocol/messages.ts";
+import type { PeekedOutput } from "../../engine/protocol/peek.ts";
 import { type Completion, type Execution, type Runner, streamOf } from "../../engine/worker/runner.ts";
 import { WAIT_AFTER_EXIT } from "../../engine/worker/slot.ts";
 import { Capture } from "./capture.ts";
 import type { Child, Children, Launch } from "./children.ts";
 import { type ForwardSource, removeSources, removeStaleSources, takeSources } from "./forward-sources.ts";
+import { keepEnds, redirectedOutput } from "./redirected-output.ts";
 import { isGroupAlive } from "./groups.ts";
 import type { Reactor } from "../../system/reactor.ts";
 import { explainStartFailure, isPermanentFailure, isShortage } from "./start-failure.ts";
@@ -99,6 +101,7 @@ class RunningProcess implements Execution {
   private isOver = false;
   private waitingSince: number | undefined;
   private waitedSeconds = 0;
+  private wasRead = false;
 
   private readonly onExit = (exit: Exit): void => {
     const { runner } = this;
@@ -139,8 +142,12 @@ class RunningProcess implements Execution {
     this.tryTo(() => this.startHere(this.prepare()));
   }
 
-  output(): Pick<Completion, "stdout" | "stderr"> {
-    return { stdout: this.captures[0]?.spool, stderr: this.captures[1]?.spool };
+  output(): PeekedOutput {
+    const { captures, assignment: { extras } } = this, files = extras?.redirections ?? extras?.files;
+    this.wasRead = true;
+    // Until the process has started, the files hold an earlier attempt's output.
+    const redirected = files && this.child && redirectedOutput(files, extras!.cwd ?? ".");
+    return { stdout: captures[0]?.spool, stderr: captures[1]?.spool, redirected };
   }
 
   signal(signal: number): void {
@@ -279,6 +286,8 @@ class RunningProcess implements Execution {
         return stream ? { target, stream } : [];
       }),
     };
+    const redirected = this.wasRead && this.output().redirected;
+    if (redirected) completion.redirected = keepEnds(redirected);
     if (exit.status !== 0 && this.signalSent === 0) {
       if (exitCodeOf(exit.status) === 128 + Signal.kill && runner.claimOomKill()) completion.outcome = "out-of-memory";
       else if (this.isLimited) completion.reason ??= `may have hit its memory limit of ${formatSize(memory)}`;

@@ -33,6 +33,31 @@ inModes(
   },
 );
 
+const jdl = (more) =>
+  `[Type = "dag"; dependencies = {}; nodes = [a = [description = [Executable = "/bin/sh"; Arguments = "sim";
+    InputSandbox = {"sim"}; StdOutput = "out"; StdError = "err"; ${more}]]]]`;
+const SUBMIT = "executable = sim\noutput = out\nerror = err\nqueue\n";
+const REDIRECTED = {
+  "a JDL node": ["w.jdl", jdl("")],
+  "a JDL node with a Prologue": ["w.jdl", jdl('Prologue = "/bin/true";')],
+  "a DAGMan node": ["w.dag", "JOB a a.sub\n"],
+  "a DAGMan node with a POST script": ["w.dag", "JOB a a.sub\nSCRIPT POST a /bin/true\n"],
+};
+
+for (const [kind, [name, text]] of Object.entries(REDIRECTED)) {
+  test(`logs follows the files that take the streams of ${kind}`, async () => {
+    const folder = liveFolder({ [name]: text, "a.sub": SUBMIT, sim: "#!/bin/sh\n" });
+    folder.write("sim", `#!/bin/sh\ncd ${folder.dir}; PMC_TASK=a exec ./hold\n`);
+    const run = folder.start(["run", name], [DROVER]);
+    await folder.whenRunning("a", name);
+    const following = folder.drover(["logs", name, "a", "--follow"]);
+    await watched(following)("trouble");
+    folder.write("go", "");
+    expect(await following).toMatchObject({ code: 0, stdout: "first\ntrouble\nlast\n", stderr: "" });
+    expect((await run).code).toBe(0);
+  });
+}
+
 test("of a large output logs prints the end, and all of it with --full", async () => {
   const folder = liveFolder({ "w.dag": "TASK a sh -c 'seq 1000000; ./hold 2>&1'\n" });
   const run = folder.start(["w.dag", "-o", "/dev/null"]);
