@@ -209,6 +209,30 @@ class _Script(NamedTuple):
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
+class _Changes(NamedTuple):
+    """What the script did to its folder and environment between drover's start and the first call: (old, new)."""
+
+    folder: tuple[str, str]
+    environment: dict[str, tuple[str | None, str | None]]
+
+    @staticmethod
+    def since(folder: str, environment: Mapping[str, str]) -> _Changes:
+        pairs = {name: (environment.get(name), os.environ.get(name)) for name in {*environment, *os.environ}}
+        return _Changes((folder, os.getcwd()), {name: pair for name, pair in pairs.items() if pair[0] != pair[1]})
+
+    def apply(self) -> None:
+        """Only old values are replaced, so a call's own `cwd` and `env` come first."""
+        if os.getcwd() == self.folder[0]:
+            os.chdir(self.folder[1])
+        for name, (old, new) in self.environment.items():
+            if os.environ.get(name) != old:
+                continue
+            if new is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = new
+
+
 class _Setup(NamedTuple):
     """What a worker's process reads once, from a file, before its first call."""
 
@@ -219,6 +243,7 @@ class _Setup(NamedTuple):
     loads_script: bool
     initializer: bytes | None
     most_calls: int | None
+    changes: _Changes
 
 
 # The client -----------------------------------------------------------------------------------------------------------
@@ -344,6 +369,7 @@ class _Client:
         self.source = _read_script()
         self.has_script = self.source is not None
         self.script: _Script | None = None
+        self.started_with = os.getcwd(), dict(os.environ)
         self.worker_argv: list[str] | None = None
         # Held while a request is made and sent, so that parents reach drover before their children.
         self.lock = threading.RLock()
@@ -424,7 +450,8 @@ class _Client:
             self.script = _Script.capture(*self.source) if self.source else None
             initializer = self.initializer and _dumps(self.initializer, self.has_script)
             search_path = [os.path.abspath(folder) for folder in sys.path]
-            setup = _Setup(search_path, sys.argv, self.script, b"__main__" in first_call, initializer, self.most_calls)
+            loads_script, changes = b"__main__" in first_call, _Changes.since(*self.started_with)
+            setup = _Setup(search_path, sys.argv, self.script, loads_script, initializer, self.most_calls, changes)
             # Workers of an elastic run may be reading the file of an earlier script.
             with open(os.open(self.setup_path + ".new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
                 pickle.dump(setup, file, 5)
@@ -966,6 +993,8 @@ def _work(setup_path: str) -> NoReturn:
     try:
         if setup.loads_script:
             load_script()
+        # After the import, which may read files by the names that they had at the script's start.
+        setup.changes.apply()
         if setup.initializer:
             initializer, initargs = pickle.loads(setup.initializer)
             initializer(*initargs)

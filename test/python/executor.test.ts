@@ -54,6 +54,22 @@ if __name__ == "__main__":
   expect(await folder.output("fit")).toBe("old old\n");
 });
 
+test("calls get the folder and variables that the script has at its first call", async () => {
+  const folder = await project({
+    "sub/own/file": "",
+    "moved.py": `import drover, os
+def where(): return os.path.basename(os.getcwd()), os.environ["CASE"]
+if __name__ == "__main__":
+    with drover.Executor(1) as ex:
+        os.chdir("sub")
+        os.environ["CASE"] = "late"
+        print(*ex.submit(where).result())
+        print(*ex.options(cwd=os.path.abspath("own"), env={"CASE": "given"}).submit(where).result())
+`,
+  });
+  expect(await folder.output("moved.py")).toBe("sub late\nown given\n");
+});
+
 test("what compiled code prints arrives with its call, even before a crash", async () => {
   const folder = await project({
     "native.py": `import ctypes, drover, os
