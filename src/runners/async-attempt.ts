@@ -3,7 +3,6 @@ import { currentTime } from "../base/clock.ts";
 import { causeOf } from "../base/errors.ts";
 import { Signal, statusOfExit } from "../base/status.ts";
 import type { Outcome } from "../engine/protocol/messages.ts";
-import type { PeekedOutput } from "../engine/protocol/peek.ts";
 import type { Completion, Execution } from "../engine/worker/runner.ts";
 import type { CopyOptions } from "../system/copy.ts";
 import type { Reactor } from "../system/reactor.ts";
@@ -46,7 +45,7 @@ export class AsyncAttempt implements Execution {
     return startedAt - this.startedAt - this.programSeconds + (execution?.stagingSeconds ?? 0);
   }
 
-  output(): PeekedOutput {
+  output(): Pick<Completion, "stdout" | "stderr" | "redirected"> {
     const output = this.program ? this.program.execution?.output?.() : this.latest;
     return { ...output, redirected: output?.redirected ?? this.redirected };
   }

@@ -10,7 +10,7 @@ export interface PeekedStream {
 
 export type PeekedStreams = Partial<Record<"stdout" | "stderr", PeekedStream>>;
 
-export interface PeekedOutput extends PeekedStreams {
+interface PeekedOutput extends PeekedStreams {
   /** What has gone to the task's own files. It is shown in place of the stream, and is never stored. */
   redirected?: PeekedStreams;
 }

@@ -4,7 +4,7 @@ import { crc32 } from "../../../ffi/checksum.ts";
 import type { RankFacts } from "../../system/host/capacity.ts";
 import type { Reactor } from "../../system/reactor.ts";
 import type { Assignment, Details, Outcome, Welcome } from "../protocol/messages.ts";
-import type { PeekedOutput, PeekedStreams } from "../protocol/peek.ts";
+import type { PeekedStreams } from "../protocol/peek.ts";
 
 /** Bytes that an attempt produced, wherever they are kept. */
 export interface Stream {
@@ -72,7 +72,7 @@ export interface Execution {
   /** The time spent so far on copying files in and out, which does not count towards the timeout. */
   readonly stagingSeconds?: number;
   /** What it has written so far. */
-  output?(): PeekedOutput | undefined;
+  output?(): Pick<Completion, "stdout" | "stderr" | "redirected"> | undefined;
   /** Asks the attempt to end. After SIGKILL it must complete soon. The first call says why. */
   signal(signal: number, verdict?: Outcome): void;
 }

@@ -8,7 +8,6 @@ import { exitCodeOf, Signal, statusOfExit } from "../../base/status.ts";
 import { formatSize } from "../../base/units.ts";
 import { oomKillCount } from "../../system/oom.ts";
 import type { Assignment, WorkerSettings } from "../../engine/protocol/messages.ts";
-import type { PeekedOutput } from "../../engine/protocol/peek.ts";
 import { type Completion, type Execution, type Runner, streamOf } from "../../engine/worker/runner.ts";
 import { WAIT_AFTER_EXIT } from "../../engine/worker/slot.ts";
 import { Capture } from "./capture.ts";
@@ -142,7 +141,7 @@ class RunningProcess implements Execution {
     this.tryTo(() => this.startHere(this.prepare()));
   }
 
-  output(): PeekedOutput {
+  output(): Pick<Completion, "stdout" | "stderr" | "redirected"> {
     const { captures, assignment: { extras } } = this, files = extras?.redirections ?? extras?.files;
     this.wasRead = true;
     // Until the process has started, the files hold an earlier attempt's output.
