@@ -1,8 +1,9 @@
 // What the processes of one elastic run must agree on. The coordinator states it in the owner record, so a process
 // that differs learns why without talking to it, even if their versions could not talk at all.
-import { readFileSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
+import { dirname, relative } from "node:path";
 import { crc32 } from "../../../ffi/checksum.ts";
-import { trying } from "../../base/errors.ts";
+import { Refusal, trying } from "../../base/errors.ts";
 import { signalName } from "../../base/status.ts";
 import { describeHolder, type Holder } from "../../system/lock/holder.ts";
 import { commandHash } from "../graph/task.ts";
@@ -10,6 +11,7 @@ import type { Workflow } from "../graph/workflow.ts";
 import { PROTOCOL_VERSION } from "../protocol/elastic.ts";
 import type { FrontEnd } from "../run/front-end.ts";
 import type { RunOptions } from "../run/options.ts";
+import { statePaths } from "../state/paths.ts";
 
 export interface Agreement {
   readonly protocol: number;
@@ -77,11 +79,22 @@ function checksumOf({ source: { path } }: FrontEnd, workflow: Workflow): number 
   return checksum;
 }
 
+/**
+ * Relative paths in tasks and options must mean the same files to every process. Hosts may mount the folder under
+ * different names, so it is given as seen from the run's own files.
+ */
+function workingFolder({ name }: FrontEnd, { rescue }: RunOptions): string {
+  const { owner } = statePaths(name, rescue);
+  const home = trying(`write the run's state, ${owner}`, () => realpathSync(dirname(owner)), Refusal);
+  return `'${relative(home, ".") || "."}' (seen from the run's files)`;
+}
+
 export function agreementOf(frontEnd: FrontEnd, workflow: Workflow, options: RunOptions): Agreement {
   const checksum = checksumOf(frontEnd, workflow);
   const flags = RUN_WIDE.filter((name) => options[name] !== undefined && options[name] !== false)
     .map((name) => [`--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`, shown(options[name])]);
   flags.push(["--stop-signal", signalName(options.stopSignal)]);
+  flags.push(["the working folder", workingFolder(frontEnd, options)]);
   if (!options.quarantine) flags.push(["--no-quarantine", true]);
   return {
     protocol: PROTOCOL_VERSION,

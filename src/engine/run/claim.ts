@@ -1,7 +1,7 @@
 // Makes a run's files its own: no second run may use them, and none may stand for two things.
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { Refusal, trying } from "../../base/errors.ts";
+import { errorCode, Refusal, trying } from "../../base/errors.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
 import { becomeOwner, lockWorkflowFile } from "../state/owner.ts";
 import type { StatePaths } from "../state/paths.ts";
@@ -16,11 +16,16 @@ function identityOf(path: string): string | undefined {
 }
 
 /** A slip such as `-o work.dag` would wipe out the workflow or its state. */
-function refuseClashes(input: string | undefined, paths: StatePaths, { stdout, stderr, summary }: RunOptions): void {
+function refuseClashes(
+  input: string | undefined,
+  paths: StatePaths,
+  { stdout, stderr, summary, elastic }: RunOptions,
+): void {
   const files = [
     ["the workflow", input],
     ["the rescue file", paths.rescue],
     ["the journal", paths.journal],
+    ["the run's key", elastic ? paths.secret : undefined],
     ["the summary", summary],
     ["the tasks' output", stdout === "stdout" ? undefined : stdout],
     ["the tasks' output", stderr === "stderr" ? undefined : stderr],
@@ -32,6 +37,16 @@ function refuseClashes(input: string | undefined, paths: StatePaths, { stdout, s
     const other = roles.get(identity) ?? role;
     if (other !== role) throw new Refusal(`${path} cannot be both ${other} and ${role}`);
     roles.set(identity, role);
+  }
+}
+
+/** Whether a file that a coordinator would replace is the user's own, and not a key that a coordinator has written. */
+function holdsOtherData(secretPath: string): boolean {
+  try {
+    return !/^($|\{"version":\d+,"key":"-----BEGIN )/.test(readFileSync(secretPath, "latin1"));
+  } catch (error) {
+    // The key of another user's run cannot be read, which joining that run will report.
+    return !["ENOENT", "ESTALE", "EACCES"].includes(errorCode(error) ?? "");
   }
 }
 
@@ -48,6 +63,9 @@ export function checkStatePaths({ name, source }: FrontEnd, paths: StatePaths, o
     throw new Refusal(`a run's state cannot be kept beside ${name}; give the run a name with --name`);
   }
   refuseClashes(source.path, paths, options);
+  if (options.elastic && holdsOtherData(paths.secret)) {
+    throw new Refusal(`an elastic run keeps its key in ${paths.secret}, which holds something else; move that file`);
+  }
 }
 
 export function claimRun(frontEnd: FrontEnd, paths: StatePaths, options: RunOptions): Claim {

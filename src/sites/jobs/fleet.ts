@@ -59,7 +59,7 @@ function allocationSpec({ id, spec, attempts }: JobRecord, { earlierEnd }: Fleet
 function faultOf(job: JobRecord): string | undefined {
   const { exitCode, reason = "" } = job;
   if (exitCode === ExitCode.ok || exitCode === ExitCode.stopped || TIME_LIMIT.test(reason)) return undefined;
-  if (exitCode !== undefined) return `drover exited with code ${exitCode}`;
+  if (exitCode !== undefined) return `drover exited with code ${exitCode}; see ${job.spec.description.stdError}`;
   const complaint = lastLine(readText(join(fetchedFolder(job), "stderr")) ?? "");
   return complaint ? `${reason}: ${complaint}` : reason;
 }

@@ -1,4 +1,5 @@
 import { expect } from "bun:test";
+import { symlinkSync } from "node:fs";
 import { DROVER, ROOT, until } from "../../support/drover.ts";
 import { sharedRig } from "../../support/rig.ts";
 import { codesOf, elasticFolder, elasticTest, gates } from "./support.ts";
@@ -56,6 +57,19 @@ elasticTest("a process that differs is refused with the difference", async () =>
   expect([code, stderr]).toEqual([2, expect.stringContaining("another version of drover, with protocol 999")]);
   folder.write("go", "");
   expect(await codesOf(first)).toEqual([0]);
+});
+
+elasticTest("a process in another working folder is refused, but not one that has another name for it", async () => {
+  const folder = elasticFolder({ "w.dag": gates(["a", "b"]), "sub/empty": "" }, await rig());
+  const first = folder.join("first");
+  await folder.taskOf("first");
+  const elsewhere = await folder.join("x", ["../w.dag"], await rig(), ["env", "-C", "sub", DROVER]);
+  expect([elsewhere.code, elsewhere.stderr]).toEqual([2, expect.stringContaining("has the working folder 'sub'")]);
+  symlinkSync(folder.dir, folder.path("alias"));
+  const second = folder.join("second", ["alias/w.dag"]);
+  await folder.taskOf("second");
+  folder.write("go", "");
+  expect(await codesOf(first, second)).toEqual([0, 0]);
 });
 
 elasticTest("a task waits for a host that is large enough and has time for it", async () => {
