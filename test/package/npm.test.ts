@@ -7,6 +7,8 @@ import manifest from "../../package.json" with { type: "json" };
 import { ROOT, scratch, start } from "../support/drover.ts";
 import { mpich } from "../support/mpi.ts";
 import { needs } from "../support/needs.ts";
+import { sharedRig, SLURM } from "../support/rig.ts";
+import { followTutorial } from "./tutorial.ts";
 import { PROBE } from "../runners/wasi/support.ts";
 
 const TOOLS = `${ROOT}/node_modules/.bin`;
@@ -58,6 +60,8 @@ beforeAll(() =>
   ), 300_000);
 afterAll(() => rmSync(top, { recursive: true, force: true }));
 
+const rig = sharedRig({ slurm: true, cpus: 2 });
+
 const PROGRAM = `import { tasks, workflow } from "drover";
 
 declare global { interface ImportMeta { main: boolean } }
@@ -95,6 +99,10 @@ describe.each(Object.keys(ROUTES))("installed from %s", (route) => {
 
   test("the command runs a DAG", runsDag([]));
   needs("mpiexec.mpich")("the command runs a DAG under MPI", runsDag(mpich(3)));
+
+  needs(...SLURM)("the tutorial works word for word", async () => {
+    await followTutorial({ ...env, PATH: `${top}/${route}/node_modules/.bin:${env.PATH}` }, await rig());
+  });
 
   test("the library has types, which need no other package", async () => {
     const flags = ["--noEmit", "--strict", "--module", "nodenext", "--target", "esnext"];

@@ -33,6 +33,8 @@ test("the notices name the runtime, and give a licence for each bundled package"
   for (const name of ["@nodable/entities", "@wasmer/wasi", "assemblyscript", "commander", "csv-parse", "msgpackr"]) {
     expect(sections.find((text) => text.startsWith(`${name} `)), name).toMatch(/Permission is hereby|Apache License/);
   }
+  expect(sections.find((text) => text.includes("\ngenerational-arena 0."))).toContain("Mozilla Public License");
+  expect(sections.find((text) => text.includes("\ntracing 0."))).toMatch(/\(c\) Tokio Contributors\s+Permission is/);
   expect(sections.filter((text) => text.length < 300)).toHaveLength(1);
 });
 
