@@ -12,7 +12,7 @@ import { followTutorial } from "./tutorial.ts";
 import { PROBE } from "../runners/wasi/support.ts";
 
 const TOOLS = `${ROOT}/node_modules/.bin`;
-const SOURCES = ["core-as", "docs", "examples", "ffi", "scripts", "src", ".gitignore", "LICENSE"]
+const SOURCES = ["core-as", "docs", "examples", "ffi", "python", "scripts", "src", ".gitignore", "LICENSE"]
   .concat("package.json", "package-lock.json", "tsconfig.json");
 const top = mkdtempSync(`${tmpdir()}/drover-npm-`);
 
