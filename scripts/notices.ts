@@ -46,7 +46,7 @@ function wasmerCrates(): string[] {
   }
   const locked = [...read(`${WASMER}/Cargo.lock`).matchAll(/^name = "(.*)"\nversion = "(.*)"/gm)];
   return CRATE_GROUPS.map(({ licence, holder, crates }) => {
-    const lines = locked.filter(([, name]) => crates.split(" ").includes(name))
+    const lines = locked.filter(([, name = ""]) => crates.split(" ").includes(name))
       .map(([, name, version]) => `${name} ${version}, source at https://crates.io/crates/${name}/${version}\n`);
     return section(`Rust crates in @wasmer/wasi (${licence})`, [lines.join(""), licenceText(licence, holder)]);
   });

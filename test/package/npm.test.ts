@@ -124,6 +124,12 @@ describe.each(Object.keys(ROUTES))("installed from %s", (route) => {
   });
 });
 
+test("a global install from git, which npm would leave dangling, is refused with the flag to add", async () => {
+  const argv = ["npm", "install", "-g", "--prefix", `${top}/global`, `git+file://${top}/repository`];
+  const { code, stderr } = await start(argv, { cwd: top, env });
+  expect([code, stderr]).toEqual([1, expect.stringContaining("add --install-links")]);
+});
+
 test("the lock file names no registry", () => {
   expect(readFileSync(`${ROOT}/package-lock.json`, "utf8")).not.toContain('"resolved"');
 });
