@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { trying } from "../../base/errors.ts";
 import { absolutePath } from "../../base/working-folder.ts";
 import { CHUNK_BYTES, HEAD_BYTES } from "../protocol/messages.ts";
-import { crc32 } from "./checksum.ts";
+import { crc32 } from "../../../ffi/checksum.ts";
 import type { Disk, ReadableFile } from "./disk.ts";
 import type { BlockRow } from "./journal-records.ts";
 

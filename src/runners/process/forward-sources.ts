@@ -1,7 +1,7 @@
 // The files that a task leaves to be forwarded. Each is opened and unlinked at once, so the next task can reuse the
 // name and a kill leaves nothing behind; one that could not be delivered is written back.
 import { closeSync, fstatSync, openSync, rmSync, statSync } from "node:fs";
-import { crc32 } from "node:zlib";
+import { crc32 } from "../../../ffi/checksum.ts";
 import { causeOf, DroverError } from "../../base/errors.ts";
 import { printWarning, writeAll } from "../../base/print.ts";
 import { absolutePath } from "../../base/working-folder.ts";
