@@ -1,15 +1,11 @@
 // The command definitions. Each command imports its work when it runs, so that the others cost nothing at start-up.
-import { Command } from "commander";
-import manifest from "../../package.json" with { type: "json" };
-import { printError, printLine } from "../base/print.ts";
-import { requireFolderName } from "../base/working-folder.ts";
-import { detectLauncher } from "../system/mpi/launcher.ts";
+import type { Command } from "commander";
 import { addCheckpointCommand } from "./checkpoint.ts";
 import { addDoctorCommands } from "./doctor.ts";
 import { addInitCommand } from "./init.ts";
 import { addPlanCommand } from "./plan.ts";
-import { isExtraRank, leavePrintingToFirstRank } from "./print-once.ts";
 import { addReportCommands } from "./report.ts";
+import { createRootCommand } from "./root-command.ts";
 import { addCheckCommand, addRunCommand } from "./run.ts";
 import { addServeCommands } from "./serve.ts";
 import { addStatusCommands } from "./status.ts";
@@ -19,9 +15,6 @@ import { addJobCommands } from "./jobs.ts";
 import { addLiveCommands } from "./live.ts";
 import { addManualCommands } from "./manual.ts";
 
-/** For a DAG, a list or a sweep, these do without the name of the working folder. */
-const IN_ANY_FOLDER = ["run", "sweep", "check", "plan", "status", "logs", "wait", "report", "graph"];
-
 const EXAMPLES = `
 Examples:
   drover run commands.txt                       one shell command a line, on all your CPUs
@@ -30,17 +23,10 @@ Examples:
   drover status work.dag                        how it is going, and what failed
   drover submit work.dag --nodes 4 --time 2h    writes the batch script and submits it`;
 
-export function createProgram(isDagOnly = false): Command {
-  const program = new Command("drover").description(manifest.description).version(manifest.version).exitOverride();
-  // Every rank reads the same words, and one complaint is enough.
-  program.configureOutput({
-    writeOut: (text) => isExtraRank() || printLine(text.trimEnd()),
-    writeErr: (text) => detectLauncher()?.rank || printError(text),
-  });
-  program.hook("preAction", (_, command) => leavePrintingToFirstRank(command));
-  program.hook("preAction", (_, command) => void (IN_ANY_FOLDER.includes(command.name()) || requireFolderName()));
+export function createProgram(): Command {
+  const program = createRootCommand();
   program.commandsGroup("Workflows:");
-  addRunCommand(program, isDagOnly);
+  addRunCommand(program, false);
   addSweepCommand(program);
   addCheckCommand(program);
   addPlanCommand(program);

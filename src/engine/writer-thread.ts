@@ -1,4 +1,4 @@
-// The program of the writer's thread. Its first message is the setup, and the others are batches.
+// The program of the writer's thread. Its first message is the setup, and the others are batches or the shared memory.
 import { Buffer } from "node:buffer";
 import { closeRaw, writeRaw } from "../../ffi/descriptors.ts";
 import { lastErrno } from "../../ffi/errno.ts";
@@ -46,10 +46,12 @@ function handlerFor({ settings }: WriterSetup): (batch: WriteBatch) => WriteAnsw
 const thread = globalThis as unknown as { onmessage: ((event: MessageEvent) => void) | null };
 thread.onmessage = ({ data: setup }) => {
   const handle = handlerFor(setup);
-  thread.onmessage = ({ data: { buffer } }) => {
-    const batch: Parcel = codec.unpack(Buffer.from(buffer));
+  let shared: SharedArrayBuffer;
+  thread.onmessage = ({ data }) => {
+    if (data instanceof SharedArrayBuffer) return void (shared = data);
+    const batch: Parcel = codec.unpack(Buffer.from(data.buffer));
     for (const [index, start, end] of batch.places) {
-      Object.assign(batch.requests[index]!, { bytes: new Uint8Array(setup.shared, start, end - start) });
+      Object.assign(batch.requests[index]!, { bytes: new Uint8Array(shared, start, end - start) });
     }
     sendAnswer(setup.answerFd, handle(batch));
     if (!batch.isLast) return;

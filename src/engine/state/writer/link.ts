@@ -24,7 +24,6 @@ export interface Parcel extends WriteBatch {
 }
 
 export interface WriterSetup {
-  readonly shared: SharedArrayBuffer;
   readonly settings: WriterSettings;
   readonly answerFd: number;
 }
@@ -34,7 +33,7 @@ export class WriterThread implements WriterLink {
   private readonly worker = new Worker(threadEntry("engine/writer-thread"), { type: "module" });
   private readonly pipe = openPipe();
   private readonly buffer = Buffer.allocUnsafe(64 * 1024);
-  private readonly shared = new Uint8Array(new SharedArrayBuffer(SHARED_BYTES));
+  private shared: Uint8Array | undefined;
   private unread = Buffer.alloc(0);
   private crash: string | undefined;
   private isSetUp = false;
@@ -52,7 +51,7 @@ export class WriterThread implements WriterLink {
   setUp(settings: WriterSettings): void {
     this.isSetUp = true;
     this.worker.postMessage(
-      { settings, shared: this.shared.buffer, answerFd: this.pipe.writeEnd } satisfies WriterSetup,
+      { settings, answerFd: this.pipe.writeEnd } satisfies WriterSetup,
     );
   }
 
@@ -64,7 +63,7 @@ export class WriterThread implements WriterLink {
       if (!("bytes" in request)) return request;
       const { length } = request.bytes;
       if (length < LEAST_SHARED_BYTES || used + length > SHARED_BYTES) return request;
-      this.shared.set(request.bytes, used);
+      (this.shared ??= this.shareMemory()).set(request.bytes, used);
       places.push([index, used, used += length]);
       return { ...request, bytes: undefined };
     });
@@ -90,6 +89,13 @@ export class WriterThread implements WriterLink {
     this.watch(false);
     closeRaw(this.pipe.readEnd);
     if (!this.isSetUp) closeRaw(this.pipe.writeEnd);
+  }
+
+  /** Made only when it is needed, since its size alone sets off garbage collections in both threads. */
+  private shareMemory(): Uint8Array {
+    const memory = new SharedArrayBuffer(SHARED_BYTES);
+    this.worker.postMessage(memory);
+    return new Uint8Array(memory);
   }
 
   /** With no descriptor to watch, the reactor can sleep in the event loop, which suits a workflow's promises. */
