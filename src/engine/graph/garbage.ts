@@ -13,10 +13,21 @@ const LEAST_GROWTH_BYTES = 24 << 20;
 let items = 0;
 let collectedSize = 0;
 let dueAt = 0;
+let isPaused = false;
+
+/** For work that keeps nearly all that it makes, so that a collection would find nothing to free. */
+export function withoutCollections<T>(work: () => T): T {
+  isPaused = true;
+  try {
+    return work();
+  } finally {
+    isPaused = false;
+  }
+}
 
 /** Call for each small piece of work that leaves garbage. */
 export function noteGarbage(): void {
-  if (++items % ITEMS_PER_LOOK !== 0) return;
+  if (isPaused || ++items % ITEMS_PER_LOOK !== 0) return;
   const size = runtime.collectGarbage("young");
   const start = threadSeconds();
   if (start < dueAt || size < collectedSize + LEAST_GROWTH_BYTES) return;

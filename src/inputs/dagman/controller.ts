@@ -57,6 +57,9 @@ export class DagController implements Controller {
     if (!node) return;
     if (result.outcome === "paused") return void this.paused.push(node);
     if (isFinalFailure) node.set.failed.add(task);
+    if (result.outcome === "done" && node === this.root.final && node.set.status !== 0) {
+      this.run.warn(`the FINAL node ${node.name} succeeded, so as in DAGMan the exit code is 0 despite the failures`);
+    }
     if (result.outcome === "done" && node.parts) this.parts.excuse(node.parts);
     if (node.limit !== undefined && node.progress === AT_START) this.paused.push(...this.categories.leave(node));
   }

@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { formatCount } from "../../base/units.ts";
 import { quoted } from "../problems.ts";
 import type { DagFile, InlineDescription, NodeDefinition, Splice } from "./dag.ts";
+import { NameTable } from "./names.ts";
 import { NODE_SETTINGS, type NodeSetting } from "./node-settings.ts";
 import { DEEPEST_NESTING, type FileLine, type Ignored, Lines, pathFrom, readSource, refuse } from "./sources.ts";
 import { parseEnvironment } from "./submit/syntax.ts";
@@ -29,7 +30,9 @@ interface SharedReading {
 
 class DagFileReader {
   private readonly dag: DagFile = {
-    members: new Map(),
+    members: [],
+    positions: new NameTable(),
+    linked: [],
     dependencies: [],
     maxJobs: new Map(),
     variables: {},
@@ -38,13 +41,14 @@ class DagFileReader {
   private readonly descriptions = new Map<string, InlineDescription>();
   /** A line may name a node before that is declared. From the first that does, all wait, so that the last one wins. */
   private readonly postponed: [NodeSetting, FileLine][] = [];
+  private lastPath = "";
 
   constructor(private readonly reading: SharedReading, private readonly folder: string) {}
 
   read(path: string, namedAt?: FileLine): DagFile {
     this.readLines(path, namedAt);
     for (const [setting, place] of this.postponed) this.apply(setting, place);
-    for (const node of this.descriptions.size > 0 ? this.dag.members.values() : []) {
+    for (const node of this.descriptions.size > 0 ? this.dag.members : []) {
       if (node.kind === "splice" || node.kind === "subdag" || typeof node.source !== "string") continue;
       node.source = this.descriptions.get(node.source) ?? node.source;
     }
@@ -65,10 +69,10 @@ class DagFileReader {
   }
 
   private readLine(words: Words, lines: Lines): void {
-    const first = words.next()!, keyword = keywordOf(first);
+    const keyword = words.keyword();
     const setting = NODE_SETTINGS.get(keyword)?.(words, this.reading.ignored);
     if (setting) {
-      if (this.postponed.length === 0 && this.dag.members.has(setting.name)) this.apply(setting, lines);
+      if (this.postponed.length === 0 && this.find(setting.name)) this.apply(setting, lines);
       else this.postponed.push([setting, lines.place]);
     } else if (keyword === "JOB" || keyword === "NODE") this.readNode("job", words, lines);
     else if (keyword === "PARENT") this.readDependency(words, lines);
@@ -87,24 +91,33 @@ class DagFileReader {
       words.rest();
     } else if (keyword === "REJECT") refuse(lines, "the file is marked REJECT, so it must not be run");
     else if (UNSUPPORTED_KEYWORDS.test(keyword)) refuse(lines, `${keyword} is not supported`);
-    else refuse(lines, `${quoted(first)} is not a keyword of DAGMan`);
+    else refuse(lines, `${quoted(words.text.split(/\s/, 1)[0]!)} is not a keyword of DAGMan`);
     words.end();
   }
 
+  /** Most lines speak of the node that was declared last, and need no search. */
+  private find(name: string): NodeDefinition | Splice | undefined {
+    const { members, positions } = this.dag, last = members[members.length - 1];
+    return last?.name === name ? last : members[positions.find(name) ?? members.length];
+  }
+
   private apply({ name, apply }: NodeSetting, place: FileLine): void {
-    const node = this.dag.members.get(name);
+    const node = this.find(name);
     if (node?.kind === "splice") refuse(place, `${quoted(name)} is a splice; say this of its nodes, in its own file`);
     if (node) return apply(node);
     if (name.toUpperCase() !== "ALL_NODES") refuse(place, `there is no node ${quoted(name)}`);
-    for (const each of this.dag.members.values()) if (each.kind === "job" || each.kind === "subdag") apply(each);
+    for (const each of this.dag.members) if (each.kind === "job" || each.kind === "subdag") apply(each);
   }
 
   private declare(member: NodeDefinition | Splice, size: number): void {
-    const { name } = member, earlier = this.dag.members.get(name);
-    if (earlier) refuse(member, `duplicate node ${quoted(name)}, first declared at ${earlier.file}:${earlier.line}`);
+    const { name } = member, { members, positions } = this.dag;
+    if (!positions.add(name)) {
+      const { file, line } = members.find((earlier) => earlier.name === name)!;
+      refuse(member, `duplicate node ${quoted(name)}, first declared at ${file}:${line}`);
+    }
     if (/[+\s]|^$/.test(name)) refuse(member, `a node's name must not hold a space or +: ${quoted(name)}`);
     if (RESERVED_NAME.test(name)) refuse(member, `${quoted(name)} is a keyword, and cannot name a node`);
-    this.dag.members.set(name, member);
+    members.push(member);
     if ((this.dag.expandedSize += size) <= MOST_NODES) return;
     refuse(member, `the DAG expands to more than ${formatCount(MOST_NODES)} nodes and splices, the limit`);
   }
@@ -126,8 +139,10 @@ class DagFileReader {
   private readNode(kind: NodeDefinition["kind"], words: Words, lines: Lines): void {
     const name = words.need("a node's name"), path = words.need(kind === "subdag" ? "a DAG file" : "a submit file");
     const inline = kind === "subdag" ? undefined : this.readInline(path, lines);
-    const { file, line } = lines;
-    const node: NodeDefinition = { kind, name, file, line, folder: this.folder, source: inline?.[0] ?? path };
+    // Nodes in a row mostly name one file. With one string for all, finding its description takes no hashing.
+    if (path !== this.lastPath) this.lastPath = path;
+    const { file, line } = lines, source = inline?.[0] ?? this.lastPath;
+    const node: NodeDefinition = { kind, name, file, line, folder: this.folder, source, prepended: undefined };
     this.readNodeOptions(node, words);
     if (inline) this.readNodeOptions(node, inline[1]);
     this.declare(node, 1);
@@ -147,13 +162,15 @@ class DagFileReader {
   }
 
   private readDependency(words: Words, { file, line }: FileLine): void {
-    const parents: string[] = [], children: string[] = [];
-    for (let word, list = parents; (word = words.next()) !== undefined;) {
-      if (list === parents && word.length === 5 && keywordOf(word) === "CHILD") list = children;
-      else list.push(word);
+    const { linked, positions, dependencies } = this.dag, start = linked.length;
+    let middle = -1;
+    while (!words.isOver) {
+      const name = middle < 0 && words.take("CHILD") ? undefined : words.next()!;
+      if (name === undefined) middle = linked.length;
+      else linked.push(positions.find(name) ?? name);
     }
-    if (parents.length === 0 || children.length === 0) refuse(words.place, "expected PARENT name... CHILD name...");
-    this.dag.dependencies.push({ file, line, parents, children });
+    if (middle <= start || middle === linked.length) refuse(words.place, "expected PARENT name... CHILD name...");
+    dependencies.push({ file, line, start, middle, end: linked.length });
   }
 
   private readInclude(words: Words, place: FileLine): void {

@@ -1,4 +1,5 @@
 // What a DAG file says, with its includes read and its splices not yet expanded.
+import type { NameTable } from "./names.ts";
 import type { FileLine } from "./sources.ts";
 
 export interface NodeScript {
@@ -41,13 +42,19 @@ export interface Splice extends FileLine {
   readonly dag: DagFile;
 }
 
+/** A PARENT line. Its parents are `DagFile.linked` from `start` to `middle`, and its children from there to `end`. */
 export interface Dependency extends FileLine {
-  readonly parents: readonly string[];
-  readonly children: readonly string[];
+  readonly start: number;
+  readonly middle: number;
+  readonly end: number;
 }
 
 export interface DagFile {
-  readonly members: Map<string, NodeDefinition | Splice>;
+  readonly members: (NodeDefinition | Splice)[];
+  /** In `members`, by name. */
+  readonly positions: NameTable;
+  /** What the PARENT lines name: a position in `members`, or a name that had not been declared yet. */
+  readonly linked: (number | string)[];
   readonly dependencies: Dependency[];
   readonly maxJobs: Map<string, number>;
   /** From ENV SET. */

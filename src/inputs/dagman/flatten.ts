@@ -16,6 +16,9 @@ export interface FlatNode {
   readonly category: string | undefined;
 }
 
+/** Where a member of a file went: a node's position, or a splice's nodes that can be parents and children of others. */
+type Placement = number | Record<"parents" | "children", number[]>;
+
 export class FlatDag {
   readonly nodes: FlatNode[] = [];
   /** Three lists of one length. The numbers are positions in `nodes`. */
@@ -26,10 +29,7 @@ export class FlatDag {
   };
   readonly maxJobs: Map<string, number> = new Map();
   private readonly hasChild: boolean[] = [];
-  private readonly positions = new Map<string, number>();
-  /** The nodes of each splice that have no parent in it, and those that have no child in it. */
-  private readonly splices = new Map<string, Record<"parents" | "children", number[]>>();
-  private joinCount = 0;
+  private readonly joins = new Map<string, number>();
   /** The edges into each node form a linked list, which ends in -1. */
   private readonly lastEdge: number[] = [];
   private readonly earlierEdge: number[] = [];
@@ -40,7 +40,7 @@ export class FlatDag {
   }
 
   get nodeCount(): number {
-    return this.nodes.length - this.joinCount;
+    return this.nodes.length - this.joins.size;
   }
 
   hasParent(position: number): boolean {
@@ -52,14 +52,13 @@ export class FlatDag {
   }
 
   /** Joins are looked through. */
-  parentNamesOf(name: string): string[] {
-    const names = this.parentsOf(this.positions.get(name)!).map((at) => this.nodes[at]!)
-      .flatMap((parent) => parent.definition ? parent.name : this.parentNamesOf(parent.name));
+  parentNamesOf(position: number): string[] {
+    const names = this.parentsOf(position)
+      .flatMap((at) => this.nodes[at]!.definition ? this.nodes[at]!.name : this.parentNamesOf(at));
     return [...new Set(names)];
   }
 
   private add(node: FlatNode): number {
-    this.positions.set(node.name, this.nodes.length);
     this.lastEdge.push(-1);
     this.hasChild.push(false);
     return this.nodes.push(node) - 1;
@@ -67,41 +66,42 @@ export class FlatDag {
 
   private expand(dag: DagFile, prefix: string): void {
     const scoped = (category: string): string => category.startsWith("+") ? category : prefix + category;
-    for (const member of dag.members.values()) {
+    const placements = dag.members.map((member): Placement => {
       const name = prefix + member.name;
-      if (member.kind === "splice") this.expandSplice(member.dag, name);
-      else this.add({ name, definition: member, category: member.category && scoped(member.category) });
-    }
+      if (member.kind === "splice") return this.expandSplice(member.dag, name);
+      return this.add({ name, definition: member, category: member.category && scoped(member.category) });
+    });
     // After the splices, since the outer file has the last word on a category.
     for (const [category, size] of dag.maxJobs) this.maxJobs.set(scoped(category), size);
-    for (const dependency of dag.dependencies) this.connect(dependency, prefix);
+    for (const dependency of dag.dependencies) {
+      const parents = this.resolve(dag, placements, dependency, "parents");
+      this.connect(parents, this.resolve(dag, placements, dependency, "children"), dependency, prefix);
+    }
   }
 
-  private expandSplice(dag: DagFile, name: string): void {
+  private expandSplice(dag: DagFile, name: string): Placement {
     const first = this.nodes.length;
     this.expand(dag, `${name}+`);
     const all = Array.from({ length: this.nodes.length - first }, (_, at) => first + at);
-    const [parents, children] = [all.filter((at) => !this.hasChild[at]), all.filter((at) => !this.hasParent(at))];
-    this.splices.set(name, { parents, children });
+    return { parents: all.filter((at) => !this.hasChild[at]), children: all.filter((at) => !this.hasParent(at)) };
   }
 
-  private resolve(dependency: Dependency, side: "parents" | "children", prefix: string): number[] {
-    const found: number[] = [];
-    for (const name of dependency[side]) {
-      const at = this.positions.get(prefix + name);
-      if (at === undefined) {
-        const splice = this.splices.get(prefix + name) ?? refuse(dependency, `there is no node ${quoted(name)}`);
-        for (const each of splice[side]) found.push(each);
-      } else if (this.nodes[at]!.definition?.kind === "final") {
-        refuse(dependency, `the FINAL node ${quoted(name)} cannot have a parent or a child`);
-      } else found.push(at);
+  private resolve(dag: DagFile, placements: Placement[], line: Dependency, side: "parents" | "children"): number[] {
+    const found: number[] = [], end = side === "parents" ? line.middle : line.end;
+    for (let at = side === "parents" ? line.start : line.middle; at < end; at++) {
+      const named = dag.linked[at]!;
+      const member = typeof named === "number" ? named : dag.positions.find(named);
+      const placement = placements[member ?? refuse(line, `there is no node ${quoted(`${named}`)}`)]!;
+      if (dag.final && dag.members[member!] === dag.final) {
+        refuse(line, `the FINAL node ${quoted(dag.final.name)} cannot have a parent or a child`);
+      }
+      if (typeof placement === "number") found.push(placement);
+      else for (const each of placement[side]) found.push(each);
     }
     return found;
   }
 
-  private connect(dependency: Dependency, prefix: string): void {
-    let parents = this.resolve(dependency, "parents", prefix);
-    const children = this.resolve(dependency, "children", prefix);
+  private connect(parents: number[], children: number[], dependency: Dependency, prefix: string): void {
     if (parents.length * children.length > parents.length + children.length) {
       parents = [this.joinOf(parents, dependency, prefix)];
     }
@@ -112,9 +112,9 @@ export class FlatDag {
   private joinOf(parents: readonly number[], dependency: Dependency, prefix: string): number {
     const names = parents.map((at) => this.nodes[at]!.name).sort().join(" ");
     const name = `${prefix}+join-${createHash("sha256").update(names).digest("hex").slice(0, 12)}`;
-    if (this.positions.has(name)) return this.positions.get(name)!;
+    if (this.joins.has(name)) return this.joins.get(name)!;
     const join = this.add({ name, definition: undefined, category: undefined });
-    this.joinCount++;
+    this.joins.set(name, join);
     for (const parent of parents) this.link(parent, join, dependency);
     return join;
   }

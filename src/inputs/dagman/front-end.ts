@@ -1,11 +1,14 @@
 // `drover run` for a DAGMan file, and for a submit file alone.
 import { existsSync } from "node:fs";
 import { crc32 } from "node:zlib";
+import type { Refusal } from "../../base/errors.ts";
 import { counted } from "../../base/units.ts";
+import { withoutCollections } from "../../engine/graph/garbage.ts";
 import { type DefaultRequest, Graph, State } from "../../engine/graph/graph.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import type { Controller, FrontEnd } from "../../engine/run/front-end.ts";
 import { statePaths } from "../../engine/state/paths.ts";
+import { quoted } from "../problems.ts";
 import { DagController } from "./controller.ts";
 import { readDagFile } from "./dag-reader.ts";
 import type { NodeDefinition } from "./dag.ts";
@@ -19,7 +22,7 @@ import { CondorTasks } from "./tasks.ts";
 function loadSubmitFile(path: string, defaults: DefaultRequest): Workflow {
   const { checksum } = readSource(path), tasks = new CondorTasks(new Graph(defaults)), { graph } = tasks;
   const definition: NodeDefinition = { kind: "job", name: "", file: path, line: 1, folder: ".", source: path };
-  const node = new CondorNode(-1, "", definition, new TaskSet(graph), 1, undefined, false), problem = tasks.read(node);
+  const node = new CondorNode(-1, "", definition, new TaskSet(graph), 1, undefined, 0), problem = tasks.read(node);
   if (problem) throw problem;
   tasks.addProcesses(node, undefined, (number) => `${node.cluster}.${number}`);
   graph.analyse();
@@ -29,8 +32,15 @@ function loadSubmitFile(path: string, defaults: DefaultRequest): Workflow {
     digest: checksum,
     // The digest covers neither includes nor lists of items.
     findStale: (asked, past) => past.findEdited(asked),
-    warnings: tasks.ignored.takeNotes(),
+    warnings: [...tasks.ignored.takeNotes(), ...graph.size === 0 ? [`${path} queues no process`] : []],
   };
+}
+
+/** Many nodes share a submit file, and the fault may come from the VARS of one. */
+function blaming({ name, definition: { file, line, prepended, appended } }: CondorNode, problem: Refusal): Refusal {
+  if (problem instanceof MissingFile || !(prepended || appended)) return problem;
+  problem.message += `\n${file}:${line}: that is with the VARS of node ${quoted(name)}`;
+  return problem;
 }
 
 function loadDagman(path: string, name: string, defaults: DefaultRequest, isRun: boolean): [Workflow, Controller] {
@@ -40,7 +50,7 @@ function loadDagman(path: string, name: string, defaults: DefaultRequest, isRun:
   // A workflow that has begun may have cleared away the files of its finished nodes.
   const hasBegun = earlierWork !== undefined || existsSync(statePaths(name).rescue);
   const root = tasks.addDag(dag, undefined, (node, problem) => {
-    if (!(problem instanceof MissingFile) || !(node.followsOthers || hasBegun)) throw problem;
+    if (!(problem instanceof MissingFile) || !(node.followsOthers || hasBegun)) throw blaming(node, problem);
     if (!hasBegun) missing.push(problem.message);
   });
   const warnings = isRun ? [] : previewParts(tasks, ({ task }) => earlierWork?.ids.has(graph.id(task)) ?? false);
@@ -75,7 +85,7 @@ export function condorFrontEnd(kind: "dagman" | "condor-submit", path: string, n
     source: { kind, path },
     load(defaults, purpose): Workflow {
       if (kind === "condor-submit") return loadSubmitFile(path, defaults);
-      const loaded = loadDagman(path, name, defaults, purpose === "run");
+      const loaded = withoutCollections(() => loadDagman(path, name, defaults, purpose === "run"));
       controller = loaded[1];
       return loaded[0];
     },

@@ -78,7 +78,7 @@ export class CondorNode implements Submitter {
   /** Its processes, or the nodes of its sub-DAG. */
   parts: TaskSet | undefined;
 
-  /** `name` is its name within its DAG, and `limit` that of the counted limit for its category. */
+  /** `name` and `position` are those within its DAG. `limit` is the name of the counted limit for its category. */
   constructor(
     readonly task: number,
     readonly name: string,
@@ -86,7 +86,7 @@ export class CondorNode implements Submitter {
     readonly set: TaskSet,
     readonly cluster: number,
     readonly limit: string | undefined,
-    readonly hasParent: boolean,
+    readonly position: number,
   ) {}
 
   get folder(): string {
@@ -112,7 +112,7 @@ export class CondorNode implements Submitter {
   /** Something may have run before its job, and written its submit file. */
   get followsOthers(): boolean {
     const { pre, kind } = this.definition;
-    return this.hasParent || pre !== undefined || kind === "final";
+    return this.set.dag?.hasParent(this.position) || pre !== undefined || kind === "final";
   }
 
   /** With those of the sub-DAGs around it. */
@@ -129,7 +129,7 @@ export class CondorNode implements Submitter {
     const given = findIn(this.prepended, key);
     if (given !== undefined) return given;
     if (key === "submit_file") return this.description?.sources[0]?.path;
-    if (key === "dag_parent_names") return this.set.dag?.parentNamesOf(this.name).join(",");
+    if (key === "dag_parent_names") return this.set.dag?.parentNamesOf(this.position).join(",");
     return this.macro(SUBMIT_MACROS.get(key))?.toString();
   }
 

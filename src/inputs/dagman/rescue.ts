@@ -5,7 +5,7 @@ import type { EarlierWork } from "../../engine/graph/workflow.ts";
 import { quoted } from "../problems.ts";
 import type { FlatDag } from "./flatten.ts";
 import { Lines, pathFrom, readSource, refuse } from "./sources.ts";
-import { keywordOf, Words } from "./words.ts";
+import { Words } from "./words.ts";
 
 const RESCUE_SUFFIX = /\.rescue\d{3}$/;
 
@@ -23,7 +23,7 @@ function latestRescueOf(path: string, listings: Map<string, string[]>): string |
 function doneNamesIn(path: string): string[] {
   const lines = new Lines(path, readSource(path).text), names: string[] = [];
   for (let line; (line = lines.next()) !== undefined;) {
-    const words = new Words(line, lines), keyword = keywordOf(words.next() ?? "");
+    const words = new Words(line, lines), keyword = words.keyword();
     if (keyword === "DONE") names.push(words.need("a node's name"));
     else if (keyword !== "RETRY") refuse(lines, `a rescue file holds DONE and RETRY lines, not ${quoted(line)}`);
   }

@@ -10,9 +10,9 @@ import { FlatDag } from "./flatten.ts";
 import { CondorNode, type NodeProcess, TaskSet } from "./node.ts";
 import { Ignored, pathFrom, refuse } from "./sources.ts";
 import { IDLE, isInstant, nodeSpec, optionsOf, processOptions, processSpec } from "./specs.ts";
-import { SubmitFiles } from "./submit/description.ts";
+import { type QueueBatch, type SubmitDescription, SubmitFiles } from "./submit/description.ts";
 import { jobOf } from "./submit/job.ts";
-import { SubmittedProcess } from "./submit/process.ts";
+import { hasPlainVariables, SubmittedProcess } from "./submit/process.ts";
 import { requestsOf } from "./submit/requests.ts";
 
 const DEEPEST_SUBDAG = 500;
@@ -27,6 +27,7 @@ export class CondorTasks {
   /** By task. A join has none. */
   private readonly entries: (CondorNode | NodeProcess | undefined)[] = [];
   private readonly checked = new Map<string, TaskOptions>();
+  private readonly plainRequests = new WeakMap<QueueBatch, TaskOptions>();
   private readonly innerClusters = new Set<number>();
 
   constructor(readonly graph: Graph) {}
@@ -71,9 +72,9 @@ export class CondorTasks {
     if (kind === "subdag" || isNoop || isDone) return undefined;
     try {
       const description = node.description = this.files.read(source, node.definition, node);
-      for (const { firstProcess, count, rows } of description.batches) {
-        if (count * rows.length === 0) continue;
-        const request = this.check(new SubmittedProcess(description, node, firstProcess, this.ignored));
+      for (const batch of description.batches) {
+        if (batch.count * batch.rows.length === 0) continue;
+        const request = this.check(node, description, batch);
         if (description.processCount === 1) node.request = request;
       }
       const needsCoordinator = description.dependsOnFolder || this.nodeLimits.has(node.limit ?? "");
@@ -103,7 +104,7 @@ export class CondorTasks {
       if (!definition) return graph.describe(task, IDLE.options, true);
       const limit = category !== undefined && dag.maxJobs.has(category) ? prefix + category : undefined;
       const cluster = owner ? this.innerCluster(prefix + name) : task + 1;
-      const node = entries[task] = new CondorNode(task, name, definition, set, cluster, limit, dag.hasParent(at));
+      const node = entries[task] = new CondorNode(task, name, definition, set, cluster, limit, at);
       const problem = this.read(node);
       if (problem) onProblem?.(node, problem);
       if (limit !== undefined && this.mayHaveParts(node)) this.nodeLimits.add(limit);
@@ -161,13 +162,18 @@ export class CondorTasks {
     if (this.graph.stateOf(task) !== State.omitted) this.graph.markDone(task);
   }
 
-  /** Gives its request. Throws a Refusal if it is faulty. */
-  private check(process: SubmittedProcess): TaskOptions {
-    const signature = process.signature(), known = signature === undefined ? undefined : this.checked.get(signature);
-    if (known) return known;
-    jobOf(process);
-    const request = requestsOf(process);
-    if (signature !== undefined && this.checked.size < MOST_SIGNATURES) this.checked.set(signature, request);
+  /** Gives the request of the batch's first process. Throws a Refusal if that is faulty. */
+  private check(node: CondorNode, description: SubmitDescription, batch: QueueBatch): TaskOptions {
+    const isPlain = batch.takesOnlyWords && hasPlainVariables(node);
+    if (isPlain && this.plainRequests.has(batch)) return this.plainRequests.get(batch)!;
+    const process = new SubmittedProcess(description, node, batch.firstProcess, this.ignored);
+    const signature = process.signature();
+    const known = signature === undefined ? undefined : this.checked.get(signature);
+    if (!known) jobOf(process);
+    const request = known ?? requestsOf(process);
+    if (signature === undefined) return request;
+    if (this.checked.size < MOST_SIGNATURES) this.checked.set(signature, request);
+    if (isPlain) this.plainRequests.set(batch, request);
     return request;
   }
 

@@ -3,12 +3,13 @@ import { LARGEST_COUNT } from "../../base/units.ts";
 import { quoted } from "../problems.ts";
 import { type FileLine, refuse } from "./sources.ts";
 
-const SPACE = 32;
+const [SPACE, QUOTE, BACKSLASH] = [32, 34, 92];
+const USUAL_KEYWORDS = ["JOB", "VARS", "PARENT"];
 const QUOTED_WORD = /"((?:[^"\\]|\\.)*)"/y;
 const PAIR = /\s*([+\w.]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s"']\S*))/y;
 
-/** By the name of a variable as it was written. */
-const keys = new Map<string, string>();
+/** For each place in a VARS line, the latest variable there: how it began, as in `Name="`, and its key. */
+const latest: { opener: string; key: string }[] = [];
 
 function unescaped(text: string): string {
   return text.includes("\\") ? text.replace(/\\(["\\])/g, "$1") : text;
@@ -17,14 +18,18 @@ function unescaped(text: string): string {
 export class Words {
   private offset = 0;
 
-  constructor(private readonly text: string, readonly place: FileLine) {}
+  constructor(readonly text: string, readonly place: FileLine) {}
+
+  get isOver(): boolean {
+    return this.skipSpace() === this.text.length;
+  }
 
   /** A word in double quotes may hold spaces. */
   next(): string | undefined {
     const { text } = this, start = this.skipSpace();
     if (start === text.length) return undefined;
     QUOTED_WORD.lastIndex = start;
-    const found = text[start] === '"' ? QUOTED_WORD.exec(text) : null;
+    const found = text.charCodeAt(start) === QUOTE ? QUOTED_WORD.exec(text) : null;
     if (found) {
       this.offset = QUOTED_WORD.lastIndex;
       return unescaped(found[1]!);
@@ -33,6 +38,16 @@ export class Words {
     while (end < text.length && text.charCodeAt(end) > SPACE) end++;
     this.offset = end;
     return text.slice(start, end);
+  }
+
+  /** The first word, as a keyword. Nearly all lines of a large file start with one of a few, which need no new string. */
+  keyword(): string {
+    for (const keyword of USUAL_KEYWORDS) {
+      if (this.text.charCodeAt(keyword.length) !== SPACE || !this.text.startsWith(keyword)) continue;
+      this.offset = keyword.length;
+      return keyword;
+    }
+    return keywordOf(this.next() ?? "");
   }
 
   /** `what` completes "expected", as in "a node's name". */
@@ -52,6 +67,9 @@ export class Words {
     const offset = this.skipSpace();
     // Most words differ in their first letter, whatever its case.
     if ((this.text.charCodeAt(offset) & ~SPACE) !== keyword.charCodeAt(0)) return false;
+    this.offset += keyword.length;
+    if (this.text.startsWith(keyword, offset) && this.text.charCodeAt(this.offset) === SPACE) return true;
+    this.offset = offset;
     if (keywordOf(this.next() ?? "") === keyword) return true;
     this.offset = offset;
     return false;
@@ -73,8 +91,9 @@ export class Words {
       this.offset = PAIR.lastIndex;
       const name = found[1]!.toLowerCase();
       if (name.startsWith("queue")) refuse(this.place, `a variable's name must not start with queue: ${quoted(name)}`);
-      keys.set(found[1]!, name.replace(/^\+/, "my."));
-      pairs.push(keys.get(found[1]!)!, found[3] ?? found[4] ?? unescaped(found[2]!));
+      const key = name.replace(/^\+/, "my.");
+      latest[pairs.length / 2] = { opener: `${found[1]}="`, key };
+      pairs.push(key, found[3] ?? found[4] ?? unescaped(found[2]!));
     } while (this.offset < this.text.length);
     return pairs;
   }
@@ -83,14 +102,16 @@ export class Words {
     if (this.offset < this.text.length) refuse(this.place, `unexpected ${quoted(this.rest())} at the end of the line`);
   }
 
-  /** Nearly all are `name="value"` with a name seen before and no backslash, which takes no regular expression. */
+  /** Nearly all are `name="value"` with the names of the line before and no backslash, which takes no regular expression. */
   private takePlainPair(pairs: string[]): boolean {
-    const { text } = this, start = this.skipSpace(), equals = text.indexOf('="', start);
-    const end = text.indexOf('"', equals + 2), key = equals < 0 ? undefined : keys.get(text.slice(start, equals));
-    if (key === undefined || end < 0) return false;
-    const value = text.slice(equals + 2, end);
-    if (value.includes("\\")) return false;
-    pairs.push(key, value);
+    const { text } = this, known = latest[pairs.length / 2];
+    if (!known || !text.startsWith(known.opener, this.skipSpace())) return false;
+    const start = this.offset + known.opener.length;
+    let end = start;
+    for (; text.charCodeAt(end) !== QUOTE; end++) {
+      if (end === text.length || text.charCodeAt(end) === BACKSLASH) return false;
+    }
+    pairs.push(known.key, text.slice(start, end));
     this.offset = end + 1;
     return true;
   }
@@ -101,9 +122,8 @@ export class Words {
   }
 }
 
-/** Keywords take any case, and a hyphen for an underscore. Most lines of a large file need no conversion. */
+/** Keywords take any case, and a hyphen for an underscore. */
 export function keywordOf(word: string): string {
-  if (word === "JOB" || word === "VARS" || word === "PARENT" || word === "CHILD") return word;
   const upper = word.toUpperCase();
   return upper.includes("-") ? upper.replaceAll("-", "_") : upper;
 }

@@ -134,7 +134,10 @@ export function showLog(history: History, task: TaskStatus, options: LogsOptions
   }
   if (!attempt.stdout && !attempt.stderr) {
     const names = OUTPUT_ATTRIBUTES[chosen.run.source.kind], hint = names ? `; ${names} go to the job's own files` : "";
-    tell(`left no output (${describeAttempt(attempt)})${hint}`);
+    const mayHaveParts = chosen.run.source.kind === "dagman" &&
+      attempts.some((each) => each.attempt.outcome === "paused");
+    const parts = mayHaveParts ? `, and its processes or inner nodes have logs of their own, as ${id}+NAME` : "";
+    tell(`left no output (${describeAttempt(attempt)})${hint}${parts}`);
   }
   printStreams(attempt, options.full, printMessage);
 }

@@ -15,6 +15,7 @@ import {
 } from "../sources.ts";
 import { noteIgnored, roleOf } from "./commands.ts";
 import { expand, type MacroSource, withEarlierValue } from "./macros.ts";
+import { type Submitter, takesOnlyWords } from "./process.ts";
 import { parseQueue, type QueueStatement } from "./queue.ts";
 import { parseBoolean } from "./syntax.ts";
 
@@ -35,6 +36,7 @@ export interface QueueBatch extends QueueStatement {
   readonly settings: ReadonlyMap<string, SubmitSetting>;
   /** The settings that are commands, and have yet to be checked or acted on for each process. */
   readonly commands: readonly SubmitSetting[];
+  readonly takesOnlyWords: boolean;
   readonly firstProcess: number;
   readonly place: FileLine;
 }
@@ -64,6 +66,8 @@ class DescriptionReader implements SubmitDescription {
   readonly folder: string;
   private readonly settings = new Map<string, SubmitSetting>();
   private readonly macros: MacroSource;
+  /** In lower case, the words of all values and statements. A macro that is used is among them. */
+  private readonly words = new Set<string>();
   private includes = 0;
   private latest = 0;
 
@@ -81,9 +85,11 @@ class DescriptionReader implements SubmitDescription {
       const isActive = (branches.at(-1)?.state ?? "taken") === "taken", { place } = lines;
       const assignment = ASSIGNMENT.exec(line);
       const [, word = "", rest = ""] = /^(\w*)\s*(.*)$/s.exec(line)!, keyword = word.toLowerCase();
+      if (!assignment) this.noteWords(line);
       if (assignment) {
         const [, name = "", operator, value = ""] = assignment;
         const text = operator === "=" ? value : lines.blockUntil(`@${value}`).lines.join("\n");
+        this.noteWords(text);
         if (isActive) this.set(name, text, place);
       } else if (keyword === "if") {
         branches.push({ state: !isActive ? "passed" : this.isTrue(rest, place) ? "taken" : "sought", place });
@@ -95,6 +101,7 @@ class DescriptionReader implements SubmitDescription {
       } else if (keyword === "queue") {
         const goesOn = rest.split("(").length > rest.split(")").length;
         const block = goesOn ? lines.blockUntil(")").lines : undefined;
+        for (const row of block ?? []) if (row.includes("$")) this.noteWords(row);
         if (isActive) this.queue(rest, block, place);
       } else if (isActive && line !== "") this.readDirective(line, place, depth);
     }
@@ -112,6 +119,22 @@ class DescriptionReader implements SubmitDescription {
     const source = this.files.open(pathFrom(this.folder, path), namedAt);
     this.sources.push(source);
     return source;
+  }
+
+  /** A misspelt command looks like a macro that nothing uses, and so does a command that drover does not know. */
+  noteUnused({ prepended = [], appended = [] }: Submitter): void {
+    for (const text of [...prepended, ...appended]) if (text.includes("$")) this.noteWords(text);
+    const { ignored } = this.files, queued = this.batches.at(-1)!.settings;
+    for (const [key, setting] of this.settings) {
+      if (queued.get(key) !== setting) ignored.add("no queue statement follows", key, setting);
+      else if (roleOf(key) === "macro" && !this.words.has(key)) {
+        ignored.add("drover knows no such command, and no line uses it as a macro", key, setting);
+      }
+    }
+  }
+
+  private noteWords(text: string): void {
+    for (const word of text.toLowerCase().match(/[\w.]+/g) ?? []) this.words.add(word);
   }
 
   private set(name: string, text: string, place: FileLine): void {
@@ -162,7 +185,14 @@ class DescriptionReader implements SubmitDescription {
     });
     const settings = new Map(this.settings);
     const commands = settings.values().filter(({ key }) => !/^(macro|ignored)$/.test(roleOf(key))).toArray();
-    this.batches.push({ ...statement, settings, commands, firstProcess: this.processCount, place });
+    this.batches.push({
+      ...statement,
+      settings,
+      commands,
+      takesOnlyWords: settings.values().every(takesOnlyWords),
+      firstProcess: this.processCount,
+      place,
+    });
     this.processCount += statement.count * statement.rows.length;
     if (this.processCount <= MOST_PROCESSES) return;
     refuse(place, `this queues more than ${formatCount(MOST_PROCESSES)} processes, the limit`);
@@ -201,12 +231,13 @@ export class SubmitFiles {
   }
 
   /** `origin` is a path from the node's folder, or text from a DAG file. */
-  read(origin: string | InlineDescription, namedAt: FileLine, node: MacroSource): SubmitDescription {
+  read(origin: string | InlineDescription, namedAt: FileLine, node: Submitter): SubmitDescription {
     const known = this.shared.get(origin);
     if (known?.folder === node.folder) return known;
     const reader = new DescriptionReader(node, this);
     if (typeof origin === "string") reader.readFile(origin, namedAt);
     else reader.readInline(origin);
+    reader.noteUnused(node);
     if (!reader.dependsOnNode) this.shared.set(origin, reader);
     return reader;
   }

@@ -68,9 +68,13 @@ function transferOf(process: SubmittedProcess, isAskedFor: boolean): FileTransfe
   const [outputs, remaps] = [copiesOf(process, "transfer_output_files"), remapsOf(process)];
   const when = process.get("when_to_transfer_output");
   if (!isAskedFor && !inputs && !more && !outputs && !remaps && !when) return undefined;
+  // A folder comes back as a whole, so a file in it that is remapped must be named apart.
+  const isInFolder = (name: string): boolean =>
+    outputs!.some(({ from }) => name.startsWith(`${from.replace(/\/$/, "")}/`) && name !== from);
+  const inner = outputs && Object.keys(remaps ?? {}).filter(isInFolder).map((from) => ({ from, to: "./" }));
   return {
     inputs: [...inputs ?? [], ...more ?? []],
-    outputs,
+    outputs: outputs && [...inner!, ...outputs],
     newFilesTo: outputs ? undefined : ".",
     remaps,
     onlyOnSuccess: when?.toUpperCase() === "ON_SUCCESS" || undefined,

@@ -1,7 +1,7 @@
 // The macros and commands of one process of a submit description.
 import { type FileLine, type Ignored, refuse } from "../sources.ts";
 import { noteIgnored, refuseUnlessOff, roleOf, type SubmitCommand } from "./commands.ts";
-import type { QueueBatch, SubmitDescription } from "./description.ts";
+import type { QueueBatch, SubmitDescription, SubmitSetting } from "./description.ts";
 import { expand, type MacroSource } from "./macros.ts";
 import { parseBoolean } from "./syntax.ts";
 
@@ -10,8 +10,29 @@ const PLAIN_ARGUMENTS = /^"[^"']*"$/;
 const NUMBER_COMMAND = /^(request_|allowed_|priority|max_retries)/;
 const PLAIN_AMOUNT = /^-?[\d.]+\s*[KMGT]?B?$/i;
 
+/** A quote, a `$` or the colon of a URL. Text without them is valid anywhere in words and paths. */
+const SPECIAL = /["'$:]/;
+
+/** Whether VARS can reach only its words and paths, and through no function. See `hasPlainVariables`. */
+export function takesOnlyWords({ key, text }: SubmitSetting): boolean {
+  const role = roleOf(key);
+  if (role !== "macro" && !text.includes("$")) return true;
+  if (role !== "macro" && role !== "ignored" && !WORDS_AND_PATHS.has(role)) return false;
+  const inner = role === "arguments" && PLAIN_ARGUMENTS.test(text) ? text.slice(1, -1) : text;
+  return !SPECIAL.test(inner.replace(/\$\((?!dag_parent_names|dollar)\w+\)/gi, ""));
+}
+
+/** If all settings of a description take only words, such nodes are equally valid and make the same request. */
+export function hasPlainVariables({ name, prepended = [], appended }: Submitter): boolean {
+  for (let at = 0; at < prepended.length; at += 2) {
+    if (roleOf(prepended[at]!) !== "macro" || SPECIAL.test(prepended[at + 1]!)) return false;
+  }
+  return appended === undefined && !SPECIAL.test(name);
+}
+
 /** What a node brings to its submit description. */
 export interface Submitter extends MacroSource {
+  readonly name: string;
   readonly cluster: number;
   /** Of the node, for what VARS say. */
   readonly place: FileLine;
