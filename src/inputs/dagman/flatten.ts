@@ -17,7 +17,7 @@ export interface FlatNode {
 }
 
 /** Where a member of a file went: a node's position, or a splice's nodes that can be parents and children of others. */
-type Placement = number | Record<"parents" | "children", number[]>;
+type MemberPlace = number | Record<"parents" | "children", number[]>;
 
 export class FlatDag {
   readonly nodes: FlatNode[] = [];
@@ -66,7 +66,7 @@ export class FlatDag {
 
   private expand(dag: DagFile, prefix: string): void {
     const scoped = (category: string): string => category.startsWith("+") ? category : prefix + category;
-    const placements = dag.members.map((member): Placement => {
+    const placements = dag.members.map((member): MemberPlace => {
       const name = prefix + member.name;
       if (member.kind === "splice") return this.expandSplice(member.dag, name);
       return this.add({ name, definition: member, category: member.category && scoped(member.category) });
@@ -79,14 +79,14 @@ export class FlatDag {
     }
   }
 
-  private expandSplice(dag: DagFile, name: string): Placement {
+  private expandSplice(dag: DagFile, name: string): MemberPlace {
     const first = this.nodes.length;
     this.expand(dag, `${name}+`);
     const all = Array.from({ length: this.nodes.length - first }, (_, at) => first + at);
     return { parents: all.filter((at) => !this.hasChild[at]), children: all.filter((at) => !this.hasParent(at)) };
   }
 
-  private resolve(dag: DagFile, placements: Placement[], line: Dependency, side: "parents" | "children"): number[] {
+  private resolve(dag: DagFile, placements: MemberPlace[], line: Dependency, side: "parents" | "children"): number[] {
     const found: number[] = [], end = side === "parents" ? line.middle : line.end;
     for (let at = side === "parents" ? line.start : line.middle; at < end; at++) {
       const named = dag.linked[at]!;

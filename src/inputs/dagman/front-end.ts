@@ -1,5 +1,6 @@
 // `drover run` for a DAGMan file, and for a submit file alone.
 import { existsSync } from "node:fs";
+import { relative } from "node:path";
 import { crc32 } from "node:zlib";
 import type { Refusal } from "../../base/errors.ts";
 import { counted } from "../../base/units.ts";
@@ -19,9 +20,22 @@ import { dagmanRescueOf } from "./rescue.ts";
 import { MissingFile, readSource } from "./sources.ts";
 import { CondorTasks } from "./tasks.ts";
 
+/** Where relative paths start. A view may be called from another folder than the run was. */
+function startOf({ folder = "." }: DefaultRequest): string {
+  return relative(".", folder) || ".";
+}
+
 function loadSubmitFile(path: string, defaults: DefaultRequest): Workflow {
   const { checksum } = readSource(path), tasks = new CondorTasks(new Graph(defaults)), { graph } = tasks;
-  const definition: NodeDefinition = { kind: "job", name: "", file: path, line: 1, folder: ".", source: path };
+  const folder = startOf(defaults);
+  const definition: NodeDefinition = {
+    kind: "job",
+    name: "",
+    file: path,
+    line: 1,
+    folder,
+    source: folder === "." ? path : relative(folder, path),
+  };
   const node = new CondorNode(-1, "", definition, new TaskSet(graph), 1, undefined, 0), problem = tasks.read(node);
   if (problem) throw problem;
   tasks.addProcesses(node, undefined, (number) => `${node.cluster}.${number}`);
@@ -45,7 +59,7 @@ function blaming({ name, definition: { file, line, prepended, appended } }: Cond
 
 function loadDagman(path: string, name: string, defaults: DefaultRequest, isRun: boolean): [Workflow, Controller] {
   const tasks = new CondorTasks(new Graph(defaults)), { graph } = tasks;
-  const { dag: file, checksums } = readDagFile(path, ".", tasks.ignored), dag = new FlatDag(file);
+  const { dag: file, checksums } = readDagFile(path, startOf(defaults), tasks.ignored), dag = new FlatDag(file);
   const earlierWork = dagmanRescueOf(path, dag), missing: string[] = [];
   // A workflow that has begun may have cleared away the files of its finished nodes.
   const hasBegun = earlierWork !== undefined || existsSync(statePaths(name).rescue);

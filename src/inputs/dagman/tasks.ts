@@ -12,7 +12,7 @@ import { Ignored, pathFrom, refuse } from "./sources.ts";
 import { IDLE, isInstant, nodeSpec, optionsOf, processOptions, processSpec } from "./specs.ts";
 import { type QueueBatch, type SubmitDescription, SubmitFiles } from "./submit/description.ts";
 import { jobOf } from "./submit/job.ts";
-import { hasPlainVariables, SubmittedProcess } from "./submit/process.ts";
+import { hasPlainVariables, SubmittedProcess, takesOnlyWords } from "./submit/process.ts";
 import { requestsOf } from "./submit/requests.ts";
 
 const DEEPEST_SUBDAG = 500;
@@ -164,7 +164,7 @@ export class CondorTasks {
 
   /** Gives the request of the batch's first process. Throws a Refusal if that is faulty. */
   private check(node: CondorNode, description: SubmitDescription, batch: QueueBatch): TaskOptions {
-    const isPlain = batch.takesOnlyWords && hasPlainVariables(node);
+    const isPlain = hasPlainVariables(node);
     if (isPlain && this.plainRequests.has(batch)) return this.plainRequests.get(batch)!;
     const process = new SubmittedProcess(description, node, batch.firstProcess, this.ignored);
     const signature = process.signature();
@@ -173,7 +173,7 @@ export class CondorTasks {
     const request = known ?? requestsOf(process);
     if (signature === undefined) return request;
     if (this.checked.size < MOST_SIGNATURES) this.checked.set(signature, request);
-    if (isPlain) this.plainRequests.set(batch, request);
+    if (isPlain && batch.settings.values().every(takesOnlyWords)) this.plainRequests.set(batch, request);
     return request;
   }
 

@@ -1,6 +1,7 @@
 // Nothing is dropped silently, and the shortcuts for large files change no result.
 import { expect, test } from "bun:test";
 import { NameTable } from "../../../src/inputs/dagman/names.ts";
+import { scratch } from "../../support/drover.ts";
 import { dagman } from "./support.ts";
 
 test("the table of names numbers each once, as it grows", () => {
@@ -40,4 +41,11 @@ test("a file inside an output folder is remapped", async () => {
   });
   expect((await folder.go()).code).toBe(0);
   expect([folder.lines("kept/x"), folder.lines("o/y")]).toEqual([["x"], ["y"]]);
+});
+
+test("a view from another folder finds the files that the DAG names", async () => {
+  const folder = dagman("SUBDAG EXTERNAL S in.dag\n", { "in.dag": 'JOB X s.sub\nVARS X code="2"\n' });
+  await folder.go();
+  const { stdout } = await scratch({}).drover(["status", folder.path("w.dag")]);
+  expect(stdout).toContain(`$ ${folder.path("say")} 2 X`);
 });

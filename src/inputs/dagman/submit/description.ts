@@ -1,7 +1,7 @@
 // Goes through a submit description as condor_submit does: it sets macros, takes branches, includes files and queues.
 import { formatCount } from "../../../base/units.ts";
 import { quoted } from "../../problems.ts";
-import type { InlineDescription } from "../dag.ts";
+import type { InlineDescription, NodeDefinition } from "../dag.ts";
 import {
   DEEPEST_NESTING,
   type FileLine,
@@ -15,7 +15,6 @@ import {
 } from "../sources.ts";
 import { noteIgnored, roleOf } from "./commands.ts";
 import { expand, type MacroSource, withEarlierValue } from "./macros.ts";
-import { type Submitter, takesOnlyWords } from "./process.ts";
 import { parseQueue, type QueueStatement } from "./queue.ts";
 import { parseBoolean } from "./syntax.ts";
 
@@ -24,6 +23,8 @@ const MOST_INCLUDES = 1000;
 /** What `if version` compares with: the release whose manual this follows. */
 const VERSION = [25, 7, 2];
 const ASSIGNMENT = /^(\+?[\w.]+)\s*(@?=)\s*(.*)$/s;
+
+type NodeVariables = Readonly<Pick<NodeDefinition, "prepended" | "appended">>;
 
 export interface SubmitSetting extends FileLine {
   /** The name in lower case, with `my.` for +. */
@@ -36,7 +37,6 @@ export interface QueueBatch extends QueueStatement {
   readonly settings: ReadonlyMap<string, SubmitSetting>;
   /** The settings that are commands, and have yet to be checked or acted on for each process. */
   readonly commands: readonly SubmitSetting[];
-  readonly takesOnlyWords: boolean;
   readonly firstProcess: number;
   readonly place: FileLine;
 }
@@ -122,7 +122,7 @@ class DescriptionReader implements SubmitDescription {
   }
 
   /** A misspelt command looks like a macro that nothing uses, and so does a command that drover does not know. */
-  noteUnused({ prepended = [], appended = [] }: Submitter): void {
+  noteUnused({ prepended = [], appended = [] }: NodeVariables): void {
     for (const text of [...prepended, ...appended]) if (text.includes("$")) this.noteWords(text);
     const { ignored } = this.files, queued = this.batches.at(-1)!.settings;
     for (const [key, setting] of this.settings) {
@@ -185,14 +185,7 @@ class DescriptionReader implements SubmitDescription {
     });
     const settings = new Map(this.settings);
     const commands = settings.values().filter(({ key }) => !/^(macro|ignored)$/.test(roleOf(key))).toArray();
-    this.batches.push({
-      ...statement,
-      settings,
-      commands,
-      takesOnlyWords: settings.values().every(takesOnlyWords),
-      firstProcess: this.processCount,
-      place,
-    });
+    this.batches.push({ ...statement, settings, commands, firstProcess: this.processCount, place });
     this.processCount += statement.count * statement.rows.length;
     if (this.processCount <= MOST_PROCESSES) return;
     refuse(place, `this queues more than ${formatCount(MOST_PROCESSES)} processes, the limit`);
@@ -231,7 +224,7 @@ export class SubmitFiles {
   }
 
   /** `origin` is a path from the node's folder, or text from a DAG file. */
-  read(origin: string | InlineDescription, namedAt: FileLine, node: Submitter): SubmitDescription {
+  read(origin: string | InlineDescription, namedAt: FileLine, node: MacroSource & NodeVariables): SubmitDescription {
     const known = this.shared.get(origin);
     if (known?.folder === node.folder) return known;
     const reader = new DescriptionReader(node, this);
