@@ -71,14 +71,17 @@ class Terminal implements Screen {
       const original = Reflect.get(owner, method) as (...args: unknown[]) => unknown;
       Reflect.set(owner, method, (...args: unknown[]) => {
         // The script's text goes straight to the terminal, so the wipe must not wait in the writer's queue.
-        const printer = divertPrinting(undefined);
+        const wasDrawn = this.isDrawn, printer = divertPrinting(undefined);
         this.hideProgress();
         divertPrinting(printer);
         if (this.stdout === "pipe") this.hiddenUntil = currentTime() + PIPE_DELAY_SECONDS;
         if (owner !== console && (owner === process.stderr || this.stdout === "terminal")) {
           this.isMidLine = !String(args[0]).endsWith("\n");
         }
-        return original.apply(owner, args);
+        const result = original.apply(owner, args);
+        // The bar itself may still be in that queue, and would then appear after the script's line.
+        if (wasDrawn && printer && !this.isMidLine) printControls(WIPE_LINE);
+        return result;
       });
     };
     for (const method of ["log", "info", "debug", "warn", "error", "table", "dir"]) wrap(console, method);
