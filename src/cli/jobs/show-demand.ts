@@ -20,7 +20,8 @@ function endingOf({ summary, end: time }: Run): RunEnding | undefined {
 
 function outlookOf(paths: StatePaths): RunOutlook {
   const { runs } = readRuns(paths.journal), last = runs.at(-1);
-  const doneBytes = statSync(paths.rescue, { throwIfNoEntry: false })?.size ?? 0;
+  // A rescue file that lists no task has one empty line, and making it is no progress.
+  const doneBytes = statSync(paths.rescue, { throwIfNoEntry: false })?.size || 1;
   return {
     demand: last && !endingOf(last) ? last.demand : undefined,
     hosts: last && liveOwner(paths.owner) ? presentHosts(last).length : 0,

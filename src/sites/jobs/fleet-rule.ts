@@ -46,7 +46,7 @@ export interface EndedAllocation {
 /** The ready tasks that one more allocation could start. */
 function startableTasks({ ready, running, limited = 0, shortages }: Demand, hosts: number, shape: FleetShape): number {
   const sum = (some: Demand["shortages"]): number => some.reduce((total, { tasks }) => total + tasks, 0);
-  const needTime = sum(shortages.filter(({ seconds }) => seconds !== undefined && seconds < shape.secondsEach));
+  const needTime = sum(shortages.filter(({ seconds }) => (seconds ?? Infinity) < shape.secondsEach));
   // If a host stands idle while tasks are ready, it is not hosts that they wait for.
   return needTime + (running < hosts ? 0 : Math.max(0, ready - limited - sum(shortages)));
 }

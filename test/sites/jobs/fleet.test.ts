@@ -81,6 +81,13 @@ test("it stops with the reason when three allocations fail in a row", async () =
   expect((await me.drover(["logs", id])).stdout).toContain(`allocation ${id}.3: a set-up line`);
 });
 
+test("a task that fits no host stops it after one allocation", async () => {
+  const me = await userOf("TASK big -c 999 true\n");
+  const job = await me.wait(await me.submit("--max-jobs=3", "--idle-timeout=3s"));
+  expect([job.state, job.allocations.length]).toEqual(["Aborted", 1]);
+  expect(job.reason).toBe("task big waits for a host with 999 CPUs, which these allocations do not have");
+});
+
 test("the script outlives a node and starts no MPI, and options that cannot work are refused", async () => {
   const me = await userOf(gates("a"));
   const submit = (...args) => me.drover(["submit", "w.dag", "--dry-run", ...args]);
