@@ -75,8 +75,8 @@ function writeDag(random, folder, file, depth, isFaulty) {
 /** What the checker tells of a graph: its edges with the joins looked through, and its nodes with no parent. */
 function shapeOf(folder) {
   const dag = new FlatDag(readDagFile(folder.path("w.dag"), folder.dir, new Ignored()).dag);
-  const parents = dag.nodes.filter(({ definition }) => definition && definition.kind !== "final").map(({ name }) =>
-    dag.parentNamesOf(name)
+  const parents = dag.nodes.flatMap(({ definition }, at) =>
+    definition && definition.kind !== "final" ? [dag.parentNamesOf(at)] : []
   );
   return { arcs: parents.flat().length, roots: parents.filter((names) => names.length === 0).length };
 }
