@@ -112,6 +112,16 @@ function printStreams(attempt: PastAttempt, full: boolean | undefined, tell: (te
   return isLineWhole;
 }
 
+/** The last attempts of the processes or inner nodes of a DAGMan node, which are tasks named `NODE+NAME`. */
+function partsWithOutput(history: History, id: string): PastAttempt[] {
+  const last = new Map<number, PastAttempt>();
+  history.eachAttempt((attempt, task) => {
+    if (attempt.id.startsWith(`${id}+`) && attempt.outcome !== "running") last.set(task, attempt);
+  });
+  return [...last].sort(([left], [right]) => left - right).map(([, attempt]) => attempt)
+    .filter(({ stdout, stderr }) => stdout || stderr);
+}
+
 export function showLog(history: History, task: TaskStatus, options: LogsOptions): void {
   const { id, attempts, state } = task;
   if ((options.attempt ?? 0) > attempts.length) {
@@ -132,14 +142,16 @@ export function showLog(history: History, task: TaskStatus, options: LogsOptions
       }, and --attempt picks another`,
     );
   }
-  if (!attempt.stdout && !attempt.stderr) {
+  const parts = attempts.some((each) => each.attempt.outcome === "paused") ? partsWithOutput(history, id) : [];
+  if (!attempt.stdout && !attempt.stderr && parts.length === 0) {
     const names = OUTPUT_ATTRIBUTES[chosen.run.source.kind], hint = names ? `; ${names} go to the job's own files` : "";
-    const mayHaveParts = chosen.run.source.kind === "dagman" &&
-      attempts.some((each) => each.attempt.outcome === "paused");
-    const parts = mayHaveParts ? `, and its processes or inner nodes have logs of their own, as ${id}+NAME` : "";
-    tell(`left no output (${describeAttempt(attempt)})${hint}${parts}`);
+    tell(`left no output (${describeAttempt(attempt)})${hint}`);
   }
-  printStreams(attempt, options.full, printMessage);
+  let isLineWhole = printStreams(attempt, options.full, printMessage);
+  for (const part of parts) {
+    showLine((isLineWhole ? "" : "\n") + printable(`==> ${part.id}: ${describeAttempt(part)} <==`));
+    isLineWhole = printStreams(part, options.full, printMessage);
+  }
 }
 
 export function showFailedLogs(history: History, options: LogsOptions): void {

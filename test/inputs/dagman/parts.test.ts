@@ -99,3 +99,16 @@ test("the latest of DAGMan's rescue files counts on the first run", async () => 
   expect(await folder.go()).toMatchObject({ code: 0, log: [] });
   expect((await folder.go("--skip-rescue")).log).toHaveLength(8);
 });
+
+test("logs of a node gives the output of each of its processes, in order", async () => {
+  const folder = dagman(
+    "JOB A {\nshell = printf out$(Process)\nqueue 2\n}\nJOB AB {\nshell = echo other\nqueue 2\n}\n",
+  );
+  expect((await folder.go()).code).toBe(0);
+  expect((await folder.drover(["logs", "w.dag", "A"])).stdout).toMatch(/^==> A\+0.*<==\nout0\n==> A\+1.*<==\nout1$/);
+});
+
+test("an abort that counts as a success advises no retry", async () => {
+  const { code, stderr } = await dagman('JOB A s.sub\nVARS A code="3"\nABORT-DAG-ON A 3 RETURN 0\n').go();
+  expect([code, stderr.includes("retry what failed")], stderr).toEqual([0, false]);
+});
