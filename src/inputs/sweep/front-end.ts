@@ -21,7 +21,8 @@ interface ListOptions extends Naming {
 }
 
 function refuseOtherFormat(input: OpenFile): void {
-  const other = recogniseOtherFormat(input.name, readHead(input));
+  // The advice names the file, and piped text has no name that another program could open.
+  const other = recogniseOtherFormat(input.name === "stdin" ? "FILE" : input.name, readHead(input));
   if (!other) return;
   const problems = new Problems(input.name);
   problems.advice = FORMAT_LIST_ADVICE;

@@ -80,7 +80,8 @@ export function describeCounts(summary: Summary): string {
 }
 
 /** Why the run ended before its work did, and what to do next. */
-export function describeEnd({ stopReason, reachedMaxFailures, failed, handedOver }: Summary): string | undefined {
+export function describeEnd(summary: Summary): string | undefined {
+  const { stopReason, reachedMaxFailures, failed, handedOver, exitCode } = summary;
   if (stopReason?.kind === "error") return "the run broke off; mend the cause and run the same command again to resume";
   if (stopReason?.kind === "left" && stopReason.staysInRun) return stopReason.message;
   if (stopReason && handedOver !== undefined) {
@@ -88,5 +89,5 @@ export function describeEnd({ stopReason, reachedMaxFailures, failed, handedOver
   }
   if (stopReason) return `${describeStop(stopReason)}; run the same command again to resume`;
   if (reachedMaxFailures) return "reached --max-failures, so nothing more was started";
-  return failed > 0 ? "run the same command again to retry what failed" : undefined;
+  return failed > 0 && exitCode !== 0 ? "run the same command again to retry what failed" : undefined;
 }
