@@ -32,7 +32,8 @@ function isJdl(file: string, format: InputOptions["format"]): boolean {
 
 /** A faulty workflow is refused now, not after hours in the queue. Gives the number of tasks without parents. */
 async function checkWorkflow(file: string, flags: Partial<RunOptions> & InputOptions, args: string[]): Promise<number> {
-  resolveRunOptions(flags);
+  // Options that conflict would fail one allocation after another.
+  if (flags.elastic) resolveRunOptions(flags);
   const frontEnd = await frontEndFor(file, { name: flags.name, format: flags.format }, args);
   if (frontEnd.source.kind === "flow") return 1;
   if (args.length > 0) throw new Refusal(`submit takes one file; write a command after --, as in: submit -- ${file} …`);
