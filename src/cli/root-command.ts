@@ -1,7 +1,7 @@
 // What all commands share.
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { printError, printLine } from "../base/print.ts";
+import { printError, printPieces } from "../base/print.ts";
 import { requireFolderName } from "../base/working-folder.ts";
 import { detectLauncher } from "../system/mpi/launcher.ts";
 import { isExtraRank, leavePrintingToFirstRank } from "./print-once.ts";
@@ -13,7 +13,7 @@ export function createRootCommand(): Command {
   const program = new Command("drover").description(manifest.description).version(manifest.version).exitOverride();
   // Every rank reads the same words, and one complaint is enough.
   program.configureOutput({
-    writeOut: (text) => isExtraRank() || printLine(text.trimEnd()),
+    writeOut: (text) => isExtraRank() || printPieces([`${text.trimEnd()}\n`]),
     writeErr: (text) => detectLauncher()?.rank || printError(text),
   });
   program.hook("preAction", (_, command) => leavePrintingToFirstRank(command));
