@@ -55,5 +55,4 @@ export {
   setRuntime,
   stateOf,
   taskCount,
-  unfinishedParentsOf,
 } from "./tasks";

@@ -147,10 +147,6 @@ export function runtimeOf(task: i32): f32 {
   return runtime[task];
 }
 
-export function unfinishedParentsOf(task: i32): i32 {
-  return unfinishedParents[task];
-}
-
 export function parentsHashOf(task: i32): i32 {
   return parentsHash[task];
 }

@@ -132,11 +132,3 @@ export async function removeTree(folder: string): Promise<void> {
     if (errorCode(error) !== "ENOENT") await rm(folder, { recursive: true, force: true });
   }
 }
-
-export function removeIfEmpty(folder: string): void {
-  try {
-    rmdirSync(folder);
-  } catch {
-    // It holds something, or was never made.
-  }
-}

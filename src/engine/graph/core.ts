@@ -40,7 +40,6 @@ export interface CoreExports {
   requestOf(task: number): number;
   runtimeOf(task: number): number;
   pathLengthOf(task: number): number;
-  unfinishedParentsOf(task: number): number;
   parentsHashOf(task: number): number;
   setRequest(task: number, request: number): void;
   setRuntime(task: number, seconds: number): void;

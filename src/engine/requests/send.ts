@@ -12,13 +12,13 @@ import { splitFrame } from "../../system/frames.ts";
 import { describeHolder, type Holder } from "../../system/lock/holder.ts";
 import { realDisk } from "../state/disk.ts";
 import { liveOwner } from "../state/owner.ts";
+import { removeIfEmpty } from "../../base/folders.ts";
 import type { StatePaths } from "../state/paths.ts";
 import {
   addressOf,
   ANSWER_SUFFIX,
   folderModeIn,
   publish,
-  removeIfEmpty,
   REQUEST_SUFFIX,
   whyUntrusted,
 } from "../state/request-folder.ts";

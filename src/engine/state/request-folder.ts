@@ -7,7 +7,6 @@ import {
   readdirSync,
   readFileSync,
   renameSync,
-  rmdirSync,
   rmSync,
   type Stats,
   statSync,
@@ -17,6 +16,7 @@ import { dirname, join } from "node:path";
 import process from "node:process";
 import { currentTime } from "../../base/clock.ts";
 import { causeOf, errorCode } from "../../base/errors.ts";
+import { removeIfEmpty } from "../../base/folders.ts";
 import { type Holder, thisProcess } from "../../system/lock/holder.ts";
 import { realDisk } from "./disk.ts";
 
@@ -59,15 +59,6 @@ export function publish(path: string, message: Uint8Array): void {
   writeFileSync(draft, message, { flag: "wx" });
   if (process.umask() & Mode.reading) chmodSync(draft, Mode.reading | (Mode.writing & Mode.user));
   renameSync(draft, path);
-}
-
-/** Leaves it if somebody else is using it. */
-export function removeIfEmpty(folder: string): void {
-  try {
-    rmdirSync(folder);
-  } catch (error) {
-    if (!["ENOTEMPTY", "ENOENT", "EBUSY", "EEXIST"].includes(errorCode(error) ?? "")) throw error;
-  }
 }
 
 /** Why requests in the folder could come from somebody who has no say in the run. */

@@ -9,7 +9,7 @@ import { basename, resolve } from "node:path";
 import { causeOf, Refusal, trying } from "../../base/errors.ts";
 import { printWarning } from "../../base/print.ts";
 import { randomName } from "../../sites/jobs/ids.ts";
-import { removeIfEmpty } from "../../system/copy.ts";
+import { removeIfEmpty } from "../../base/folders.ts";
 import { listSystemFolder } from "../../system/system.ts";
 
 export class RunFolders {
