@@ -17,6 +17,7 @@ import { type Completion, type Execution, type Runner, type Stream, streamOf } f
 import { advanceJobs } from "../sites/jobs/advance.ts";
 import { removeJob, requestCancel } from "../sites/jobs/control.ts";
 import { createJob, type CreateOptions } from "../sites/jobs/create.ts";
+import { wholeJobId } from "../sites/jobs/ids.ts";
 import { isFinished, type JobRecord, type JobSpec, outcomeOf } from "../sites/jobs/record.ts";
 import { pause, pauseSeconds } from "../sites/jobs/pause.ts";
 import { fetchedFolder, findJob, isCancelWanted, readJob } from "../sites/jobs/store.ts";
@@ -92,6 +93,11 @@ export function completionOf(job: JobRecord): Completion {
   return { status: statusOfExit(job.exitCode ?? 1), reason, stdout, stderr, site: job.attempts.at(-1)?.site };
 }
 
+function isWholeCancelled(id: string): boolean {
+  const whole = wholeJobId(id);
+  return whole !== undefined && isCancelWanted(whole);
+}
+
 class SiteRunner implements Runner {
   private readonly watched = new Map<string, Watched>();
   private readonly warn = onceEach((text) => this.tasks.warn?.(text));
@@ -161,7 +167,8 @@ class SiteRunner implements Runner {
   /** Moves all the jobs on, with one call to each site. Gives those that are still open. */
   private async look(): Promise<JobRecord[]> {
     ensureWatcher();
-    await advanceJobs([...this.watched.keys()]);
+    // This run stops when its whole job is cancelled. If it began to cancel the nodes, it would be cut short.
+    await advanceJobs([...this.watched.keys()].filter((id) => !isWholeCancelled(id)));
     const open: JobRecord[] = [];
     for (const [id, { assignment, complete }] of [...this.watched]) {
       try {
