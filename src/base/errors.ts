@@ -1,5 +1,5 @@
 // The failures that users are meant to see. The command line prints their messages and never their stacks.
-import type { Buffer } from "node:buffer";
+import { Buffer } from "node:buffer";
 import { errnoText } from "../../ffi/errno.ts";
 
 export const ExitCode = { ok: 0, failed: 1, refused: 2, stopped: 75 } as const;
@@ -39,8 +39,8 @@ export function trying<T>(what: string, action: () => T, Kind: new (message: str
 }
 
 /** The bytes are shown as `ls -b` shows them in the C locale. */
-export function notUtf8(what: string, bytes: Buffer, advice: string): Refusal {
-  const shown = bytes.toString("latin1").replace(
+export function notUtf8(what: string, bytes: Uint8Array, advice: string): Refusal {
+  const shown = Buffer.from(bytes).toString("latin1").replace(
     /[^ -~]/g,
     (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, "0")}`,
   );
