@@ -64,8 +64,6 @@ export class Node implements Endpoint {
   cutUntil = 0;
   frozenUntil = 0;
   exitCode: number | undefined;
-  /** As the coordinator, it has said that a task fits no present host. */
-  waitsForHost = false;
   readonly name: string;
   /** By the simulator's clock. */
   readonly deadline: number;
@@ -237,7 +235,6 @@ export class Node implements Endpoint {
     const ledger = new DiskLedger({ state, writes, outputs: { merged }, clock, warn });
     const narrator: Listener = {
       warned: warn,
-      demanded: ({ shortages }) => this.waitsForHost = shortages.length > 0,
       joined: (_, { host }) => this.trace(`${host} joins`),
       left: ({ host }, _, cause) => this.trace(`${host} leaves: ${cause}`),
       stopping: (reason) => this.trace(`stopping: ${JSON.stringify(reason)}`),

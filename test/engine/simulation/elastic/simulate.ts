@@ -69,14 +69,7 @@ class Story {
   private finishWithCalmJob(): (number | undefined)[] {
     const calm = { jobId: `job${++this.jobs}`, secondsLeft: Infinity, idleTimeout: Infinity, diesAtChange: Infinity };
     const nodes = this.world.scenario.layout.hosts.map((size) => this.start({ ...calm, size }));
-    const areAllGone = () => nodes.every(({ isAlive }) => !isAlive);
-    // A process that comes just too late can be left alone with a task that only the others could run. It must say so,
-    // and finish when such a host comes again.
-    const isStranded = () =>
-      nodes.some((node) => node.isAlive && node.waitsForHost) && nodes.some((node) => !node.isAlive);
-    this.advanceUntil(() => areAllGone() || isStranded());
-    if (!areAllGone()) nodes.push(...nodes.filter((node) => !node.isAlive).map(({ plan }) => this.start(plan)));
-    this.advanceUntil(areAllGone);
+    this.advanceUntil(() => nodes.every(({ isAlive }) => !isAlive));
     return nodes.map(({ exitCode }) => exitCode);
   }
 
