@@ -1,15 +1,25 @@
 // Maps byte strings to dense numbers, in order of arrival.
 import { Column, NONE } from "./column";
 
+/** The bits of a hash that are those of the name's last byte. */
+const LAST_BITS: u32 = 15;
+const ENTRIES_PER_CACHE_LINE = 8;
+
+/**
+ * Names tend to count up, as in t120, t121, t122. These get hashes that differ only in their lowest bits, and so entries
+ * on one page of memory, where entries all over the table would make a large file take twice as long to load.
+ */
 function hashOf(start: usize, length: i32): u32 {
-  let hash: u64 = <u64> length;
-  for (let at = 0; at < length; at += 8) {
+  if (length == 0) return 0;
+  const last = <u32> load<u8>(start + length - 1);
+  let hash: u64 = (<u64> length << 8) | (last & ~LAST_BITS);
+  for (let at = 0; at < length - 1; at += 8) {
     let word = load<u64>(start + at);
-    if (length - at < 8) word &= (<u64> 1 << (<u64> (length - at) * 8)) - 1;
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    if (length - 1 - at < 8) word &= (<u64> 1 << (<u64> (length - 1 - at) * 8)) - 1;
+    hash = (hash * 0x9e3779b97f4a7c15 ^ word) * 0x9e3779b97f4a7c15;
     hash ^= hash >> 32;
   }
-  return <u32> ((hash * 0x9e3779b97f4a7c15) >> 32);
+  return (<u32> ((hash * 0x9e3779b97f4a7c15) >> 32) & ~LAST_BITS) | (last & LAST_BITS);
 }
 
 function sameBytes(left: usize, right: usize, length: i32): bool {
@@ -83,9 +93,14 @@ export class NameTable {
     return NONE;
   }
 
+  @inline
+  private homeOf(hash: u32): i32 {
+    return <i32> (hash >> this.shift) + ENTRIES_PER_CACHE_LINE * <i32> (hash & LAST_BITS);
+  }
+
   private probe(hash: u32, start: usize, length: i32): i32 {
     const mask = this.entries.capacity - 1;
-    let position = <i32> (hash >> this.shift);
+    let position = this.homeOf(hash) & mask;
     while (true) {
       const entry = this.entries[position];
       if (entry == 0 || (<u32> (entry >> 32) == hash && this.is(<i32> entry - 1, start, length))) break;
@@ -102,7 +117,7 @@ export class NameTable {
     for (let at = 0; at < old.capacity; at++) {
       const entry = old[at];
       if (entry == 0) continue;
-      let position = <i32> (<u32> (entry >> 32) >> this.shift);
+      let position = this.homeOf(<u32> (entry >> 32)) & (entries.capacity - 1);
       while (entries[position] != 0) position = (position + 1) & (entries.capacity - 1);
       entries[position] = entry;
     }

@@ -119,12 +119,12 @@ export function countIn(which: u8): i32 {
   return stateCounts[which];
 }
 
-export function idBytesAddress(): usize {
-  return ids.bytes.address;
+export function idAddress(task: i32): usize {
+  return ids.addressOf(task);
 }
 
-export function idOffset(task: i32): i32 {
-  return ids.offsets[task];
+export function idLength(task: i32): i32 {
+  return ids.lengthOf(task);
 }
 
 export function stateOf(task: i32): u8 {

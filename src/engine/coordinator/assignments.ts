@@ -1,8 +1,11 @@
 // Turns the core's decisions into attempts and messages, and keeps track of the attempts that workers have.
 import { assert } from "../../base/assert.ts";
 import { NONE } from "../graph/core.ts";
+import { noteGarbage } from "../graph/garbage.ts";
 import type { Scheduler } from "../graph/scheduler.ts";
+import type { EncodedCommand, TaskSpec } from "../graph/task.ts";
 import type { Workflow } from "../graph/workflow.ts";
+import { EncodedAssignment } from "../protocol/encoded-assignment.ts";
 import type { Extras } from "../protocol/messages.ts";
 import { CpuAllotment } from "./cpu-allotment.ts";
 import type { Attempt, Events } from "./events.ts";
@@ -60,7 +63,7 @@ export class Assignments {
     let queue = member.queues.get(number);
     if (!queue) member.queues.set(number, queue = new WorkerQueue(member, number, requestNumber, ownSlot, devices));
     queue.width++;
-    const attempt = this.create(task, queue);
+    const command = this.encodedCommandFor(queue, task), attempt = this.create(task, queue, undefined, command);
     const { host } = member.info;
     if (hasOwnCpus && cpus <= host.cpuIds.length && !this.cpus.allot(slot, host, cpus, maySpanHosts)) {
       this.events.cpusFragmented(attempt);
@@ -69,7 +72,7 @@ export class Assignments {
     if (attempt.options.fileForwards || member.info.recordsStartsFirst) {
       this.ledger.afterWritten(this.roster.hold(member));
     }
-    this.send(attempt, 0);
+    this.send(attempt, command, 0);
     this.start(attempt, slot, now);
     return attempt;
   }
@@ -103,14 +106,14 @@ export class Assignments {
 
   /** Sends a task to wait in a queue for at most `maxWait` seconds, and for the success of `parent` if there is one. */
   prefetch(queue: WorkerQueue, task: number, parent: SentAttempt | undefined, maxWait: number): SentAttempt {
-    const attempt = this.create(task, queue, parent);
+    const command = this.encodedCommandFor(queue, task), attempt = this.create(task, queue, parent, command);
     if (parent) {
       parent.child = attempt;
       attempt.chain = parent.chain!;
       attempt.chain.last = attempt;
       attempt.chain.length++;
     } else this.changeWaiting(queue, 1);
-    this.send(attempt, maxWait);
+    this.send(attempt, command, maxWait);
     return attempt;
   }
 
@@ -170,8 +173,15 @@ export class Assignments {
     task: number,
     queue: Queue,
     parent?: SentAttempt,
+    command?: EncodedCommand,
   ): TrackedAttempt<Queue> {
-    return new TrackedAttempt(this.source, task, this.verdicts.nextAttemptNumber(task), queue, parent);
+    noteGarbage();
+    return new TrackedAttempt(this.source, task, this.verdicts.nextAttemptNumber(task), queue, parent, command);
+  }
+
+  /** A worker in this process gets the assignment as it is, and needs strings. */
+  private encodedCommandFor({ member }: WorkerQueue, task: number): EncodedCommand | undefined {
+    return member.info.isRemote ? this.workflow.encodedCommand?.(task) : undefined;
   }
 
   private start(attempt: SentAttempt, slot: number, now: number): void {
@@ -181,43 +191,64 @@ export class Assignments {
     this.events.started(attempt);
   }
 
-  private send(attempt: SentAttempt, maxWait: number): void {
-    const { task, id, spec, request, queue, parent } = attempt;
-    attempt.isAwaited = this.scheduler.urgentChildOf(task) !== NONE;
-    if (attempt.isAwaited && !parent) queue.addChain(attempt.chain = { last: attempt, length: 1 });
-    const extras = this.extrasFor(attempt);
+  private send(attempt: SentAttempt, command: EncodedCommand | undefined, maxWait: number): void {
+    const { task, request: { cpus, memory }, queue, parent } = attempt, { graph } = this.workflow;
+    const isAwaited = attempt.isAwaited = this.scheduler.urgentChildOf(task) !== NONE;
+    if (isAwaited && !parent) queue.addChain(attempt.chain = { last: attempt, length: 1 });
+    const spec = command ? undefined : attempt.spec, extras = this.extrasFor(attempt, spec);
     queue.member.attempts.add(attempt);
+    const after = parent ? parent.task : NONE;
+    const priority = this.scheduler.priorityOf(task), pathSeconds = graph.pathLengthOf(task);
+    this.roster.assign(
+      queue,
+      command
+        ? new EncodedAssignment(
+          graph,
+          command,
+          task,
+          cpus,
+          memory,
+          extras,
+          queue.number,
+          maxWait,
+          after,
+          isAwaited,
+          priority,
+          pathSeconds,
+        )
+        : {
+          task,
+          id: attempt.id,
+          argv: spec!.argv,
+          cpus,
+          memory,
+          extras,
+          queue: queue.number,
+          maxWait,
+          after,
+          isAwaited,
+          priority,
+          pathSeconds,
+          expiresAt: 0,
+        },
+    );
     this.source.keepsIds = ++this.count < MOST_KEPT_IDS;
-    this.roster.assign(queue, {
-      task,
-      id,
-      argv: spec.argv,
-      cpus: request.cpus,
-      memory: request.memory,
-      extras,
-      queue: queue.number,
-      maxWait,
-      after: parent ? parent.task : NONE,
-      isAwaited: attempt.isAwaited,
-      priority: this.scheduler.priorityOf(task),
-      pathSeconds: this.workflow.graph.pathLengthOf(task),
-      expiresAt: 0,
-    });
     attempt.dropSpec();
   }
 
-  private extrasFor(attempt: SentAttempt): Extras | undefined {
-    const { task, spec, request, queue: { ownSlot: slot, devices, member: { info: worker } } } = attempt;
-    const { cwd, env, timeout, inputs, files, pipeForwards, fileForwards, ranks, reads, writes } = spec.options;
+  private extrasFor(attempt: SentAttempt, spec: TaskSpec | undefined): Extras | undefined {
+    const { task, options, request, queue: { ownSlot: slot, devices, member: { info: worker } } } = attempt;
+    const { cwd, env, timeout, inputs, files, pipeForwards, fileForwards, ranks, reads, writes } = options;
     // A task that asks for 0 GPUs sees none. One that does not say sees them all.
-    const { defaults } = this.workflow.graph, { gpus = defaults.gpus, hidesGpus = defaults.gpus === 0 } = spec.options;
+    const { defaults } = this.workflow.graph, { gpus = defaults.gpus, hidesGpus = defaults.gpus === 0 } = options;
     const setsGpus = devices !== 0 || (worker.host.isPrivate ? hidesGpus : gpus === 0);
-    const isPlain = !spec.runner && !cwd && !env && timeout === undefined && !pipeForwards && !fileForwards && !ranks &&
+    const isPlain = !spec?.runner && !cwd && !env && timeout === undefined && !pipeForwards && !fileForwards &&
+      !ranks &&
       !inputs && !files && !reads && !writes && !setsGpus && request.cpus <= 1;
     if (isPlain) return undefined;
     const extras: Extras = {
-      runner: spec.runner,
-      payload: spec.payload,
+      runner: spec?.runner,
+      payload: spec?.payload,
       cwd,
       env,
       timeout,
@@ -226,7 +257,7 @@ export class Assignments {
     };
     if (inputs) extras.inputs = inputs;
     if (files) extras.files = files;
-    if (reads || writes) extras.declared = { reads, writes, warnsOfChanges: spec.options.warnsOfChanges };
+    if (reads || writes) extras.declared = { reads, writes, warnsOfChanges: options.warnsOfChanges };
     if (fileForwards) extras.staleSince = this.ledger.staleSince(task);
     if (setsGpus) extras.gpus = worker.gpuNames.filter((_, device) => devices & 1 << device) as string[];
     if (request.cpus > 1 || ranks) extras.cpuIds = this.cpus.cpuIdsOf(slot, worker.host);

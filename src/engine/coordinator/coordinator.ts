@@ -1,7 +1,6 @@
 // Drives a run: messages in, decisions out. It has no clock, file or process of its own, so a simulator can drive it.
-import { assert } from "../../base/assert.ts";
 import { causeOf } from "../../base/errors.ts";
-import { describeStatus, Signal, statusOfExit } from "../../base/status.ts";
+import { describeStatus, Signal } from "../../base/status.ts";
 import { counted, formatDuration } from "../../base/units.ts";
 import { NONE } from "../graph/core.ts";
 import { type Graph, State } from "../graph/graph.ts";
@@ -12,17 +11,16 @@ import type {
   CoordinatorLink,
   HostScriptResult,
   Outcome,
-  Report,
-  Result,
   ToCoordinator,
   WorkerSettings,
 } from "../protocol/messages.ts";
 import { elasticExtraPeriods, HeartbeatTimer } from "../protocol/heartbeat.ts";
 import { Assignments } from "./assignments.ts";
 import { Cancellations } from "./cancellations.ts";
-import type { Attempt, EndedAttempt, Events, Layout, Listener, StopReason, Summary } from "./events.ts";
+import type { EndedAttempt, Events, Layout, Listener, StopReason, Summary } from "./events.ts";
 import { broadcastTo, endsWholeRun } from "./events.ts";
-import { type Ledger, waitsForLedger } from "./ledger.ts";
+import { Intake } from "./intake.ts";
+import type { Ledger } from "./ledger.ts";
 import { LiveOutput } from "./live-output.ts";
 import { Membership } from "./membership.ts";
 import { Prefetcher } from "./prefetcher.ts";
@@ -79,14 +77,13 @@ export class Coordinator {
   private readonly assignments: Assignments;
   private readonly prefetcher: Prefetcher;
   private readonly verdicts: Verdicts;
+  private readonly intake: Intake;
   private readonly tally: Tally;
   private readonly events: Events;
   private readonly heartbeat: HeartbeatTimer;
   private readonly timers = new Timers();
   private readonly settings: WorkerSettings;
   private readonly membership: Membership | undefined;
-  /** Successes that could still fail in the ledger, each with what `review` said. */
-  private readonly unjudged = new Map<Attempt, RetryDecision | undefined>();
   private unreadyWorkers: number;
   private stopReason: StopReason | undefined;
   /** Stops that were asked for before `start`, which waits with them: a worker's first message must be its welcome. */
@@ -117,10 +114,14 @@ export class Coordinator {
     this.liveOutput = new LiveOutput(this.roster, this.assignments);
     this.cancellations = new Cancellations({
       ...{ graph: this.graph, roster: this.roster, assignments: this.assignments, verdicts: this.verdicts },
-      isBeingStored: (task) => this.unjudged.keys().some((attempt) => attempt.task === task),
+      isBeingStored: (task) => this.intake.isBeingStored(task),
       cancelAtWorker: (task) => this.cancel(task),
-      recordUnstarted: (task, reason) =>
-        this.concludeUnreported(this.assignments.startInstant(task, this.now), "cancelled", reason),
+      recordUnstarted: (task, reason) => this.intake.concludeUnsent(task, "cancelled", reason, this.now),
+    });
+    const { graph, scheduler, assignments, prefetcher, cancellations, verdicts, events } = this;
+    this.intake = new Intake({
+      ...{ graph, scheduler, assignments, prefetcher, cancellations, verdicts, ledger, events, review: options.review },
+      onError: (error) => this.stop({ kind: "error", message: causeOf(error) }),
     });
     this.heartbeat = new HeartbeatTimer(settings.silenceLimit, now);
     this.membership = inheritance && this.createMembership(inheritance);
@@ -271,10 +272,9 @@ export class Coordinator {
     return new Membership(
       {
         ...{ workflow, ledger, settings, scheduler, roster, assignments, verdicts, events },
-        takeBackAll: (member, reason) => this.takeBackAll(member, "lost", reason),
-        concludeLost: (task, reason) =>
-          this.concludeUnreported(assignments.startInstant(task, this.now), "lost", reason),
-        runInstant: (task) => this.runInstant(task),
+        takeBackAll: (member, reason) => this.intake.takeBackAll(member, "lost", reason, this.now),
+        concludeLost: (task, reason) => this.intake.concludeUnsent(task, "lost", reason, this.now),
+        runInstant: (task) => this.intake.runInstant(task, this.now),
         handOver: (reason) => this.handOver(reason),
       },
       inheritance,
@@ -317,7 +317,7 @@ export class Coordinator {
       case "ready":
         return this.onReady(member, message.hostScript);
       case "report":
-        return this.onReport(member, message);
+        return this.intake.takeReport(member, message, this.now);
       case "chunk":
         return this.options.ledger.receiveChunk(member.info.address, message.held, message.bytes);
       case "peeked":
@@ -345,65 +345,8 @@ export class Coordinator {
     if (--this.unreadyWorkers === 0 && !this.stopReason) this.events.begun();
   }
 
-  /** Starts and ends are replayed in the worker's order, since each start takes the slot of an earlier end. */
-  private onReport(member: Member, { results, starts, returned }: Report): void {
-    const { assignments, now } = this;
-    member.owesReport = false;
-    member.reportedResults += results.length;
-    for (let at = 0, next = 0; at <= results.length; at++) {
-      for (; next < starts.length && starts[next + 1] === at; next += 2) {
-        assignments.noteStart(member, starts[next]!, now);
-      }
-      if (at === results.length) break;
-      const result = results[at]!;
-      const attempt = assignments.remove(member, result.task);
-      assert(attempt.slot !== NONE, "a worker reports the start of a task before its end");
-      this.prefetcher.noteDuration(attempt.queue, result.seconds);
-      try {
-        this.conclude(attempt, result);
-      } catch (error) {
-        // The rest of the report must still be taken, or the run would wait for results that it has already had.
-        this.stop({ kind: "error", message: causeOf(error) });
-      }
-    }
-    for (const task of returned) this.takeBack(assignments.remove(member, task), "interrupted");
-    for (const queue of member.queues.values()) assignments.releaseSpareSlots(queue);
-  }
-
-  /** If listeners have heard that it started, they must hear that it ended. */
-  private takeBack(attempt: Attempt, outcome: Outcome, reason?: string): void {
-    if (attempt.slot !== NONE) this.concludeUnreported(attempt, outcome, reason);
-    else if (!this.cancellations.claim(attempt)) this.verdicts.giveBack(attempt.task);
-  }
-
-  private concludeUnreported(attempt: Attempt, outcome: Outcome, reason: string | undefined): void {
-    const { task, startedAt: start } = attempt;
-    const [seconds, status] = [this.now - start, statusOfExit(1)];
-    this.conclude(attempt, { task, start, seconds, cpuSeconds: 0, status, outcome, details: { reason } });
-  }
-
-  private runInstant(task: number): void {
-    const result = { task, start: this.now, seconds: 0, cpuSeconds: 0, status: 0, details: undefined };
-    this.conclude(this.assignments.startInstant(task, this.now), { ...result, outcome: "done" });
-  }
-
-  private conclude(attempt: Attempt, result: Result): void {
-    const ended = attempt as EndedAttempt;
-    ended.result = result;
-    const decision = this.options.review?.(ended);
-    this.events.exited(ended);
-    const waits = waitsForLedger(result, this.options.ledger, this.graph);
-    if (waits) this.unjudged.set(attempt, decision);
-    else this.verdicts.judge(ended, this.now, decision);
-    this.options.ledger.submit(ended, !waits);
-  }
-
   private onStored(attempt: EndedAttempt): void {
-    if (this.unjudged.size > 0 && this.unjudged.has(attempt)) {
-      this.verdicts.judge(attempt, this.now, this.unjudged.get(attempt));
-      this.unjudged.delete(attempt);
-    }
-    this.events.ended(attempt);
+    this.intake.noteStored(attempt, this.now);
     this.membership?.noteStored(attempt);
   }
 
@@ -432,7 +375,7 @@ export class Coordinator {
         const task = decisions[at]!;
         const slot = decisions[at + 1]!;
         if (slot !== NONE) prefetcher.consider(assignments.assign(task, slot, decisions[at + 2]!, now).queue);
-        else this.runInstant(task);
+        else this.intake.runInstant(task, this.now);
       }
       if (decisions.length === 3 * DECISIONS_PER_PASS) return void (this.hasMoreToDo = true);
       const wereInstant = decisions[1] === NONE;
@@ -486,17 +429,7 @@ export class Coordinator {
       this.stopForLossAtStart(member, address);
       this.unreadyWorkers--;
     }
-    this.takeBackAll(member, outcome, outcome === "lost" ? `rank ${address} was lost` : undefined);
-  }
-
-  private takeBackAll(member: Member, outcome: Outcome, reason: string | undefined): void {
-    this.options.ledger.forgetWorker(member.info.address);
-    for (const task of member.attempts.tasks()) {
-      // It may have started unreported, and crashed the rank. Next time its start must be known, so that this counts.
-      this.scheduler.forbidPrefetch(task);
-      this.takeBack(this.assignments.remove(member, task), outcome, reason);
-    }
-    for (const queue of member.queues.values()) this.assignments.releaseSpareSlots(queue);
+    this.intake.takeBackAll(member, outcome, outcome === "lost" ? `rank ${address} was lost` : undefined, this.now);
   }
 
   private isOver(): boolean {

@@ -183,7 +183,9 @@ export function broadcastTo(listeners: readonly Listener[]): Events {
     };
     return handler as Required<Listener>[Name];
   }
-  const timed = listeners.filter((listener) => listener.nextTickAt);
+  const having = (name: keyof Listener): Listener[] => listeners.filter((listener) => listener[name]);
+  const [onStart, onExit, onEnd] = [having("started"), having("exited"), having("ended")];
+  const timed = having("nextTickAt");
   return {
     nextTickAt: () => timed.reduce((soonest, listener) => Math.min(soonest, listener.nextTickAt!()), Infinity),
     wantsQueued: listeners.some((listener) => listener.queued),
@@ -195,15 +197,22 @@ export function broadcastTo(listeners: readonly Listener[]): Events {
     hostScriptEnded: all("hostScriptEnded"),
     begun: all("begun"),
     queued: all("queued"),
-    started: all("started"),
     cpusFragmented: all("cpusFragmented"),
-    exited: all("exited"),
-    ended: all("ended"),
     requeued: all("requeued"),
     warned: all("warned"),
     stopping: all("stopping"),
     tick: all("tick"),
     summarised: all("summarised"),
     closed: all("closed"),
+    // These three come for every attempt. The runtime can speed up a call only where few different functions are called.
+    started(attempt) {
+      for (let at = 0; at < onStart.length; at++) onStart[at]!.started!(attempt);
+    },
+    exited(attempt) {
+      for (let at = 0; at < onExit.length; at++) onExit[at]!.exited!(attempt);
+    },
+    ended(attempt) {
+      for (let at = 0; at < onEnd.length; at++) onEnd[at]!.ended!(attempt);
+    },
   };
 }

@@ -5,7 +5,14 @@
 // is how many of its tasks may run at a time, and the coordinator gives up a reservation only when it has sent the
 // queue too few tasks to use it.
 import { NONE } from "../graph/core.ts";
-import { commandHash, type Request, type TaskOptions, type TaskSpec } from "../graph/task.ts";
+import {
+  commandHash,
+  type EncodedCommand,
+  encodedCommandHash,
+  type Request,
+  type TaskOptions,
+  type TaskSpec,
+} from "../graph/task.ts";
 import type { Host, Workflow } from "../graph/workflow.ts";
 import type { QueuedAssignment, Result, ToWorker } from "../protocol/messages.ts";
 import { AttemptTable } from "./attempt-table.ts";
@@ -55,14 +62,22 @@ export class TrackedAttempt<Queue extends WorkerQueue | undefined> implements At
     readonly number: number,
     readonly queue: Queue,
     public parent: SentAttempt | undefined,
+    command: EncodedCommand | undefined,
   ) {
-    const spec = this.keptSpec = source.workflow.spec(task);
-    const program = spec.program ?? spec.argv[0]!;
-    if (program !== source.lastProgram) source.lastProgram = program;
-    this.program = source.lastProgram;
-    this.options = spec.options;
-    this.commandHash = commandHash(spec);
-    this.inputsStamp = spec.inputsStamp ?? 0;
+    if (command) {
+      this.program = command.program;
+      this.options = command.options;
+      this.commandHash = encodedCommandHash(command);
+      this.inputsStamp = 0;
+    } else {
+      const spec = this.keptSpec = source.workflow.spec(task);
+      const program = spec.program ?? spec.argv[0]!;
+      if (program !== source.lastProgram) source.lastProgram = program;
+      this.program = source.lastProgram;
+      this.options = spec.options;
+      this.commandHash = commandHash(spec);
+      this.inputsStamp = spec.inputsStamp ?? 0;
+    }
     this.request = source.workflow.graph.requestOf(task);
     this.isChained = parent !== undefined;
   }

@@ -1,5 +1,6 @@
 // The typed face of the Wasm core (core-as/index.ts), and the only code that touches its memory.
 import { Buffer } from "node:buffer";
+import type { ByteWriter } from "../../base/byte-writer.ts";
 import { Refusal } from "../../base/errors.ts";
 import { noteGarbage } from "./garbage.ts";
 import { CORE_WASM } from "./generated/core.ts";
@@ -32,8 +33,8 @@ export interface CoreExports {
   findTask(idLength: number): number;
   taskCount(): number;
   countIn(state: number): number;
-  idBytesAddress(): number;
-  idOffset(task: number): number;
+  idAddress(task: number): number;
+  idLength(task: number): number;
   stateOf(task: number): number;
   lineOf(task: number): number;
   priorityOf(task: number): number;
@@ -143,6 +144,10 @@ export class Core {
   textAt(address: number, length: number): string {
     noteGarbage();
     return this.bytes.toString("utf8", address >>> 0, (address >>> 0) + length);
+  }
+
+  copyInto(out: ByteWriter, address: number, length: number): void {
+    out.putBytes(this.bytes, address >>> 0, (address >>> 0) + length);
   }
 
   copyOf(address: number, length: number): Buffer {

@@ -1,4 +1,5 @@
 // Tasks, edges and their states. Tasks are numbers; the data lives in the core.
+import type { ByteWriter } from "../../base/byte-writer.ts";
 import { Refusal } from "../../base/errors.ts";
 import type { TaskState } from "../../base/task-state.ts";
 import { formatCount, LARGEST_COUNT } from "../../base/units.ts";
@@ -146,8 +147,19 @@ export class Graph {
   }
 
   id(task: number): string {
-    const offset = this.wasm.idOffset(task);
-    return this.core.textAt(this.wasm.idBytesAddress() + offset, this.wasm.idOffset(task + 1) - offset);
+    return this.core.textAt(this.wasm.idAddress(task), this.wasm.idLength(task));
+  }
+
+  /** In bytes. */
+  idLength(task: number): number {
+    return this.wasm.idLength(task);
+  }
+
+  /** Puts the id as UTF-8, without making a string. Returns its length. */
+  copyId(task: number, out: ByteWriter): number {
+    const length = this.wasm.idLength(task);
+    this.core.copyInto(out, this.wasm.idAddress(task), length);
+    return length;
   }
 
   children(task: number): number[] {

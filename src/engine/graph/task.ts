@@ -1,4 +1,5 @@
 // What a task is, whichever kind of file it came from.
+import type { Buffer } from "node:buffer";
 import type { FileCopy } from "../../system/copy.ts";
 
 /** Data goes from `source` (a variable that names a pipe, or a file) to the end of the file `target`. */
@@ -92,6 +93,21 @@ export interface TaskSpec {
   readonly recordId?: string;
 }
 
+/** The spec of a plain process, for an input that holds its words as bytes. */
+export interface EncodedCommand {
+  /** The words stand from `start` up to `end`. They are ASCII, and each ends in NUL. */
+  readonly text: Buffer;
+  readonly start: number;
+  readonly end: number;
+  /** The first word. */
+  readonly program: string;
+  readonly options: TaskOptions;
+}
+
+export function wordsOf({ text, start, end }: Pick<EncodedCommand, "text" | "start" | "end">): string[] {
+  return text.toString("utf8", start, end - 1).split("\0");
+}
+
 /** What a TypeScript workflow tells of a task beyond its id and parents, for people to read. */
 export interface TaskAnnotations extends Pick<FileOptions, "reads" | "writes"> {
   readonly label?: string;
@@ -125,16 +141,28 @@ export interface Request {
   readonly uses?: Amounts;
 }
 
+const [FNV_BASIS, FNV_PRIME, END_OF_WORD] = [0x811c9dc5 | 0, 16777619, 0xffff];
+
 function mix(hash: number, text: string): number {
-  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 16777619);
-  return Math.imul(hash ^ 0xffff, 16777619);
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), FNV_PRIME);
+  return Math.imul(hash ^ END_OF_WORD, FNV_PRIME);
 }
 
 /** FNV-1a over what decides a task's results. Requests and priorities do not. The journal stores this value. */
 export function commandHash({ argv, options, settings }: TaskSpec): number {
-  let words = 0x811c9dc5 | 0;
+  let words = FNV_BASIS;
   for (let at = 0; at < argv.length; at++) words = mix(words, argv[at]!);
-  if (settings !== undefined) words = mix(words, settings);
+  return mixOptions(settings === undefined ? words : mix(words, settings), options);
+}
+
+/** The same as `commandHash` of the task's spec. */
+export function encodedCommandHash({ text, start, end, options }: EncodedCommand): number {
+  let words = FNV_BASIS;
+  for (let at = start; at < end; at++) words = Math.imul(words ^ (text[at] || END_OF_WORD), FNV_PRIME);
+  return mixOptions(words, options);
+}
+
+function mixOptions(words: number, options: TaskOptions): number {
   const hash = options.files ? mix(words, JSON.stringify({ ...options.files, scratch: undefined })) : words;
   const { cwd, env, ranks, pipeForwards, fileForwards } = options;
   if (!cwd && !env && !ranks && !pipeForwards && !fileForwards) return hash;

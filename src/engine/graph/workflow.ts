@@ -1,6 +1,6 @@
 // Every kind of input becomes one of these.
 import type { Graph } from "./graph.ts";
-import type { TaskAnnotations, TaskSpec } from "./task.ts";
+import type { EncodedCommand, TaskAnnotations, TaskSpec } from "./task.ts";
 
 export interface Host {
   readonly index: number;
@@ -55,6 +55,8 @@ export interface Workflow {
   readonly graph: Graph;
   /** Called when a task is about to run, so that a million commands need not be objects. */
   spec(task: number): TaskSpec;
+  /** A quicker form of `spec`, for the tasks that have one. The two must say the same. */
+  encodedCommand?(task: number): EncodedCommand | undefined;
   annotations?(task: number): TaskAnnotations | undefined;
   /** What else users may call the task, such as its label or its line of a command list. */
   namesOf?(task: number): readonly string[];

@@ -10,7 +10,7 @@ import { failResult, Feeder } from "./feeder.ts";
 import type { Outputs } from "./outputs.ts";
 import { Puller } from "./puller.ts";
 import type { RunState } from "./recovery.ts";
-import { doneLine } from "./rescue.ts";
+import { DoneLines } from "./rescue.ts";
 import type { WriteQueue } from "./writer/queue.ts";
 import type { StoredAttempt, WriteAnswer } from "./writer/requests.ts";
 
@@ -70,7 +70,7 @@ export class DiskLedger implements Ledger {
   private backlogBytes = 0;
   /** Successes that are queued, or that were dropped after an error. */
   private unstored = 0;
-  private doneLines: string[] = [];
+  private readonly doneLines: DoneLines;
   /** How many DONE lines the writer has been given, and how many it has written. */
   private sent = 0;
   private committed = 0;
@@ -88,6 +88,7 @@ export class DiskLedger implements Ledger {
   constructor(private readonly options: LedgerOptions) {
     const { state, writes, outputs } = options;
     this.writes = writes;
+    this.doneLines = new DoneLines(state.graph);
     this.mayFailAnyAttempt = !outputs.merged;
     this.writesOutputToFiles = outputs.merged?.namedFiles.length !== 0;
     this.puller = new Puller(() => writes.bytes < STREAM_BACKLOG_BYTES || !writes.isUnderWay);
@@ -95,7 +96,7 @@ export class DiskLedger implements Ledger {
   }
 
   get unrecorded(): number {
-    return this.unstored + this.doneLines.length + this.sent - this.committed;
+    return this.unstored + this.doneLines.count + this.sent - this.committed;
   }
 
   get isBusy(): boolean {
@@ -142,7 +143,7 @@ export class DiskLedger implements Ledger {
   }
 
   afterCommitted(callback: () => void): void {
-    const count = this.sent + this.doneLines.length;
+    const count = this.sent + this.doneLines.count;
     this.writes.afterWritten((isWithoutError) => isWithoutError && this.commitWaiters.push({ count, callback }), false);
   }
 
@@ -173,7 +174,7 @@ export class DiskLedger implements Ledger {
 
   /** Puts a task on record that no attempt has made done. */
   noteDone(id: string): void {
-    this.doneLines.push(doneLine(id));
+    this.doneLines.addId(id);
   }
 
   step(now: number, isUrgent: boolean): void {
@@ -211,7 +212,7 @@ export class DiskLedger implements Ledger {
   }
 
   private get hasUncommitted(): boolean {
-    return (this.doneLines.length > 0 || this.committed < this.sent) && this.mayCommit;
+    return (this.doneLines.count > 0 || this.committed < this.sent) && this.mayCommit;
   }
 
   private get hasErrorToThrow(): boolean {
@@ -220,17 +221,16 @@ export class DiskLedger implements Ledger {
 
   private get sendAt(): number {
     if (this.isUrgent && (this.hasUncommitted || this.fed.size > 0)) return 0;
-    const linesAt = this.doneLines.length > 0 ? this.writes.budgetAt : this.hasUncommitted ? this.syncAt : Infinity;
+    const linesAt = this.doneLines.count > 0 ? this.writes.budgetAt : this.hasUncommitted ? this.syncAt : Infinity;
     return Math.min(this.writes.sendAt, linesAt);
   }
 
   private send(isUrgent: boolean, isLast: boolean): void {
     this.writes.flushLogs();
-    if (this.doneLines.length > 0) {
-      const lines = this.doneLines.join("");
-      this.writes.add({ kind: "done", lines, count: this.doneLines.length }, lines.length, false);
-      this.sent += this.doneLines.length;
-      this.doneLines = [];
+    if (this.doneLines.count > 0) {
+      const { count } = this.doneLines, bytes = this.doneLines.take();
+      this.writes.add({ kind: "done", bytes, count }, bytes.length, false);
+      this.sent += count;
     }
     this.writes.send(isUrgent, isLast);
   }
@@ -348,6 +348,6 @@ export class DiskLedger implements Ledger {
       this.options.state.unfinishedSince.set(attempt.task, start);
     }
     this.client.stored(attempt);
-    if (outcome === "done") this.noteDone(attempt.id);
+    if (outcome === "done") this.doneLines.addTask(attempt.task);
   }
 }

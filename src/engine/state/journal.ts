@@ -20,14 +20,12 @@ import { OUTCOMES, type Payload, TAIL_BYTES } from "../protocol/messages.ts";
 import type { AppendFile } from "./disk.ts";
 import { encodeFrame, frameOf } from "./journal-frames.ts";
 import {
-  type AttemptRow,
   Frame,
   type FrameContents,
   type FrameKind,
   type HostRecord,
   type OutputRow,
   type StampsRow,
-  type StartRow,
 } from "./journal-records.ts";
 import { RowEncoder } from "./row-encoder.ts";
 import type { QueuedLog, WriteQueue } from "./writer/queue.ts";
@@ -36,8 +34,9 @@ import type { QueuedLog, WriteQueue } from "./writer/queue.ts";
 const STARTS_PERIOD_SECONDS = 0.1;
 const ROWS_PER_FRAME = 1024;
 const STAMPS_PER_FRAME = 4096;
-const PARENTS_HASH_FIELD = 20;
-const SITE_FIELD = 22;
+/** A row ends after the last field that it needs; see `AttemptRow`. */
+const FieldCount = { ofStart: 6, ofEnd: 15, withDetails: 19, withHosts: 20, withHashes: 22, withSite: 23 } as const;
+const DONE_NUMBER = OUTCOMES.indexOf("done");
 
 /** `isResult` is for a done task's stdout. If no file has it, the journal keeps all that came with the report. */
 function outputRow(payload: Payload | undefined, place: OutputPlace | undefined, isResult = false): OutputRow | null {
@@ -56,10 +55,6 @@ function hostRecord({ name, cpus, memory, gpuCount: gpus, slots, isPrivate }: Ho
   return { name, cpus, memory, gpus, slots, isPrivate };
 }
 
-function startRow({ id, number, worker, slot, startedAt, request }: Attempt): StartRow {
-  return [id, number, worker?.host.index ?? -1, slot, startedAt, request.cpus];
-}
-
 export class Journal implements Listener {
   private frames: Buffer[] = [];
   private readonly rows = new RowEncoder();
@@ -75,7 +70,7 @@ export class Journal implements Listener {
     private readonly file: AppendFile,
     private readonly name: string,
     private readonly clock: () => number,
-    private readonly graph?: Graph,
+    private readonly graph: Graph,
   ) {}
 
   /** From now on the writer appends to the file, and syncs it. */
@@ -135,47 +130,41 @@ export class Journal implements Listener {
     if (attempt.options.fileForwards || attempt.worker?.recordsStartsFirst) this.startsDueAt = 0;
   }
 
+  /** Puts an `AttemptRow`. */
   ended(attempt: EndedAttempt): void {
-    const { id, number, worker, slot, request, inputsStamp, result } = attempt;
-    const row: AttemptRow = [
-      id,
-      number,
-      worker?.host.index ?? -1,
-      slot,
-      result.start,
-      request.cpus,
-      result.seconds,
-      OUTCOMES.indexOf(result.outcome),
-      result.status,
-      attempt.isFinalFailure,
-      attempt.commandHash,
-      attempt.program,
-      request.memory,
-      request.gpus,
-      result.cpuSeconds,
-    ];
-    if (result.details || attempt.spannedHosts) {
-      const { peakMemory, reason, stdout, stderr } = result.details ?? {};
-      row.push(
-        peakMemory ?? null,
-        reason ?? null,
-        outputRow(stdout, attempt.stdoutPlace, result.outcome === "done"),
-        outputRow(stderr, attempt.stderrPlace),
-      );
-      if (attempt.spannedHosts) row.push(attempt.spannedHosts.map((host) => host.index));
+    const { rows, starts } = this, { request, result } = attempt;
+    // A short task's start and end come in one report.
+    if (starts.length > 0 && starts[starts.length - 1] === attempt) starts.pop();
+    const parentsHash = this.graph.parentsHashOf(attempt.task);
+    const hasHashes = parentsHash !== 0 || attempt.inputsStamp !== 0;
+    const fieldCount = result.details?.site !== undefined
+      ? FieldCount.withSite
+      : hasHashes
+      ? FieldCount.withHashes
+      : attempt.spannedHosts
+      ? FieldCount.withHosts
+      : result.details
+      ? FieldCount.withDetails
+      : FieldCount.ofEnd;
+    this.beginRow(attempt, result.start, fieldCount);
+    rows.putNumber(result.seconds);
+    rows.putInteger(result.outcome === "done" ? DONE_NUMBER : OUTCOMES.indexOf(result.outcome));
+    rows.putInteger(result.status);
+    rows.putBoolean(attempt.isFinalFailure);
+    rows.putInteger(attempt.commandHash);
+    rows.putText(attempt.program);
+    rows.putNumber(request.memory);
+    rows.putNumber(request.gpus);
+    rows.putNumber(result.cpuSeconds);
+    if (fieldCount >= FieldCount.withDetails) this.putDetails(attempt);
+    if (fieldCount >= FieldCount.withHosts) rows.put(attempt.spannedHosts?.map((host) => host.index));
+    if (fieldCount >= FieldCount.withHashes) {
+      rows.put(hasHashes ? parentsHash : null);
+      rows.put(hasHashes ? attempt.inputsStamp : null);
     }
-    const parentsHash = this.graph?.parentsHashOf(attempt.task) ?? 0;
-    if (parentsHash !== 0 || inputsStamp !== 0) {
-      while (row.length < PARENTS_HASH_FIELD) row.push(null);
-      row.push(parentsHash, inputsStamp);
-    }
-    if (result.details?.site !== undefined) {
-      while (row.length < SITE_FIELD) row.push(null);
-      row.push(result.details.site);
-    }
-    if (result.outcome === "done" && result.details?.stamps) this.addStamps([id, ...result.details.stamps]);
-    this.rows.add(row);
-    if (this.rows.count === ROWS_PER_FRAME) this.frameRows();
+    if (fieldCount >= FieldCount.withSite) rows.put(result.details!.site);
+    if (result.outcome === "done" && result.details?.stamps) this.addStamps([attempt.id, ...result.details.stamps]);
+    if (rows.count === ROWS_PER_FRAME) this.frameRows();
   }
 
   stopping(reason: StopReason): void {
@@ -190,7 +179,9 @@ export class Journal implements Listener {
   tick(now: number): void {
     if (this.starts.length > 0 && now >= this.startsDueAt) {
       this.frameRows();
-      for (const attempt of this.starts) if (!attempt.result) this.rows.add(startRow(attempt));
+      for (const attempt of this.starts) {
+        if (!attempt.result) this.beginRow(attempt, attempt.startedAt, FieldCount.ofStart);
+      }
       this.starts = [];
       this.frameRows(Frame.starts);
     } else if (this.starts.length >= this.startsLimit) {
@@ -204,6 +195,26 @@ export class Journal implements Listener {
   closed(summary: Summary): void {
     this.add(Frame.end, { time: this.clock(), summary });
     this.flush();
+  }
+
+  /** Puts the fields of a `StartRow`, with which every row of an attempt begins. */
+  private beginRow({ task, number, worker, slot, request }: Attempt, start: number, fieldCount: number): void {
+    const { rows } = this;
+    rows.begin(fieldCount);
+    rows.putId(this.graph, task);
+    rows.putInteger(number);
+    rows.putInteger(worker?.host.index ?? -1);
+    rows.putInteger(slot);
+    rows.putNumber(start);
+    rows.putNumber(request.cpus);
+  }
+
+  private putDetails({ result: { outcome, details }, stdoutPlace, stderrPlace }: EndedAttempt): void {
+    const { rows } = this;
+    rows.put(details?.peakMemory);
+    rows.put(details?.reason);
+    rows.put(outputRow(details?.stdout, stdoutPlace, outcome === "done"));
+    rows.put(outputRow(details?.stderr, stderrPlace));
   }
 
   private frameStamps(): void {

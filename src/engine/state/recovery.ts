@@ -2,7 +2,7 @@
 import { trying } from "../../base/errors.ts";
 import { counted } from "../../base/units.ts";
 import { someOf } from "../../base/wording.ts";
-import { State } from "../graph/graph.ts";
+import { type Graph, State } from "../graph/graph.ts";
 import type { StaleTasks } from "../graph/workflow.ts";
 import type { Disk } from "./disk.ts";
 import { FileCheck } from "./file-check.ts";
@@ -35,6 +35,7 @@ export interface RecoveryOptions extends ReadingOptions {
 
 export interface RunState {
   readonly paths: StatePaths;
+  readonly graph: Graph;
   readonly isResumed: boolean;
   /** Call once nothing can refuse the run any more. Only this discards the past of a run that starts afresh. */
   begin(writes: WriteQueue): void;
@@ -180,6 +181,7 @@ export function recoverState(
   for (const row of reruns.takeUpdates()) journal.addStamps(row);
   return {
     paths,
+    graph,
     isResumed,
     journal,
     begin(writes) {

@@ -1,6 +1,7 @@
 // The rescue file alone says what is done: an empty first line, then a `DONE id` line for each finished task.
 // That is pegasus-mpi-cluster's format, except that our last line ends in a line feed, which shows it is whole.
-import type { Buffer } from "node:buffer";
+import { Buffer } from "node:buffer";
+import { ByteWriter } from "../../base/byte-writer.ts";
 import { Refusal, trying } from "../../base/errors.ts";
 import { LINE_FEED, wholeLinePieces } from "../../base/lines.ts";
 import { counted } from "../../base/units.ts";
@@ -10,6 +11,7 @@ import type { EarlierWork, Workflow } from "../graph/workflow.ts";
 import type { Disk, ReadableFile } from "./disk.ts";
 
 const LINES_PER_WRITE = 8192;
+const DONE_PREFIX = Buffer.from("DONE ");
 const DAMAGED_SUFFIX = ".damaged";
 const CUT_OFF_WARNING = "ignoring the last line, which has no line feed and may have been cut off";
 
@@ -22,8 +24,30 @@ export interface RescueContents {
   readonly warnings: string[];
 }
 
-export function doneLine(id: string): string {
-  return `DONE ${id}\n`;
+/** Lines that are on their way to the file. */
+export class DoneLines {
+  count = 0;
+  private readonly out = new ByteWriter(4096);
+
+  constructor(private readonly graph: Graph) {}
+
+  addTask(task: number): void {
+    this.out.putBytes(DONE_PREFIX, 0, DONE_PREFIX.length);
+    this.graph.copyId(task, this.out);
+    this.out.putByte(LINE_FEED);
+    this.count++;
+  }
+
+  addId(id: string): void {
+    this.out.putText(`DONE ${id}\n`);
+    this.count++;
+  }
+
+  /** The bytes are the caller's to keep. */
+  take(): Buffer {
+    this.count = 0;
+    return Buffer.from(this.out.take());
+  }
 }
 
 /** Without one, a run starts afresh. */
@@ -128,14 +152,14 @@ export function rewriteRescue(disk: Disk, path: string, graph: Graph, otherIds: 
     if (!old.isRegular) return;
     const file = disk.openToAppend(`${old.path}.new`);
     file.truncate(0);
-    let lines = ["\n", ...Array.from(otherIds, doneLine)];
+    file.append("\n");
+    const lines = new DoneLines(graph);
+    for (const id of otherIds) lines.addId(id);
     for (let task = 0; task < graph.size; task++) {
-      if (graph.stateOf(task) === State.done && lines.push(doneLine(graph.id(task))) >= LINES_PER_WRITE) {
-        file.append(lines.join(""));
-        lines = [];
-      }
+      if (graph.stateOf(task) === State.done) lines.addTask(task);
+      if (lines.count >= LINES_PER_WRITE) file.append(lines.take());
     }
-    file.append(lines.join(""));
+    file.append(lines.take());
     file.sync();
     file.close();
     disk.rename(file.path, old.path);

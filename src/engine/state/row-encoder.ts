@@ -1,6 +1,8 @@
 // Encodes the journal's rows as MessagePack, one at a time, while they are still in the processor's cache. A row holds
 // only numbers, short text and bytes, and the general library took a quarter of the coordinator's time for them.
-import { pack } from "msgpackr/pack";
+import { Buffer } from "node:buffer";
+import { ByteWriter } from "../../base/byte-writer.ts";
+import type { Graph } from "../graph/graph.ts";
 
 export type RowField = number | string | boolean | Uint8Array | null | undefined | readonly RowField[];
 
@@ -17,6 +19,7 @@ const Tag = {
   uint16: 0xcd,
   int32: 0xd2,
   text8: 0xd9,
+  text32: 0xdb,
   array16: 0xdc,
   array32: 0xdd,
 } as const;
@@ -27,99 +30,119 @@ const FIRST_CAPACITY = 1 << 16;
 
 export class RowEncoder {
   count = 0;
-  private bytes = new Uint8Array(FIRST_CAPACITY);
-  private view = new DataView(this.bytes.buffer);
-  private length = LIST_HEADER_BYTES;
+  private readonly out = new ByteWriter(FIRST_CAPACITY);
+  /** Row after row names the same program, so it is encoded once. */
+  private lastText = { text: "", bytes: Buffer.alloc(0) };
+
+  constructor() {
+    this.out.length = LIST_HEADER_BYTES;
+  }
 
   add(row: readonly RowField[]): void {
-    this.putArray(row);
+    this.put(row);
     this.count++;
   }
 
-  /** The rows so far as one array. The bytes are good until the next `add`. */
+  /** For a row that is put field by field, which is several times quicker than `add`. */
+  begin(fieldCount: number): void {
+    this.putArrayHeader(fieldCount);
+    this.count++;
+  }
+
+  /** The rows so far as one array. The bytes are good until the next row is begun. */
   take(): Uint8Array {
-    this.bytes[0] = Tag.array32;
-    this.view.setUint32(1, this.count);
-    const list = this.bytes.subarray(0, this.length);
-    [this.count, this.length] = [0, LIST_HEADER_BYTES];
+    const { out } = this;
+    out.bytes[0] = Tag.array32;
+    out.view.setUint32(1, this.count);
+    const list = out.take();
+    [this.count, out.length] = [0, LIST_HEADER_BYTES];
     return list;
   }
 
-  private reserve(count: number): void {
-    if (this.length + count <= this.bytes.length) return;
-    const larger = new Uint8Array(2 * (this.length + count));
-    larger.set(this.bytes);
-    this.bytes = larger;
-    this.view = new DataView(larger.buffer);
-  }
-
-  private putArray(fields: readonly RowField[]): void {
-    this.reserve(FIELD_BYTES);
-    if (fields.length < 16) this.bytes[this.length++] = Tag.shortArray | fields.length;
-    else if (fields.length < 1 << 16) this.putUint16(Tag.array16, fields.length);
-    else this.putInt32(Tag.array32, fields.length);
-    for (let at = 0; at < fields.length; at++) {
-      const field = fields[at];
-      this.reserve(FIELD_BYTES);
-      if (typeof field === "number") this.putNumber(field);
-      else if (typeof field === "string") this.putText(field);
-      else if (field === null || field === undefined) this.bytes[this.length++] = Tag.nil;
-      else if (typeof field === "boolean") this.bytes[this.length++] = field ? Tag.yes : Tag.no;
-      else if (field instanceof Uint8Array) this.putBytes(field);
-      else this.putArray(field);
+  put(field: RowField): void {
+    if (typeof field === "number") this.putNumber(field);
+    else if (typeof field === "string") this.putText(field);
+    else if (field === null || field === undefined) this.out.putByte(Tag.nil);
+    else if (typeof field === "boolean") this.putBoolean(field);
+    else if (field instanceof Uint8Array) this.putBytes(field);
+    else {
+      this.putArrayHeader(field.length);
+      for (let at = 0; at < field.length; at++) this.put(field[at]);
     }
   }
 
-  private putNumber(number: number): void {
-    if ((number | 0) !== number) {
-      this.bytes[this.length] = Tag.float64;
-      this.view.setFloat64(this.length + 1, number);
-      this.length += 9;
-    } else if (number >= -32 && number < 128) this.bytes[this.length++] = number;
+  putBoolean(value: boolean): void {
+    this.out.putByte(value ? Tag.yes : Tag.no);
+  }
+
+  putNumber(number: number): void {
+    if ((number | 0) === number) this.putInteger(number | 0);
+    else this.putFloat(number);
+  }
+
+  /** It must fit in 32 bits with a sign. */
+  putInteger(number: number): void {
+    if (number >= -32 && number < 128) this.out.putByte(number);
     else if (number > 0 && number < 1 << 16) this.putUint16(Tag.uint16, number);
     else this.putInt32(Tag.int32, number);
   }
 
+  putText(text: string): void {
+    if (text !== this.lastText.text) this.lastText = { text, bytes: Buffer.from(text) };
+    const { bytes } = this.lastText;
+    this.putTextHeader(bytes.length);
+    this.out.putBytes(bytes, 0, bytes.length);
+  }
+
+  /** The task's id, as text. */
+  putId(graph: Graph, task: number): void {
+    this.putTextHeader(graph.idLength(task));
+    graph.copyId(task, this.out);
+  }
+
+  private putFloat(number: number): void {
+    const { out } = this;
+    out.reserve(FIELD_BYTES);
+    out.bytes[out.length] = Tag.float64;
+    out.view.setFloat64(out.length + 1, number);
+    out.length += 9;
+  }
+
   private putUint16(tag: number, number: number): void {
-    this.bytes[this.length] = tag;
-    this.view.setUint16(this.length + 1, number);
-    this.length += 3;
+    const { out } = this;
+    out.reserve(FIELD_BYTES);
+    out.bytes[out.length] = tag;
+    out.view.setUint16(out.length + 1, number);
+    out.length += 3;
   }
 
   private putInt32(tag: number, number: number): void {
-    this.bytes[this.length] = tag;
-    this.view.setInt32(this.length + 1, number);
-    this.length += 5;
+    const { out } = this;
+    out.reserve(FIELD_BYTES);
+    out.bytes[out.length] = tag;
+    out.view.setInt32(out.length + 1, number);
+    out.length += 5;
   }
 
-  /** Short ASCII is copied as it is. The library encodes all other text. */
-  private putText(text: string): void {
-    if (text.length > 255) return this.append(pack(text));
-    this.reserve(FIELD_BYTES + text.length);
-    const { bytes } = this;
-    let at = this.length;
-    if (text.length >= 32) bytes[at++] = Tag.text8;
-    bytes[at++] = text.length >= 32 ? text.length : Tag.shortText | text.length;
-    for (let index = 0; index < text.length; index++) {
-      const code = text.charCodeAt(index);
-      if (code > 127) return this.append(pack(text));
-      bytes[at++] = code;
-    }
-    this.length = at;
+  private putArrayHeader(length: number): void {
+    if (length < 16) this.out.putByte(Tag.shortArray | length);
+    else if (length < 1 << 16) this.putUint16(Tag.array16, length);
+    else this.putInt32(Tag.array32, length);
+  }
+
+  private putTextHeader(length: number): void {
+    if (length < 32) this.out.putByte(Tag.shortText | length);
+    else this.putLength(Tag.text8, Tag.text32, length);
   }
 
   private putBytes(data: Uint8Array): void {
-    if (data.length > 255) this.putInt32(Tag.bytes32, data.length);
-    else {
-      this.bytes[this.length++] = Tag.bytes8;
-      this.bytes[this.length++] = data.length;
-    }
-    this.append(data);
+    this.putLength(Tag.bytes8, Tag.bytes32, data.length);
+    this.out.putBytes(data, 0, data.length);
   }
 
-  private append(data: Uint8Array): void {
-    this.reserve(data.length);
-    this.bytes.set(data, this.length);
-    this.length += data.length;
+  private putLength(tag8: number, tag32: number, length: number): void {
+    if (length > 255) return this.putInt32(tag32, length);
+    this.out.putByte(tag8);
+    this.out.putByte(length);
   }
 }

@@ -1,7 +1,10 @@
 // Messages as MessagePack. In the two kinds that come in batches, the numbers of all tasks travel as one block and
 // their words or their output as another, which is much quicker than a value each.
-import { Buffer } from "node:buffer";
+import { Buffer, isAscii } from "node:buffer";
 import { Packr } from "msgpackr/pack";
+import { ByteWriter } from "../../base/byte-writer.ts";
+import type { EncodedCommand } from "../graph/task.ts";
+import { EncodedAssignment } from "../protocol/encoded-assignment.ts";
 import {
   type Details,
   type Extras,
@@ -15,7 +18,7 @@ import {
   type ToWorker,
 } from "../protocol/messages.ts";
 
-type PackedRun = [numbers: Uint8Array, words: string, extras: Extras[]];
+type PackedRun = [numbers: Uint8Array, words: Uint8Array, extras: Extras[]];
 type PackedReport = [numbers: Uint8Array, output: Uint8Array, details: Details[]];
 
 const NUMBERS_PER_ASSIGNMENT = 12;
@@ -27,13 +30,15 @@ const NUMBERS_PER_RESULT = 11;
 const SAME_TERMS = Infinity;
 /** In place of the last numbers of a result that is a success and has nothing more to tell. */
 const PLAIN_SUCCESS = -1;
-/** The decoder drops a byte order mark at the start of a string, which would shift every word after it. */
-const WORDS_PREFIX = " ";
+/** In place of the length of a first word that is the same as that of the assignment before it. */
+const SAME_PROGRAM = -1;
 
 const codec = new Packr({ useRecords: true, moreTypes: true });
 
 /** Holds the numbers of one message at a time. */
 let numbers = new Float64Array(1024);
+/** And its ids and commands, as UTF-8 with nothing between the words. */
+const words = new ByteWriter(4096);
 
 function reserve(count: number): void {
   if (count <= numbers.length) return;
@@ -60,10 +65,41 @@ function hasSameTerms(one: QueuedAssignment, other: QueuedAssignment): boolean {
     one.priority === other.priority && one.pathSeconds === other.pathSeconds;
 }
 
+/** These two put the count of words and then their lengths at `numbers[at]`, and return the next free position. */
+function packWords(argv: readonly string[], at: number, isSameProgram: boolean): number {
+  reserve(at + 1 + argv.length);
+  numbers[at++] = argv.length;
+  for (let word = 0; word < argv.length; word++) {
+    numbers[at++] = word === 0 && isSameProgram ? SAME_PROGRAM : words.putText(argv[word]!);
+  }
+  return at;
+}
+
+function packEncodedWords({ text, start, end, program }: EncodedCommand, at: number, isSameProgram: boolean): number {
+  reserve(at + 1 + end - start);
+  words.reserve(end - start);
+  const { bytes } = words, countAt = at++;
+  let from = start, to = words.length;
+  if (isSameProgram) {
+    numbers[at++] = SAME_PROGRAM;
+    from += program.length + 1;
+  }
+  for (let wordStart = to; from < end; from++) {
+    const byte = text[from]!;
+    if (byte !== 0) bytes[to++] = byte;
+    else {
+      numbers[at++] = to - wordStart;
+      wordStart = to;
+    }
+  }
+  numbers[countAt] = at - countAt - 1;
+  words.length = to;
+  return at;
+}
+
 function packRun({ assignments, queues, pace }: RunMessage): PackedRun {
   const allExtras: Extras[] = [];
   let at = 0;
-  let words = WORDS_PREFIX;
   reserve(3 + 2 * queues.length);
   numbers[at++] = pace.interval;
   numbers[at++] = pace.leastGap;
@@ -72,10 +108,10 @@ function packRun({ assignments, queues, pace }: RunMessage): PackedRun {
     numbers[at++] = queue;
     numbers[at++] = width;
   }
-  let previous: QueuedAssignment | undefined;
+  let previous: QueuedAssignment | undefined, lastProgram: string | undefined;
   for (const assignment of assignments) {
-    const { extras, id, argv } = assignment;
-    reserve(at + NUMBERS_PER_ASSIGNMENT + argv.length);
+    const { extras } = assignment;
+    reserve(at + NUMBERS_PER_ASSIGNMENT);
     numbers[at++] = assignment.task;
     if (previous && hasSameTerms(assignment, previous)) numbers[at++] = SAME_TERMS;
     else {
@@ -90,18 +126,40 @@ function packRun({ assignments, queues, pace }: RunMessage): PackedRun {
     }
     previous = assignment;
     numbers[at++] = extras ? allExtras.push(extras) : 0;
-    numbers[at++] = id.length;
-    numbers[at++] = argv.length;
-    words += id;
-    for (let word = 0; word < argv.length; word++) {
-      numbers[at++] = argv[word]!.length;
-      words += argv[word];
+    if (assignment instanceof EncodedAssignment) {
+      const { graph, task, command } = assignment;
+      numbers[at++] = graph.copyId(task, words);
+      at = packEncodedWords(command, at, command.program === lastProgram);
+      lastProgram = command.program;
+    } else {
+      const { id, argv } = assignment;
+      numbers[at++] = words.putText(id);
+      at = packWords(argv, at, argv[0] === lastProgram);
+      lastProgram = argv[0];
     }
   }
-  return [firstNumbers(at), words, allExtras];
+  return [firstNumbers(at), words.take(), allExtras];
 }
 
-function unpackRun([bytes, words, allExtras]: PackedRun): RunMessage {
+/** Gives the words in turn, by their lengths in bytes. Those of ASCII text are cut from one string, which is quickest. */
+class WordReader {
+  private readonly bytes: Buffer;
+  private readonly text: string | undefined;
+  private offset = 0;
+
+  constructor({ buffer, byteOffset, length }: Uint8Array) {
+    this.bytes = Buffer.from(buffer, byteOffset, length);
+    this.text = isAscii(this.bytes) ? this.bytes.toString("latin1") : undefined;
+  }
+
+  next(length: number): string {
+    const start = this.offset, end = this.offset = start + length;
+    return this.text === undefined ? this.bytes.toString("utf8", start, end) : this.text.slice(start, end);
+  }
+}
+
+function unpackRun([bytes, wordBytes, allExtras]: PackedRun): RunMessage {
+  const reader = new WordReader(wordBytes);
   const end = loadNumbers(bytes);
   let at = 0;
   const pace = { interval: numbers[at++]!, leastGap: numbers[at++]! };
@@ -110,7 +168,7 @@ function unpackRun([bytes, words, allExtras]: PackedRun): RunMessage {
     queues.push({ queue: numbers[at++]! | 0, width: numbers[at++]! | 0 });
   }
   const assignments: QueuedAssignment[] = [];
-  for (let offset = WORDS_PREFIX.length, termsAt = 0; at < end;) {
+  for (let termsAt = 0, program = ""; at < end;) {
     const task = numbers[at++]! | 0;
     if (numbers[at] === SAME_TERMS) at++;
     else at = (termsAt = at) + NUMBERS_OF_TERMS;
@@ -123,9 +181,13 @@ function unpackRun([bytes, words, allExtras]: PackedRun): RunMessage {
     const priority = numbers[termsAt + 6]! | 0;
     const pathSeconds = numbers[termsAt + 7]!;
     const extrasNumber = numbers[at++]! | 0;
-    const id = words.slice(offset, offset += numbers[at++]! | 0);
+    const id = reader.next(numbers[at++]! | 0);
     const argv = new Array<string>(numbers[at++]! | 0);
-    for (let word = 0; word < argv.length; word++) argv[word] = words.slice(offset, offset += numbers[at++]! | 0);
+    for (let word = 0; word < argv.length; word++) {
+      const length = numbers[at++]! | 0;
+      argv[word] = length === SAME_PROGRAM ? program : reader.next(length);
+    }
+    if (argv.length > 0) program = argv[0]!;
     const extras = extrasNumber === 0 ? undefined : allExtras[extrasNumber - 1];
     assignments.push(
       { task, id, argv, cpus, memory, extras, queue, maxWait, after, isAwaited, priority, pathSeconds, expiresAt: 0 },

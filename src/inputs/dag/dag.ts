@@ -105,6 +105,7 @@ class DagReader {
       warnings,
       sourceFile: input.name,
       spec: (task) => commands.spec(task),
+      encodedCommand: (task) => commands.encodedCommand(task),
       optionWords: (task) => commands.optionWords(task),
     };
   }

@@ -62,11 +62,12 @@ class Messages implements Listener {
   }
 
   ended(attempt: EndedAttempt): void {
-    const { id, isFinalFailure, result: { outcome, seconds } } = attempt;
+    const { isFinalFailure, result: { outcome, seconds } } = attempt;
     if (outcome === "done" || outcome === "interrupted") {
-      if (this.options.verbosity >= 1) this.say(1, `task ${id} ${outcome} after ${formatDuration(seconds)}`);
+      if (this.options.verbosity >= 1) this.say(1, `task ${attempt.id} ${outcome} after ${formatDuration(seconds)}`);
       return;
     }
+    const { id } = attempt;
     if (outcome === "paused") return this.say(1, `task ${id} paused: ${describeAttempt(attempt)}`);
     const level = ++this.failureNotices > FAILURE_NOTICES ? 1 : 0;
     this.say(

@@ -1,5 +1,9 @@
 import { expect, test } from "bun:test";
 import fc from "fast-check";
+import { Buffer } from "node:buffer";
+import { commandHash, encodedCommandHash } from "../../../src/engine/graph/task.ts";
+import { EncodedAssignment } from "../../../src/engine/protocol/encoded-assignment.ts";
+import { parseDag } from "../../../src/inputs/dag/dag.ts";
 import { OUTCOMES } from "../../../src/engine/protocol/messages.ts";
 import {
   decodeToCoordinator,
@@ -81,4 +85,42 @@ test("results cross the wire unchanged", () => {
     }),
     { ...SETTINGS, numRuns: 30 },
   );
+});
+
+test("a DAG's commands cross the wire as bytes just as they do as strings, and have the same hash", () => {
+  const word = fc.oneof(fc.constantFrom("", "a", "ab", "a b", "x".repeat(100)), fc.stringMatching(/^[ -~]*$/));
+  const task = fc.record({
+    id: fc.constantFrom("t", "é", "\u{1f600}", "long".repeat(80)),
+    options: fc.constantFrom("", "-c 2", "--env A=b"),
+    program: fc.constantFrom("a", "ab", "/bin/true"),
+    words: fc.array(word),
+    isAsBytes: fc.boolean(),
+  });
+  const quote = (text) => `"${text.replace(/["\\]/g, "\\$&")}"`;
+  const terms = { cpus: 1, memory: 2, extras: undefined, queue: 3, maxWait: 4, after: 5, isAwaited: true };
+  Object.assign(terms, { priority: 6, pathSeconds: 7 });
+  const run = (assignments) => ({ kind: "run", assignments, queues: [], pace: { interval: 0, leastGap: 0 } });
+  fc.assert(
+    fc.property(fc.array(task, { maxLength: 40, size: "max" }), (tasks) => {
+      const lines = tasks.map(({ id, options, program, words }, at) =>
+        `TASK ${id}${at} ${options} ${program} ${words.map(quote).join(" ")}\n`
+      );
+      const { graph, spec, encodedCommand } = parseDag(Buffer.from(lines.join("")), "w.dag");
+      const plain = tasks.map(({ id, program, words }, task) => (
+        { task, id: `${id}${task}`, argv: [program, ...words], ...terms, expiresAt: 0 }
+      ));
+      const mixed = tasks.map(({ isAsBytes }, task) => {
+        const command = encodedCommand(task);
+        expect([encodedCommandHash(command), command.options]).toEqual([commandHash(spec(task)), spec(task).options]);
+        return isAsBytes ? new EncodedAssignment(graph, command, task, ...Object.values(terms)) : plain[task];
+      });
+      expect(decodeToWorker(encodeToWorker(run(mixed)).slice())).toEqual(run(plain));
+      expect(encodedCommand(tasks.length)).toBeUndefined();
+    }),
+    SETTINGS,
+  );
+});
+
+test("a command that is not ASCII has no encoded form, whose hash would differ", () => {
+  expect(parseDag(Buffer.from("TASK a echo é\n"), "w.dag").encodedCommand(0)).toBeUndefined();
 });

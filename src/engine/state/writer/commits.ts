@@ -1,5 +1,6 @@
 // Writes DONE lines, each only after the data that it vouches for is on disk. Syncs are made in groups, as often as
 // a small share of the run's time allows.
+import { ByteWriter } from "../../../base/byte-writer.ts";
 import { trying } from "../../../base/errors.ts";
 import type { AppendFile } from "../disk.ts";
 import { encodeFrame } from "../journal-frames.ts";
@@ -20,7 +21,7 @@ export class Commits {
   /** After a failed sync nobody knows what is on disk, so no more tasks are put on record. */
   isBroken = false;
   private readonly unsynced = new Set<AppendFile>();
-  private lines: string[] = [];
+  private readonly lines = new ByteWriter(4096);
   private count = 0;
   private unsyncedBytes = 0;
   /** Each sync moves this on by its duration divided by SYNC_SHARE. */
@@ -50,9 +51,9 @@ export class Commits {
     this.unsyncedBytes += bytes;
   }
 
-  noteDone(lines: string, count: number): void {
+  noteDone(lines: Uint8Array, count: number): void {
     if (this.isBroken) return;
-    this.lines.push(lines);
+    this.lines.putBytes(lines, 0, lines.length);
     this.count += count;
   }
 
@@ -83,9 +84,9 @@ export class Commits {
       }
       if (this.count > 0 && this.unsynced.size === 0) {
         this.rescue.assertWritable();
-        this.rescue.append(this.lines.join(""));
+        this.rescue.append(this.lines.take());
         this.committed += this.count;
-        [this.lines, this.count] = [[], 0];
+        this.count = 0;
       }
       if (this.clock() >= this.stateSyncAt && this.syncPause === 0) {
         this.stateSyncAt = this.clock() + STATE_SYNC_PERIOD_SECONDS;

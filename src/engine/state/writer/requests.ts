@@ -69,7 +69,7 @@ export type WriteRequest =
   /** `ifFailed` is written instead if storing has made the attempt fail. */
   | { readonly kind: "output"; readonly stream: StreamName; readonly bytes: Uint8Array; readonly ifFailed?: Uint8Array }
   | { readonly kind: "end"; readonly isDone: boolean }
-  | { readonly kind: "done"; readonly lines: string; readonly count: number };
+  | { readonly kind: "done"; readonly bytes: Uint8Array; readonly count: number };
 
 export interface WriteBatch {
   readonly requests: readonly WriteRequest[];

@@ -123,7 +123,7 @@ export class Writer {
     else if (request.kind === "answer") this.requestFolder.answer(request.name, request.bytes);
     else if (request.kind === "replace") {
       trying(`write ${request.path}`, () => this.replace(request.path, request.text));
-    } else if (request.kind === "done") this.commits.noteDone(request.lines, request.count);
+    } else if (request.kind === "done") this.commits.noteDone(request.bytes, request.count);
     else if (this.error === undefined) {
       try {
         this.store(request);
