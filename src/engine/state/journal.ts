@@ -8,7 +8,6 @@ import type {
   EndedAttempt,
   Layout,
   Listener,
-  OutputPlace,
   StopReason,
   Summary,
   WorkerInfo,
@@ -16,40 +15,16 @@ import type {
 import type { Graph } from "../graph/graph.ts";
 import type { Host } from "../graph/workflow.ts";
 import type { ProcessIdentity } from "../protocol/elastic.ts";
-import { OUTCOMES, type Payload, TAIL_BYTES } from "../protocol/messages.ts";
+import { AttemptRows } from "./attempt-rows.ts";
 import type { AppendFile } from "./disk.ts";
 import { encodeFrame, frameOf } from "./journal-frames.ts";
-import {
-  Frame,
-  type FrameContents,
-  type FrameKind,
-  type HostRecord,
-  type OutputRow,
-  type StampsRow,
-} from "./journal-records.ts";
-import { RowEncoder } from "./row-encoder.ts";
+import { Frame, type FrameContents, type FrameKind, type HostRecord, type StampsRow } from "./journal-records.ts";
 import type { QueuedLog, WriteQueue } from "./writer/queue.ts";
 
 /** Starts are written this often, and only for attempts that are still running: the end of the others says it all. */
 const STARTS_PERIOD_SECONDS = 0.1;
 const ROWS_PER_FRAME = 1024;
 const STAMPS_PER_FRAME = 4096;
-/** A row ends after the last field that it needs; see `AttemptRow`. */
-const FieldCount = { ofStart: 6, ofEnd: 15, withDetails: 19, withHosts: 20, withHashes: 22, withSite: 23 } as const;
-const DONE_NUMBER = OUTCOMES.indexOf("done");
-
-/** `isResult` is for a done task's stdout. If no file has it, the journal keeps all that came with the report. */
-function outputRow(payload: Payload | undefined, place: OutputPlace | undefined, isResult = false): OutputRow | null {
-  if (!payload) return null;
-  const isOnlyCopy = isResult && place?.offset === undefined && place?.path !== "/dev/null";
-  const { size, bytes } = payload;
-  return [
-    size,
-    isOnlyCopy || bytes.length <= TAIL_BYTES ? bytes : bytes.subarray(-TAIL_BYTES),
-    place?.path ?? null,
-    place?.offset ?? null,
-  ];
-}
 
 function hostRecord({ name, cpus, memory, gpuCount: gpus, slots, isPrivate }: Host): HostRecord {
   return { name, cpus, memory, gpus, slots, isPrivate };
@@ -57,7 +32,7 @@ function hostRecord({ name, cpus, memory, gpuCount: gpus, slots, isPrivate }: Ho
 
 export class Journal implements Listener {
   private frames: Buffer[] = [];
-  private readonly rows = new RowEncoder();
+  private readonly rows: AttemptRows;
   private stampsRows: StampsRow[] = [];
   /** How many numbers and ids those hold. */
   private stampsSize = 0;
@@ -70,8 +45,10 @@ export class Journal implements Listener {
     private readonly file: AppendFile,
     private readonly name: string,
     private readonly clock: () => number,
-    private readonly graph: Graph,
-  ) {}
+    graph: Graph,
+  ) {
+    this.rows = new AttemptRows(graph);
+  }
 
   /** From now on the writer appends to the file, and syncs it. */
   handOver(writes: WriteQueue): void {
@@ -130,40 +107,12 @@ export class Journal implements Listener {
     if (attempt.options.fileForwards || attempt.worker?.recordsStartsFirst) this.startsDueAt = 0;
   }
 
-  /** Puts an `AttemptRow`. */
   ended(attempt: EndedAttempt): void {
-    const { rows, starts } = this, { request, result } = attempt;
+    const { rows, starts } = this, { outcome, details } = attempt.result;
     // A short task's start and end come in one report.
     if (starts.length > 0 && starts[starts.length - 1] === attempt) starts.pop();
-    const parentsHash = this.graph.parentsHashOf(attempt.task);
-    const hasHashes = parentsHash !== 0 || attempt.inputsStamp !== 0;
-    const fieldCount = result.details?.site !== undefined
-      ? FieldCount.withSite
-      : hasHashes
-      ? FieldCount.withHashes
-      : attempt.spannedHosts
-      ? FieldCount.withHosts
-      : result.details
-      ? FieldCount.withDetails
-      : FieldCount.ofEnd;
-    this.beginRow(attempt, result.start, fieldCount);
-    rows.putNumber(result.seconds);
-    rows.putInteger(result.outcome === "done" ? DONE_NUMBER : OUTCOMES.indexOf(result.outcome));
-    rows.putInteger(result.status);
-    rows.putBoolean(attempt.isFinalFailure);
-    rows.putInteger(attempt.commandHash);
-    rows.putText(attempt.program);
-    rows.putNumber(request.memory);
-    rows.putNumber(request.gpus);
-    rows.putNumber(result.cpuSeconds);
-    if (fieldCount >= FieldCount.withDetails) this.putDetails(attempt);
-    if (fieldCount >= FieldCount.withHosts) rows.put(attempt.spannedHosts?.map((host) => host.index));
-    if (fieldCount >= FieldCount.withHashes) {
-      rows.put(hasHashes ? parentsHash : null);
-      rows.put(hasHashes ? attempt.inputsStamp : null);
-    }
-    if (fieldCount >= FieldCount.withSite) rows.put(result.details!.site);
-    if (result.outcome === "done" && result.details?.stamps) this.addStamps([attempt.id, ...result.details.stamps]);
+    if (outcome === "done" && details?.stamps) this.addStamps([attempt.id, ...details.stamps]);
+    rows.addEnd(attempt);
     if (rows.count === ROWS_PER_FRAME) this.frameRows();
   }
 
@@ -180,7 +129,7 @@ export class Journal implements Listener {
     if (this.starts.length > 0 && now >= this.startsDueAt) {
       this.frameRows();
       for (const attempt of this.starts) {
-        if (!attempt.result) this.beginRow(attempt, attempt.startedAt, FieldCount.ofStart);
+        if (!attempt.result) this.rows.addStart(attempt);
       }
       this.starts = [];
       this.frameRows(Frame.starts);
@@ -195,26 +144,6 @@ export class Journal implements Listener {
   closed(summary: Summary): void {
     this.add(Frame.end, { time: this.clock(), summary });
     this.flush();
-  }
-
-  /** Puts the fields of a `StartRow`, with which every row of an attempt begins. */
-  private beginRow({ task, number, worker, slot, request }: Attempt, start: number, fieldCount: number): void {
-    const { rows } = this;
-    rows.begin(fieldCount);
-    rows.putId(this.graph, task);
-    rows.putInteger(number);
-    rows.putInteger(worker?.host.index ?? -1);
-    rows.putInteger(slot);
-    rows.putNumber(start);
-    rows.putNumber(request.cpus);
-  }
-
-  private putDetails({ result: { outcome, details }, stdoutPlace, stderrPlace }: EndedAttempt): void {
-    const { rows } = this;
-    rows.put(details?.peakMemory);
-    rows.put(details?.reason);
-    rows.put(outputRow(details?.stdout, stdoutPlace, outcome === "done"));
-    rows.put(outputRow(details?.stderr, stderrPlace));
   }
 
   private frameStamps(): void {

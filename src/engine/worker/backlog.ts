@@ -53,7 +53,7 @@ export class Backlog {
   /** The next task to begin, if one may. */
   take(): QueuedAssignment | undefined {
     if (this.nextAdmitted < this.admitted.length) return this.admitted[this.nextAdmitted++];
-    if (this.nextAdmitted > 0) this.admitted.length = this.nextAdmitted = 0;
+    if (this.nextAdmitted > 0) [this.admitted, this.nextAdmitted] = [[], 0];
     return undefined;
   }
 

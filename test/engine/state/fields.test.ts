@@ -2,7 +2,8 @@ import { expect, test } from "bun:test";
 import fc from "fast-check";
 import { unpack } from "msgpackr/unpack";
 import { Buffer } from "node:buffer";
-import { RowEncoder } from "../../../src/engine/state/row-encoder.ts";
+import { ByteWriter } from "../../../src/base/byte-writer.ts";
+import { putField } from "../../../src/engine/state/fields.ts";
 
 const simple = fc.oneof(
   fc.integer({ min: -200, max: 70_000 }),
@@ -16,10 +17,10 @@ const simple = fc.oneof(
 const row = fc.array(fc.oneof(simple, fc.array(simple)), { maxLength: 25, size: "max" });
 
 test("the library reads back whatever rows are encoded", () => {
-  const encoder = new RowEncoder();
+  const out = new ByteWriter(1);
   const check = (rows) => {
-    for (const each of rows) encoder.add(each);
-    expect(unpack(Buffer.from(encoder.take()))).toEqual(rows);
+    putField(out, rows);
+    expect(unpack(Buffer.from(out.take()))).toEqual(rows);
   };
   fc.assert(fc.property(fc.array(row), check), { seed: 1, numRuns: 60 });
   check([[Buffer.alloc(200_000, 7), Array.from({ length: 70_000 }, (_, host) => host)], ["after"]]);
