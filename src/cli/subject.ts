@@ -73,7 +73,7 @@ export function subjectAt(name: string, paths: StatePaths, file: string | undefi
     paths,
     commandId,
     hasArguments: args.length > 0,
-    withAddedTasks: (workflow, paths) => withAddedTasks(workflow, paths, TASK_SYNTAX),
+    withAddedTasks: (workflow, paths, withWaiting) => withAddedTasks(workflow, paths, TASK_SYNTAX, withWaiting),
     async load(run) {
       if (args.length > 0) return await (await frontEndFor(file!, {}, args)).load({}, "inspect");
       const path = sourceOf(file, paths.journal, run);

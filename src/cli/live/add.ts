@@ -3,16 +3,17 @@ import { Refusal } from "../../base/errors.ts";
 import { printJson, printMessage, printWarning } from "../../base/print.ts";
 import { counted, formatCount } from "../../base/units.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
-import { addBetweenRuns } from "../../engine/requests/between-runs.ts";
-import { type Addition, AdditionRefusal, type Answers, GROWS_BY_ITSELF } from "../../engine/requests/requests.ts";
+import { addBetweenRuns, unreadWorkflow } from "../../engine/requests/between-runs.ts";
+import { type Addition, AdditionRefusal, type Answers } from "../../engine/requests/requests.ts";
 import { sendRequest } from "../../engine/requests/send.ts";
 import { realDisk } from "../../engine/state/disk.ts";
 import { scanJournal } from "../../engine/state/journal-frames.ts";
-import { Frame, type RunRecord } from "../../engine/state/journal-records.ts";
+import { Frame, type RunRecord, SCRIPT_KINDS } from "../../engine/state/journal-records.ts";
 import { readAddition } from "../../inputs/addition.ts";
 import { Problems } from "../../inputs/problems.ts";
 import { TASK_SYNTAX } from "../../inputs/task-syntax.ts";
 import type { Subject } from "../../views/history/history.ts";
+import { isFlowFile } from "../inputs.ts";
 import type { SubjectOptions } from "../subject.ts";
 import { requireTarget } from "../target.ts";
 import { reachableSubject } from "./steer.ts";
@@ -31,9 +32,13 @@ function lastRunOf({ paths }: Subject): RunRecord | undefined {
   return last;
 }
 
+function isScript({ name }: Subject, run: RunRecord | undefined): boolean {
+  return run ? SCRIPT_KINDS.includes(run.source.kind) : isFlowFile(name);
+}
+
 async function loadInput(subject: Subject): Promise<Workflow> {
-  const workflow = await subject.load(lastRunOf(subject));
-  if (!workflow) throw new Refusal(GROWS_BY_ITSELF);
+  const run = lastRunOf(subject), workflow = isScript(subject, run) ? unreadWorkflow() : await subject.load(run);
+  if (!workflow) throw new Refusal(`cannot add to ${subject.name}: it is not running, and its workflow is in no file`);
   return workflow;
 }
 
@@ -41,7 +46,7 @@ async function loadInput(subject: Subject): Promise<Workflow> {
 async function isDag(subject: Subject): Promise<boolean> {
   if (/\.dag$/i.test(subject.name)) return true;
   const run = lastRunOf(subject);
-  return run ? run.source.kind === "dag" : (await loadInput(subject)).namesOf === undefined;
+  return run ? run.source.kind === "dag" || isScript(subject, run) : (await loadInput(subject)).namesOf === undefined;
 }
 
 async function deliver(subject: Subject, addition: Addition): Promise<Answers["add"] & { isLive: boolean }> {

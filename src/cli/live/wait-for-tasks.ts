@@ -40,7 +40,8 @@ export async function waitForTasks(words: string[], flags: TaskFlags & { timeout
     const snapshot = new Snapshot(history), isEarly = start < Math.min(deadline, begin + START_SECONDS);
     const isUnrun = snapshot.runState === "not-started" && !history.subject.job;
     // A workflow in code lists its tasks only once it runs.
-    const mayBeUnlisted = isEarly && !history.knowsAllTasks && (isUnrun || snapshot.runState === "alive");
+    const mayBeUnlisted = isEarly && !history.knowsAllTasks && (isUnrun || snapshot.runState === "alive") &&
+      patterns.some((pattern) => history.graph.find(pattern) === undefined);
     if (isUnrun && !isEarly && start < deadline) {
       throw nothingToWaitFor(history.subject.name);
     }

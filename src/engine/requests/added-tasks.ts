@@ -4,12 +4,16 @@ import { crc32 } from "../../../ffi/checksum.ts";
 import { Refusal } from "../../base/errors.ts";
 import { counted, formatCount } from "../../base/units.ts";
 import { describeCycle, someOf } from "../../base/wording.ts";
+import { NONE } from "../graph/core.ts";
 import { Graph, MOST_EDGES, MOST_TASKS } from "../graph/graph.ts";
-import { JOIN_PROGRAM, type Request, type TaskOptions, type TaskSpec } from "../graph/task.ts";
-import type { Workflow } from "../graph/workflow.ts";
+import { JOIN_PROGRAM, type TaskOptions, type TaskSpec } from "../graph/task.ts";
+import type { StaleTasks, Workflow } from "../graph/workflow.ts";
+import type { AddedAttempts } from "../state/added-attempts.ts";
 import type { RecordedRequests } from "../state/added-tasks.ts";
-import type { AddedRow } from "../state/journal-records.ts";
+import type { CheckedTask } from "./checked-task.ts";
+import { hideFromWorkflow } from "./hiding.ts";
 import { type Addition, type AdditionProblem, AdditionRefusal, type NewTask } from "./requests.ts";
+import { WaitingTasks } from "./waiting-tasks.ts";
 
 /** What is put on record must fit one frame of the journal. */
 const LARGEST_RECORDED_BYTES = 128 << 20;
@@ -21,57 +25,75 @@ export interface TaskSyntax {
   commandSpec(line: string): TaskSpec;
 }
 
-export interface CheckedTask {
-  readonly task: NewTask;
-  readonly spec: TaskSpec;
-  readonly parents: Set<string>;
-}
-
 export interface CheckedAddition {
   readonly tasks: CheckedTask[];
-  /** Those that the workflow has already. */
-  readonly known: number[];
+  /** The ids of those that the workflow has already. */
+  readonly known: string[];
 }
 
 /** Says why no host could run a task, to follow its name. */
-export type Objection = (request: Request) => string | undefined;
+export type Objection = (options: TaskOptions, isInstant: boolean) => string | undefined;
 
 export function refuseIfTooLarge(bytes: number): void {
   if (bytes <= LARGEST_RECORDED_BYTES) return;
   throw new Refusal(`one addition may take at most ${LARGEST_RECORDED_BYTES >> 20} MiB; add the tasks in parts`);
 }
 
-export function rowOf({ task: { id, argv, command, options = [], program }, parents }: CheckedTask): AddedRow {
-  return [id, command ?? argv!, options, [...parents], program ?? null];
-}
-
 function checksumOf({ payload }: TaskSpec): number | undefined {
   return payload instanceof Uint8Array ? crc32(payload) : undefined;
+}
+
+export interface CheckOptions {
+  readonly objectionTo?: Objection;
+  /** The tasks come from the script of a growing workflow, and so are that workflow's own. */
+  readonly isOwn?: boolean;
+  /** For a growing workflow: the ids that it has made in earlier runs, and is likely to make again. */
+  readonly earlierIds?: ReadonlySet<string>;
 }
 
 export class AddedTasks {
   /** The input's workflow together with the added tasks. */
   readonly workflow: Workflow;
-  /** Lets the input complete the spec of an added task that is about to run. */
+  /** Lets the input complete the spec of a task from its script that is about to run. */
   completeSpec: ((task: number, spec: TaskSpec) => TaskSpec) | undefined;
+  /** For a growing workflow that is about to run. */
+  attempts: AddedAttempts | undefined;
   private readonly specs = new Map<number, TaskSpec>();
+  /** Of the tasks that a script has sent as its own. */
+  private readonly ownSpecs = new Map<number, TaskSpec>();
   /** Of the payloads that have been let go. */
   private readonly checksums = new Map<number, number | undefined>();
+  /** For a growing workflow: every added task by id, whether or not it is in the graph yet. */
+  private readonly recorded = new Map<string, CheckedTask>();
+  /** Absent until a growing workflow has made its first tasks. */
+  private waiting: WaitingTasks | undefined;
   private readonly warnings: string[];
   private lastOptions: { words: string; options: TaskOptions } | undefined;
 
   constructor(private readonly input: Workflow, private readonly syntax: TaskSyntax) {
     this.warnings = [...input.warnings ?? []];
-    const { specs, warnings } = this, isAdded = (task: number): boolean => specs.size > 0 && specs.has(task);
-    const spec = (task: number): TaskSpec =>
-      isAdded(task) ? this.completeSpec?.(task, specs.get(task)!) ?? specs.get(task)! : input.spec(task);
-    // An input that grows by itself hears of each added task, and answers for it.
-    const guards = input.grows ? {} : { ...hiding(input, isAdded), isAdded };
-    this.workflow = { ...input, ...guards, spec, warnings };
+    const { specs, ownSpecs, warnings } = this, isAdded = (task: number): boolean => specs.size > 0 && specs.has(task);
+    const spec = (task: number): TaskSpec => {
+      if (isAdded(task)) return specs.get(task)!;
+      const own = ownSpecs.size > 0 ? ownSpecs.get(task) : undefined;
+      return own ? this.completeSpec?.(task, own) ?? own : input.spec(task);
+    };
+    const guards = hideFromWorkflow(input, isAdded, (tasks) => this.findStale(tasks));
+    this.workflow = { ...input, ...guards, isAdded, spec, warnings };
   }
 
   get tasks(): IteratorObject<number> {
     return this.specs.keys();
+  }
+
+  /** The ids of those that follow a task which the workflow has not made so far. */
+  get waitingIds(): string[] {
+    return this.waiting?.ids.toArray() ?? [];
+  }
+
+  /** Whether a growing workflow must leave this id to an added task. Its first tasks may take any. */
+  reserves(id: string): boolean {
+    return this.waiting !== undefined && this.recorded.has(id);
   }
 
   /** For a graph that is not yet released. Where the input has meanwhile got a task of the same id, that one counts. */
@@ -80,13 +102,13 @@ export class AddedTasks {
     if (forgotten > 0) {
       this.warnings.push(`starting afresh, without the ${counted(forgotten, "task")} that had been added`);
     }
-    if (grows) return this;
-    const tasks = new Map<string, CheckedTask>();
+    const tasks = grows ? this.recorded : new Map<string, CheckedTask>();
     for (const [id, command, options, parents, program] of rows) {
       const text = typeof command === "string" ? { command } : { argv: command };
       const task = { id, ...text, options, program: program ?? undefined };
       if (graph.find(id) === undefined) tasks.set(id, { task, spec: this.specOf(task), parents: new Set(parents) });
     }
+    if (grows) return this;
     for (const [id, { spec }] of tasks) {
       try {
         graph.files.check(spec.options);
@@ -111,23 +133,30 @@ export class AddedTasks {
   }
 
   /** Changes nothing. Throws an AdditionRefusal. */
-  check({ tasks, edges }: Addition, objectionTo?: Objection): CheckedAddition {
-    const { graph } = this.input;
+  check({ tasks, edges }: Addition, { objectionTo, isOwn = false, earlierIds }: CheckOptions = {}): CheckedAddition {
+    const { graph, grows } = this.input, { recorded } = this, isBesideScript = grows === true && !isOwn;
+    const exists = (id: string): boolean =>
+      graph.find(id) !== undefined || (isBesideScript && (recorded.has(id) || earlierIds?.has(id) === true));
     const problems: AdditionProblem[] = [];
     const complain = (text: string, task: string | undefined, line: number | undefined): void => {
       if (problems.push({ text, task, line }) === MOST_PROBLEMS) throw new AdditionRefusal(problems);
     };
-    const fresh = new Map<string, CheckedTask>(), ids = new Set<string>(), known: number[] = [];
+    const fresh = new Map<string, CheckedTask>(), ids = new Set<string>(), known: string[] = [];
     for (const task of tasks) {
-      const { id, line } = task, earlier = graph.find(id);
+      const { id, line } = task;
       try {
         if (ids.has(id)) throw new Refusal("it is in this addition twice");
         ids.add(id);
+        if (isOwn && recorded.has(id)) throw new Refusal("`drover add` has given this id to another task");
         const spec = this.specOf(task);
-        if (earlier === undefined) fresh.set(id, { task, spec: this.allowed(id, spec), parents: new Set() });
-        else if (this.isSame(earlier, spec)) known.push(earlier);
-        else throw new Refusal("duplicate task; the workflow has it already, with another command or other options");
-        const objection = earlier === undefined && objectionTo?.(graph.requestFor(spec.options, isJoin(spec)));
+        if (exists(id)) {
+          this.refuseIfOther(id, spec, isBesideScript);
+          known.push(id);
+          continue;
+        }
+        if (isBesideScript) refuseIfTiedToGraph(spec.options);
+        fresh.set(id, { task, spec: this.allowed(id, spec), parents: new Set() });
+        const objection = objectionTo?.(spec.options, isJoin(spec));
         if (objection) complain(`task ${id} ${objection}`, id, line);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
@@ -135,17 +164,19 @@ export class AddedTasks {
       }
     }
     const children = new Map<number, Set<number>>();
-    const isLinked = (parent: number | undefined, child: number): boolean => {
-      if (parent === undefined) return false;
+    const isLinked = (parentId: string, childId: string): boolean => {
+      if (recorded.has(childId)) return recorded.get(childId)!.parents.has(parentId);
+      const [parent, child] = [graph.find(parentId), graph.find(childId)];
+      if (parent === undefined || child === undefined) return false;
       if (!children.has(parent)) children.set(parent, new Set(graph.children(parent)));
       return children.get(parent)!.has(child);
     };
+    const advice = isBesideScript ? "; a task can follow only those that the workflow has made so far" : "";
     for (const [parent, child, line] of edges) {
-      const unknown = [parent, child].find((id) => !ids.has(id) && graph.find(id) === undefined);
-      const oldChild = graph.find(child);
-      if (unknown !== undefined) complain(`EDGE names an unknown task, '${unknown}'`, child, line);
-      else if (oldChild === undefined) fresh.get(child)?.parents.add(parent);
-      else if (!isLinked(graph.find(parent), oldChild)) {
+      const unknown = [parent, child].find((id) => !ids.has(id) && !exists(id));
+      if (unknown !== undefined) complain(`EDGE names an unknown task, '${unknown}'${advice}`, child, line);
+      else if (fresh.has(child)) fresh.get(child)!.parents.add(parent);
+      else if (exists(child) && !isLinked(parent, child)) {
         complain(`task '${child}' is in the workflow already, so it cannot get another parent`, child, line);
       }
     }
@@ -162,25 +193,79 @@ export class AddedTasks {
     return { tasks: [...fresh.values()], known };
   }
 
-  /** Puts them in the graph, which must then be analysed. Returns their numbers. */
-  insert(tasks: readonly CheckedTask[]): number[] {
+  /** Takes checked tasks. A growing workflow gets them with the next `enter`, and any other at once. */
+  accept(tasks: readonly CheckedTask[]): void {
+    if (!this.input.grows) return void this.insert(tasks);
+    for (const checked of tasks) this.recorded.set(checked.task.id, checked);
+    this.waiting?.add(tasks);
+  }
+
+  /** Puts a script's own tasks in the graph, which must then be analysed. Returns their numbers. */
+  insertOwn(tasks: readonly CheckedTask[]): number[] {
+    return this.insert(tasks, this.ownSpecs);
+  }
+
+  /**
+   * Puts those in the graph of a growing workflow whose parents are there, and returns their numbers. Call it only when
+   * the input has described all of its own, and analyse the graph afterwards.
+   */
+  enter(warn: (text: string) => void): number[] {
+    const { recorded, input: { graph, grows } } = this;
+    if (!grows) return [];
+    if (!this.waiting) {
+      const taken = recorded.keys().filter((id) => graph.find(id) !== undefined).toArray();
+      for (const id of taken) recorded.delete(id);
+      if (taken.length > 0) {
+        warn(`leaving out ${counted(taken.length, "added task")} whose id the workflow has now (${someOf(taken)})`);
+      }
+      (this.waiting = new WaitingTasks(graph)).add(recorded.values());
+    }
+    return this.insert(this.waiting.takeFree());
+  }
+
+  /** Lets a task come with the next `enter` although a parent is missing. It gets no parents, so it must not be run. */
+  stopWaiting(id: string): void {
+    this.waiting?.stopWaiting(id);
+  }
+
+  /** For a view, which shows the waiting tasks with the parents that there are. */
+  insertWaiting(): void {
+    const { graph } = this.input, ids = new Set(this.waitingIds);
+    const isKnown = (id: string): boolean => ids.has(id) || graph.find(id) !== undefined;
+    this.insert(Array.from(ids, (id) => {
+      const checked = this.recorded.get(id)!;
+      return { ...checked, parents: new Set(checked.parents.values().filter(isKnown)) };
+    }));
+  }
+
+  /** For a task that is done, since a payload may be large. */
+  releasePayload(task: number): void {
+    const spec = this.ownSpecs.get(task);
+    if (spec?.payload === undefined) return;
+    this.checksums.set(task, checksumOf(spec));
+    this.ownSpecs.set(task, { ...spec, payload: undefined });
+  }
+
+  private insert(tasks: readonly CheckedTask[], specs: Map<number, TaskSpec> = this.specs): number[] {
     const { graph } = this.input;
     const numbers = tasks.map(({ task: { id }, spec }) => {
       const task = graph.add(id)!;
       graph.describe(task, spec.options, isJoin(spec));
-      this.specs.set(task, spec);
+      specs.set(task, spec);
       return task;
     });
     tasks.forEach(({ parents }, at) => parents.forEach((parent) => graph.link(graph.find(parent)!, numbers[at]!)));
     return numbers;
   }
 
-  /** For a task that is done, since a payload may be large. */
-  releasePayload(task: number): void {
-    const spec = this.specs.get(task);
-    if (spec?.payload === undefined) return;
-    this.checksums.set(task, checksumOf(spec));
-    this.specs.set(task, { ...spec, payload: undefined });
+  /** An added task cannot be edited, so only a parent can make it stale. A fixed graph is seen to by the engine. */
+  private findStale(tasks: readonly number[]): StaleTasks {
+    const stale: StaleTasks = new Map();
+    for (const task of this.attempts ? tasks : []) {
+      const id = this.input.graph.id(task), parent = this.attempts!.newerParentOf(id, this.recorded.get(id)!.parents);
+      if (parent !== undefined) stale.set(task, { reason: `it follows ${parent}` });
+    }
+    return stale;
   }
 
   private specOf({ argv, command, options: words = [], program, runner, payload }: NewTask): TaskSpec {
@@ -205,12 +290,20 @@ export class AddedTasks {
     return spec;
   }
 
-  private isSame(task: number, spec: TaskSpec): boolean {
-    const earlier = this.specs.get(task) ?? this.input.spec(task);
+  /** For an id that is taken. */
+  private refuseIfOther(id: string, spec: TaskSpec, isBesideScript: boolean): void {
+    const { input, recorded } = this, task = input.graph.find(id) ?? NONE;
+    if (isBesideScript && !recorded.has(id)) {
+      throw new Refusal("duplicate task; the workflow makes a task with this id itself");
+    }
+    const earlier = recorded.get(id)?.spec ?? this.specs.get(task) ?? this.ownSpecs.get(task) ?? input.spec(task);
     const [left, right] = [earlier, spec].map(({ argv, options, runner }) => [argv, options, runner]);
     // Loaded here, since it is slow to load and few runs come this way.
     const { isDeepStrictEqual } = process.getBuiltinModule("node:util");
-    return isDeepStrictEqual(left, right) && (this.checksums.get(task) ?? checksumOf(earlier)) === checksumOf(spec);
+    if (isDeepStrictEqual(left, right) && (this.checksums.get(task) ?? checksumOf(earlier)) === checksumOf(spec)) {
+      return;
+    }
+    throw new Refusal("duplicate task; the workflow has it already, with another command or other options");
   }
 }
 
@@ -218,16 +311,10 @@ function isJoin({ argv }: TaskSpec): boolean {
   return argv[0] === JOIN_PROGRAM;
 }
 
-/** The input's answers about single tasks, made safe for the tasks that it does not know. */
-function hiding(input: Workflow, isAdded: (task: number) => boolean): Partial<Workflow> {
-  const { values } = input;
-  return {
-    annotations: input.annotations && ((task) => isAdded(task) ? undefined : input.annotations!(task)),
-    namesOf: input.namesOf && ((task) => isAdded(task) ? [] : input.namesOf!(task)),
-    values: values && { ...values, of: (task) => isAdded(task) ? values.names.map(() => "") : values.of(task) },
-    findStale: input.findStale &&
-      ((tasks, past) => input.findStale!(Iterator.from(tasks).filter((task) => !isAdded(task)), past)),
-  };
+/** These options link a task to others that nobody names, which a script may make only after the task has run. */
+function refuseIfTiedToGraph({ group, reads, writes }: TaskOptions): void {
+  const flag = group !== undefined ? "--group" : reads ? "--reads" : writes && "--writes";
+  if (flag) throw new Refusal(`${flag} needs the whole graph, and this workflow builds its own as it runs; use EDGE`);
 }
 
 /** The ids of the tasks that follow, directly or not, one that is neither among them nor in the graph. */

@@ -75,9 +75,9 @@ export class ClientSession implements Listener, RequestSender {
     this.send(fields, data);
   }
 
-  noteAdded(tasks: readonly number[], known: readonly number[], { edges }: Addition): void {
+  noteAdded(tasks: readonly number[], known: readonly string[], { edges }: Addition): void {
     const { graph } = this.added.workflow;
-    for (const task of known) if (graph.stateOf(task) === State.done) this.skipped(task);
+    for (const task of known.map((id) => graph.find(id)!)) if (graph.stateOf(task) === State.done) this.skipped(task);
     if (tasks.length === 0 || graph.countIn(State.failed) === 0) return;
     for (const [parentId, childId] of edges) {
       const parent = graph.find(parentId)!;

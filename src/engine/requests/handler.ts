@@ -4,9 +4,14 @@ import { Refusal } from "../../base/errors.ts";
 import { Signal } from "../../base/status.ts";
 import type { Coordinator } from "../coordinator/coordinator.ts";
 import type { StopReason } from "../coordinator/events.ts";
+import type { TaskOptions } from "../graph/task.ts";
 import type { ActiveRun, Controller } from "../run/front-end.ts";
+import { realDisk } from "../state/disk.ts";
 import { Frame } from "../state/journal-records.ts";
-import { type AddedTasks, refuseIfTooLarge, rowOf } from "./added-tasks.ts";
+import { readListedIds } from "../state/task-list.ts";
+import { type AddedTasks, type Objection, refuseIfTooLarge } from "./added-tasks.ts";
+import { rowOf } from "./checked-task.ts";
+import type { LateCancellations } from "./late-cancellations.ts";
 import { MessageData, parseHead } from "./message.ts";
 import { readRequest } from "./read-request.ts";
 import {
@@ -15,7 +20,6 @@ import {
   type Answers,
   type ClientRequest,
   type ErrorAnswer,
-  GROWS_BY_ITSELF,
   type OutputRequest,
   windowFields,
 } from "./requests.ts";
@@ -27,7 +31,7 @@ const FOLLOWER_SECONDS = 1.5;
 export interface RequestSender {
   answer(fields: object, data?: MessageData): void;
   /** Only for the run's own client, which hears of the tasks that it has added before the answer. */
-  noteAdded?(tasks: readonly number[], known: readonly number[], addition: Addition): void;
+  noteAdded?(tasks: readonly number[], known: readonly string[], addition: Addition): void;
 }
 
 export interface HandlerParts {
@@ -35,25 +39,41 @@ export interface HandlerParts {
   readonly coordinator: Coordinator;
   readonly added: AddedTasks;
   readonly controller: Controller;
+  readonly lateCancellations: LateCancellations;
   readonly clock: () => number;
+  /** Schedules what `added` has accepted. */
+  schedule(): void;
 }
 
 type Respond = (answer: Answers[keyof Answers] | ErrorAnswer, data?: MessageData) => void;
 
+function refuseIfUnfit({ tasks }: Addition, bytes: number): void {
+  refuseIfTooLarge(bytes);
+  if (tasks.some(({ runner, payload }) => (runner ?? payload) !== undefined)) {
+    throw new Refusal("a run takes no task with a runner or a payload, except from its own script");
+  }
+}
+
 export class RequestHandler {
   private isKeptOpen = false;
+  /** A script holds its run open until it sends `close` itself, whatever the commands do. */
+  private isHeldByScript = false;
+  private isOpenOnRecord = false;
+  /** The run was started with --keep-open, so the script's `close` leaves it open. */
+  private outlastsScript = false;
+  private earlierIds: ReadonlySet<string> | undefined;
   private unwrittenAdditions = 0;
   /** The running tasks whose output was read a moment ago, each with a token for the latest reading. */
   private readonly followed = new Map<number, object>();
 
   constructor(private readonly parts: HandlerParts) {}
 
-  /** While true, the run does not end for lack of work. */
-  keepOpen(isOpen: boolean): void {
-    const { run, clock } = this.parts;
-    if (isOpen !== this.isKeptOpen) run.state.journal.add(Frame.keptOpen, { time: clock(), isOpen });
-    this.isKeptOpen = isOpen;
-    this.parts.coordinator.awaitsRequests = isOpen || this.unwrittenAdditions + this.followed.size > 0;
+  /** Keeps the run from ending for lack of work. `isAsked` is for --keep-open. */
+  open(isAsked: boolean, hasClient: boolean): void {
+    this.isHeldByScript = hasClient && this.parts.controller.added !== undefined;
+    this.isKeptOpen = isAsked || (hasClient && !this.isHeldByScript);
+    this.outlastsScript = this.isHeldByScript && isAsked;
+    this.updateOpenness();
   }
 
   /** The answer comes at once or later. */
@@ -64,7 +84,7 @@ export class RequestHandler {
       const fields = parseHead(head);
       id = fields.id ?? null;
       const request = readRequest(fields, data);
-      if (request.kind === "add") this.refuseIfUnfit(request, head.length, sender);
+      if (request.kind === "add" && !this.isScript(sender)) refuseIfUnfit(request, head.length);
       this.carryOut(request, sender, respond);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
@@ -73,20 +93,18 @@ export class RequestHandler {
   }
 
   private carryOut(request: ClientRequest, sender: RequestSender, respond: Respond): void {
-    const { coordinator, added: { workflow: { graph } } } = this.parts;
+    const { coordinator } = this.parts;
     switch (request.kind) {
       case "add":
-        return this.add(request, sender, respond);
+        return this.isScript(sender) ? this.addOwn(request, sender, respond) : this.add(request, sender, respond);
       case "cancel":
-        return coordinator.cancellations.cancel(
-          new Set(request.tasks.map((id) => this.taskNamed(id))),
-          request.ifUnstarted ?? false,
-          (tasks) => respond({ cancelled: tasks.map((task) => graph.id(task)) }),
-        );
+        return this.cancel(request.tasks, request.ifUnstarted ?? false, sender, respond);
       case "output":
         return this.readOutput(request, respond);
       case "close":
-        this.keepOpen(false);
+        if (this.isScript(sender)) this.isHeldByScript = false;
+        else this.isKeptOpen = false;
+        this.updateOpenness();
         return respond({});
       case "stop":
         coordinator.stop(STOP_ON_REQUEST);
@@ -94,13 +112,48 @@ export class RequestHandler {
     }
   }
 
+  private isScript(sender: RequestSender): boolean {
+    return sender.noteAdded !== undefined && this.parts.controller.added !== undefined;
+  }
+
+  private updateOpenness(): void {
+    const { run, coordinator, clock } = this.parts, { isKeptOpen, isHeldByScript } = this;
+    const isOpen = isKeptOpen || (isHeldByScript && !this.outlastsScript);
+    if (isOpen !== this.isOpenOnRecord) run.state.journal.add(Frame.keptOpen, { time: clock(), isOpen });
+    this.isOpenOnRecord = isOpen;
+    coordinator.awaitsRequests = isKeptOpen || isHeldByScript || this.unwrittenAdditions + this.followed.size > 0;
+  }
+
+  /** For an added task that follows one which the workflow has not made so far. */
+  private isWaiting(id: string): boolean {
+    const { added } = this.parts;
+    return added.reserves(id) && added.workflow.graph.find(id) === undefined;
+  }
+
+  private cancel(ids: readonly string[], ifUnstarted: boolean, sender: RequestSender, respond: Respond): void {
+    const { run: { state }, coordinator, added, added: { workflow: { graph, grows } }, lateCancellations } = this.parts;
+    const tasks = new Set(ids.filter((id) => !this.isWaiting(id)).map((id) => this.taskNamed(id)));
+    const waiting = [...new Set(ids.filter((id) => this.isWaiting(id) && !state.otherDoneIds.has(id)))];
+    for (const id of waiting) {
+      lateCancellations.add(id);
+      added.stopWaiting(id);
+    }
+    if (waiting.length > 0) this.parts.schedule();
+    coordinator.cancellations.cancel(tasks, ifUnstarted, (applied) => {
+      const cancelled = [...applied.map((task) => graph.id(task)), ...waiting];
+      if (grows && !this.isScript(sender) && cancelled.length > 0) state.journal.add(Frame.cancelled, cancelled);
+      respond({ cancelled });
+    });
+  }
+
   private readOutput(request: OutputRequest, respond: Respond): void {
+    if (this.isWaiting(request.task)) return respond({ attempt: null });
     const task = this.taskNamed(request.task), { coordinator, run: { reactor } } = this.parts;
     coordinator.liveOutput.read(task, request, (output) => {
-      const reading = {}, forget = (): void => (this.followed.delete(task), this.keepOpen(this.isKeptOpen));
+      const reading = {}, forget = (): void => (this.followed.delete(task), this.updateOpenness());
       if (output?.isRunning) {
         this.followed.set(task, reading);
-        this.keepOpen(this.isKeptOpen);
+        this.updateOpenness();
         reactor.after(FOLLOWER_SECONDS, () => this.followed.get(task) === reading && forget());
       } else forget();
       if (!output) return respond({ attempt: null });
@@ -116,28 +169,39 @@ export class RequestHandler {
     return task;
   }
 
-  private refuseIfUnfit({ tasks }: Addition, bytes: number, sender: RequestSender): void {
-    const { added, controller } = this.parts;
-    if (added.workflow.grows) {
-      if (!sender.noteAdded || !controller.added) throw new Refusal(GROWS_BY_ITSELF);
-      return;
-    }
-    refuseIfTooLarge(bytes);
-    if (tasks.some(({ runner, payload }) => (runner ?? payload) !== undefined)) {
-      throw new Refusal("this kind of workflow takes no task with a runner or a payload");
-    }
+  /** Tasks mostly repeat their requests, and the answer about each is slow to get. */
+  private objections(): Objection {
+    const answers = new Map<TaskOptions, string | undefined>(), { coordinator, added } = this.parts;
+    return (options, isInstant) => {
+      if (isInstant) return undefined;
+      if (!answers.has(options)) {
+        answers.set(options, coordinator.objectionTo(added.workflow.graph.requestFor(options, false)));
+      }
+      return answers.get(options);
+    };
+  }
+
+  /** A script makes its tasks anew in each start, so they are not put on record. */
+  private addOwn(addition: Addition, sender: RequestSender, respond: Respond): void {
+    const { run, added, controller } = this.parts;
+    const { tasks, known } = added.check(addition, { objectionTo: this.objections(), isOwn: true });
+    const numbers = added.insertOwn(tasks);
+    controller.added!(numbers, addition);
+    run.add();
+    sender.noteAdded!(numbers, known, addition);
+    respond({ added: tasks.length, known: known.length });
   }
 
   private add(addition: Addition, sender: RequestSender, respond: Respond): void {
-    const { run: { state: { journal, paths }, writes, add }, coordinator, added, controller, clock } = this.parts;
-    const { tasks, known } = added.check(addition, (request) => coordinator.objectionTo(request));
-    const numbers = added.insert(tasks), { grows } = added.workflow;
-    if (grows) controller.added!(numbers, addition);
-    else if (tasks.length > 0) journal.add(Frame.added, { time: clock(), tasks: tasks.map(rowOf) });
-    add();
-    sender.noteAdded?.(numbers, known, addition);
+    const { run: { state: { journal, paths, isResumed }, writes }, added, clock } = this.parts;
+    const { graph, graph: { size }, grows } = added.workflow;
+    if (grows && isResumed) this.earlierIds ??= readListedIds(realDisk, paths.journal);
+    const { tasks, known } = added.check(addition, { objectionTo: this.objections(), earlierIds: this.earlierIds });
+    added.accept(tasks);
+    if (tasks.length > 0) journal.add(Frame.added, { time: clock(), tasks: tasks.map(rowOf) });
+    this.parts.schedule();
+    sender.noteAdded?.(Array.from({ length: graph.size - size }, (_, at) => size + at), known, addition);
     const answer = { added: tasks.length, known: known.length };
-    if (grows) return respond(answer);
     // Known tasks wait too, since the request that brought them may not be on disk yet.
     journal.flush();
     writes.add({ kind: "sync", path: paths.journal }, 0, true);
@@ -151,6 +215,6 @@ export class RequestHandler {
 
   private countUnwritten(change: number): void {
     this.unwrittenAdditions += change;
-    this.keepOpen(this.isKeptOpen);
+    this.updateOpenness();
   }
 }

@@ -4,7 +4,6 @@ import type { StreamWindow } from "../protocol/messages.ts";
 import type { DataSpan, MessageData } from "./message.ts";
 
 export const REQUESTS_VERSION = 1;
-export const GROWS_BY_ITSELF = "this workflow builds its graph as it runs, so tasks cannot be added from outside";
 
 /** It has either `argv` or a `command`, which is a line as in a list of commands. */
 export interface NewTask {

@@ -7,6 +7,7 @@ import type { Coordinator } from "../coordinator/coordinator.ts";
 import type { EndedAttempt } from "../coordinator/events.ts";
 import { type Graph, State } from "../graph/graph.ts";
 import type { StaleTasks } from "../graph/workflow.ts";
+import type { AddedTasks } from "../requests/added-tasks.ts";
 import type { DiskLedger } from "../state/disk-ledger.ts";
 import { Frame, type RevocationRow } from "../state/journal-records.ts";
 import type { RunState } from "../state/recovery.ts";
@@ -18,6 +19,10 @@ export interface AdmissionOptions {
   readonly commits: Pick<DiskLedger, "noteDone" | "afterWritten">;
   readonly coordinator: Pick<Coordinator, "admit" | "countDoneEarlier" | "expectsMore" | "stop">;
   readonly reactor: Pick<Reactor, "asyncWork" | "wake">;
+  readonly added: Pick<AddedTasks, "enter" | "reserves">;
+  warn(text: string): void;
+  /** After each `add`, with the tasks from requests that came with it into a growing workflow. */
+  onAdmitted?(requested: readonly number[]): void;
   /** For an added task. */
   onSkipped(task: number): void;
 }
@@ -41,9 +46,15 @@ export class Admission {
     for (const task of options.state.reruns.undecided) options.graph.forbidPrefetch(task, {});
   }
 
-  controls(): Pick<RunControls, "add" | "skipIfDone" | "waitFor" | "isChecking" | "keepOpen"> {
+  /** The input has put nothing in the graph since the last `add`. */
+  get hasAllTasks(): boolean {
+    return this.admitted === this.options.graph.size;
+  }
+
+  controls(): Pick<RunControls, "add" | "isReserved" | "skipIfDone" | "waitFor" | "isChecking" | "keepOpen"> {
     return {
       add: () => this.add(),
+      isReserved: (id) => this.options.added.reserves(id),
       skipIfDone: (tasks) => this.skipIfDone(tasks),
       waitFor: (tasks) => this.waitFor(tasks),
       isChecking: () => this.awaitedAnswers > 0,
@@ -52,8 +63,8 @@ export class Admission {
   }
 
   add(): void {
-    const { graph, coordinator, state } = this.options;
-    const first = this.admitted;
+    const { graph, coordinator, state, added, warn, onAdmitted } = this.options;
+    const first = this.admitted, requested = added.enter(warn);
     this.admitted = graph.size;
     const cycle = graph.analyse();
     if (cycle) throw new Refusal(`the added tasks form a cycle: ${someOf(cycle.map((task) => graph.id(task)))}`);
@@ -65,6 +76,7 @@ export class Admission {
       this.skipIfDone(new Int32Array(graph.size - first).map((_, at) => first + at));
     }
     coordinator.admit();
+    onAdmitted?.(requested);
   }
 
   skipIfDone(tasks: Iterable<number>): void {

@@ -7,6 +7,7 @@ import { describeStop } from "../coordinator/wording.ts";
 import { State } from "../graph/graph.ts";
 import type { Workflow } from "../graph/workflow.ts";
 import { AddedTasks, type TaskSyntax } from "../requests/added-tasks.ts";
+import { AddedAttempts } from "../state/added-attempts.ts";
 import { requestsForNextRun } from "../state/added-tasks.ts";
 import { realDisk, withoutWrites } from "../state/disk.ts";
 import { statePaths } from "../state/paths.ts";
@@ -32,8 +33,10 @@ export async function dryRun(
   warn: (text: string) => void,
 ): Promise<DryRun> {
   const input = await frontEnd.load(defaultRequest(options), "run");
-  const recorded = requestsForNextRun(realDisk, statePaths(frontEnd.name, options.rescue), options.skipRescue);
-  const { workflow } = new AddedTasks(input, syntax).restore(recorded);
+  const paths = statePaths(frontEnd.name, options.rescue);
+  const recorded = requestsForNextRun(realDisk, paths, options.skipRescue);
+  const added = new AddedTasks(input, syntax).restore(recorded), { workflow } = added;
+  if (input.grows) added.attempts = new AddedAttempts(realDisk, paths.journal, recorded.rows);
   const { graph, graph: { size: loadedCount } } = workflow, { controller = {} } = frontEnd;
   workflow.warnings?.forEach(warn);
   // It is quiet about what runs again, since the list of reasons says that in full.
@@ -42,8 +45,8 @@ export async function dryRun(
   const stop = (reason: StopReason): void => void (stopReason ??= reason);
   const coordinator = { admit: () => graph.release(), countDoneEarlier: () => {}, expectsMore: false, stop };
   const reactor = new Reactor(), commits = { noteDone: () => {}, afterWritten: (callback: () => void) => callback() };
-  const onSkipped = (task: number): void => controller.skipped?.(task);
-  const admission = new Admission({ graph, state, coordinator, commits, reactor, onSkipped });
+  const onSkipped = (task: number): void => workflow.isAdded!(task) ? undefined : controller.skipped?.(task);
+  const admission = new Admission({ graph, state, coordinator, commits, reactor, added, warn, onSkipped });
   const cancel = (task: number): void => graph.markFailed(task);
   const controls: RunControls = { ...admission.controls(), cancel, stop, warn, state, commits, reactor };
   await controller.rehearse?.(controls);

@@ -58,6 +58,8 @@ export interface RunControls {
    * earlier run. Throws a Refusal if they form a cycle or one fits no host.
    */
   add(): void;
+  /** For a workflow that grows: a request has added a task with this id, which need not be in the graph yet. */
+  isReserved(id: string): boolean;
   /** Skips those of these ready tasks that are still done, then their children, as when a parent's rerun changed nothing. */
   skipIfDone(tasks: Iterable<number>): void;
   /** The input can add nothing until these tasks are done. Returns false if --only has left one of them out for good. */

@@ -94,11 +94,11 @@ function openTargetLimit({ maxfds }: RunOptions): number {
 
 export async function prepare(rank: Rank, preparation: Preparation): Promise<[Coordinator, Layout]> {
   const { facts, link, writing, meters, owner, elastic } = preparation;
-  const { frontEnd, frontEnd: { controller = {} }, options, parts, reactor } = rank;
+  const { frontEnd, options, parts, reactor } = rank;
   const clock = currentTime;
   const openTargets = meters.openTargets = openTargetLimit(options), writes = writing.queue;
   const requests = new RequestService({ ...preparation, frontEnd, options, syntax: parts.syntax, writes });
-  const { workflow, workflow: { graph, graph: { size: loadedCount } } } = requests;
+  const { added, controller, workflow, workflow: { graph, graph: { size: loadedCount } } } = requests;
   const { listeners, outputs, warn, recover, begin } = await parts.present(frontEnd, workflow, options, meters, writes);
   const { layout, capacities } = layOut(facts, options, workflow.privateHosts);
   const state = await openState(frontEnd, workflow, preparation.disk, options, warn);
@@ -134,8 +134,11 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
     inheritance: elastic?.inheritance,
     queuesRootsById: options.pegasus,
   }, clock());
-  const onSkipped = (task: number): void => (controller.skipped?.(task), requests.skipped(task));
-  const admission: Admission = new Admission({ graph, state, coordinator, commits: ledger, reactor, onSkipped });
+  const admission: Admission = new Admission({
+    ...{ graph, state, coordinator, commits: ledger, reactor, added, warn },
+    onAdmitted: (tasks) => requests.admitted(tasks),
+    onSkipped: (task) => requests.skipped(task),
+  });
   const run: ActiveRun = {
     ...admission.controls(),
     resume: (task, seconds) => coordinator.resume(task, seconds),
@@ -162,7 +165,7 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
   if (graph.countIn(State.ready) > 0 && layout.workers.some(({ isRemote }) => !isRemote)) prepareToSpawn();
   await opening;
   outputs.merged?.close();
-  requests.begin(run, coordinator, owner !== undefined);
+  requests.begin(run, coordinator, admission, owner !== undefined);
   return [coordinator, layout];
 }
 

@@ -20,6 +20,7 @@ export const Frame = {
   demand: 12,
   added: 13,
   keptOpen: 14,
+  cancelled: 15,
   stamps: 20,
   revoked: 21,
 } as const;
@@ -28,6 +29,9 @@ export const Frame = {
 export function versionOfFrame(kind: FrameKind): number {
   return kind === Frame.added ? 2 : 1;
 }
+
+/** The kinds of source that build their graph as they run. */
+export const SCRIPT_KINDS: readonly string[] = ["flow", "python"];
 
 export interface RunRecord {
   readonly start: number;
@@ -162,6 +166,8 @@ export interface FrameContents {
   [Frame.added]: { time: number; tasks: AddedRow[]; isBetweenRuns?: boolean };
   /** The run has begun to wait for requests, or has been closed. */
   [Frame.keptOpen]: { time: number; isOpen: boolean };
+  /** The ids of the tasks that a command has cancelled in a workflow that grows. */
+  [Frame.cancelled]: string[];
 }
 
 export type FrameKind = keyof FrameContents;

@@ -31,6 +31,16 @@ function findLastList(disk: Disk, path: string): LastList | undefined {
   return last;
 }
 
+/** The ids that any run has listed since the last fresh start. */
+export function readListedIds(disk: Disk, path: string): Set<string> {
+  const ids = new Set<string>();
+  scanJournal(disk, path, {
+    [Frame.run]: ({ isFresh }) => isFresh && ids.clear(),
+    [Frame.tasks]: (rows) => rows.forEach(([id]) => ids.add(id)),
+  }, { checksAll: false });
+  return ids;
+}
+
 /** Visits the rows of the last run that listed any, unless a later one started afresh. */
 export function scanTaskList(disk: Disk, path: string, visit: (row: TaskRow) => void): void {
   const last = findLastList(disk, path);

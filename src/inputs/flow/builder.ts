@@ -102,7 +102,7 @@ export function graphBuilder(list: NodeList, states: States): GraphBuilder {
       }
       const split = list.nodes[first];
       if (split && isUnlabelled(split)) split.label = `${name}.split(${index})`;
-      if (merge.task > first && isUnlabelled(merge)) merge.label = `${name}.merge(${index})`;
+      if (split && merge.task > split.task && isUnlabelled(merge)) merge.label = `${name}.merge(${index})`;
       merges.push(merge);
     }
     return junction(`${name}.end`, merges);
@@ -133,9 +133,9 @@ export function graphBuilder(list: NodeList, states: States): GraphBuilder {
       return selected;
     },
     node(id): Node {
-      const task = list.graph.find(String(id));
-      if (task === undefined) throw new Refusal(`there is no node with the id ${id}`);
-      return list.nodes[task]!;
+      const node = list.find(String(id));
+      if (!node) throw new Refusal(`there is no node with the id ${id}`);
+      return node;
     },
     onChange: (callback) => states.listen(callback),
     history: () => states.history(),

@@ -186,9 +186,9 @@ export class FlowFrontEnd implements FrontEnd {
       grows: true,
       privateHosts: this.privateHosts,
       findStale: (tasks) => this.session!.results!.findStale(tasks),
-      spec: (task) => specs.specOf(list.nodes[task]!),
-      namesOf: (task) => [list.nodes[task]!.label],
-      annotations: (task) => annotationsOf(list.nodes[task]!),
+      spec: (task) => specs.specOf(list.byTask[task]!),
+      namesOf: (task) => [list.byTask[task]!.label],
+      annotations: (task) => annotationsOf(list.byTask[task]!),
       eligibleHosts: (pool, hosts) =>
         hosts.filter((host) => host.isPrivate && host.name === pool).map(({ index }) => index),
     };

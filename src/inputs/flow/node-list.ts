@@ -5,6 +5,7 @@ import { Refusal } from "../../base/errors.ts";
 import { shortPath } from "../../base/short-path.ts";
 import { KnownTask } from "../../runners/function/tasks.ts";
 import type { Graph } from "../../engine/graph/graph.ts";
+import type { RunControls } from "../../engine/run/front-end.ts";
 import { isPattern, linkStamp } from "./files.ts";
 import { Fingerprint, shortForm } from "../../base/fingerprint.ts";
 import {
@@ -59,8 +60,12 @@ function fingerprintOf(
 }
 
 export class NodeList {
-  /** By task number. */
+  /** In the order in which they were made. */
   readonly nodes: FlowNode[] = [];
+  /** By task number. A task that `drover add` has added has no node. */
+  readonly byTask: (FlowNode | undefined)[] = [];
+  /** By the id that the workflow asked for, the tasks that got another because an added task had it. */
+  private readonly renamed = new Map<string, number>();
   /** The site that each shared folder must be on, or "" for the coordinator. */
   readonly folderSites = new Map<string, string>();
   /** How many nodes have had each made-up id, where more than one has. */
@@ -75,7 +80,12 @@ export class NodeList {
     private readonly actions: NodeActions,
     /** Throws if the node cannot be run. */
     private readonly onAdd: (settings: Settings) => void,
+    private readonly run: Pick<RunControls, "isReserved" | "warn">,
   ) {}
+
+  find(id: string): FlowNode | undefined {
+    return this.byTask[this.renamed.get(id) ?? this.graph.find(id) ?? -1];
+  }
 
   add(recipe: Recipe, options?: NodeOptions): FlowNode {
     const settings = options ? settingsOf(options) : NO_SETTINGS;
@@ -101,17 +111,20 @@ export class NodeList {
     this.onAdd(settings);
     this.claimFolder(settings);
     const fingerprint = fingerprintOf(definition, args, parents);
+    const task = this.graph.size;
     if (options?.id) this.claimId(options.id);
     else if (settings.writes?.length) this.claimIdOfOutput(settings.writes);
     else this.claimMadeUpId(program, fingerprint);
-    if (namesFiles(settings)) this.graph.files.declare(this.nodes.length, settings);
-    const node = new FlowNode(this.actions, this.nodes.length, definition, recipe, parents, fingerprint);
+    if (namesFiles(settings)) this.graph.files.declare(task, settings);
+    const node = new FlowNode(this.actions, task, definition, recipe, parents, fingerprint);
     node.label = options?.label ?? options?.id ?? program;
     for (const parent of parents) {
       parent.hasChildren = true;
       if (!prelude?.includes(parent)) parent.isWanted = true;
     }
     this.nodes.push(node);
+    while (this.byTask.length < task) this.byTask.push(undefined);
+    this.byTask.push(node);
     return node;
   }
 
@@ -235,8 +248,18 @@ export class NodeList {
     this.claimMadeUpId(basename(path!), new Fingerprint().text(path!).value);
   }
 
+  /** An added task may have run under the id already, and the workflow must go on, so the node takes another. */
   private claimId(id: string): void {
-    if (this.graph.add(id) === undefined) throw new Refusal(`there is a node with the id ${id} already`);
+    if (this.run.isReserved(id) && !this.renamed.has(id)) {
+      const task = this.graph.size;
+      this.claimFreeId(id);
+      this.renamed.set(id, task);
+      this.run.warn(`an added task has the id ${id}, so the workflow's node of that id is ${this.graph.id(task)}`);
+    } else if (!this.tryId(id)) throw new Refusal(`there is a node with the id ${id} already`);
+  }
+
+  private tryId(id: string): boolean {
+    return !this.run.isReserved(id) && this.graph.add(id) !== undefined;
   }
 
   /** The same call made twice is two nodes, told apart by a count. */
@@ -244,9 +267,13 @@ export class NodeList {
     const stem = `${/^\w{1,40}$/.test(program) ? program : program.replace(/[^\w.-]+|^\./g, "_").slice(0, 40)}-${
       shortForm(fingerprint)
     }`;
-    if (this.graph.add(stem) !== undefined) return;
+    this.claimFreeId(stem);
+  }
+
+  private claimFreeId(stem: string): void {
+    if (this.tryId(stem)) return;
     let count = this.repeats.get(stem) ?? 1;
-    while (this.graph.add(`${stem}.${++count}`) === undefined);
+    while (!this.tryId(`${stem}.${++count}`));
     this.repeats.set(stem, count);
   }
 }

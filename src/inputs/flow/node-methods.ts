@@ -21,7 +21,7 @@ export interface SessionParts {
   readonly specs: Specs;
   readonly results: Results | undefined;
   readonly listing: NodeListing | undefined;
-  /** How many nodes the scheduler has. */
+  /** The scheduler has the nodes whose task numbers are below this. */
   readonly admitted: number;
   readonly isOver: boolean;
   /** Does it now if the scheduler has the node, and otherwise as soon as it has, before the node can start. */

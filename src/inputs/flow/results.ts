@@ -57,7 +57,7 @@ export class Results {
   findStale(tasks: Iterable<number>): StaleTasks {
     const stale: StaleTasks = new Map();
     for (const task of tasks) {
-      const staleness = this.stalenessOf(this.options.list.nodes[task]!);
+      const staleness = this.stalenessOf(this.options.list.byTask[task]!);
       if (staleness) stale.set(task, staleness);
     }
     return stale;
@@ -66,7 +66,7 @@ export class Results {
   /** The node takes the value that an earlier run stored. */
   skipped(task: number): void {
     const { store, states, list } = this.options;
-    const node = list.nodes[task]!;
+    const node = list.byTask[task]!;
     if (node.runsNothing) this.inherit(node);
     else {
       ({ offset: node.offset, length: node.length } = store.past.get(node.id)!);
@@ -109,13 +109,13 @@ export class Results {
   }
 
   started({ task, worker }: Attempt): void {
-    if (worker) this.options.states.enter(this.options.list.nodes[task]!, "running");
+    if (worker) this.options.states.enter(this.options.list.byTask[task]!, "running");
   }
 
   /** Before the scheduler hears of it, so that the value is there for the children. */
   exited({ task, result }: EndedAttempt): void {
     if (result.outcome !== "done") return;
-    const node = this.options.list.nodes[task]!;
+    const node = this.options.list.byTask[task]!;
     const value = result.details?.value as Uint8Array;
     if (node.runsNothing) this.inherit(node);
     else if (node.definition.settings.alwaysRerun && this.isAsBefore(node, value)) return this.skipDescendants(node);
@@ -125,7 +125,7 @@ export class Results {
   }
 
   ended(attempt: EndedAttempt): void {
-    const { list: { nodes, graph }, states } = this.options;
+    const { list: { byTask: nodes, graph }, states } = this.options;
     const { outcome, status, details } = attempt.result;
     const node = nodes[attempt.task]!;
     if (outcome === "done") return void (graph.stateOf(node.task) === State.done && states.enter(node, "done"));
@@ -157,7 +157,7 @@ export class Results {
 
   requeued(tasks: readonly number[]): void {
     const { list, states } = this.options;
-    for (const task of tasks) states.reopen(states.withDescendants(list.nodes[task]!));
+    for (const task of tasks) states.reopen(states.withDescendants(list.byTask[task]!));
   }
 
   private stalenessOf(node: FlowNode): Staleness | undefined {

@@ -42,6 +42,8 @@ export class Session implements SessionParts {
   results: Results | undefined;
   listing: NodeListing | undefined;
   admitted = 0;
+  /** The place in the list of the first node that the scheduler does not have. */
+  private firstNew = 0;
   isOver = false;
   /** Set once the body has returned or thrown. */
   outcome: { value: unknown } | { error: unknown } | undefined;
@@ -59,8 +61,8 @@ export class Session implements SessionParts {
       if (this.isOver) throw new Refusal("the run is over, and no node can be added to it");
       options.check(settings);
       this.requestTurn();
-    });
-    this.states = new States(this.list.graph, this.list.nodes, () => this.requestTurn());
+    }, { isReserved: (id) => this.run?.isReserved(id) ?? false, warn: options.warn });
+    this.states = new States(this.list.graph, this.list.byTask, () => this.requestTurn());
     this.specs = new Specs(options);
     this.fetchFromSite = options.fetchFromSite;
   }
@@ -152,7 +154,7 @@ export class Session implements SessionParts {
 
   private describe(batch: readonly FlowNode[]): void {
     const { list, list: { graph }, specs } = this;
-    graph.files.link((writer, reader) => list.link([list.nodes[writer]!], list.nodes[reader]!));
+    graph.files.link((writer, reader) => list.link([list.byTask[writer]!], list.byTask[reader]!));
     for (const node of batch) {
       if (node.hasChildren && !node.isWanted) node.isAbsorbed = true;
       if (node.runsNothing) graph.describe(node.task, {}, true);
@@ -167,8 +169,8 @@ export class Session implements SessionParts {
 
   private admitNewNodes(): void {
     const { list, specs, states } = this;
-    const batch = list.nodes.slice(this.admitted);
-    this.admitted = list.nodes.length;
+    const batch = list.nodes.slice(this.firstNew);
+    [this.firstNew, this.admitted] = [list.nodes.length, list.graph.size];
     this.describe(batch);
     this.listing!.add(batch);
     this.run!.add();
@@ -188,7 +190,7 @@ export class Session implements SessionParts {
     if (this.isOver) return;
     try {
       this.states.announce();
-      if (this.admitted < this.list.nodes.length) {
+      if (this.firstNew < this.list.nodes.length) {
         this.admitNewNodes();
         this.isTurnDue = false;
         this.runDeferred();

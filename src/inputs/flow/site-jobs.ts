@@ -72,7 +72,7 @@ export class SiteJobs implements JobTasks {
 
   /** A node whose parents have run again since must not be given the job that had their old values. */
   idOf({ task }: Pick<Assignment, "task">): string {
-    const node = this.session().list.nodes[task]!;
+    const node = this.session().list.byTask[task]!;
     const print = new Fingerprint().number(this.session().specs.store!.key).number(node.fingerprint).word(node.version);
     for (const parent of node.parents) print.number(parent.offset);
     return nodeJobId(JOB_PREFIX + shortForm(print.value), node.id);
@@ -86,7 +86,7 @@ export class SiteJobs implements JobTasks {
     const { list, specs } = this.session();
     const unit = extras!.payload as Unit;
     if (unit.problem !== undefined) throw new DroverError(unit.problem);
-    const settings = specs.settingsOf(list.nodes[task]!);
+    const settings = specs.settingsOf(list.byTask[task]!);
     const resource = this.siteFor(settings);
     const program = await this.programs.of(unit.steps, resource, parcelOf(id), settings.cpus ?? this.options.cpus ?? 1);
     const linked = unit.steps.flatMap(({ files = [] }) => files.flatMap((link) => arrivals(link, "/")));
@@ -99,7 +99,7 @@ export class SiteJobs implements JobTasks {
 
   began({ spec: { site } }: JobRecord, { task }: Assignment): void {
     const { list, results } = this.session();
-    results!.annotate(list.nodes[task]!, { site });
+    results!.annotate(list.byTask[task]!, { site });
   }
 
   async finish(job: JobRecord, { extras }: Assignment): Promise<Completion> {

@@ -16,7 +16,8 @@ export class States {
   /** `requestTurn` is called when the body or a callback has something to do. */
   constructor(
     private readonly graph: Graph,
-    private readonly nodes: readonly FlowNode[],
+    /** By task. */
+    private readonly nodes: readonly (FlowNode | undefined)[],
     private readonly requestTurn: () => void,
   ) {}
 
@@ -85,7 +86,7 @@ export class States {
   }
 
   childrenOf(node: FlowNode): FlowNode[] {
-    return this.graph.children(node.task).map((task) => this.nodes[task]!);
+    return this.graph.children(node.task).map((task) => this.nodes[task]).filter((child) => child !== undefined);
   }
 
   listen(callback: (change: StateChange) => void): void {

@@ -6,6 +6,7 @@ import { statusOfExit } from "../../base/status.ts";
 import { Graph, State } from "../../engine/graph/graph.ts";
 import type { TaskAnnotations, TaskSpec } from "../../engine/graph/task.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
+import { unreadWorkflow } from "../../engine/requests/between-runs.ts";
 import { realDisk } from "../../engine/state/disk.ts";
 import { attemptRecord, Frame, type RunRecord, type StartRow } from "../../engine/state/journal-records.ts";
 import { liveOwner, readOwner } from "../../engine/state/owner.ts";
@@ -29,8 +30,8 @@ export interface Subject {
   readonly hasArguments?: boolean;
   /** Reads the workflow again, if that can be done. `run` is the latest, if there was one. */
   load(run: RunRecord | undefined): Promise<Workflow | undefined>;
-  /** The same workflow with the tasks that requests have added. */
-  withAddedTasks(workflow: Workflow, paths: StatePaths): Workflow;
+  /** The same workflow with the tasks that requests have added, and perhaps those whose parents it has yet to make. */
+  withAddedTasks(workflow: Workflow, paths: StatePaths, withWaiting?: boolean): Workflow;
   /** The id that a line would have in a command list. */
   commandId(line: string): string;
 }
@@ -45,6 +46,8 @@ export class History {
   readonly hasRescue: boolean;
   /** The tasks that were declared done or failed without an attempt. */
   readonly verdicts: Map<number, TaskAnnotations["verdict"]> = new Map();
+  /** Knows the added tasks, also where the workflow is a script. */
+  private readonly withAdded: Workflow;
   private readonly declared: number;
   private readonly programs: string[] = [];
   private annotations: Map<string, TaskAnnotations> | undefined;
@@ -61,6 +64,7 @@ export class History {
     this.runs = journal.runs;
     this.graph = workflow?.graph ?? new Graph(this.lastRun?.defaults);
     if (journal.listsTasks) this.readTasks();
+    this.withAdded = workflow ?? subject.withAddedTasks(unreadWorkflow(this.graph), subject.paths, this.mayMakeMore);
     this.declared = workflow || journal.listsTasks ? this.graph.size : Infinity;
     const rescue = readRescue(realDisk, subject.paths.rescue, this.graph);
     this.hasRescue = rescue !== undefined;
@@ -108,6 +112,12 @@ export class History {
     return isAlive && !this.lastRun?.summary ? this.lastRun : undefined;
   }
 
+  /** Only a run that has done everything shows which tasks a script makes. */
+  private get mayMakeMore(): boolean {
+    const summary = this.lastRun?.summary;
+    return !summary || Boolean(summary.stopReason) || summary.done < summary.total;
+  }
+
   get knowsAllTasks(): boolean {
     return this.declared !== Infinity;
   }
@@ -152,8 +162,9 @@ export class History {
 
   /** A task's command as it would be typed, if it is known. */
   commandOf(id: string): string | undefined {
-    if (this.journal.listsTasks || this.isTypeScript) return this.annotationsOf(id)?.command;
-    const argv = this.specOf(this.graph.find(id) ?? Infinity)?.argv;
+    const task = this.graph.find(id) ?? Infinity;
+    if ((this.journal.listsTasks || this.isTypeScript) && !this.isAdded(task)) return this.annotationsOf(id)?.command;
+    const argv = this.specOf(task)?.argv;
     if (!argv) return undefined;
     return argv.length === 3 && argv[0] === "/bin/sh" && argv[1] === "-c" ? argv[2] : shellJoin(argv);
   }
@@ -168,7 +179,7 @@ export class History {
 
   /** It came from a request, and not from the workflow's file. */
   isAdded(task: number): boolean {
-    return this.workflow?.isAdded?.(task) ?? false;
+    return this.withAdded.isAdded?.(task) ?? false;
   }
 
   get sweepValues(): Workflow["values"] {
@@ -176,6 +187,7 @@ export class History {
   }
 
   specOf(task: number): TaskSpec | undefined {
+    if (this.isAdded(task)) return this.withAdded.spec(task);
     return task < this.size ? this.workflow?.spec(task) : undefined;
   }
 

@@ -1,5 +1,6 @@
 // A snapshot of a workflow: the state of each task, and of the run as a whole.
 import type { TaskState } from "../../base/task-state.ts";
+import { SCRIPT_KINDS } from "../../engine/state/journal-records.ts";
 import { isFinished } from "../../sites/jobs/record.ts";
 import type { AttemptVisitor, History } from "./history.ts";
 import { hasFailed, hasStarted } from "./job-facts.ts";
@@ -40,7 +41,7 @@ export class Snapshot {
     this.running.sort((left, right) => left.start - right.start);
     this.makeRoom(graph.size);
     // A TypeScript workflow or a Python script may run a task again while the rescue file still lists it.
-    const rerunsDoneTasks = ["flow", "python"].includes(lastRun?.source.kind ?? "");
+    const rerunsDoneTasks = SCRIPT_KINDS.includes(lastRun?.source.kind ?? "");
     for (let task = 0; task < history.size; task++) {
       const isRerun = this.states[task] === RUNNING || (rerunsDoneTasks && this.states[task] !== WAITING);
       if (!isRerun && history.isListedDone(task)) this.states[task] = DONE;

@@ -51,7 +51,9 @@ export function workflowOfLastRun(journal: string, start: Workflow): Workflow | 
     for (const parentId of parentIds) graph.link(taskOf(parentId), task);
   });
   const known = new Map<number | undefined, number>();
-  for (let task = 0; task < start.graph.size; task++) known.set(graph.find(start.graph.id(task)), task);
+  for (let task = 0; task < start.graph.size; task++) {
+    if (!start.isAdded?.(task)) known.set(graph.find(start.graph.id(task)), task);
+  }
   if (graph.size === 0 || known.has(undefined)) return undefined;
 
   const requests = replay(journal, graph, (task) => known.has(task));

@@ -11,7 +11,9 @@ import { defaultRequest, type RunOptions } from "../../engine/run/options.ts";
 import { equalNodes, type NodeSize } from "../../engine/simulation/machine.ts";
 import { realDisk } from "../../engine/state/disk.ts";
 import { PastAttempts } from "../../engine/state/past-attempts.ts";
-import { statePaths } from "../../engine/state/paths.ts";
+import { withAddedTasks } from "../../engine/requests/between-runs.ts";
+import { type StatePaths, statePaths } from "../../engine/state/paths.ts";
+import { TASK_SYNTAX } from "../../inputs/task-syntax.ts";
 import { readRescue } from "../../engine/state/rescue.ts";
 import { estimate, type EstimatedWorkflow } from "./estimates.ts";
 import { forecast, longestPath } from "./forecast.ts";
@@ -32,8 +34,8 @@ export interface PlanOptions extends
 }
 
 /** The workflow awaits a result, so what it adds after that is known only from a run. */
-function grown(name: string, start: Workflow, journal: string): Workflow {
-  const last = workflowOfLastRun(journal, start);
+function grown(name: string, start: Workflow, paths: StatePaths): Workflow {
+  const listed = workflowOfLastRun(paths.journal, start), last = listed && withAddedTasks(listed, paths, TASK_SYNTAX);
   if (last?.graph.size === start.graph.size) return start;
   printWarning(
     last
@@ -47,7 +49,7 @@ function grown(name: string, start: Workflow, journal: string): Workflow {
 async function load(frontEnd: FrontEnd, options: PlanOptions): Promise<EstimatedWorkflow> {
   const loaded = await frontEnd.load(defaultRequest(options), "inspect");
   const paths = statePaths(frontEnd.name, options.rescue);
-  const workflow = loaded.grows ? grown(frontEnd.name, loaded, paths.journal) : loaded;
+  const workflow = loaded.grows ? grown(frontEnd.name, loaded, paths) : loaded;
   setLimits(workflow.graph, options.limit);
   if (options.remaining && readRescue(realDisk, paths.rescue, workflow.graph)) workflow.graph.undoDependents();
   return estimate(workflow, new PastAttempts(realDisk, paths.journal, workflow), options.taskRuntime);

@@ -125,11 +125,10 @@ test("additions that race with each other and with a run's start are all kept", 
   expect([(await run).code, folder.ran()]).toEqual([0, ids]);
 });
 
-test("lists, sweeps and JDL take tasks too, and a TypeScript workflow says why it does not", async () => {
+test("lists, sweeps and JDL take tasks too", async () => {
   const folder = liveFolder({
     "list.txt": "echo one\n",
     "j.jdl": 'Executable = "/bin/true";\n',
-    "f.ts": 'import { workflow } from "drover";\nexport default workflow("f", () => 1);\n',
   });
   expect(await folder.add("echo one\n# note\necho two\n", "list.txt", "--json")).toMatchObject({ code: 0 });
   expect((await folder.drover(["run", "list.txt", "--keep-order"])).stdout).toBe("one\ntwo\n");
@@ -141,10 +140,6 @@ test("lists, sweeps and JDL take tasks too, and a TypeScript workflow says why i
   expect((await folder.drover(["logs", "s", "--all", "--format", "csv"])).stdout).toContain("extra");
   await folder.add("TASK extra ./note\n", "j.jdl");
   expect([(await folder.drover(["run", "j.jdl"])).code, folder.ran()]).toEqual([0, ["extra"]]);
-  expect(await folder.add("TASK a true\n", "f.ts")).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining("as it runs"),
-  });
 });
 
 test("a folder of requests that more users may write to than the run's own folder is ignored", async () => {

@@ -11,7 +11,8 @@ function addChain(findStale) {
   const coordinator = { admit: () => graph.release(), countDoneEarlier() {}, stop: (reason) => stops.push(reason) };
   const reruns = new Reruns({ workflow: { graph, findStale }, warn() {} }, {});
   const [state, stops] = [{ reruns, otherDoneIds: new Set("abc") }, []];
-  const admission = new Admission({ graph, state, coordinator, reactor: { asyncWork: 0, wake() {} }, onSkipped() {} });
+  const [reactor, added] = [{ asyncWork: 0, wake() {} }, { enter: () => [] }];
+  const admission = new Admission({ graph, state, coordinator, reactor, added, onSkipped() {} });
   for (const id of "abcd") graph.add(id);
   graph.link(0, 1);
   graph.link(1, 2);
