@@ -2,6 +2,7 @@
 import { Refusal } from "../../base/errors.ts";
 import { printJson, printMessage, printWarning } from "../../base/print.ts";
 import { counted, formatCount } from "../../base/units.ts";
+import { withoutCollections } from "../../engine/graph/garbage.ts";
 import type { Workflow } from "../../engine/graph/workflow.ts";
 import { addBetweenRuns, unreadWorkflow } from "../../engine/requests/between-runs.ts";
 import { type Addition, AdditionRefusal, type Answers } from "../../engine/requests/requests.ts";
@@ -63,7 +64,7 @@ export async function addCommand(words: string[], flags: AddFlags): Promise<void
   if (more === undefined || words.length > 1 || (words.length === 0 && !isNamed)) throw new Refusal(USAGE);
   const subject = await reachableSubject(await requireTarget(words[0], { ...flags, skipsSites: true }), flags);
   const format = flags.format ?? (/\.dag$/i.test(more) || await isDag(subject) ? "dag" : undefined);
-  const { name, warnings, ...addition } = readAddition(more, format);
+  const { name, warnings, ...addition } = withoutCollections(() => readAddition(more, format));
   const counts = await deliver(subject, addition).catch((error) => {
     if (!(error instanceof AdditionRefusal) || error.problems.some(({ line }) => !line)) throw error;
     const problems = new Problems(name);

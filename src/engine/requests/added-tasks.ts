@@ -141,17 +141,19 @@ export class AddedTasks {
     const complain = (text: string, task: string | undefined, line: number | undefined): void => {
       if (problems.push({ text, task, line }) === MOST_PROBLEMS) throw new AdditionRefusal(problems);
     };
-    const fresh = new Map<string, CheckedTask>(), ids = new Set<string>(), known: string[] = [];
+    const fresh = new Map<string, CheckedTask>(), known: string[] = [];
+    /** The other ids that the addition has been seen to name. */
+    const rest = new Set<string>();
     for (const task of tasks) {
       const { id, line } = task;
       try {
-        if (ids.has(id)) throw new Refusal("it is in this addition twice");
-        ids.add(id);
+        if (fresh.has(id) || rest.has(id)) throw new Refusal("it is in this addition twice");
         if (isOwn && recorded.has(id)) throw new Refusal("`drover add` has given this id to another task");
         const spec = this.specOf(task);
         if (exists(id)) {
           this.refuseIfOther(id, spec, isBesideScript);
           known.push(id);
+          rest.add(id);
           continue;
         }
         if (isBesideScript) refuseIfTiedToGraph(spec.options);
@@ -160,9 +162,11 @@ export class AddedTasks {
         if (objection) complain(`task ${id} ${objection}`, id, line);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
+        rest.add(id);
         complain(`task '${id}': ${error.message}`, id, line);
       }
     }
+    const isNamed = (id: string): boolean => fresh.has(id) || rest.has(id) || (exists(id) && Boolean(rest.add(id)));
     const children = new Map<number, Set<number>>();
     const isLinked = (parentId: string, childId: string): boolean => {
       if (recorded.has(childId)) return recorded.get(childId)!.parents.has(parentId);
@@ -173,9 +177,10 @@ export class AddedTasks {
     };
     const advice = isBesideScript ? "; a task can follow only those that the workflow has made so far" : "";
     for (const [parent, child, line] of edges) {
-      const unknown = [parent, child].find((id) => !ids.has(id) && !exists(id));
+      const newChild = fresh.get(child);
+      const unknown = !isNamed(parent) ? parent : newChild || isNamed(child) ? undefined : child;
       if (unknown !== undefined) complain(`EDGE names an unknown task, '${unknown}'${advice}`, child, line);
-      else if (fresh.has(child)) fresh.get(child)!.parents.add(parent);
+      else if (newChild) newChild.parents.add(parent);
       else if (exists(child) && !isLinked(parent, child)) {
         complain(`task '${child}' is in the workflow already, so it cannot get another parent`, child, line);
       }
@@ -280,13 +285,13 @@ export class AddedTasks {
   }
 
   private allowed(id: string, spec: TaskSpec): TaskSpec {
-    const { argv, options: { group } } = spec;
+    const { argv, options: { group, reads, writes } } = spec;
     if (!/^[^ \p{Cc}\p{Cs}\ufffd]+$/u.test(id)) throw new Refusal("an id must be text without white space");
     if (!argv[0]) throw new Refusal("no program to run");
     if (group !== undefined && this.input.graph.groups.has(group)) {
       throw new Refusal(`the workflow has the group ${group} already, and all of a group must be added together`);
     }
-    this.input.graph.files.check(spec.options, isJoin(spec));
+    if (reads ?? writes) this.input.graph.files.check(spec.options, isJoin(spec));
     return spec;
   }
 
@@ -330,16 +335,22 @@ function withoutAncestor(tasks: ReadonlyMap<string, CheckedTask>, graph: Graph):
   return [...found];
 }
 
+/** No task comes before one of its parents. */
+function isInOrder(tasks: ReadonlyMap<string, CheckedTask>): boolean {
+  const named = new Set<string>();
+  for (const { task: { id }, parents } of tasks.values()) {
+    for (const parent of parents) named.add(parent);
+    if (named.has(id)) return false;
+  }
+  return true;
+}
+
 /** Parents first. Files that the tasks cannot share are found on the way, and go to `complain`. */
 function findCycle(
   tasks: ReadonlyMap<string, CheckedTask>,
   complain: (text: string, task: NewTask) => void,
 ): string[] | undefined {
-  const earlier = new Set<string>();
-  const isInOrder = tasks.entries().every(([id, { parents }]) =>
-    parents.values().every((parent) => earlier.has(parent) || !tasks.has(parent)) && earlier.add(id)
-  );
-  if (isInOrder && !tasks.values().some(({ spec }) => spec.options.writes)) return undefined;
+  if (isInOrder(tasks) && !tasks.values().some(({ spec }) => spec.options.writes)) return undefined;
   const graph = new Graph();
   for (const [id, { task, spec }] of tasks) {
     try {

@@ -4,6 +4,7 @@ import { Refusal } from "../../base/errors.ts";
 import { Signal } from "../../base/status.ts";
 import type { Coordinator } from "../coordinator/coordinator.ts";
 import type { StopReason } from "../coordinator/events.ts";
+import { withoutCollections } from "../graph/garbage.ts";
 import type { TaskOptions } from "../graph/task.ts";
 import type { ActiveRun, Controller } from "../run/front-end.ts";
 import { realDisk } from "../state/disk.ts";
@@ -96,7 +97,8 @@ export class RequestHandler {
     const { coordinator } = this.parts;
     switch (request.kind) {
       case "add":
-        return this.isScript(sender) ? this.addOwn(request, sender, respond) : this.add(request, sender, respond);
+        if (this.isScript(sender)) return this.addOwn(request, sender, respond);
+        return withoutCollections(() => this.add(request, sender, respond));
       case "cancel":
         return this.cancel(request.tasks, request.ifUnstarted ?? false, sender, respond);
       case "output":
