@@ -13,6 +13,7 @@ import { type StatePaths, statePaths } from "../engine/state/paths.ts";
 import { commandId } from "../inputs/sweep/ids.ts";
 import { STDIN_SUFFIX, SWEEP_SUFFIX } from "../inputs/sweep/kept-copy.ts";
 import { dagFrontEnd, formatOfKind, frontEndFor, isFlowFile } from "./inputs.ts";
+import { followLink } from "./linked-run.ts";
 
 export interface SubjectOptions {
   readonly name?: string;
@@ -84,7 +85,8 @@ export function subjectAt(name: string, paths: StatePaths, file: string | undefi
 
 /** `given` is a workflow's file, the name of a run, or one of its state files. Undefined if none of them exists. */
 export function localSubject(given: string | undefined, options: SubjectOptions): Subject | undefined {
-  const file = given?.replace(/\.(journal|rescue)$/, "");
+  const typed = given?.replace(/\.(journal|rescue)$/, "");
+  const file = typed === undefined || (options.name ?? options.rescue) !== undefined ? typed : followLink(typed);
   const name = options.name ?? file ?? options.rescue?.replace(/\.rescue$/, "");
   if (name === undefined) throw new Refusal("give a workflow's file, the name of a run or a job id");
   const paths = statePaths(name, options.rescue);

@@ -15,6 +15,7 @@ import { Problems } from "../../inputs/problems.ts";
 import { TASK_SYNTAX } from "../../inputs/task-syntax.ts";
 import type { Subject } from "../../views/history/history.ts";
 import { isFlowFile } from "../inputs.ts";
+import { runBehind } from "../linked-run.ts";
 import type { SubjectOptions } from "../subject.ts";
 import { requireTarget } from "../target.ts";
 import { reachableSubject } from "./steer.ts";
@@ -72,6 +73,10 @@ export async function addCommand(words: string[], flags: AddFlags): Promise<void
     throw problems.fatal(error.problems[0]!.line!, error.problems[0]!.text);
   });
   warnings.forEach(printWarning);
+  const other = counts.isLive || isNamed || lastRunOf(subject) ? undefined : runBehind(subject.name);
+  if (other !== undefined) {
+    printWarning(`${subject.name} is a link with a state of its own, so runs of ${other} will not have these tasks`);
+  }
   if (flags.json) return printJson(counts);
   const { added, known, isLive } = counts;
   const notes = [

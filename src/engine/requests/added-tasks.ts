@@ -180,7 +180,9 @@ export class AddedTasks {
       const newChild = fresh.get(child);
       const unknown = !isNamed(parent) ? parent : newChild || isNamed(child) ? undefined : child;
       if (unknown !== undefined) complain(`EDGE names an unknown task, '${unknown}'${advice}`, child, line);
-      else if (newChild) newChild.parents.add(parent);
+      else if (newChild && this.ownerIdOf(parent) !== undefined) {
+        complain(`'${parent}' is only a part of a task; follow ${this.ownerIdOf(parent)} instead`, child, line);
+      } else if (newChild) newChild.parents.add(parent);
       else if (exists(child) && !isLinked(parent, child)) {
         complain(`task '${child}' is in the workflow already, so it cannot get another parent`, child, line);
       }
@@ -284,9 +286,17 @@ export class AddedTasks {
     return words.length === 0 ? spec : { ...spec, options: { ...spec.options, ...options } };
   }
 
+  /** For the id of a part, the task of the file that has it. A run has no parts at its start, when it restores tasks. */
+  private ownerIdOf(id: string): string | undefined {
+    const task = this.input.ownerOf?.(id), owner = task === undefined ? undefined : this.input.graph.id(task);
+    return owner && (this.ownerIdOf(owner) ?? owner);
+  }
+
   private allowed(id: string, spec: TaskSpec): TaskSpec {
     const { argv, options: { group, reads, writes } } = spec;
     if (!/^[^ \p{Cc}\p{Cs}\ufffd]+$/u.test(id)) throw new Refusal("an id must be text without white space");
+    const owner = this.ownerIdOf(id);
+    if (owner !== undefined) throw new Refusal(`this id is kept for a part of the task ${owner}`);
     if (!argv[0]) throw new Refusal("no program to run");
     if (group !== undefined && this.input.graph.groups.has(group)) {
       throw new Refusal(`the workflow has the group ${group} already, and all of a group must be added together`);

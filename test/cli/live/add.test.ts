@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { Buffer } from "node:buffer";
-import { chmodSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { DROVER, until } from "../../support/drover.ts";
 import { inModes, LOCAL, MPICH } from "../../engine/run/modes.ts";
 import { liveFolder } from "./support.ts";
@@ -140,6 +140,45 @@ test("lists, sweeps and JDL take tasks too", async () => {
   expect((await folder.drover(["logs", "s", "--all", "--format", "csv"])).stdout).toContain("extra");
   await folder.add("TASK extra ./note\n", "j.jdl");
   expect([(await folder.drover(["run", "j.jdl"])).code, folder.ran()]).toEqual([0, ["extra"]]);
+});
+
+test("DAGMan takes tasks that follow its nodes, while it runs and between runs", async () => {
+  const folder = liveFolder({
+    "w.dag": "JOB a hold.sub\nJOB b two.sub\nPARENT a CHILD b\nFINAL z two.sub\n",
+    "hold.sub": "executable = hold\nqueue\n",
+    "two.sub": "executable = /bin/true\nqueue 2\n",
+  });
+  const run = folder.start(["w.dag", "--keep-open"]);
+  await until(() => folder.has("a.started"));
+  expect((await folder.add("TASK c ./note\nEDGE b c\n")).code).toBe(0);
+  expect((await folder.add("TASK b+0 ./note\n")).stderr).toContain("is kept for a part of the task b");
+  folder.write("go", "");
+  await folder.drover(["close", "w.dag"]);
+  expect((await run).code).toBe(0);
+  expect((await folder.add("TASK d ./note\nEDGE b+0 d\n")).stderr).toContain("only a part of a task; follow b");
+  expect((await folder.add("TASK d ./note\nEDGE z d\n")).code).toBe(0);
+  expect((await folder.drover(["w.dag"])).code).toBe(0);
+  expect(folder.lines("ran")).toEqual(["c", "d"]);
+});
+
+test("a link stands for the live run of its file in every command, and otherwise has runs of its own", async () => {
+  const folder = liveFolder({ "w.dag": "TASK a ./hold\n" }), run = folder.start(["w.dag", "--keep-open", "-j", "2"]);
+  mkdirSync(folder.path("sub"));
+  symlinkSync("w.dag", folder.path("near.dag"));
+  symlinkSync("../near.dag", folder.path("sub/far.dag"));
+  await folder.whenRunning("a", "sub/far.dag");
+  expect((await folder.drover(["near.dag"])).stderr).toContain("already locked");
+  expect((await folder.add("TASK b ./note\n", "sub/far.dag")).stderr).toBe("drover: added 1 task to w.dag\n");
+  const waiting = folder.drover(["wait", "near.dag", "--task", "a"]);
+  expect((await folder.drover(["wait", "near.dag", "--task", "b"])).code).toBe(0);
+  expect((await folder.drover(["logs", "near.dag", "a"])).stdout).toContain("first");
+  expect((await folder.drover(["close", "near.dag"])).stdout).toBe("w.dag: closed\n");
+  expect((await folder.drover(["cancel", "near.dag", "--task", "a"])).code).toBe(0);
+  expect([(await run).code, (await waiting).stdout]).toEqual([1, expect.stringContaining("a: failed")]);
+  expect((await folder.add("TASK c ./note\n", "near.dag")).stderr).toContain("runs of w.dag will not have these tasks");
+  folder.write("go", "");
+  await folder.drover(["near.dag"]);
+  expect(folder.lines("ran")).toEqual(["b", "c"]);
 });
 
 test("a folder of requests that more users may write to than the run's own folder is ignored", async () => {
