@@ -29,6 +29,7 @@ export interface ServeOptions extends RunOptions {
 
 /** A failure that the script has been told of must be final, which a quarantine would undo. */
 export async function runScript(given: RunOptions, isKept: boolean): Promise<void> {
+  if (given.only?.length) throw new Refusal("--only cannot go with a Python script, which waits for all of its calls");
   const options = { ...given, quarantine: false };
   const frontEnd = new ScriptFrontEnd(options.name!, isKept, options);
   await execute(frontEnd, options).finally(() => frontEnd.close());

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { expect } from "bun:test";
 import { liveProcess } from "../../src/base/proc.ts";
 import { ROOT, scratch, until } from "../support/drover.ts";
-import { mpich } from "../support/mpi.ts";
+import { LAUNCHERS, mpich } from "../support/mpi.ts";
 import { NAMESPACES, needs } from "../support/needs.ts";
 import { project, PYTHON, source } from "./support.ts";
 
@@ -164,6 +164,42 @@ with drover.Executor(2, flags=["--task-launcher", "mpiexec.mpich -n {ranks}"]) a
     ranks = ex.command("echo $PMI_RANK", ranks=2, timeout="1h", after=[ex.submit(abs, 1)])
 print("ranks", *sorted(ranks.result().stdout.split()))`;
   expect(await (await project({ "mpi.py": script })).output("mpi.py")).toEndWith("ranks 0 1\n");
+});
+
+for (const { name, program, compiler } of LAUNCHERS) {
+  needs(PYTHON, program, compiler)(
+    `a command's four ranks are one world of ${name}, with no launcher given`,
+    async () => {
+      const folder = await project({
+        "world.py": `import drover, sys
+with drover.Executor(flags=["--host-cpus", sys.argv[1]]) as ex:
+    run = ex.command(["./member", "m"], ranks=4, timeout="1h", after=[ex.submit(abs, 1)])
+print(run.exception() or sorted(line.split()[1:3] for line in run.result().stdout.splitlines()))`,
+      });
+      await folder.run([compiler, `${ROOT}/test/engine/resources/member.c`, "-o", "member"]);
+      const env = { OMPI_ALLOW_RUN_AS_ROOT: "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: "1" };
+      const { stdout, stderr } = await folder.python(["world.py", "4"], { env });
+      expect(stdout, stderr).toEndWith("[['0', '4'], ['1', '4'], ['2', '4'], ['3', '4']]\n");
+      expect(await folder.output("world.py", "3")).toContain("fits no host: it asks for 4 CPUs");
+    },
+  );
+}
+
+test("--rerun may name a call that the script makes late, and --only is refused", async () => {
+  const folder = await project({
+    "late.py": `import drover, sys, time
+with drover.Executor(1, name="late", flags=sys.argv[1:]) as ex:
+    for line in "echo a >>marks", "echo b >>marks":
+        time.sleep(0.2)
+        future = ex.command(line)
+        future.result()
+print(future.id)`,
+  });
+  const id = (await folder.output("late.py")).trim();
+  await folder.output("late.py", "--rerun", id);
+  expect(folder.lines("marks")).toEqual(["a", "b", "b"]);
+  expect((await folder.python(["late.py", "--rerun", "nothing"])).stderr).toContain("--rerun: no task has the id");
+  expect((await folder.python(["late.py", "--only", id])).stderr).toContain("--only cannot go with a Python script");
 });
 
 mpiTest("under a launcher only the first copy of the script goes on", async () => {

@@ -17,7 +17,7 @@ export interface AdmissionOptions {
   readonly graph: Graph;
   readonly state: Pick<RunState, "reruns" | "otherDoneIds" | "journal">;
   readonly commits: Pick<DiskLedger, "noteDone" | "afterWritten">;
-  readonly coordinator: Pick<Coordinator, "admit" | "countDoneEarlier" | "expectsMore" | "stop">;
+  readonly coordinator: Pick<Coordinator, "admit" | "countDoneEarlier" | "expectsMore" | "awaitsRequests" | "stop">;
   readonly reactor: Pick<Reactor, "asyncWork" | "wake">;
   readonly added: Pick<AddedTasks, "enter" | "reserves">;
   warn(text: string): void;
@@ -141,7 +141,8 @@ export class Admission {
   /** Only at the end of a run that grows is it certain that --only or --rerun names no task. */
   tick(): void {
     const { graph, coordinator, state: { reruns: { selection } } } = this.options;
-    if (coordinator.expectsMore || graph.countIn(State.done) < graph.wantedCount || !selection.problem) return;
+    if (coordinator.expectsMore || coordinator.awaitsRequests) return;
+    if (graph.countIn(State.done) < graph.wantedCount || !selection.problem) return;
     coordinator.stop({ kind: "error", message: selection.problem });
   }
 

@@ -43,7 +43,13 @@ export async function dryRun(
   const state = await openState(frontEnd, workflow, withoutWrites(realDisk), { ...options, quiet: 1 }, warn);
   let stopReason: StopReason | undefined;
   const stop = (reason: StopReason): void => void (stopReason ??= reason);
-  const coordinator = { admit: () => graph.release(), countDoneEarlier: () => {}, expectsMore: false, stop };
+  const coordinator = {
+    admit: () => graph.release(),
+    countDoneEarlier: () => {},
+    expectsMore: false,
+    awaitsRequests: false,
+    stop,
+  };
   const reactor = new Reactor(), commits = { noteDone: () => {}, afterWritten: (callback: () => void) => callback() };
   const onSkipped = (task: number): void => workflow.isAdded!(task) ? undefined : controller.skipped?.(task);
   const admission = new Admission({ graph, state, coordinator, commits, reactor, added, warn, onSkipped });

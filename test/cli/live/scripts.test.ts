@@ -1,7 +1,7 @@
 // Tasks that are added to a workflow which builds its own graph: TypeScript and Python.
 import { describe, expect, test } from "bun:test";
 import { DROVER, until } from "../../support/drover.ts";
-import { needs } from "../../support/needs.ts";
+import { NAMESPACES, needs } from "../../support/needs.ts";
 import { sharedRig } from "../../support/rig.ts";
 import { elasticFolder, elasticTest, gates } from "../../engine/elastic/support.ts";
 import { awaitFile, inModes, LOCAL, MPICH } from "../../engine/run/modes.ts";
@@ -230,3 +230,33 @@ elasticTest("a TypeScript workflow's added tasks, cancellations and close outlas
   expect(["b", "c", "d", "e", "y", "z"].map(folder.startsOf)).toEqual([1, 1, 0, 1, 0, 0]);
   expect((await folder.join("third", ["run", "f.ts"])).stdout).toBe('["done","done","done"]\n');
 });
+
+needs(PYTHON, NAMESPACES, "ip")(
+  "a second script takes over added tasks, and what a command has cancelled",
+  async () => {
+    const folder = elasticFolder({
+      "s.py": `import drover, os
+with drover.Executor(1, name="study", elastic=True) as ex:
+    a = ex.command(["./gate", "a"])
+    by_user, by_script = [ex.command(["./gate", id], after=[a]) for id in "us"]
+    if os.environ["WHO"] == "first": by_script.cancel()
+    print(a.id, by_user.id, flush=True, file=open("ids", "w"))
+print(by_user.cancelled(), by_script.cancelled())`,
+    }, await rig());
+    await folder.drover(["init", "--python"]);
+    const place = await rig(), start = (WHO) => place.run([PYTHON, "-S", "s.py"], { cwd: folder.dir, env: { WHO } });
+    const first = start("first");
+    const [a, byUser] = (await until(() => folder.startsOf("a") && folder.lines("ids")[0])).split(" ");
+    const second = start("second");
+    await folder.drover(["add", "study", "-"], { input: `${gates(["b", "c"])}EDGE ${a} c` });
+    expect(await folder.taskOf("second")).toBe("b");
+    expect((await folder.drover(["cancel", "study", "--task", byUser])).code).toBe(0);
+    await folder.drover(["wait", "study", "--task", byUser]);
+    process.kill(JSON.parse(folder.read("study.owner")).pid, "SIGKILL");
+    await first;
+    expect((await folder.drover(["add", "study", "-"], { input: gates(["d"]) })).stderr).not.toContain("not running");
+    folder.write("go", "");
+    expect(await second).toMatchObject({ code: 0, stdout: "True False\n" });
+    expect(["b", "c", "d", "s", "u"].map(folder.startsOf)).toEqual([1, 1, 1, 1, 0]);
+  },
+);

@@ -34,6 +34,7 @@ for (const [where, it, launcher] of [["here", test, []], ["on a rank", needs("mp
 test("a timeout ends a function's processes, and so does the death of drover", async () => {
   const timed = flow(TASKS, `await g.call(t.hang, [], { tries: 1, timeout: "1s" });`, { top: TOP });
   expect((await timed.go()).stderr).toContain("timed out after 1s");
+  expect(timed.marks()).toHaveLength(1);
   await allEnded(timed);
 
   const killed = flow(TASKS, `await g.call(t.hang, []);`, { top: TOP });
