@@ -14,7 +14,8 @@ import { History, type Subject } from "../views/history/history.ts";
 import { readRuns } from "../views/history/runs.ts";
 import { Overview } from "../views/status/overview.ts";
 import { type IdOptions, oneLine, printResults, targetsOf } from "./jobs/commands.ts";
-import { nothingToWaitFor, START_SECONDS, stopRun } from "./live/steer.ts";
+import { START_SECONDS } from "../views/status/polling.ts";
+import { nothingToWaitFor, stopRun } from "./live/steer.ts";
 import { isFile } from "./subject.ts";
 import { findSubject, isRunBy, type Target } from "./target.ts";
 

@@ -12,13 +12,12 @@ import { liveOwner } from "../../engine/state/owner.ts";
 import { folderInPlace, isFinished } from "../../sites/jobs/record.ts";
 import { describeHolder, type Holder, livenessOf } from "../../system/lock/holder.ts";
 import { History, type Subject } from "../../views/history/history.ts";
+import { START_SECONDS } from "../../views/status/polling.ts";
 import { matchTasks } from "../../views/status/task.ts";
 import { isFile, type SubjectOptions } from "../subject.ts";
 import { isRunBy, requireTarget, subjectOf, type Target } from "../target.ts";
 
-/** A script may call a command right after it has put `drover run` in the background. */
-export const START_SECONDS = 5;
-/** The same where an earlier run has left its files, so that there is likely to be no new one. */
+/** In place of `START_SECONDS` where an earlier run has left its files, so that there is likely to be no new one. */
 const RESTART_SECONDS = 1;
 /** A run that is stuck, as on a stalled disk, is signalled after this long if it is on this machine. */
 const STOP_PATIENCE_SECONDS = 4;

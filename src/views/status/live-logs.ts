@@ -18,6 +18,7 @@ import { describeAttempt } from "../history/phrases.ts";
 import { type LogsOptions, piecesOf, showLog, STREAMS, WHOLE_BYTES } from "./logs.ts";
 import { hasEnded, isRunOver, pauseAfterReading } from "./polling.ts";
 import { TaskStatus } from "./task.ts";
+import { UnmadeTasks } from "./unmade-tasks.ts";
 
 const POLL_SECONDS = 0.2;
 
@@ -143,9 +144,15 @@ async function printWhileRunning(
 
 /** Waits for the task to start, and prints its output until it has ended or its run has. */
 export async function followLog(find: () => Promise<Subject>, wanted: string, options: LogsOptions): Promise<void> {
+  const unmade = new UnmadeTasks();
   for (let printer: AttemptPrinter | undefined, looks = 0;; looks++) {
     const start = currentTime(), history = await History.read(await find());
-    const status = new TaskStatus(history, wanted), { id, task, snapshot, attempts } = status;
+    const status = await unmade.find(history, () => new TaskStatus(history, wanted));
+    if (!status) {
+      await pauseAfterReading(start, POLL_SECONDS);
+      continue;
+    }
+    const { id, task, snapshot, attempts } = status;
     if (hasEnded(snapshot, task) || await isRunOver(snapshot)) {
       const last = attempts.at(-1)?.attempt;
       if (!printer || last?.number !== printer.attempt) return showLog(history, status, options);

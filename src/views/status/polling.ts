@@ -5,6 +5,8 @@ import { awaitCoordinator } from "../../engine/state/succession.ts";
 import { isFinished } from "../../sites/jobs/record.ts";
 import type { Snapshot } from "../history/snapshot.ts";
 
+/** A script may call a command right after it has put `drover run` in the background. */
+export const START_SECONDS = 5;
 /** A login node is shared, so a command sleeps at least this many times as long as reading the run took. */
 const SLEEP_PER_READ = 4;
 

@@ -38,9 +38,11 @@ function idFor(history: History, wanted: string): string {
   throw new Refusal(`${counted(labelled.length, "task")} have the label '${wanted}'; give one of their ids: ${some}`);
 }
 
+export class NoSuchTask extends Refusal {}
+
 function noSuchTask(history: History, wanted: string, snapshot: Snapshot = new Snapshot(history)): Refusal {
   const hint = history.size > 0 ? suggestIds(history, wanted) : ` (${describeRunState(snapshot)})`;
-  return new Refusal(`${history.subject.name} has no task '${wanted}'${hint}`);
+  return new NoSuchTask(`${history.subject.name} has no task '${wanted}'${hint}`);
 }
 
 /** The tasks with these ids, labels or globs, in the workflow's order. Throws a Refusal if a pattern matches none. */

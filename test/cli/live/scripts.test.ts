@@ -1,5 +1,6 @@
 // Tasks that are added to a workflow which builds its own graph: TypeScript and Python.
 import { describe, expect, test } from "bun:test";
+import { rmSync } from "node:fs";
 import { DROVER, until } from "../../support/drover.ts";
 import { NAMESPACES, needs } from "../../support/needs.ts";
 import { sharedRig } from "../../support/rig.ts";
@@ -112,6 +113,23 @@ for (const [language, { it, name, files, start, idOf }] of Object.entries(SCRIPT
       expect([folder.lines("ran")[0], folder.ran()]).toEqual(["first", ["first", "second", "x"]]);
     });
 
+    it("lets wait and logs --follow wait for a task that it has yet to make", async () => {
+      const folder = await project({ ...PAUSE, "second.sh": "echo spoken" });
+      folder.write("go", "");
+      await start(folder);
+      const second = await idOf(folder, "second");
+      rmSync(folder.path("go"));
+      const run = start(folder, "-s");
+      await until(async () => (await folder.json("status", name)).running === 1);
+      const commands = [["wait", "--task", second], ["logs", second, "--follow"], ["wait", "--task", "never"]]
+        .map((words) => folder.command(...words));
+      await until(() => commands.every((each) => each.stderrSoFar().includes("may yet make that task")));
+      expect((await folder.command("wait", "--task", second, "--timeout", "0.1s")).code).toBe(75);
+      folder.write("go", "");
+      await run;
+      expect(await Promise.all(commands)).toMatchObject([{ code: 0 }, { code: 0, stdout: "spoken\n" }, { code: 2 }]);
+    });
+
     it("refuses what is unclear, whether or not it is running", async () => {
       const folder = await project(PAUSE), run = start(folder);
       await until(() => folder.has("first.started"));
@@ -170,6 +188,15 @@ inModes("nodes that come after added tasks keep their values and states", [LOCAL
   const { code, stdout } = await run;
   expect([code, JSON.parse(stdout)]).toEqual([1, ["1\n2\n", "done", 0, "done"]]);
   expect(folder.ran()).toEqual(["early", "first", "next"]);
+});
+
+test("wait and logs --follow may come before the workflow has started", async () => {
+  const folder = liveFolder({ step: STEP, "f.ts": flow('await step("first");'), "first.sh": "echo spoken" });
+  const commands = [["wait", "f.ts", "--task", "first"], ["logs", "f.ts", "first", "--follow"]]
+    .map((words) => folder.drover(words));
+  await Bun.sleep(300);
+  await runFlow(folder);
+  expect(await Promise.all(commands)).toMatchObject([{ code: 0 }, { code: 0, stdout: "spoken\n" }]);
 });
 
 test("a node whose id an added task has got first takes another, unless it is among the script's first", async () => {
