@@ -5,11 +5,12 @@ import { Refusal } from "../../base/errors.ts";
 import { counted, formatCount } from "../../base/units.ts";
 import { describeCycle, someOf } from "../../base/wording.ts";
 import { NONE } from "../graph/core.ts";
-import { Graph, MOST_EDGES, MOST_TASKS } from "../graph/graph.ts";
+import { MOST_EDGES, MOST_TASKS } from "../graph/graph.ts";
 import { JOIN_PROGRAM, type TaskOptions, type TaskSpec } from "../graph/task.ts";
 import type { StaleTasks, Workflow } from "../graph/workflow.ts";
 import type { AddedAttempts } from "../state/added-attempts.ts";
 import type { RecordedRequests } from "../state/added-tasks.ts";
+import { findCycle, withoutAncestor } from "./ancestry.ts";
 import type { CheckedTask } from "./checked-task.ts";
 import { hideFromWorkflow } from "./hiding.ts";
 import { type Addition, type AdditionProblem, AdditionRefusal, type NewTask } from "./requests.ts";
@@ -330,48 +331,4 @@ function isJoin({ argv }: TaskSpec): boolean {
 function refuseIfTiedToGraph({ group, reads, writes }: TaskOptions): void {
   const flag = group !== undefined ? "--group" : reads ? "--reads" : writes && "--writes";
   if (flag) throw new Refusal(`${flag} needs the whole graph, and this workflow builds its own as it runs; use EDGE`);
-}
-
-/** The ids of the tasks that follow, directly or not, one that is neither among them nor in the graph. */
-function withoutAncestor(tasks: ReadonlyMap<string, CheckedTask>, graph: Graph): string[] {
-  const children = new Map<string, string[]>(), found = new Set<string>();
-  for (const [id, { parents }] of tasks) {
-    for (const parent of parents) {
-      if (!tasks.has(parent) && graph.find(parent) === undefined) found.add(id);
-      if (!children.get(parent)?.push(id)) children.set(parent, [id]);
-    }
-  }
-  for (const id of found) for (const child of children.get(id) ?? []) found.add(child);
-  return [...found];
-}
-
-/** No task comes before one of its parents. */
-function isInOrder(tasks: ReadonlyMap<string, CheckedTask>): boolean {
-  const named = new Set<string>();
-  for (const { task: { id }, parents } of tasks.values()) {
-    for (const parent of parents) named.add(parent);
-    if (named.has(id)) return false;
-  }
-  return true;
-}
-
-/** Parents first. Files that the tasks cannot share are found on the way, and go to `complain`. */
-function findCycle(
-  tasks: ReadonlyMap<string, CheckedTask>,
-  complain: (text: string, task: NewTask) => void,
-): string[] | undefined {
-  if (isInOrder(tasks) && !tasks.values().some(({ spec }) => spec.options.writes)) return undefined;
-  const graph = new Graph();
-  for (const [id, { task, spec }] of tasks) {
-    try {
-      graph.files.declare(graph.add(id)!, spec.options);
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      complain(`task '${id}': ${error.message}`, task);
-    }
-  }
-  for (const [id, { parents }] of tasks) {
-    for (const parent of parents) if (tasks.has(parent)) graph.link(graph.find(parent)!, graph.find(id)!);
-  }
-  return graph.analyse()?.map((task) => graph.id(task));
 }

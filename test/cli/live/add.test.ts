@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { Buffer } from "node:buffer";
 import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { DROVER, until } from "../../support/drover.ts";
-import { inModes, LOCAL, MPICH } from "../../engine/run/modes.ts";
+import { inModes, LOCAL, MPICH, numbered } from "../../engine/run/modes.ts";
 import { liveFolder } from "./support.ts";
 
 inModes("an open run takes tasks until it is closed, and the views show them", [LOCAL, MPICH], async (command) => {
@@ -64,6 +64,19 @@ test("added tasks survive a kill, and keep their order among the file's", async 
   expect(await folder.drover(["w.dag"])).toMatchObject({ code: 0, stderr: expect.not.stringContaining("warning") });
   expect((await folder.drover(["w.dag"])).stderr).toContain("4 done (4 earlier)");
   expect(folder.lines("ran")).toEqual(["b", "c", "d"]);
+});
+
+test("an addition of many megabytes reaches a live run whole", async () => {
+  const folder = liveFolder({ "w.dag": "TASK a ./hold\n" });
+  folder.start(["w.dag"]);
+  await folder.whenRunning("a");
+  const more = numbered(50_000, (at) => `TASK t${at} ./sim --seed ${at}\nEDGE ${at > 0 ? `t${at - 1}` : "a"} t${at}`);
+  expect(JSON.parse((await folder.add(more, "w.dag", "--json")).stdout)).toEqual({
+    added: 50_000,
+    known: 0,
+    isLive: true,
+  });
+  expect((await folder.drover(["check", "w.dag"])).stdout).toBe("w.dag: 50,001 tasks, 50,000 edges\n");
 });
 
 test("the frames with added tasks are of a version that the first release refuses", async () => {
