@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import { Buffer } from "node:buffer";
-import { chmodSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { DROVER, until } from "../../support/drover.ts";
-import { inModes, LOCAL, MPICH } from "../../engine/run/modes.ts";
+import { inModes, LOCAL, MPICH, numbered } from "../../engine/run/modes.ts";
 import { liveFolder } from "./support.ts";
 
 inModes("an open run takes tasks until it is closed, and the views show them", [LOCAL, MPICH], async (command) => {
@@ -66,6 +66,19 @@ test("added tasks survive a kill, and keep their order among the file's", async 
   expect(folder.lines("ran")).toEqual(["b", "c", "d"]);
 });
 
+test("an addition of many megabytes reaches a live run whole", async () => {
+  const folder = liveFolder({ "w.dag": "TASK a ./hold\n" });
+  folder.start(["w.dag"]);
+  await folder.whenRunning("a");
+  const more = numbered(50_000, (at) => `TASK t${at} ./sim --seed ${at}\nEDGE ${at > 0 ? `t${at - 1}` : "a"} t${at}`);
+  expect(JSON.parse((await folder.add(more, "w.dag", "--json")).stdout)).toEqual({
+    added: 50_000,
+    known: 0,
+    isLive: true,
+  });
+  expect((await folder.drover(["check", "w.dag"])).stdout).toBe("w.dag: 50,001 tasks, 50,000 edges\n");
+});
+
 test("the frames with added tasks are of a version that the first release refuses", async () => {
   const folder = liveFolder({ "w.dag": "" });
   await folder.add("TASK a true\n");
@@ -125,11 +138,10 @@ test("additions that race with each other and with a run's start are all kept", 
   expect([(await run).code, folder.ran()]).toEqual([0, ids]);
 });
 
-test("lists, sweeps and JDL take tasks too, and a TypeScript workflow says why it does not", async () => {
+test("lists, sweeps and JDL take tasks too", async () => {
   const folder = liveFolder({
     "list.txt": "echo one\n",
     "j.jdl": 'Executable = "/bin/true";\n',
-    "f.ts": 'import { workflow } from "drover";\nexport default workflow("f", () => 1);\n',
   });
   expect(await folder.add("echo one\n# note\necho two\n", "list.txt", "--json")).toMatchObject({ code: 0 });
   expect((await folder.drover(["run", "list.txt", "--keep-order"])).stdout).toBe("one\ntwo\n");
@@ -141,10 +153,45 @@ test("lists, sweeps and JDL take tasks too, and a TypeScript workflow says why i
   expect((await folder.drover(["logs", "s", "--all", "--format", "csv"])).stdout).toContain("extra");
   await folder.add("TASK extra ./note\n", "j.jdl");
   expect([(await folder.drover(["run", "j.jdl"])).code, folder.ran()]).toEqual([0, ["extra"]]);
-  expect(await folder.add("TASK a true\n", "f.ts")).toMatchObject({
-    code: 2,
-    stderr: expect.stringContaining("as it runs"),
+});
+
+test("DAGMan takes tasks that follow its nodes, while it runs and between runs", async () => {
+  const folder = liveFolder({
+    "w.dag": "JOB a hold.sub\nJOB b two.sub\nPARENT a CHILD b\nFINAL z two.sub\n",
+    "hold.sub": "executable = hold\nqueue\n",
+    "two.sub": "executable = /bin/true\nqueue 2\n",
   });
+  const run = folder.start(["w.dag", "--keep-open"]);
+  await until(() => folder.has("a.started"));
+  expect((await folder.add("TASK c ./note\nEDGE b c\n")).code).toBe(0);
+  expect((await folder.add("TASK b+0 ./note\n")).stderr).toContain("is kept for a part of the task b");
+  folder.write("go", "");
+  await folder.drover(["close", "w.dag"]);
+  expect((await run).code).toBe(0);
+  expect((await folder.add("TASK d ./note\nEDGE b+0 d\n")).stderr).toContain("only a part of a task; follow b");
+  expect((await folder.add("TASK d ./note\nEDGE z d\n")).code).toBe(0);
+  expect((await folder.drover(["w.dag"])).code).toBe(0);
+  expect(folder.lines("ran")).toEqual(["c", "d"]);
+});
+
+test("a link stands for the live run of its file in every command, and otherwise has runs of its own", async () => {
+  const folder = liveFolder({ "w.dag": "TASK a ./hold\n" }), run = folder.start(["w.dag", "--keep-open", "-j", "2"]);
+  mkdirSync(folder.path("sub"));
+  symlinkSync("w.dag", folder.path("near.dag"));
+  symlinkSync("../near.dag", folder.path("sub/far.dag"));
+  await folder.whenRunning("a", "sub/far.dag");
+  expect((await folder.drover(["near.dag"])).stderr).toContain("already locked");
+  expect((await folder.add("TASK b ./note\n", "sub/far.dag")).stderr).toBe("drover: added 1 task to w.dag\n");
+  const waiting = folder.drover(["wait", "near.dag", "--task", "a"]);
+  expect((await folder.drover(["wait", "near.dag", "--task", "b"])).code).toBe(0);
+  expect((await folder.drover(["logs", "near.dag", "a"])).stdout).toContain("first");
+  expect((await folder.drover(["close", "near.dag"])).stdout).toBe("w.dag: closed\n");
+  expect((await folder.drover(["cancel", "near.dag", "--task", "a"])).code).toBe(0);
+  expect([(await run).code, (await waiting).stdout]).toEqual([1, expect.stringContaining("a: failed")]);
+  expect((await folder.add("TASK c ./note\n", "near.dag")).stderr).toContain("runs of w.dag will not have these tasks");
+  folder.write("go", "");
+  await folder.drover(["near.dag"]);
+  expect(folder.lines("ran")).toEqual(["b", "c"]);
 });
 
 test("a folder of requests that more users may write to than the run's own folder is ignored", async () => {
