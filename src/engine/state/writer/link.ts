@@ -35,6 +35,9 @@ export class WriterThread implements WriterLink {
   private readonly buffer = Buffer.allocUnsafe(64 * 1024);
   private shared: Uint8Array | undefined;
   private unread = Buffer.alloc(0);
+  /** What has come since. It is joined on only when an answer is whole, since a large one takes hundreds of reads. */
+  private pieces: Buffer[] = [];
+  private piecesBytes = 0;
   private crash: string | undefined;
   private isSetUp = false;
   private isWatched = false;
@@ -73,6 +76,11 @@ export class WriterThread implements WriterLink {
   }
 
   receive(): WriteAnswer | undefined {
+    const needed = this.unread.length >= 4 ? 4 + this.unread.readUInt32LE() : 0;
+    if (this.piecesBytes > 0 && this.unread.length + this.piecesBytes >= needed) {
+      this.unread = Buffer.concat([this.unread, ...this.pieces]);
+      [this.pieces, this.piecesBytes] = [[], 0];
+    }
     const { unread } = this;
     const end = unread.length >= 4 ? 4 + unread.readUInt32LE() : Infinity;
     if (unread.length < end && this.crash === undefined) return undefined;
@@ -105,7 +113,10 @@ export class WriterThread implements WriterLink {
     if (!isWanted) return this.reactor.unwatch(this.pipe.readEnd);
     this.reactor.watch(this.pipe.readEnd, () => {
       const count = readRaw(this.pipe.readEnd, this.buffer);
-      if (count > 0) this.unread = Buffer.concat([this.unread, this.buffer.subarray(0, count)]);
+      if (count > 0) {
+        this.pieces.push(Buffer.from(this.buffer.subarray(0, count)));
+        this.piecesBytes += count;
+      }
       this.reactor.wake();
     });
   }
