@@ -7,6 +7,19 @@ export function isBlank(byte: u8): bool {
   return byte == 32 || byte == 9 || byte == 13;
 }
 
+/** Looks at eight bytes at a time. There must be a line feed, and seven bytes of room after it. */
+function nextLineFeed(start: usize): usize {
+  const ones: u64 = 0x0101010101010101;
+  let at = start - 8;
+  let found: u64 = 0;
+  while (found == 0) {
+    // A line feed becomes a zero byte, and the lowest bit that is set in `found` lies in the first of those.
+    const word = load<u64>(at += 8) ^ (ones * LINE_FEED);
+    found = (word - ones) & ~word & (ones << 7);
+  }
+  return at + <usize> (ctz(found) >> 3);
+}
+
 class LineCursor {
   number: i32 = 0;
   /** The current line without the blanks around it; `at` moves along it. */
@@ -32,8 +45,7 @@ class LineCursor {
   readLine(): bool {
     let start = this.rest;
     if (start >= this.limit) return false;
-    let end = start;
-    while (load<u8>(end) != LINE_FEED) end++;
+    let end = nextLineFeed(start);
     this.rest = end + 1;
     this.terminated = end < this.limit;
     this.number++;

@@ -157,6 +157,8 @@ export interface Listener {
   exited?(attempt: EndedAttempt): void;
   /** The outcome is final and the output is written. */
   ended?(attempt: EndedAttempt): void;
+  /** Follows `ended` if the outcome is not "done". A listener that needs only this costs a success nothing. */
+  fellShort?(attempt: EndedAttempt): void;
   /** Tasks that had failed for good are ready again, because their host has been quarantined. */
   requeued?(tasks: readonly number[]): void;
   warned?(text: string): void;
@@ -186,7 +188,9 @@ export function broadcastTo(listeners: readonly Listener[]): Events {
   const having = (name: keyof Listener): Listener[] => listeners.filter((listener) => listener[name]);
   const [onStart, onExit, onEnd] = [having("started"), having("exited"), having("ended")];
   const timed = having("nextTickAt");
+  const fellShort = all("fellShort");
   return {
+    fellShort,
     nextTickAt: () => timed.reduce((soonest, listener) => Math.min(soonest, listener.nextTickAt!()), Infinity),
     wantsQueued: listeners.some((listener) => listener.queued),
     registered: all("registered"),
@@ -213,6 +217,7 @@ export function broadcastTo(listeners: readonly Listener[]): Events {
     },
     ended(attempt) {
       for (let at = 0; at < onEnd.length; at++) onEnd[at]!.ended!(attempt);
+      if (attempt.result.outcome !== "done") fellShort(attempt);
     },
   };
 }

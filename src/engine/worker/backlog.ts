@@ -22,7 +22,6 @@ export class Backlog {
   private readonly queues = new Map<number, TaskQueue>();
   /** Tasks that have a reservation, and so count as started for the coordinator. */
   private admitted: QueuedAssignment[] = [];
-  private nextAdmitted = 0;
   /** The tasks here that a child may be chained to, each with that child once it has come. */
   private readonly children = new Map<number, QueuedAssignment | undefined>();
   private readonly recentSuccesses = new Set<number>();
@@ -52,14 +51,12 @@ export class Backlog {
 
   /** The next task to begin, if one may. */
   take(): QueuedAssignment | undefined {
-    if (this.nextAdmitted < this.admitted.length) return this.admitted[this.nextAdmitted++];
-    if (this.nextAdmitted > 0) [this.admitted, this.nextAdmitted] = [[], 0];
-    return undefined;
+    return this.admitted.shift();
   }
 
   /** Undoes the last `take`. */
-  putBack(): void {
-    this.nextAdmitted--;
+  putBack(assignment: QueuedAssignment): void {
+    this.admitted.unshift(assignment);
   }
 
   /** Passes the reservation of an admitted task on. Call after its result has gone to the reporter. */
@@ -98,8 +95,8 @@ export class Backlog {
   /** Starts none of the tasks that `test` picks. Those that the coordinator counts as started end with `outcome`. */
   giveUp(test: (assignment: QueuedAssignment) => boolean, outcome: "interrupted" | "cancelled", now: number): void {
     this.handBackWhere(test);
-    const rest = this.admitted.slice(this.nextAdmitted);
-    [this.admitted, this.nextAdmitted] = [rest.filter((assignment) => !test(assignment)), 0];
+    const rest = this.admitted;
+    this.admitted = rest.filter((assignment) => !test(assignment));
     for (const assignment of rest.filter(test)) {
       const [{ task }, status] = [assignment, statusOfExit(1)];
       this.reporter.addResult({ task, start: now, seconds: 0, cpuSeconds: 0, status, outcome, details: undefined });

@@ -53,7 +53,7 @@ export class Worker {
   private readonly heartbeat: HeartbeatTimer;
   private readonly busy: Slot[] = [];
   /** Slots whose result is ready to be taken. */
-  private settled: Slot[] = [];
+  private readonly settled: Slot[] = [];
   /** Slots whose task has ended, and whose result waits a moment for a signal. Most tasks pass through here. */
   private ending: Slot[] = [];
   private endingDueAt = Infinity;
@@ -270,11 +270,7 @@ export class Worker {
   private advance(): void {
     if (this.isStopping) this.backlog.giveUp(() => true, "interrupted", this.options.clock());
     do {
-      if (this.settled.length > 0) {
-        const slots = this.settled;
-        this.settled = [];
-        for (const slot of slots) this.collect(slot);
-      }
+      while (this.settled.length > 0) this.collect(this.settled.shift()!);
       while (
         !this.isRunnerFull && !this.isPaused && this.held.largeCount <= this.options.welcome.slots + SPARE_LARGE_STREAMS
       ) {
@@ -300,7 +296,7 @@ export class Worker {
     });
     if (this.isRunnerFull) {
       assert(this.busy.length > 0, "a start is postponed only while another task runs");
-      return this.backlog.putBack();
+      return this.backlog.putBack(assignment);
     }
     slot.position = this.busy.push(slot) - 1;
     this.checkAt = Math.min(this.checkAt, slot.dueAt);

@@ -56,18 +56,9 @@ class Messages implements Listener {
     this.say(1, `process ${pid} on ${host} has left: ${cause}`);
   }
 
-  started(attempt: Attempt): void {
-    const { worker } = attempt;
-    if (this.options.verbosity >= 1 && worker) this.say(1, `task ${attempt.id} started on ${worker.host.name}`);
-  }
-
-  ended(attempt: EndedAttempt): void {
-    const { isFinalFailure, result: { outcome, seconds } } = attempt;
-    if (outcome === "done" || outcome === "interrupted") {
-      if (this.options.verbosity >= 1) this.say(1, `task ${attempt.id} ${outcome} after ${formatDuration(seconds)}`);
-      return;
-    }
-    const { id } = attempt;
+  fellShort(attempt: EndedAttempt): void {
+    const { id, isFinalFailure, result: { outcome } } = attempt;
+    if (outcome === "interrupted") return;
     if (outcome === "paused") return this.say(1, `task ${id} paused: ${describeAttempt(attempt)}`);
     const level = ++this.failureNotices > FAILURE_NOTICES ? 1 : 0;
     this.say(
@@ -95,13 +86,26 @@ class Messages implements Listener {
   }
 }
 
+/** The lines of -v. */
+function taskLines(messages: Messages): Listener {
+  return {
+    started({ id, worker }: Attempt): void {
+      if (worker) messages.say(1, `task ${id} started on ${worker.host.name}`);
+    },
+    ended({ id, result: { outcome, seconds } }: EndedAttempt): void {
+      if (outcome !== "done" && outcome !== "interrupted") return;
+      messages.say(1, `task ${id} ${outcome} after ${formatDuration(seconds)}`);
+    },
+  };
+}
+
 export function plainDisplay(options: PlainOptions): Display {
   const { workflow, screen, showsProgress, verbosity } = options;
   const failures = new FailureList(workflow);
   const messages = new Messages(options, failures);
   const progress = showsProgress && verbosity >= 0 ? [new Progress(workflow.graph, screen)] : [];
   return {
-    listeners: [screen, ...progress, failures, messages],
+    listeners: [screen, ...progress, failures, messages, ...verbosity >= 1 ? [taskLines(messages)] : []],
     warn: (text) => messages.warned(text),
     beforeOutput: (file, bytes) => screen.beforeOutput(file, bytes),
   };

@@ -26,7 +26,7 @@ export class FailureList implements Listener {
 
   constructor(private readonly workflow: Workflow) {}
 
-  ended(attempt: EndedAttempt): void {
+  fellShort(attempt: EndedAttempt): void {
     if (!attempt.isFinalFailure || this.lines.size === FAILURES_SHOWN) return;
     const { task, id, number, result: { details } } = attempt;
     const tries = number > 1 ? ` after ${number} tries` : "";
