@@ -7,6 +7,7 @@ import { describeStop } from "../coordinator/wording.ts";
 import type { Departure, Dismissal, Join } from "../protocol/elastic.ts";
 import type { Connection, ToWorker, Welcome, WorkerLink } from "../protocol/messages.ts";
 import type { Worker } from "../worker/worker.ts";
+import type { MissedEnd } from "./missed-end.ts";
 import { LONGEST_GAP_SECONDS, type OwnerRecord, OwnerWatch } from "./owner-watch.ts";
 
 /** The record is read often just after a coordinator has gone, and ever less often as nothing comes of it. */
@@ -23,6 +24,7 @@ const STOPPED: Departure = { kind: "left", message: "the coordinator stopped it"
 export interface ParticipantOptions {
   readonly clock: () => number;
   readonly record: OwnerRecord;
+  readonly missedEnd: MissedEnd;
   readonly introduction: Pick<Join, "process" | "offer" | "idleTimeout">;
   /** When it must leave; Infinity if never. */
   readonly deadline: number;
@@ -202,8 +204,7 @@ export class Participant {
     const { watch, options: { record, rankTimeout } } = this;
     const hadOwner = watch.owner !== undefined;
     if (watch.look(now)) this.noteNewOwner();
-    // Only a live owner removes its record. Were this process now to resume a run that has just ended with failures,
-    // each latecomer would retry them in turn.
+    // Only a live owner renews or removes its record, so the run was going on when this process came.
     this.continues ||= watch.isRenewed || (hadOwner && !watch.owner);
     const { least, most, share } = LOOK_SECONDS;
     this.lookAt = now + Math.min(most, Math.max(least, this.silentSeconds * share));
@@ -225,7 +226,10 @@ export class Participant {
   }
 
   private stand(seen: Holder | undefined): void {
-    if (this.departure || !this.options.record.take(seen)) return;
+    if (this.departure) return;
+    // Otherwise each process that the last coordinator had no connection to would resume the run, one after another.
+    this.dismissal = this.options.missedEnd.dismissal();
+    if (this.dismissal || !this.options.record.take(seen)) return;
     this.disconnect();
     this.hasWon = true;
   }

@@ -23,11 +23,13 @@ import type { FrontEnd } from "../run/front-end.ts";
 import { layOut } from "../run/layout.ts";
 import { loadWorkflow } from "../run/lead.ts";
 import { becomeWorker, type Rank } from "../run/rank.ts";
+import { realDisk } from "../state/disk.ts";
 import { readOwner } from "../state/owner.ts";
 import { type StatePaths, statePaths } from "../state/paths.ts";
 import { TcpConnection } from "../transport/tcp-links.ts";
 import type { Runner } from "../worker/runner.ts";
 import { type Agreement, agreementOf, invitationOf, objectionTo } from "./agreement.ts";
+import { MissedEnd } from "./missed-end.ts";
 import type { OwnerRecord } from "./owner-watch.ts";
 import { Participant } from "./participant.ts";
 import { serveTerm } from "./term.ts";
@@ -88,10 +90,12 @@ export async function takePart(rank: Rank): Promise<Summary | undefined> {
   const network = new Network(reactor);
   let runner: Required<Runner> | undefined;
   try {
+    const paths = statePaths(frontEnd.name, options.rescue);
+    // The run may end while the input is being read.
+    const missedEnd = new MissedEnd(realDisk, paths.journal);
     // Every process reads the input, so that any of them can take over whatever becomes of the file.
     let workflow: Workflow | undefined = await loadWorkflow(rank);
     const agreement = agreementOf(frontEnd, workflow, options);
-    const paths = statePaths(frontEnd.name, options.rescue);
     checkStatePaths(frontEnd, paths, options);
     const { heartbeat: _, ...identity } = thisProcess();
     const offer = offerOf(rank);
@@ -99,6 +103,7 @@ export async function takePart(rank: Rank): Promise<Summary | undefined> {
     const participant = new Participant({
       clock: currentTime,
       record: ownerRecord(paths.owner, agreement, frontEnd),
+      missedEnd,
       introduction: { process: { ...identity, jobId: batchJobId() }, offer, idleTimeout },
       deadline: deadlineOf(options, currentTime()) ?? Infinity,
       rankTimeout: options.rankTimeout,

@@ -1,9 +1,10 @@
 // Reads from the journal what a new coordinator of an elastic run must know of the earlier ones.
+import { ExitCode } from "../../base/errors.ts";
 import { livenessOf } from "../../system/lock/holder.ts";
-import { endsWholeRun } from "../coordinator/events.ts";
 import type { Inheritance, Setback } from "../coordinator/takeover.ts";
 import { type ProcessIdentity, processKey } from "../protocol/elastic.ts";
 import { OUTCOMES } from "../protocol/messages.ts";
+import { farewellFor } from "../run/exit-code.ts";
 import type { Disk } from "./disk.ts";
 import { scanJournal } from "./journal-frames.ts";
 import { DONE_OUTCOME, Frame } from "./journal-records.ts";
@@ -62,10 +63,13 @@ export function readInheritance(
         setbacks.push({ id: row[0], start: row[4], outcome: OUTCOMES[row[7]]!, isFinalFailure: row[9] });
       }
     },
-    [Frame.end]: ({ time, summary: { stopReason } }) => {
+    [Frame.end]: ({ time, summary }) => {
       // After a hand-over the coordinator's own process is either gone or still a worker like any other.
       [coordinator, endedAt] = [undefined, time];
-      if (!stopReason || endsWholeRun(stopReason)) forgetAll();
+      const farewell = farewellFor(summary);
+      if (farewell) forgetAll();
+      // All who were there have left, so whoever goes on has come to try the failed tasks again.
+      if (farewell && farewell.exitCode !== ExitCode.ok) [setbacks, earlierSetbacks] = [[], 0];
     },
   }, { checksAll: false });
   endTerm();

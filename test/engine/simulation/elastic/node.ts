@@ -4,6 +4,7 @@ import { Signal } from "../../../../src/base/status.ts";
 import { Coordinator } from "../../../../src/engine/coordinator/coordinator.ts";
 import type { Listener } from "../../../../src/engine/coordinator/events.ts";
 import { OWN_ADDRESS } from "../../../../src/engine/coordinator/membership.ts";
+import { MissedEnd } from "../../../../src/engine/elastic/missed-end.ts";
 import { Participant } from "../../../../src/engine/elastic/participant.ts";
 import type { Host } from "../../../../src/engine/graph/workflow.ts";
 import type { ProcessIdentity } from "../../../../src/engine/protocol/elastic.ts";
@@ -11,6 +12,7 @@ import { exitCodeOf, farewellFor } from "../../../../src/engine/run/exit-code.ts
 import { DEFAULT_OPTIONS, workerSettings } from "../../../../src/engine/run/options.ts";
 import { SimulatedProcess } from "../../../../src/engine/simulation/process.ts";
 import { DiskLedger } from "../../../../src/engine/state/disk-ledger.ts";
+import type { Disk } from "../../../../src/engine/state/disk.ts";
 import { readInheritance } from "../../../../src/engine/state/inheritance.ts";
 import { fencedWriter, Lease } from "../../../../src/engine/state/lease.ts";
 import { MergedOutputs } from "../../../../src/engine/state/outputs.ts";
@@ -94,6 +96,7 @@ export class Node implements Endpoint {
     this.participant = new Participant({
       clock,
       record: { read: () => folder.owner, isAlive: () => undefined, take: (seen) => this.take(seen) },
+      missedEnd: new MissedEnd(this.mountToRead(), statePaths(WORKFLOW).journal),
       introduction: { process: this.identity, offer: { ...size, name, gpuNames }, idleTimeout: plan.idleTimeout },
       deadline: this.deadline + skew,
       rankTimeout,
@@ -137,6 +140,14 @@ export class Node implements Endpoint {
 
   private trace(text: string): void {
     this.folder.world.trace?.(`${this.name}: ${text}`);
+  }
+
+  private mountToRead(): Disk {
+    const refuse = (): never => {
+      throw new Error(`${this.name} changes the disk without being the coordinator`);
+    };
+    const limits = { diesAtChange: Infinity, fullAtChange: Infinity, fullPaths: "" };
+    return this.folder.world.disk.mount({ ...limits, onDeath: refuse, onSync: refuse, onWrite: refuse });
   }
 
   private holder(): Holder {
@@ -185,7 +196,7 @@ export class Node implements Endpoint {
       return Infinity;
     }
     this.trace(`ends its term: ${JSON.stringify(summary)}`);
-    this.folder.referee.noteSummary(summary);
+    this.folder.referee.noteSummary(this, summary);
     port.close({ kind: "bye", isWorldWhole: true, dismissal: farewellFor(summary) });
     if (stopReason?.kind === "left" && stopReason.staysInRun) {
       this.term = undefined;
@@ -237,6 +248,7 @@ export class Node implements Endpoint {
       warned: warn,
       joined: (_, { host }) => this.trace(`${host} joins`),
       left: ({ host }, _, cause) => this.trace(`${host} leaves: ${cause}`),
+      closed: () => referee.noteLastStep(this),
       stopping: (reason) => this.trace(`stopping: ${JSON.stringify(reason)}`),
       ended: ({ id, result }) => this.trace(`${id} is stored as ${result.outcome} ${result.details?.reason ?? ""}`),
     };

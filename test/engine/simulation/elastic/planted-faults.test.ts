@@ -1,6 +1,7 @@
 // A simulator that finds nothing may be blind. Each test breaks one promise of elastic runs and expects a complaint.
 import { afterEach, expect, mock, spyOn, test } from "bun:test";
 import { Takeover } from "../../../../src/engine/coordinator/takeover.ts";
+import { MissedEnd } from "../../../../src/engine/elastic/missed-end.ts";
 import { Lease } from "../../../../src/engine/state/lease.ts";
 import { Carryover } from "../../../../src/engine/worker/carryover.ts";
 import { simulateElastic } from "./simulate.ts";
@@ -19,6 +20,7 @@ test.each([
   ],
   ["a worker forgets a result once it is sent", () => replace(Carryover, "keep"), /has been there all along/],
   ["a new coordinator adopts nothing", () => replace(Takeover, "adopt", () => false), /has been there all along/],
+  ["a process overlooks the end of its run", () => replace(MissedEnd, "dismissal"), /resumes the run that it was in/],
 ])("the simulator notices when %s", (_, plant, complaint) => {
   plant();
   expect(() => {

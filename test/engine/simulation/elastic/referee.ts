@@ -36,10 +36,15 @@ export class ElasticReferee {
   private readonly succeeded = new Set<number>();
   private owner: JudgedNode | undefined;
   private electedAt = 0;
+  /** The processes that were there when the owner summed its term up, and whether that ended the run with failures. */
+  private witnesses: JudgedNode[] = [];
+  private hasRunFailed = false;
 
   constructor(private readonly world: World) {}
 
   noteElection(node: JudgedNode): void {
+    if (this.hasRunFailed && this.witnesses.includes(node)) this.fail(`${node.name} resumes the run that it was in`);
+    this.hasRunFailed = false;
     [this.owner, this.electedAt] = [node, this.world.agenda.now];
     this.noteTrouble();
   }
@@ -54,7 +59,13 @@ export class ElasticReferee {
     if (node !== this.owner) this.fail(`${node.name} writes after ${this.owner?.name} has taken over`);
   }
 
-  noteSummary({ stopReason }: Summary): void {
+  noteLastStep(node: JudgedNode): void {
+    if (node === this.owner) this.witnesses = [...this.nodes.values()];
+  }
+
+  /** Call once the summary is on record. */
+  noteSummary(node: JudgedNode, { stopReason, done, total }: Summary): void {
+    if (node === this.owner) this.hasRunFailed = !stopReason && done < total;
     if (stopReason?.kind === "error") this.fail(`the run breaks off: ${stopReason.message}`);
   }
 

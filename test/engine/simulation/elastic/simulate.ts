@@ -43,7 +43,7 @@ class Story {
     this.folder.stallOdds = 0;
     const calmAt = Math.max(...this.alive.map(({ cutUntil, frozenUntil }) => Math.max(cutUntil, frozenUntil)));
     this.advanceUntil(() => world.agenda.now >= calmAt || this.alive.length === 0);
-    // A process that has missed the end of the run resumes it, and may be too small to finish.
+    // A process that starts after the end of the run resumes it, and may be too small to finish.
     for (let jobs = 0; jobs === 0 || this.alive.length > 0; jobs++) {
       if (jobs === MOST_CALM_JOBS) throw new Error("some processes never exit");
       this.finishWithCalmJob();
