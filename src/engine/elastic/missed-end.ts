@@ -1,5 +1,4 @@
 // A coordinator tells only the processes that are connected to it that the run is over. The others learn it here.
-import { ExitCode } from "../../base/errors.ts";
 import type { Dismissal } from "../protocol/elastic.ts";
 import { farewellFor } from "../run/exit-code.ts";
 import type { Disk } from "../state/disk.ts";
@@ -14,13 +13,9 @@ export class MissedEnd {
     this.earlierTime = readEnding(disk, journal)?.time;
   }
 
-  /**
-   * What the coordinator would have said, if the run has ended badly since this process started. A success is not
-   * taken on trust, as it may be that of another workflow: the process resumes, and finds nothing to do.
-   */
+  /** What the coordinator would have said, if the run has ended since this process started. */
   dismissal(): Dismissal | undefined {
     const ending = readEnding(this.disk, this.journal);
-    const farewell = ending && ending.time !== this.earlierTime ? farewellFor(ending.summary) : undefined;
-    return farewell?.exitCode === ExitCode.ok ? undefined : farewell;
+    return ending && ending.time !== this.earlierTime ? farewellFor(ending.summary) : undefined;
   }
 }

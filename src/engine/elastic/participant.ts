@@ -48,6 +48,7 @@ export class Participant {
   private connection: Connection | undefined;
   private phase: "dialling" | "greeted" | "welcomed" = "dialling";
   private continues = false;
+  private agreesWithLastOwner = false;
   private departure: { readonly reason: Departure; readonly at: number } | undefined;
   private pings = 0;
   private steppedAt: number;
@@ -74,6 +75,11 @@ export class Participant {
     const ownAt = this.isWatching ? this.lookAt : this.steppedAt + Math.min(1, rankTimeout * QUIET_SHARE);
     const leaveAt = departure ? this.steppedAt + LOOK_SECONDS.most : deadline;
     return this.dismissal ? Infinity : Math.min(ownAt, leaveAt, this.worker?.nextStepAt ?? Infinity);
+  }
+
+  /** Some coordinator has welcomed it. */
+  get hasWorked(): boolean {
+    return this.worker !== undefined;
   }
 
   /** Connects it to the coordinator in its own process. */
@@ -130,8 +136,8 @@ export class Participant {
 
   private greet(): void {
     const { introduction, deadline, clock } = this.options;
-    const { continues, departure, connection } = this;
-    const [secondsLeft, hasWorked] = [deadline - clock(), this.worker !== undefined];
+    const { continues, hasWorked, departure, connection } = this;
+    const secondsLeft = deadline - clock();
     const inherited = this.worker?.carryover?.list() ?? [];
     connection!.send({ kind: "join", ...introduction, secondsLeft, hasWorked, continues, inherited });
     if (departure) connection!.send({ kind: "leaving", reason: departure.reason });
@@ -211,6 +217,7 @@ export class Participant {
     const { owner } = watch;
     const isAlive = owner && record.isAlive(owner);
     const objection = owner && this.options.objectionTo(owner);
+    if (owner) this.agreesWithLastOwner = objection === undefined;
     const isSilent = objection !== undefined || this.lastFailure?.isRefused || this.silentSeconds >= rankTimeout;
     if (!owner || isAlive === false || (watch.isStale && isSilent)) return this.stand(owner);
     if (objection === undefined) return this.pursue(owner, now);
@@ -228,7 +235,9 @@ export class Participant {
   private stand(seen: Holder | undefined): void {
     if (this.departure) return;
     // Otherwise each process that the last coordinator had no connection to would resume the run, one after another.
-    this.dismissal = this.options.missedEnd.dismissal();
+    const outcome = this.options.missedEnd.dismissal();
+    // A success may be that of another workflow, or of a coordinator that died before its files were safe.
+    if (outcome?.exitCode !== ExitCode.ok || (this.agreesWithLastOwner && !seen)) this.dismissal = outcome;
     if (this.dismissal || !this.options.record.take(seen)) return;
     this.disconnect();
     this.hasWon = true;
