@@ -57,7 +57,7 @@ export async function serveTerm(options: TermOptions): Promise<Summary> {
     const workflow = await options.loadForTerm();
     const disk = lease.fence(realDisk);
     const inheritance = readInheritance(disk, paths.journal, currentTime(), isDeadHere);
-    const elastic = { inheritance, ownHost: { ...offer, index: 0 } };
+    const elastic = { inheritance, ownHost: { ...offer, index: 0 }, areFilesChecked: participant.hasWorked };
     const [coordinator, layout] = await prepare(rank, {
       facts: [],
       workflow,

@@ -1,12 +1,14 @@
 // Makes a run's files its own: no second run may use them, and none may stand for two things.
 import { readFileSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { errorCode, Refusal, trying } from "../../base/errors.ts";
+import { DroverError, errorCode, ExitCode, Refusal, trying } from "../../base/errors.ts";
 import { batchJobId } from "../../system/batch/allocation.ts";
+import { outwaitGap } from "../state/gap.ts";
 import { becomeOwner, lockWorkflowFile } from "../state/owner.ts";
 import type { StatePaths } from "../state/paths.ts";
 import type { FrontEnd } from "./front-end.ts";
 import type { RunOptions } from "./options.ts";
+import type { StopSignals } from "./signals.ts";
 
 /** The same for all names of a regular file, whether or not it exists yet. Undefined for a device or a pipe. */
 function identityOf(path: string): string | undefined {
@@ -68,9 +70,18 @@ export function checkStatePaths({ name, source }: FrontEnd, paths: StatePaths, o
   }
 }
 
-export function claimRun(frontEnd: FrontEnd, paths: StatePaths, options: RunOptions): Claim {
+export async function claimRun(
+  frontEnd: FrontEnd,
+  paths: StatePaths,
+  options: RunOptions,
+  signals: StopSignals,
+): Promise<Claim> {
   const { name, source } = frontEnd;
   checkStatePaths(frontEnd, paths, options);
+  const throwIfStopped = (): void => {
+    if (signals.take() !== undefined) throw new DroverError("stopped before the run began", ExitCode.stopped);
+  };
+  if (!options.nolock) await outwaitGap(name, paths, throwIfStopped);
   // Under another name, one file may be run several times at once.
   const isLockable = !options.nolock && source.path === name && statSync(name, { throwIfNoEntry: false })?.isFile();
   const unlock = isLockable ? lockWorkflowFile(name, paths.owner) : undefined;

@@ -48,7 +48,12 @@ export interface Preparation {
   readonly meters: Meters;
   readonly disk: Disk;
   readonly owner: WriterSettings["owner"];
-  readonly elastic?: { readonly inheritance: Inheritance; readonly ownHost: Host };
+  readonly elastic?: {
+    readonly inheritance: Inheritance;
+    readonly ownHost: Host;
+    /** See `RerunOptions`. */
+    readonly areFilesChecked: boolean;
+  };
 }
 
 export function newMeters(): Meters {
@@ -101,7 +106,7 @@ export async function prepare(rank: Rank, preparation: Preparation): Promise<[Co
   const { workflow, workflow: { graph, graph: { size: loadedCount } } } = requests;
   const { listeners, outputs, warn, recover, begin } = await parts.present(frontEnd, workflow, options, meters, writes);
   const { layout, capacities } = layOut(facts, options, workflow.privateHosts);
-  const state = await openState(frontEnd, workflow, preparation.disk, options, warn);
+  const state = await openState(frontEnd, workflow, preparation.disk, options, warn, elastic?.areFilesChecked);
   recover?.();
   await workflow.fit?.(elastic ? [elastic.ownHost] : layout.hosts, warn, elastic !== undefined);
   const ledger = new DiskLedger({ state, writes, outputs, clock, warn });
@@ -178,7 +183,7 @@ export async function lead(rank: Rank): Promise<Summary> {
     // Before anything can be refused: UCX complains on stdout of messages that nobody received.
     const facts = await gatherFacts(rank, link);
     const workflow = await loadWorkflow(rank);
-    claim = claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options);
+    claim = await claimRun(frontEnd, statePaths(frontEnd.name, options.rescue), options, rank.signals);
     const owner = claim.isOwner ? { jobId: batchJobId() } : undefined;
     const prepared = await prepare(rank, { facts, workflow, link, writing, meters, disk: realDisk, owner });
     relayed = new Set(prepared[1].workers.flatMap(({ ranks = [] }) => ranks.slice(1)));

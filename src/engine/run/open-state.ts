@@ -18,13 +18,15 @@ export async function openState(
   disk: Disk,
   options: RunOptions,
   warn: (text: string) => void,
+  areFilesChecked = false,
 ): Promise<RunState> {
   const { skipRescue, rerunChanged, checksum, rerun, only, stdout, stderr } = options, { graph } = workflow;
   const outputFiles = [...new Set([stdout, stderr])].filter((path) => !/^(stdout$|stderr$|\/dev\/)/.test(path));
   const paths = statePaths(name, options.rescue), folder = relative(dirname(paths.journal), ".") || undefined;
   const where = { disk, clock: currentTime, paths, folder, source, jobId: batchJobId(), isElastic: options.elastic };
   const inform = options.quiet || options.pegasus ? undefined : printMessage;
-  const recovery = { ...where, workflow, skipRescue, rerunChanged, checksum, rerun, only, outputFiles, warn, inform };
+  const choice = { skipRescue, rerunChanged, checksum, rerun, only, areFilesChecked };
+  const recovery = { ...where, ...choice, workflow, outputFiles, warn, inform };
   const past = readState(recovery), { reruns } = past;
   const hasDoneTasks = !skipRescue && graph.countIn(State.done) > 0;
   const stale: StaleTasks = hasDoneTasks ? await reruns.findStaleAtStart() : new Map();

@@ -10,7 +10,7 @@ import { REQUESTS_VERSION } from "../requests/requests.ts";
 import { HEARTBEAT_SECONDS } from "./writer/requests.ts";
 
 /** A record from another machine that is this old does not count as a running workflow. */
-const TIMEOUT_SECONDS = 60;
+export const TIMEOUT_SECONDS = 60;
 /** A record that stays the same for this long belongs to a dead run. Watching needs no agreement between clocks. */
 export const WATCH_SECONDS: number = 4 * HEARTBEAT_SECONDS;
 /** Even a record this old is watched before it is replaced, because the file system may just have come out of a stall. */
@@ -54,6 +54,10 @@ function isStillRunning(path: string, owner: Holder): boolean {
   return false;
 }
 
+export function alreadyLocked(name: string, owner: Holder): Refusal {
+  return new Refusal(`${name} is already locked by another process: it is being run by ${describeHolder(owner)}`);
+}
+
 /** Refuses if another run is alive. Without `insists` it leaves the record to that run, and returns undefined. */
 export function becomeOwner(name: string, path: string, jobId: string | undefined, insists: boolean): Lock | undefined {
   const lock = ownerLock(path, jobId);
@@ -62,7 +66,7 @@ export function becomeOwner(name: string, path: string, jobId: string | undefine
   const other = trying(`write the run's state, ${path}`, () => outwaitBrief(() => lock.take(isAlive)), Refusal);
   if (!other) return lock;
   if (!insists) return undefined;
-  throw new Refusal(`${name} is already locked by another process: it is being run by ${describeHolder(other)}`);
+  throw alreadyLocked(name, other);
 }
 
 /** For a change to the state between runs. A run that starts meanwhile waits for it. Undefined if a run is alive. */

@@ -17,6 +17,11 @@ export interface RerunOptions extends SelectionOptions {
   readonly workflow: Workflow;
   readonly rerunChanged?: boolean;
   readonly checksum?: boolean;
+  /**
+   * An earlier coordinator of this elastic run has checked the loaded tasks' files. What has changed since is for the
+   * next run, as it would be had that coordinator stayed: a task may well have removed a file that it has used up.
+   */
+  readonly areFilesChecked?: boolean;
   /** The files that collect the tasks' output. */
   readonly outputFiles?: readonly string[];
   warn(text: string): void;
@@ -53,27 +58,33 @@ export class Reruns {
   }
 
   /** Judges each task as if its parents were done. It changes nothing. */
-  findStale(tasks: readonly number[] | Int32Array): StaleTasks | Promise<StaleTasks> {
+  findStale(
+    tasks: readonly number[] | Int32Array,
+    checksFiles: (task: number) => boolean = () => true,
+  ): StaleTasks | Promise<StaleTasks> {
     const { options: { workflow, workflow: { graph: { files } } }, past, settledCount } = this;
     const unsettled = settledCount === 0 ? tasks : tasks.filter((task) => task >= settledCount);
     const answer = unsettled.length === 0
       ? new Map()
       : workflow.findStale?.(unsettled, past) ?? (past.isSameInput ? new Map() : past.findEdited(unsettled));
-    const named = files.taskCount === 0 ? [] : tasks.filter((task) => files.has(task));
+    const named = files.taskCount === 0 ? [] : tasks.filter((task) => files.has(task) && checksFiles(task));
     if (named.length === 0) return answer;
     return Promise.all([answer, this.fileCheck!.findStale(named)]).then(([own, byFiles]) => this.merge(own, byFiles));
   }
 
   /** The question at the start of a run, about the loaded tasks that the rescue file lists. */
   async findStaleAtStart(): Promise<StaleTasks> {
-    const listed = this.options.workflow.graph.tasksIn(State.done).filter((task) => this.selection.wants(task));
-    return await this.findStale(Int32Array.from(listed));
+    const { workflow, areFilesChecked } = this.options;
+    const listed = workflow.graph.tasksIn(State.done).filter((task) => this.selection.wants(task));
+    // A task that a request added is checked when its turn comes, which it may not have under the last coordinator.
+    const checksFiles = (task: number): boolean => !areFilesChecked || workflow.isAdded?.(task) === true;
+    return await this.findStale(Int32Array.from(listed), checksFiles);
   }
 
   /** Throws a Refusal if a task from `first` on may run, and reads a file that does not exist and nobody writes. */
   async refuseMissingInputs(first: number, mayRun: (task: number) => boolean): Promise<void> {
     const { graph, graph: { files } } = this.options.workflow;
-    if (files.taskCount === 0) return;
+    if (files.taskCount === 0 || this.options.areFilesChecked) return;
     const tasks = new Int32Array(graph.size - first).map((_, at) => first + at);
     // A task that a request added is in no file that the user could mend, so it is left to fail by itself.
     const isChecked = (task: number): boolean => files.has(task) && !this.options.workflow.isAdded?.(task);

@@ -10,7 +10,7 @@ import type { StatePaths } from "./paths.ts";
 
 const POLL_SECONDS = 0.05;
 /** From the last coordinator's last sign of life. */
-const SUCCESSION_SECONDS = 2 * WATCH_SECONDS;
+export const SUCCESSION_SECONDS: number = 2 * WATCH_SECONDS;
 
 /** The live owner. If there is none but processes of an elastic run may be left, it waits for one to take over. */
 export async function awaitCoordinator({ owner: record, journal }: StatePaths): Promise<Holder | undefined> {
