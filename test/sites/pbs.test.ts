@@ -1,7 +1,12 @@
 // Scripted replies in the formats that the manuals of OpenPBS and Torque give. No real PBS server is involved.
 import { describe, expect, test } from "bun:test";
+import process from "node:process";
 import { resource, resourcesFile, user } from "./jobs/support.ts";
 import { until } from "../support/drover.ts";
+import { NAMESPACES, needs } from "../support/needs.ts";
+import { sharedRig } from "../support/rig.ts";
+
+const rig = sharedRig({});
 
 const QUEUES = `Queue: long
     queue_type = Execution
@@ -74,6 +79,39 @@ esac`,
   me.write(".home/resources.xml", resourcesFile(resource("pbs", "pbs", { manager, delay: 20 })));
   return me;
 }
+
+/** The program gets only PBS's own variables and streams, in another folder, and its exit code is lost. */
+const PBSDSH = `#!/bin/sh
+[ "$1 $3" = "-n --" ] || exit 2
+index=$2; shift 3
+cd / && env -i PBS_JOBID="$PBS_JOBID" PBS_VNODENUM="$index" "$@" >>~/job-output 2>&1
+exit 0`;
+
+/** It ends only once three have begun, and so needs a slot on each of three hosts. */
+const MEET = `#!/bin/sh
+echo "$PBS_VNODENUM $GREETING" >>met
+until [ "$(wc -l <met)" -ge 3 ]; do sleep 0.05; done`;
+
+needs(NAMESPACES, "ip")("an elastic allocation gets a process on each host from pbsdsh, and needs no MPI", async () => {
+  const me = pbsUser(DIALECTS.OpenPBS);
+  me.write("nodes", ["c1", "c2", "c3"].map((name) => DIALECTS.OpenPBS.node(name, 0)).join("\n"));
+  me.write("bin/pbsdsh", PBSDSH);
+  me.write("meet", MEET);
+  me.write("hosts", "c1\nc1\nc2\nc2\nc3\nc3\n");
+  me.write("w.dag", "TASK a ./meet\nTASK b ./meet\nTASK c ./meet\nTASK d false\nEDGE a d\n");
+  const setup = ["--setup", `export GREETING="it's \\$me"`];
+  const id = await me.submit("w.dag", "--elastic", "--nodes", "3", "-j", "1", ...setup);
+  const script = `${await until(() => me.lines("folder")[0])}/job.sh`;
+  expect((await me.run(["cat", script])).stdout).not.toContain("mpiexec");
+  const PATH = `${me.path("bin")}:${process.env.PATH}`;
+  const env = { HOME: me.dir, PATH, PBS_JOBID: "7.head", PBS_NODEFILE: me.path("hosts"), PBS_VNODENUM: "0" };
+  expect((await (await rig()).run(["bash", script], { env })).code).toBe(1);
+  expect(me.lines("met").sort()).toEqual(["0 it's $me", "2 it's $me", "4 it's $me"]);
+  expect(me.read("w.dag.err").match(/the run ended with 1 failed task/g)).toHaveLength(2);
+  expect(me.read("w.dag.err")).not.toContain("start a rank on each node");
+  expect([me.read("job-output"), (await me.run(["ls", "-A"])).stdout.match(/drover-start/)]).toEqual(["", null]);
+  expect(await me.wait(id)).toMatchObject({ state: "Done (Exit Code !=0)", exitCode: 1 });
+});
 
 describe.each(Object.entries(DIALECTS))("%s", (_, dialect) => {
   test("queues and nodes are described, and a workflow gets whole hosts", async () => {

@@ -40,8 +40,9 @@ function offerOf({ facts, options }: Rank): HostOffer {
   const whole = { ...host, gpuNames };
   const offer = shareOfHost(whole, options, process.env);
   // Under a launcher the job's other nodes have processes of their own, of which this one knows nothing.
+  const isLaunched = detectLauncher() !== undefined || process.env.DROVER_ON_EACH_HOST !== undefined;
   const unused = offer === whole && options.quiet < 2
-    ? unusedGrants(capacities, [host.slots], process.env, detectLauncher() !== undefined)
+    ? unusedGrants(capacities, [host.slots], process.env, isLaunched)
     : [];
   for (const text of unused) printWarning(text);
   return offer;

@@ -17,6 +17,7 @@ import {
   thisHostTimes,
   toolIn,
 } from "../manager.ts";
+import { pbsdshLaunch } from "./pbsdsh.ts";
 import { megabytesOf, parseBlocks, type PbsBlock } from "./replies.ts";
 
 /** The request may have reached the server, and only its answer been lost. */
@@ -180,6 +181,8 @@ printf '%s\\n' "$jobs" | sed -z 's/\\n\\t//g' | log="/$(basename "$(dirname "$PW
     listHosts: ({ cpus }) =>
       `if [ -r "$PBS_NODEFILE" ]; then cat "$PBS_NODEFILE"; else ${thisHostTimes(cpus ?? 1)}; fi`,
     launch(request, ranks) {
+      // A site that names its launcher may have hosts that nothing else reaches, as with aprun.
+      if (request.isElastic && !settings.mpiRunCmd) return pbsdshLaunch(tool("pbsdsh"));
       const args = settings.mpiArgs ? `${settings.mpiArgs} ` : "";
       if (ranks === "per-cpu") return mpiexecLaunch(settings.mpiRunCmd, `${args}-n ${request.cpus}`);
       const { prepare, command } = mpiexecLaunch(
