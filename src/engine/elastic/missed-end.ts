@@ -9,7 +9,7 @@ export class MissedEnd {
   /** It only tells one end from another, so the clock that it comes from does not matter. */
   private readonly earlierTime: number | undefined;
 
-  constructor(private readonly disk: Disk, private readonly journal: string) {
+  constructor(private readonly disk: Disk, readonly journal: string) {
     this.earlierTime = readEnding(disk, journal)?.time;
   }
 

@@ -91,12 +91,14 @@ export async function takePart(rank: Rank): Promise<Summary | undefined> {
   const network = new Network(reactor);
   let runner: Required<Runner> | undefined;
   try {
-    const paths = statePaths(frontEnd.name, options.rescue);
     // The run may end while the input is being read.
-    const missedEnd = new MissedEnd(realDisk, paths.journal);
+    let missedEnd = new MissedEnd(realDisk, statePaths(frontEnd.name, options.rescue).journal);
     // Every process reads the input, so that any of them can take over whatever becomes of the file.
     let workflow: Workflow | undefined = await loadWorkflow(rank);
     const agreement = agreementOf(frontEnd, workflow, options);
+    const paths = statePaths(frontEnd.name, options.rescue);
+    // A stream is named after its text, and so has had its name only since it was read.
+    if (missedEnd.journal !== paths.journal) missedEnd = new MissedEnd(realDisk, paths.journal);
     checkStatePaths(frontEnd, paths, options);
     const { heartbeat: _, ...identity } = thisProcess();
     const offer = offerOf(rank);

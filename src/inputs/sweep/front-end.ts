@@ -53,23 +53,25 @@ function fileFrontEnd(path: string, name: string, format?: string): FrontEnd {
 /** Only the coordinator reads the stream, so a name made from its text is known only after `load`. */
 function streamFrontEnd(path: string, naming: ListOptions): FrontEnd {
   if (path === STDIN) takeStdinFromLauncher(naming.elastic);
-  let bytes: Uint8Array;
+  let recording: Recording | undefined;
+  const read = (text: Recording, defaults: DefaultRequest): Workflow => {
+    const [kind, workflow] = readEither((use) => use(text.rewound()), defaults, naming.format);
+    text.finish();
+    recording = text;
+    frontEnd.name = naming.name ?? `stdin-${digestOf(text.all(), 8)}`;
+    frontEnd.source = { kind, path: frontEnd.name + STDIN_SUFFIX };
+    return workflow;
+  };
   const frontEnd = {
     name: naming.name ?? "stdin",
     source: { kind: "commands", path },
     load(defaults: DefaultRequest): Workflow {
-      return withInput(path, (input) => {
-        const recording = new Recording(input);
-        const [kind, workflow] = readEither((use) => use(recording.rewound()), defaults, naming.format);
-        bytes = recording.all();
-        frontEnd.name = naming.name ?? `stdin-${digestOf(bytes, 8)}`;
-        frontEnd.source = { kind, path: frontEnd.name + STDIN_SUFFIX };
-        return workflow;
-      });
+      // A process of an elastic run loads again for each further term, and a stream can be read only once.
+      return recording ? read(recording, defaults) : withInput(path, (input) => read(new Recording(input), defaults));
     },
     controller: {
       begin(): void {
-        keepCopy(frontEnd.source.path, [bytes]);
+        keepCopy(frontEnd.source.path, [recording!.all()]);
         announceName(frontEnd.name, naming);
       },
     },

@@ -1,5 +1,5 @@
 import { expect } from "bun:test";
-import { until } from "../../support/drover.ts";
+import { DROVER, until } from "../../support/drover.ts";
 import { sharedRig } from "../../support/rig.ts";
 import { codesOf, elasticFolder, elasticTest, gates } from "./support.ts";
 
@@ -121,4 +121,21 @@ elasticTest("a group whose host has gone runs again, whole, on another", async (
   folder.write("go", "");
   expect(await codesOf(first)).toEqual([0]);
   expect(folder.lines("starts")).toEqual(["other first", "a doomed", "b doomed", "a first", "b first"]);
+});
+
+elasticTest("processes that read one workflow from a pipe share a run, and can coordinate it twice", async () => {
+  const dag = `${gates(["hold"], "-p 9")}${gates(["a", "b"], "--group g")}EDGE a b\n`;
+  const folder = elasticFolder({ text: dag, "go.a": "" }, await rig());
+  const piped = ["bash", "-c", 'exec "$@" < <(cat text)', "bash", DROVER];
+  const first = folder.join("first", ["run", "-"], await rig(), piped);
+  await folder.taskOf("first");
+  const second = folder.join("second", ["run", "-"], await rig(), piped);
+  await until(() => folder.startsOf("b") === 1);
+  // The group has lost its host, which makes the coordinator begin a new term.
+  second.child.kill();
+  await second;
+  folder.write("go", "");
+  const { code, stderr } = await first;
+  expect(code, stderr).toBe(0);
+  expect(folder.lines("starts").slice(1)).toEqual(["a second", "b second", "a first", "b first"]);
 });

@@ -20,10 +20,17 @@ test.each([
   ],
   ["a worker forgets a result once it is sent", () => replace(Carryover, "keep"), /has been there all along/],
   ["a new coordinator adopts nothing", () => replace(Takeover, "adopt", () => false), /has been there all along/],
-  ["a process overlooks the end of its run", () => replace(MissedEnd, "dismissal"), /resumes the run that it was in/],
 ])("the simulator notices when %s", (_, plant, complaint) => {
   plant();
   expect(() => {
     for (let seed = 0; seed < MOST_SEEDS; seed++) simulateElastic(seed);
   }).toThrow(complaint);
+});
+
+test("the simulator notices when a process overlooks the end of its run", () => {
+  // About one seed in thirty shows it. In these two such a process would wait for ever.
+  const seeds = [29880, 73618];
+  for (const seed of seeds) expect(simulateElastic(seed)).toBeGreaterThan(0);
+  replace(MissedEnd, "dismissal");
+  for (const seed of seeds) expect(() => simulateElastic(seed)).toThrow(/resumes the run that it was in/);
 });
