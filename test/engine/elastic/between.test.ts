@@ -1,17 +1,7 @@
 // Processes that come when a run has no coordinator: just after its end, or between two of them.
 import { expect, onTestFinished } from "bun:test";
 import { DROVER, until } from "../../support/drover.ts";
-import { needs } from "../../support/needs.ts";
-import { NODES, startNodes } from "../../support/nodes.ts";
-import { codesOf, elasticFolder, gates } from "./support.ts";
-
-const nodesTest = needs(...NODES);
-
-async function someNodes(count) {
-  const { nodes, stop } = await startNodes(count);
-  onTestFinished(stop);
-  return nodes;
-}
+import { codesOf, elasticFolder, gates, nodesTest, someNodes } from "./support.ts";
 
 const GROUP = `${gates(["a"], "--group g")}TASK b --group g false\nEDGE a b\n`;
 const TIDY = "TASK a --writes made sh -c ': >made; ./gate a'\nTASK b --reads made rm made\n";
@@ -73,4 +63,12 @@ nodesTest("a plain run resumes an elastic one once no process has taken it over"
   folder.write("go", "");
   expect(await codesOf(plain)).toEqual([0]);
   expect(folder.lines("ends").sort()).toEqual(["a", "b"]);
+});
+
+nodesTest("a plain run that waits in the gap can be stopped", async () => {
+  const { folder, plain } = await openGap("TERM");
+  await plain.signal("TERM");
+  const { code, stderr } = await plain;
+  expect([code, stderr]).toEqual([75, expect.stringContaining("stopped before the run began")]);
+  expect([folder.lines("starts").length, folder.has("w.dag.owner")]).toEqual([2, false]);
 });

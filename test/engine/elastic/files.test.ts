@@ -58,3 +58,24 @@ elasticTest("a new coordinator does not refuse the run for an input that a runni
   const { code, stderr } = await folder.join("again", args);
   expect([code, stderr]).toEqual([2, expect.stringContaining("reads raw, which does not exist")]);
 });
+
+elasticTest("the commands of a TypeScript workflow keep their files' order and records across a takeover", async () => {
+  const flow = `import { workflow } from "drover";
+export default workflow("w", async (g) => {
+  await g.all([
+    g.sh("cat raw >middle; ./gate first", { reads: ["raw"], writes: ["middle"] }),
+    g.sh("./gate hold", { reads: ["middle"] }),
+    g.sh("./gate last; cat middle >out", { reads: ["middle"], writes: ["out"] }),
+  ]);
+});`;
+  const folder = elasticFolder({ "w.ts": flow, raw: "one\n", "go.first": "" }, await rig()), args = ["run", "w.ts"];
+  const coordinator = folder.join("coordinator", args);
+  await until(() => folder.lines("starts").length === 2);
+  const worker = folder.join("worker", args), kept = await folder.taskOf("worker");
+  coordinator.child.kill();
+  await coordinator;
+  folder.write("go", "");
+  expect(await codesOf(worker)).toEqual([0]);
+  expect(await codesOf(folder.join("late", args))).toEqual([0]);
+  expect([folder.startsOf("first"), folder.startsOf(kept), folder.read("out")]).toEqual([1, 1, "one\n"]);
+});

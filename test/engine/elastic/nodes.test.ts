@@ -1,18 +1,9 @@
 // Processes that take each other for separate machines, and that freeze or lose the network.
-import { expect, onTestFinished } from "bun:test";
+import { expect } from "bun:test";
 import { DROVER, until } from "../../support/drover.ts";
-import { needs } from "../../support/needs.ts";
-import { NODES, startNodes } from "../../support/nodes.ts";
-import { codesOf, elasticFolder, gates } from "./support.ts";
+import { codesOf, elasticFolder, gates, nodesTest, someNodes } from "./support.ts";
 
-const nodesTest = needs(...NODES);
 const ARGS = ["w.dag", "--rank-timeout", "4s"];
-
-async function someNodes(count) {
-  const { nodes, stop } = await startNodes(count);
-  onTestFinished(stop);
-  return nodes;
-}
 
 nodesTest("a coordinator that was frozen writes nothing after a takeover", async () => {
   const [one, two] = await someNodes(2);

@@ -2,8 +2,16 @@
 import { onTestFinished } from "bun:test";
 import { DROVER, scratch, until } from "../../support/drover.ts";
 import { NAMESPACES, needs } from "../../support/needs.ts";
+import { NODES, startNodes } from "../../support/nodes.ts";
 
 export const elasticTest = needs(NAMESPACES, "ip");
+export const nodesTest = needs(...NODES);
+
+export async function someNodes(count) {
+  const { nodes, stop } = await startNodes(count);
+  onTestFinished(stop);
+  return nodes;
+}
 
 /** `gate ID` notes its start and the process that it runs under, and ends when `go` or `go.ID` exists. */
 const GATE = `#!/bin/sh
