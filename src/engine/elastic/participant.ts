@@ -7,6 +7,7 @@ import { describeStop } from "../coordinator/wording.ts";
 import type { Departure, Dismissal, Join } from "../protocol/elastic.ts";
 import type { Connection, ToWorker, Welcome, WorkerLink } from "../protocol/messages.ts";
 import type { Worker } from "../worker/worker.ts";
+import type { MissedEnd } from "./missed-end.ts";
 import { LONGEST_GAP_SECONDS, type OwnerRecord, OwnerWatch } from "./owner-watch.ts";
 
 /** The record is read often just after a coordinator has gone, and ever less often as nothing comes of it. */
@@ -23,6 +24,7 @@ const STOPPED: Departure = { kind: "left", message: "the coordinator stopped it"
 export interface ParticipantOptions {
   readonly clock: () => number;
   readonly record: OwnerRecord;
+  readonly missedEnd: MissedEnd;
   readonly introduction: Pick<Join, "process" | "offer" | "idleTimeout">;
   /** When it must leave; Infinity if never. */
   readonly deadline: number;
@@ -46,6 +48,7 @@ export class Participant {
   private connection: Connection | undefined;
   private phase: "dialling" | "greeted" | "welcomed" = "dialling";
   private continues = false;
+  private agreesWithLastOwner = false;
   private departure: { readonly reason: Departure; readonly at: number } | undefined;
   private pings = 0;
   private steppedAt: number;
@@ -72,6 +75,11 @@ export class Participant {
     const ownAt = this.isWatching ? this.lookAt : this.steppedAt + Math.min(1, rankTimeout * QUIET_SHARE);
     const leaveAt = departure ? this.steppedAt + LOOK_SECONDS.most : deadline;
     return this.dismissal ? Infinity : Math.min(ownAt, leaveAt, this.worker?.nextStepAt ?? Infinity);
+  }
+
+  /** Some coordinator has welcomed it. */
+  get hasWorked(): boolean {
+    return this.worker !== undefined;
   }
 
   /** Connects it to the coordinator in its own process. */
@@ -128,8 +136,8 @@ export class Participant {
 
   private greet(): void {
     const { introduction, deadline, clock } = this.options;
-    const { continues, departure, connection } = this;
-    const [secondsLeft, hasWorked] = [deadline - clock(), this.worker !== undefined];
+    const { continues, hasWorked, departure, connection } = this;
+    const secondsLeft = deadline - clock();
     const inherited = this.worker?.carryover?.list() ?? [];
     connection!.send({ kind: "join", ...introduction, secondsLeft, hasWorked, continues, inherited });
     if (departure) connection!.send({ kind: "leaving", reason: departure.reason });
@@ -202,14 +210,14 @@ export class Participant {
     const { watch, options: { record, rankTimeout } } = this;
     const hadOwner = watch.owner !== undefined;
     if (watch.look(now)) this.noteNewOwner();
-    // Only a live owner removes its record. Were this process now to resume a run that has just ended with failures,
-    // each latecomer would retry them in turn.
+    // Only a live owner renews or removes its record, so the run was going on when this process came.
     this.continues ||= watch.isRenewed || (hadOwner && !watch.owner);
     const { least, most, share } = LOOK_SECONDS;
     this.lookAt = now + Math.min(most, Math.max(least, this.silentSeconds * share));
     const { owner } = watch;
     const isAlive = owner && record.isAlive(owner);
     const objection = owner && this.options.objectionTo(owner);
+    if (owner) this.agreesWithLastOwner = objection === undefined;
     const isSilent = objection !== undefined || this.lastFailure?.isRefused || this.silentSeconds >= rankTimeout;
     if (!owner || isAlive === false || (watch.isStale && isSilent)) return this.stand(owner);
     if (objection === undefined) return this.pursue(owner, now);
@@ -225,7 +233,12 @@ export class Participant {
   }
 
   private stand(seen: Holder | undefined): void {
-    if (this.departure || !this.options.record.take(seen)) return;
+    if (this.departure) return;
+    // Otherwise each process that the last coordinator had no connection to would resume the run, one after another.
+    const outcome = this.options.missedEnd.dismissal();
+    // A success may be that of another workflow, or of a coordinator that died before its files were safe.
+    if (outcome?.exitCode !== ExitCode.ok || (this.agreesWithLastOwner && !seen)) this.dismissal = outcome;
+    if (this.dismissal || !this.options.record.take(seen)) return;
     this.disconnect();
     this.hasWon = true;
   }

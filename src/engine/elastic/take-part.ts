@@ -23,11 +23,13 @@ import type { FrontEnd } from "../run/front-end.ts";
 import { layOut } from "../run/layout.ts";
 import { loadWorkflow } from "../run/lead.ts";
 import { becomeWorker, type Rank } from "../run/rank.ts";
+import { realDisk } from "../state/disk.ts";
 import { readOwner } from "../state/owner.ts";
 import { type StatePaths, statePaths } from "../state/paths.ts";
 import { TcpConnection } from "../transport/tcp-links.ts";
 import type { Runner } from "../worker/runner.ts";
 import { type Agreement, agreementOf, invitationOf, objectionTo } from "./agreement.ts";
+import { MissedEnd } from "./missed-end.ts";
 import type { OwnerRecord } from "./owner-watch.ts";
 import { Participant } from "./participant.ts";
 import { serveTerm } from "./term.ts";
@@ -38,8 +40,9 @@ function offerOf({ facts, options }: Rank): HostOffer {
   const whole = { ...host, gpuNames };
   const offer = shareOfHost(whole, options, process.env);
   // Under a launcher the job's other nodes have processes of their own, of which this one knows nothing.
+  const isLaunched = detectLauncher() !== undefined || process.env.DROVER_ON_EACH_HOST !== undefined;
   const unused = offer === whole && options.quiet < 2
-    ? unusedGrants(capacities, [host.slots], process.env, detectLauncher() !== undefined)
+    ? unusedGrants(capacities, [host.slots], process.env, isLaunched)
     : [];
   for (const text of unused) printWarning(text);
   return offer;
@@ -88,10 +91,14 @@ export async function takePart(rank: Rank): Promise<Summary | undefined> {
   const network = new Network(reactor);
   let runner: Required<Runner> | undefined;
   try {
+    // The run may end while the input is being read.
+    let missedEnd = new MissedEnd(realDisk, statePaths(frontEnd.name, options.rescue).journal);
     // Every process reads the input, so that any of them can take over whatever becomes of the file.
     let workflow: Workflow | undefined = await loadWorkflow(rank);
     const agreement = agreementOf(frontEnd, workflow, options);
     const paths = statePaths(frontEnd.name, options.rescue);
+    // A stream is named after its text, and so has had its name only since it was read.
+    if (missedEnd.journal !== paths.journal) missedEnd = new MissedEnd(realDisk, paths.journal);
     checkStatePaths(frontEnd, paths, options);
     const { heartbeat: _, ...identity } = thisProcess();
     const offer = offerOf(rank);
@@ -99,6 +106,7 @@ export async function takePart(rank: Rank): Promise<Summary | undefined> {
     const participant = new Participant({
       clock: currentTime,
       record: ownerRecord(paths.owner, agreement, frontEnd),
+      missedEnd,
       introduction: { process: { ...identity, jobId: batchJobId() }, offer, idleTimeout },
       deadline: deadlineOf(options, currentTime()) ?? Infinity,
       rankTimeout: options.rankTimeout,
