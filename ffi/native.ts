@@ -21,7 +21,6 @@ export interface Runtime {
   addressOf(view: ArrayBufferView): number;
   readInt(address: number): number;
   readString(address: number): string;
-  /** A full collection, where the runtime needs telling. */
   /** "young" looks only at the objects made since the last collection, and is quick however many are alive. */
   /** Returns the bytes that the heap holds afterwards, or 0 where that is not known. */
   collectGarbage(what: "young" | "all"): number;

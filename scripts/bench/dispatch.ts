@@ -1,13 +1,12 @@
 // How many tasks a second the coordinator and the transport can carry.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { formatCount } from "../../src/base/units.ts";
+import { formatCount, parseInteger } from "../../src/base/units.ts";
 import { compile, THREAD_ENTRIES } from "../toolchain.ts";
 import { compare, freshRun, mpich, openMpi } from "./measure.ts";
 import { printResults } from "./results.ts";
 import { independent, writeDag, writeMakefile } from "./workloads.ts";
 
-const TASKS = 2_000_000;
 const PEER_TASKS = 10_000;
 
 /** Builds one of the changed drovers in this folder, in the working folder. */
@@ -22,8 +21,9 @@ export function noOpDrover(): string {
   return buildVariant("no-op-drover");
 }
 
-export function dispatch(): void {
-  writeDag("many.dag", independent(TASKS));
+export function dispatch([count = "2000000"]: string[]): void {
+  const tasks = parseInteger(count, 1);
+  writeDag("many.dag", independent(tasks));
   writeMakefile(independent(PEER_TASKS));
   const command = [noOpDrover(), "--host-cpus", "2"];
   const { make, ...costs } = compare({
@@ -35,9 +35,9 @@ export function dispatch(): void {
   const row = (name: string, rate: number, target: string): string[] => {
     return [name, formatCount(Math.round(rate)), (rate / peerRate).toFixed(0), target];
   };
-  printResults("2M tasks that start no process under mpiexec -n 3, start-up and loading included", [
+  printResults(`${formatCount(tasks)} tasks that start no process under mpiexec -n 3, start-up and loading included`, [
     ["", "tasks a second", "x make -j2", "target"],
     row("make -j2, /bin/true", peerRate, ""),
-    ...Object.entries(costs).map(([name, { seconds }]) => row(name, TASKS / seconds, "200")),
+    ...Object.entries(costs).map(([name, { seconds }]) => row(name, tasks / seconds, "200")),
   ]);
 }

@@ -42,14 +42,14 @@ export async function drive(
     return becomeWorker(rank, local.receive() as Welcome, local, false);
   });
   const workers = [...locals.map(([worker]) => worker), ...own ? [own] : []];
-  for (let pollAt = 0, restAt = 0;;) {
+  for (let pollAt = 0, restAt = 0, stepAt = 0;;) {
     const signal = signals.take();
     if (signal !== undefined) coordinator.stop({ kind: "signal", signal });
     if (signals.isImpatient) coordinator.abandon();
     let wakeAt = stepAll(workers);
     const start = currentTime();
     // While local slots work off their queues, the coordinator is left alone.
-    if (link.hasLocalMail || reactor.wasWoken || start >= Math.min(pollAt, coordinator.nextStepAt)) {
+    if (link.hasLocalMail || reactor.wasWoken || start >= stepAt) {
       const hasHeard = coordinator.step(start);
       if (coordinator.summary) break;
       const now = currentTime();
@@ -58,7 +58,8 @@ export async function drive(
       pollAt = Math.min(now + TICK_SECONDS, pacer.pollAt(now, hasHeard, mayRest ? STOCKED_SLEEP_SECONDS : 0));
       wakeAt = stepAll(workers);
     }
-    wakeAt = Math.min(wakeAt, pollAt, coordinator.nextStepAt);
+    stepAt = Math.min(pollAt, coordinator.nextStepAt);
+    wakeAt = Math.min(wakeAt, stepAt);
     const turn = reactor.wait(link.hasLocalMail && !coordinator.mayBeReplaced ? 0 : wakeAt);
     if (turn) await turn;
   }

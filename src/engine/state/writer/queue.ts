@@ -10,9 +10,11 @@ import {
 } from "./requests.ts";
 
 /** A batch costs about as much as starting a process, so writes that nobody waits for share one this often. */
-const BATCH_PERIOD_SECONDS = 0.01;
+const BATCH_PERIOD_SECONDS = 0.04;
 /** So many may go without that pause, which puts the tasks of a short or slow run on record at once. */
-const BURST_BATCHES = 50;
+const BURST_BATCHES = 25;
+/** This much is worth a batch of its own. */
+const FULL_BATCH_BYTES = 256 << 10;
 const STALL_SECONDS = 1;
 /** Roughly what a request takes in memory besides its data. */
 const BYTES_PER_REQUEST = 128;
@@ -67,7 +69,7 @@ export class WriteQueue {
 
   /** When the next batch is due. Even an empty one has a use: it makes the writer renew the owner record. */
   get sendAt(): number {
-    if (this.isAwaited) return 0;
+    if (this.isAwaited || this.waitingBytes >= FULL_BATCH_BYTES) return 0;
     return this.requests.length > 0 ? this.budgetAt : this.sentAt + HEARTBEAT_SECONDS / 4;
   }
 
