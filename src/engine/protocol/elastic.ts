@@ -5,7 +5,7 @@ import type { Holder } from "../../system/lock/holder.ts";
 import type { Host } from "../graph/workflow.ts";
 
 /** Processes work together only if this is the same. Raise it with any change to a message or to its encoding. */
-export const PROTOCOL_VERSION = 1;
+export const PROTOCOL_VERSION = 2;
 
 export type ProcessIdentity = Pick<Holder, "host" | "pid" | "jobId" | "machine" | "started">;
 

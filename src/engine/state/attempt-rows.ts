@@ -1,4 +1,4 @@
-// Turns attempts into the journal's rows, one at a time, while they are still in the processor's cache.
+// Turns attempts into the journal's rows.
 import { Buffer } from "node:buffer";
 import { ByteWriter } from "../../base/byte-writer.ts";
 import type { Attempt, EndedAttempt, OutputPlace } from "../coordinator/events.ts";

@@ -174,7 +174,7 @@ export class DiskLedger implements Ledger {
 
   /** Puts a task on record that no attempt has made done. */
   noteDone(id: string): void {
-    this.doneLines.addId(id);
+    this.doneLines.add(id);
   }
 
   step(now: number, isUrgent: boolean): void {
@@ -348,6 +348,6 @@ export class DiskLedger implements Ledger {
       this.options.state.unfinishedSince.set(attempt.task, start);
     }
     this.client.stored(attempt);
-    if (outcome === "done") this.doneLines.addTask(attempt.task);
+    if (outcome === "done") this.doneLines.add(attempt.task);
   }
 }

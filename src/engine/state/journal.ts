@@ -36,6 +36,8 @@ export class Journal implements Listener {
   private stampsRows: StampsRow[] = [];
   /** How many numbers and ids those hold. */
   private stampsSize = 0;
+  /** These are encoded together, since one short loop runs much faster than the same code amid all else. */
+  private ends: EndedAttempt[] = [];
   private starts: Attempt[] = [];
   private startsLimit = ROWS_PER_FRAME;
   private startsDueAt = 0;
@@ -58,7 +60,7 @@ export class Journal implements Listener {
   }
 
   add<Kind extends FrameKind>(kind: Kind, contents: FrameContents[Kind]): void {
-    this.frameRows();
+    this.frameEnds();
     this.frames.push(encodeFrame(kind, contents));
   }
 
@@ -68,7 +70,7 @@ export class Journal implements Listener {
   }
 
   flush(): void {
-    this.frameRows();
+    this.frameEnds();
     this.frameStamps();
     const { frames } = this;
     if (frames.length === 0) return;
@@ -108,12 +110,11 @@ export class Journal implements Listener {
   }
 
   ended(attempt: EndedAttempt): void {
-    const { rows, starts } = this, { outcome, details } = attempt.result;
+    const { starts } = this, { outcome, details } = attempt.result;
     // A short task's start and end come in one report.
     if (starts.length > 0 && starts[starts.length - 1] === attempt) starts.pop();
     if (outcome === "done" && details?.stamps) this.addStamps([attempt.id, ...details.stamps]);
-    rows.addEnd(attempt);
-    if (rows.count === ROWS_PER_FRAME) this.frameRows();
+    if (this.ends.push(attempt) === ROWS_PER_FRAME) this.frameEnds();
   }
 
   stopping(reason: StopReason): void {
@@ -127,7 +128,7 @@ export class Journal implements Listener {
 
   tick(now: number): void {
     if (this.starts.length > 0 && now >= this.startsDueAt) {
-      this.frameRows();
+      this.frameEnds();
       for (const attempt of this.starts) {
         if (!attempt.result) this.rows.addStart(attempt);
       }
@@ -152,7 +153,15 @@ export class Journal implements Listener {
     [this.stampsRows, this.stampsSize] = [[], 0];
   }
 
-  private frameRows(kind: FrameKind = Frame.attempts): void {
+  private frameEnds(): void {
+    const { ends, rows } = this;
+    if (ends.length === 0) return;
+    this.ends = [];
+    for (let at = 0; at < ends.length; at++) rows.addEnd(ends[at]!);
+    this.frameRows(Frame.attempts);
+  }
+
+  private frameRows(kind: FrameKind): void {
     if (this.rows.count > 0) this.frames.push(frameOf(kind, this.rows.take()));
   }
 }

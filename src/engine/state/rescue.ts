@@ -26,27 +26,32 @@ export interface RescueContents {
 
 /** Lines that are on their way to the file. */
 export class DoneLines {
-  count = 0;
   private readonly out = new ByteWriter(4096);
+  /** Tasks, and the ids of those that the graph may not have. */
+  private entries: (number | string)[] = [];
 
   constructor(private readonly graph: Graph) {}
 
-  addTask(task: number): void {
-    this.out.putBytes(DONE_PREFIX, 0, DONE_PREFIX.length);
-    this.graph.copyId(task, this.out);
-    this.out.putByte(LINE_FEED);
-    this.count++;
+  get count(): number {
+    return this.entries.length;
   }
 
-  addId(id: string): void {
-    this.out.putText(`DONE ${id}\n`);
-    this.count++;
+  add(taskOrId: number | string): void {
+    this.entries.push(taskOrId);
   }
 
   /** The bytes are the caller's to keep. */
   take(): Buffer {
-    this.count = 0;
-    return Buffer.from(this.out.take());
+    const { entries, graph, out } = this;
+    this.entries = [];
+    for (let at = 0; at < entries.length; at++) {
+      const entry = entries[at]!;
+      out.putBytes(DONE_PREFIX, 0, DONE_PREFIX.length);
+      if (typeof entry === "number") graph.copyId(entry, out);
+      else out.putText(entry);
+      out.putByte(LINE_FEED);
+    }
+    return Buffer.from(out.take());
   }
 }
 
@@ -154,9 +159,9 @@ export function rewriteRescue(disk: Disk, path: string, graph: Graph, otherIds: 
     file.truncate(0);
     file.append("\n");
     const lines = new DoneLines(graph);
-    for (const id of otherIds) lines.addId(id);
+    for (const id of otherIds) lines.add(id);
     for (let task = 0; task < graph.size; task++) {
-      if (graph.stateOf(task) === State.done) lines.addTask(task);
+      if (graph.stateOf(task) === State.done) lines.add(task);
       if (lines.count >= LINES_PER_WRITE) file.append(lines.take());
     }
     file.append(lines.take());

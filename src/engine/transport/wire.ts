@@ -1,5 +1,5 @@
-// Messages as MessagePack. In the two kinds that come in batches, the numbers of all tasks travel as one block and
-// their words or their output as another, which is much quicker than a value each.
+// Messages as MessagePack, but for the two kinds that come in batches. There the numbers of all tasks travel as one
+// block and their words or their output as another, which is much quicker than a value each.
 import { Buffer, isAscii } from "node:buffer";
 import { Packr } from "msgpackr/pack";
 import { ByteWriter } from "../../base/byte-writer.ts";
@@ -18,9 +18,14 @@ import {
   type ToWorker,
 } from "../protocol/messages.ts";
 
-type PackedRun = [numbers: Uint8Array, words: Uint8Array, extras: Extras[]];
-type PackedReport = [numbers: Uint8Array, output: Uint8Array, details: Details[]];
+/** `rest` holds what is rare: the extras of assignments, or the details of results. */
+type Batch<Rare> = [numbers: Uint8Array, bytes: Uint8Array, rest: Rare[]];
+type PackedRun = Batch<Extras>;
+type PackedReport = Batch<Details>;
 
+/** No MessagePack begins with this byte. The lengths of a batch's two blocks follow it, then they, then its rest. */
+const BATCH_MARK = 0xc1;
+const BATCH_HEADER_BYTES = 9;
 const NUMBERS_PER_ASSIGNMENT = 12;
 const NUMBERS_OF_TERMS = 8;
 const NUMBERS_PER_PLAIN_SUCCESS = 5;
@@ -301,20 +306,33 @@ function unpackReport([bytes, output, allDetails]: PackedReport): Report {
   return { kind: "report", results, starts, returned };
 }
 
+function encodeBatch<Rare>([numbers, bytes, rest]: Batch<Rare>): Uint8Array {
+  const header = Buffer.allocUnsafe(BATCH_HEADER_BYTES);
+  header[0] = BATCH_MARK;
+  header.writeUInt32BE(numbers.length, 1);
+  header.writeUInt32BE(bytes.length, 5);
+  return Buffer.concat(rest.length > 0 ? [header, numbers, bytes, codec.pack(rest)] : [header, numbers, bytes]);
+}
+
+function decodeBatch<Rare>(bytes: Uint8Array): Batch<Rare> {
+  const header = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const numbersEnd = BATCH_HEADER_BYTES + header.getUint32(1), restStart = numbersEnd + header.getUint32(5);
+  const rest = restStart < bytes.length ? codec.unpack(bytes.subarray(restStart)) : [];
+  return [bytes.subarray(BATCH_HEADER_BYTES, numbersEnd), bytes.subarray(numbersEnd, restStart), rest];
+}
+
 export function encodeToWorker(message: ToWorker): Uint8Array {
-  return codec.pack(message.kind === "run" ? packRun(message) : message);
+  return message.kind === "run" ? encodeBatch(packRun(message)) : codec.pack(message);
 }
 
 export function decodeToWorker(bytes: Uint8Array): ToWorker {
-  const value = codec.unpack(bytes);
-  return Array.isArray(value) ? unpackRun(value as PackedRun) : value;
+  return bytes[0] === BATCH_MARK ? unpackRun(decodeBatch(bytes)) : codec.unpack(bytes);
 }
 
 export function encodeToCoordinator(message: ToCoordinator): Uint8Array {
-  return codec.pack(message.kind === "report" ? packReport(message) : message);
+  return message.kind === "report" ? encodeBatch(packReport(message)) : codec.pack(message);
 }
 
 export function decodeToCoordinator(bytes: Uint8Array): ToCoordinator {
-  const value = codec.unpack(bytes);
-  return Array.isArray(value) ? unpackReport(value as PackedReport) : value;
+  return bytes[0] === BATCH_MARK ? unpackReport(decodeBatch(bytes)) : codec.unpack(bytes);
 }
