@@ -42,24 +42,27 @@ export async function drive(
     return becomeWorker(rank, local.receive() as Welcome, local, false);
   });
   const workers = [...locals.map(([worker]) => worker), ...own ? [own] : []];
-  for (let pollAt = 0, restAt = 0, stepAt = 0;;) {
+  let [pollAt, tickAt, stepAt, restAt] = [0, 0, 0, 0];
+  const nextPollAt = (now: number, hasHeard: boolean): number =>
+    pacer.pollAt(now, hasHeard, coordinator.areWorkersStocked && now >= restAt ? STOCKED_SLEEP_SECONDS : 0);
+  for (;;) {
     const signal = signals.take();
     if (signal !== undefined) coordinator.stop({ kind: "signal", signal });
     if (signals.isImpatient) coordinator.abandon();
     let wakeAt = stepAll(workers);
     const start = currentTime();
-    // While local slots work off their queues, the coordinator is left alone.
-    if (link.hasLocalMail || reactor.wasWoken || start >= stepAt) {
+    // While local slots work off their queues, or polls find no message, the coordinator is left alone.
+    if (link.hasLocalMail || reactor.wasWoken || start >= stepAt || (start >= pollAt && link.fetchRemote())) {
       const hasHeard = coordinator.step(start);
       if (coordinator.summary) break;
       const now = currentTime();
       if (now - start >= BUSY_STEP_SECONDS) restAt = now + (now - start);
-      const mayRest = coordinator.areWorkersStocked && now >= restAt;
-      pollAt = Math.min(now + TICK_SECONDS, pacer.pollAt(now, hasHeard, mayRest ? STOCKED_SLEEP_SECONDS : 0));
+      tickAt = now + TICK_SECONDS;
+      pollAt = nextPollAt(now, hasHeard);
       wakeAt = stepAll(workers);
-    }
-    stepAt = Math.min(pollAt, coordinator.nextStepAt);
-    wakeAt = Math.min(wakeAt, stepAt);
+    } else if (start >= pollAt) pollAt = nextPollAt(start, false);
+    stepAt = Math.min(tickAt, coordinator.nextStepAt);
+    wakeAt = Math.min(wakeAt, pollAt, stepAt);
     const turn = reactor.wait(link.hasLocalMail && !coordinator.mayBeReplaced ? 0 : wakeAt);
     if (turn) await turn;
   }

@@ -28,6 +28,13 @@ export class Switchboard implements CoordinatorLink {
     return this.incoming.take() ?? this.remote?.receive();
   }
 
+  /** Returns whether another rank has sent a message. It is kept for `receive`. */
+  fetchRemote(): boolean {
+    const envelope = this.remote?.receive();
+    if (envelope) this.incoming.put(envelope);
+    return envelope !== undefined;
+  }
+
   private mailboxOf(address: number): Mailbox<ToWorker> {
     return this.outgoing[Math.abs(address)] ??= new Mailbox();
   }
