@@ -5,12 +5,14 @@ import { closeSync, writeFileSync } from "node:fs";
 import process from "node:process";
 import { fitAddressSpace } from "./address-space.ts";
 import type { CompiledC, NativeFunction, Runtime, Signature } from "./native.ts";
+import { reachableCode } from "./reachable-code.ts";
 
 const TYPES = { int: "i32", word: "i64_fast", bytes: "ptr", void: "void" } as const;
 const MEMFD_CREATE = process.arch === "arm64" ? 279 : 319;
 
 // Loaded by name at run time, so that Deno never has to resolve it.
 const loadFfi = (): typeof BunFfi => process.getBuiltinModule("bun:ffi") as typeof BunFfi;
+const loadEngine = (): typeof BunJsc => process.getBuiltinModule("bun:jsc") as typeof BunJsc;
 
 function definitionsOf(symbols: Record<string, Signature>): Record<string, BunFfi.FFIFunction> {
   const entries = Object.entries(symbols);
@@ -68,8 +70,8 @@ export function bunRuntime(): Runtime {
     addressOf: (view) => Number(ffi.ptr(view as Uint8Array)),
     readInt: (address) => ffi.read.i32(address as BunFfi.Pointer),
     readString: (address) => new ffi.CString(address as BunFfi.Pointer).toString(),
-    collectGarbage: (what) =>
-      (process.getBuiltinModule("bun:jsc") as typeof BunJsc)[what === "all" ? "fullGC" : "edenGC"](),
+    skipBestCompiler: (roots) => reachableCode(roots).forEach((code) => loadEngine().noFTL(code)),
+    collectGarbage: (what) => loadEngine()[what === "all" ? "fullGC" : "edenGC"](),
     selfCommand: () => [process.execPath, Bun.main],
   };
 }

@@ -36,6 +36,7 @@ export function denoRuntime(): Runtime {
     readString: (address) => viewAt(address).getCString(),
     // V8 collects young objects at a pace of its own.
     collectGarbage: () => 0,
+    skipBestCompiler: () => {},
     selfCommand: () => Deno.build.standalone ? [process.execPath] : [process.execPath, "run", "-A", Deno.mainModule],
   };
 }

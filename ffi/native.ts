@@ -24,6 +24,8 @@ export interface Runtime {
   /** "young" looks only at the objects made since the last collection, and is quick however many are alive. */
   /** Returns the bytes that the heap holds afterwards, or 0 where that is not known. */
   collectGarbage(what: "young" | "all"): number;
+  /** Keeps the code of these objects and their parts from the runtime's slowest and best compiler. Only speed changes. */
+  skipBestCompiler(roots: readonly object[]): void;
   /** The command that starts this same program again. */
   selfCommand(): string[];
 }

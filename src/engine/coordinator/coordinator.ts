@@ -168,6 +168,15 @@ export class Coordinator {
     return count > running && count >= 2 * running;
   }
 
+  /** Infinity if the input may add any number. */
+  get taskCount(): number {
+    return this.options.workflow.grows ? Infinity : this.graph.size;
+  }
+
+  get attemptCount(): number {
+    return this.tally.attempts;
+  }
+
   /** No rank has been lost, so MPI can be shut down in order. */
   get isWorldWhole(): boolean {
     return this.roster.isWhole;

@@ -5,8 +5,8 @@ import type { Attempt, EndedAttempt, Layout, Listener, StopReason, Summary, Work
 
 export class Tally implements Listener {
   doneEarlier: number;
+  attempts = 0;
   private begunAt: number | undefined;
-  private attempts = 0;
   private running = 0;
   private interrupted = 0;
   private taskSeconds = 0;

@@ -1,4 +1,5 @@
 // The main loop of the coordinator's process: it steps the coordinator and the workers that share the process.
+import { runtime } from "../../../ffi/runtime.ts";
 import { currentTime } from "../../base/clock.ts";
 import type { Coordinator } from "../coordinator/coordinator.ts";
 import type { Layout, Summary } from "../coordinator/events.ts";
@@ -14,6 +15,11 @@ const STOCKED_SLEEP_SECONDS = 0.004;
 const BUSY_STEP_SECONDS = 0.0005;
 /** Listeners get a tick at least this often. */
 const TICK_SECONDS = 0.05;
+/**
+ * After some 4,000 tasks the runtime compiles our code once more, which takes half a second of CPU time from the tasks
+ * and saves under a microsecond on each. A run of middling size is told not to, as soon as all its parts are at work.
+ */
+const MIDDLING_RUN = { fewestTasks: 3000, mostTasks: 200_000, atWorkAfterAttempts: 50 } as const;
 
 type Stepped = Pick<Worker, "nextStepAt"> & { step(): unknown };
 
@@ -43,6 +49,8 @@ export async function drive(
   });
   const workers = [...locals.map(([worker]) => worker), ...own ? [own] : []];
   let [pollAt, tickAt, stepAt, restAt] = [0, 0, 0, 0];
+  let mayCompileLess = coordinator.taskCount >= MIDDLING_RUN.fewestTasks &&
+    coordinator.taskCount <= MIDDLING_RUN.mostTasks;
   const nextPollAt = (now: number, hasHeard: boolean): number =>
     pacer.pollAt(now, hasHeard, coordinator.areWorkersStocked && now >= restAt ? STOCKED_SLEEP_SECONDS : 0);
   for (;;) {
@@ -55,6 +63,10 @@ export async function drive(
     if (link.hasLocalMail || reactor.wasWoken || start >= stepAt || (start >= pollAt && link.fetchRemote())) {
       const hasHeard = coordinator.step(start);
       if (coordinator.summary) break;
+      if (mayCompileLess && coordinator.attemptCount >= MIDDLING_RUN.atWorkAfterAttempts) {
+        mayCompileLess = false;
+        runtime.skipBestCompiler([coordinator, ...workers, reactor]);
+      }
       const now = currentTime();
       if (now - start >= BUSY_STEP_SECONDS) restAt = now + (now - start);
       tickAt = now + TICK_SECONDS;
