@@ -70,18 +70,7 @@ export function checkStatePaths({ name, source }: FrontEnd, paths: StatePaths, o
   }
 }
 
-export async function claimRun(
-  frontEnd: FrontEnd,
-  paths: StatePaths,
-  options: RunOptions,
-  signals: StopSignals,
-): Promise<Claim> {
-  const { name, source } = frontEnd;
-  checkStatePaths(frontEnd, paths, options);
-  const throwIfStopped = (): void => {
-    if (signals.take() !== undefined) throw new DroverError("stopped before the run began", ExitCode.stopped);
-  };
-  if (!options.nolock) await outwaitGap(name, paths, throwIfStopped);
+function takeLocks({ name, source }: FrontEnd, paths: StatePaths, options: RunOptions): Claim {
   // Under another name, one file may be run several times at once.
   const isLockable = !options.nolock && source.path === name && statSync(name, { throwIfNoEntry: false })?.isFile();
   const unlock = isLockable ? lockWorkflowFile(name, paths.owner) : undefined;
@@ -91,5 +80,32 @@ export async function claimRun(
   } catch (error) {
     unlock?.();
     throw error;
+  }
+}
+
+export async function claimRun(
+  frontEnd: FrontEnd,
+  paths: StatePaths,
+  options: RunOptions,
+  signals: StopSignals,
+): Promise<Claim> {
+  checkStatePaths(frontEnd, paths, options);
+  if (options.nolock) return takeLocks(frontEnd, paths, options);
+  const throwIfStopped = (): void => {
+    if (signals.take() !== undefined) throw new DroverError("stopped before the run began", ExitCode.stopped);
+  };
+  for (;;) {
+    const isStillClear = await outwaitGap(frontEnd.name, paths, throwIfStopped);
+    const claim = takeLocks(frontEnd, paths, options);
+    let isKept = false;
+    try {
+      isKept = isStillClear();
+      if (isKept) return claim;
+    } finally {
+      if (!isKept) {
+        claim.release();
+        claim.unlockWorkflow();
+      }
+    }
   }
 }

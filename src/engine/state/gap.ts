@@ -3,6 +3,7 @@
 import { statSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { currentTime } from "../../base/clock.ts";
+import { trying } from "../../base/errors.ts";
 import { printMessage } from "../../base/print.ts";
 import { formatDuration } from "../../base/units.ts";
 import { type Holder, livenessOf } from "../../system/lock/holder.ts";
@@ -32,8 +33,8 @@ function mayHaveWorkers(owner: Holder | undefined, journal: string): boolean {
   return !ending || ending.summary.stopReason !== undefined;
 }
 
-/** Call it before taking the lock. Throws a Refusal if an elastic run turns out to be alive. */
-export async function outwaitGap(name: string, paths: StatePaths, throwIfStopped: () => void): Promise<void> {
+/** Throws a Refusal if an elastic run turns out to be alive. */
+async function watchForWorkers(name: string, paths: StatePaths, throwIfStopped: () => void): Promise<void> {
   const owner = readOwner(paths.owner);
   if (!mayHaveWorkers(owner, paths.journal)) return;
   if (owner && isAliveHere(owner)) throw alreadyLocked(name, owner);
@@ -52,8 +53,26 @@ export async function outwaitGap(name: string, paths: StatePaths, throwIfStopped
     if (latest?.heartbeat === owner?.heartbeat) continue;
     if (latest) throw alreadyLocked(name, latest);
     // The coordinator was alive, and has now either ended the run or handed it over.
-    return await outwaitGap(name, paths, throwIfStopped);
+    return await watchForWorkers(name, paths, throwIfStopped);
   }
   const survivor = workers.find(isAliveHere);
   if (survivor) throw alreadyLocked(name, { ...survivor, heartbeat: 0 });
+}
+
+/** The file is opened, since NFS may otherwise answer from its cache. */
+function sizeOf(journal: string): number {
+  const file = trying(`read ${journal}`, () => realDisk.openToRead(journal));
+  const size = file?.size() ?? 0;
+  file?.close();
+  return size;
+}
+
+/**
+ * Call it before taking the lock, which the workers need to take over. Throws a Refusal if one of them does.
+ * Call the result under the lock: it is false if a coordinator may have come and gone since, and the wait must be repeated.
+ */
+export async function outwaitGap(name: string, paths: StatePaths, throwIfStopped: () => void): Promise<() => boolean> {
+  const size = sizeOf(paths.journal);
+  await watchForWorkers(name, paths, throwIfStopped);
+  return () => sizeOf(paths.journal) === size;
 }

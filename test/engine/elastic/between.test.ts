@@ -1,5 +1,6 @@
 // Processes that come when a run has no coordinator: just after its end, or between two of them.
 import { expect, onTestFinished } from "bun:test";
+import { rmSync } from "node:fs";
 import { DROVER, until } from "../../support/drover.ts";
 import { codesOf, elasticFolder, gates, nodesTest, someNodes } from "./support.ts";
 
@@ -71,4 +72,30 @@ nodesTest("a plain run that waits in the gap can be stopped", async () => {
   const { code, stderr } = await plain;
   expect([code, stderr]).toEqual([75, expect.stringContaining("stopped before the run began")]);
   expect([folder.lines("starts").length, folder.has("w.dag.owner")]).toEqual([2, false]);
+});
+
+nodesTest("a plain run keeps out of a gap that opens while it is taking the lock", async () => {
+  const [one, two, three] = await someNodes(3), args = ["w.dag", "--rank-timeout", "4s"];
+  // A record from elsewhere is watched for some seconds, which holds the plain run just before the lock.
+  const record = { host: "elsewhere", pid: 1, machine: "other", heartbeat: Date.now() / 1000 };
+  const folder = elasticFolder({ "w.dag": gates(["a", "b"]), "w.dag.owner": JSON.stringify(record) });
+  const plain = three.run([DROVER, "w.dag", "-j2"], { cwd: folder.dir, env: { WHO: "plain" } });
+  onTestFinished(() => plain.child.kill("SIGKILL"));
+  await until(() => plain.stderrSoFar().includes("checking whether"));
+  await plain.signal("STOP");
+  rmSync(folder.path("w.dag.owner"));
+  const coordinator = folder.join("coordinator", args, one);
+  await folder.taskOf("coordinator");
+  const worker = folder.join("worker", args, two);
+  const kept = await folder.taskOf("worker");
+  await worker.signal("STOP");
+  await coordinator.signal("TERM");
+  await coordinator;
+  await plain.signal("CONT");
+  await until(() => /elastic run/.test(plain.stderrSoFar()) || folder.lines("starts").length > 2);
+  expect(folder.lines("starts")).toHaveLength(2);
+  await worker.signal("CONT");
+  expect(await codesOf(plain)).toEqual([2]);
+  folder.write("go", "");
+  expect([await codesOf(worker), folder.startsOf(kept)]).toEqual([[0], 1]);
 });
