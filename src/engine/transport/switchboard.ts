@@ -6,6 +6,7 @@ export class Switchboard implements CoordinatorLink {
   private readonly incoming = new Mailbox<{ from: number; message: ToCoordinator }>();
   /** By negated address. */
   private readonly outgoing: Mailbox<ToWorker>[] = [];
+  private fetchFailure: { readonly error: unknown } | undefined;
 
   constructor(private readonly remote?: CoordinatorLink) {}
 
@@ -25,14 +26,25 @@ export class Switchboard implements CoordinatorLink {
   }
 
   receive(): { from: number; message: ToCoordinator } | undefined {
+    const failure = this.fetchFailure;
+    this.fetchFailure = undefined;
+    if (failure) throw failure.error;
     return this.incoming.take() ?? this.remote?.receive();
   }
 
-  /** Returns whether another rank has sent a message. It is kept for `receive`. */
+  /**
+   * Returns whether another rank has sent a message. It is kept for `receive`, and so is an error, since only the
+   * coordinator's step can stop the run in order and put the results so far on record.
+   */
   fetchRemote(): boolean {
-    const envelope = this.remote?.receive();
-    if (envelope) this.incoming.put(envelope);
-    return envelope !== undefined;
+    try {
+      const envelope = this.remote?.receive();
+      if (envelope) this.incoming.put(envelope);
+      return envelope !== undefined;
+    } catch (error) {
+      this.fetchFailure = { error };
+      return true;
+    }
   }
 
   private mailboxOf(address: number): Mailbox<ToWorker> {
