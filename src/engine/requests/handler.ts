@@ -60,8 +60,6 @@ export class RequestHandler {
   /** A script holds its run open until it sends `close` itself, whatever the commands do. */
   private isHeldByScript = false;
   private isOpenOnRecord = false;
-  /** The run was started with --keep-open, so the script's `close` leaves it open. */
-  private outlastsScript = false;
   private earlierIds: ReadonlySet<string> | undefined;
   private unwrittenAdditions = 0;
   /** The running tasks whose output was read a moment ago, each with a token for the latest reading. */
@@ -73,7 +71,6 @@ export class RequestHandler {
   open(isAsked: boolean, hasClient: boolean): void {
     this.isHeldByScript = hasClient && this.parts.controller.added !== undefined;
     this.isKeptOpen = isAsked || (hasClient && !this.isHeldByScript);
-    this.outlastsScript = this.isHeldByScript && isAsked;
     this.updateOpenness();
   }
 
@@ -120,9 +117,11 @@ export class RequestHandler {
 
   private updateOpenness(): void {
     const { run, coordinator, clock } = this.parts, { isKeptOpen, isHeldByScript } = this;
-    const isOpen = isKeptOpen || (isHeldByScript && !this.outlastsScript);
-    if (isOpen !== this.isOpenOnRecord) run.state.journal.add(Frame.keptOpen, { time: clock(), isOpen });
-    this.isOpenOnRecord = isOpen;
+    // A script's hold is not put on record, or a later coordinator would take it for a `close` or for the end of one.
+    if (isKeptOpen !== this.isOpenOnRecord) {
+      run.state.journal.add(Frame.keptOpen, { time: clock(), isOpen: isKeptOpen });
+    }
+    this.isOpenOnRecord = isKeptOpen;
     coordinator.awaitsRequests = isKeptOpen || isHeldByScript || this.unwrittenAdditions + this.followed.size > 0;
   }
 

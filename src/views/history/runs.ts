@@ -28,7 +28,7 @@ export interface Run extends RunRecord {
   /** Absent while it is alive, and if it was killed. */
   summary: Summary | undefined;
   stoppedAt?: number;
-  /** For some time it waited for tasks to be added. */
+  /** For some time it waited for tasks to be added, as the run of a Python script always does. */
   isKeptOpen?: boolean;
   /** It has not been closed since. */
   isOpen?: boolean;
@@ -76,7 +76,7 @@ function joinTerms(records: readonly RecordedRun[]): Pick<Runs, "runs" | "terms"
       ...record,
       ...{ index: runs.length, start, isFresh, doneEarlier },
       ...roster && { hosts: roster.hosts, stays: roster.stays },
-      isKeptOpen: record.isKeptOpen || earlier?.isKeptOpen,
+      isKeptOpen: record.isKeptOpen || record.source.kind === "python" || earlier?.isKeptOpen,
       demand: record.demand ?? earlier?.demand,
       progressedAt: record.summary?.progressed ? record.end : earlier?.progressedAt,
       hadShortage: record.hadShortage || earlier?.hadShortage,

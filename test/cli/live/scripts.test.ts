@@ -287,3 +287,47 @@ print(by_user.cancelled(), by_script.cancelled())`,
     expect(["b", "c", "d", "s", "u"].map(folder.startsOf)).toEqual([1, 1, 1, 1, 0]);
   },
 );
+
+/** It waits for the file `go` in a command, and takes its flags from the command line. */
+const gatedScript = (options = "") =>
+  `import drover, sys
+with drover.Executor(1, name="study", flags=sys.argv[1:]${options}) as ex:
+    ex.command(["./gate", "a"]).result()`;
+
+needs(PYTHON)("status does not say that a script's run waits for close, unless it does", async () => {
+  const folder = liveFolder({ ...SCRIPTS.Python.files, step: STEP, ...PAUSE });
+  await folder.drover(["init", "--python"]);
+  const run = SCRIPTS.Python.start(folder);
+  await until(() => folder.has("first.started"));
+  expect(await folder.json("status", "study")).toMatchObject({ state: "alive", isOpen: false });
+  folder.write("go", "");
+  await run;
+});
+
+needs(PYTHON, NAMESPACES, "ip")(
+  "only a command closes a script's elastic run, and no later script opens it",
+  async () => {
+    const place = await rig(), folder = elasticFolder({ "s.py": gatedScript(", elastic=True") }, place);
+    await folder.drover(["init", "--python"]);
+    const start = async (WHO, ...flags) => {
+      const run = place.run([PYTHON, "-S", "s.py", ...flags], { cwd: folder.dir, env: { WHO } });
+      await folder.taskOf(WHO);
+      return { run };
+    };
+    const isOpen = async () => JSON.parse((await folder.drover(["status", "study", "--json"])).stdout).isOpen;
+    const kill = async ({ run }) => {
+      process.kill(JSON.parse(folder.read("study.owner")).pid, "SIGKILL");
+      await run;
+    };
+    const first = await start("first", "--keep-open");
+    await folder.drover(["close", "study"]);
+    await until(async () => !await isOpen());
+    await kill(first);
+    const second = await start("second", "--keep-open");
+    expect(await isOpen()).toBe(false);
+    await kill(second);
+    const third = await start("third", "--keep-open");
+    folder.write("go", "");
+    expect((await third.run).code).toBe(0);
+  },
+);
