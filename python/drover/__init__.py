@@ -389,6 +389,7 @@ class _Client:
         self.setup_path = os.path.abspath(ready["name"] + ".setup")
         # The script that takes an elastic run over writes the same file.
         self.owns_setup = "--elastic" not in flags
+        self.is_kept_open = "--keep-open" in flags
         self.reader = threading.Thread(target=self._read, name="drover", daemon=True)
         _clients.add(self)
         self.reader.start()
@@ -831,7 +832,9 @@ class Executor(concurrent.futures.Executor):
         self._client.close(wait, cancels=cancel_futures)
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: object) -> None:
-        self._client.close(wait=True, stops=isinstance(error, KeyboardInterrupt))
+        # Python shows an exception only after this returns, and an open run would hide it until `drover close`.
+        is_stuck = isinstance(error, Exception) and self._client.is_kept_open
+        self._client.close(wait=True, stops=is_stuck or isinstance(error, KeyboardInterrupt))
 
 
 # The worker's process -------------------------------------------------------------------------------------------------

@@ -331,3 +331,12 @@ needs(PYTHON, NAMESPACES, "ip")(
     expect((await third.run).code).toBe(0);
   },
 );
+
+needs(PYTHON)("an exception in a script ends a run that is kept open", async () => {
+  const folder = liveFolder({
+    "s.py": `import drover\nwith drover.Executor(1, name="study", flags=["--keep-open"]):\n    1 / 0`,
+  });
+  await folder.drover(["init", "--python"]);
+  expect(await SCRIPTS.Python.start(folder))
+    .toMatchObject({ code: 1, stderr: expect.stringContaining("ZeroDivisionError") });
+});
