@@ -3,6 +3,7 @@ import { rmSync } from "node:fs";
 import process from "node:process";
 import { DroverError, ExitCode, Refusal, trying } from "../base/errors.ts";
 import { describeStop } from "../engine/coordinator/wording.ts";
+import { State } from "../engine/graph/graph.ts";
 import { DEFAULT_OPTIONS, type RunOptions } from "../engine/run/options.ts";
 import { exitCodeOf } from "../engine/run/exit-code.ts";
 import { runWorkflow } from "./run.ts";
@@ -37,7 +38,12 @@ export async function runInProgram<R>(body: Body<R>, options: WorkflowOptions & 
   if (outcome && "error" in outcome) throw outcome.error;
   if (summary.stopReason) throw new DroverError(describeStop(summary.stopReason), exitCodeOf(summary));
   if (outcome && exitCodeOf(summary) === ExitCode.ok) return outcome.value as R;
-  throw list.nodes.find((node) => node.error)?.error ?? new DroverError("some nodes were never run");
+  const nodeError = list.nodes.find((node) => node.error)?.error;
+  if (nodeError) throw nodeError;
+  const added = list.graph.tasksIn(State.failed).find((task) => !list.byTask[task]);
+  throw new DroverError(
+    added === undefined ? "some nodes were never run" : `the added task ${list.graph.id(added)} failed`,
+  );
 }
 
 /** `awaited` are the nodes whose results the body needs before it can go on. */

@@ -340,3 +340,12 @@ needs(PYTHON)("an exception in a script ends a run that is kept open", async () 
   expect(await SCRIPTS.Python.start(folder))
     .toMatchObject({ code: 1, stderr: expect.stringContaining("ZeroDivisionError") });
 });
+
+test("a program that runs a workflow is told which added task has failed", async () => {
+  const folder = liveFolder({
+    "main.ts": `import { workflow } from "drover";
+await workflow("f", async (g) => await g.sh("cd " + process.cwd() + "; echo TASK bad false | ${DROVER} add f -")).run();`,
+  });
+  expect(await folder.drover(["run", "main.ts"]))
+    .toMatchObject({ code: 1, stderr: expect.stringContaining("the added task bad failed") });
+});
