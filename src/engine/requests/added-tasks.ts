@@ -57,6 +57,8 @@ export class AddedTasks {
   readonly workflow: Workflow;
   /** Lets the input complete the spec of a task from its script that is about to run. */
   completeSpec: ((task: number, spec: TaskSpec) => TaskSpec) | undefined;
+  /** Lets a growing workflow say why one of its tasks can have no added child. */
+  objectionToChild: ((task: number) => string | undefined) | undefined;
   /** For a growing workflow that is about to run. */
   attempts: AddedAttempts | undefined;
   private readonly specs = new Map<number, TaskSpec>();
@@ -95,6 +97,15 @@ export class AddedTasks {
   /** Whether a growing workflow must leave this id to an added task. Its first tasks may take any. */
   reserves(id: string): boolean {
     return this.waiting !== undefined && this.recorded.has(id);
+  }
+
+  /** For an added task of a growing workflow: why it cannot follow one of its parents, to follow its name. */
+  objectionToParents(id: string): string | undefined {
+    for (const parent of this.recorded.get(id)?.parents ?? []) {
+      const objection = this.objectionToFollowing(parent);
+      if (objection) return objection;
+    }
+    return undefined;
   }
 
   /** For a graph that is not yet released. Where the input has meanwhile got a task of the same id, that one counts. */
@@ -180,7 +191,9 @@ export class AddedTasks {
     for (const [parent, child, line] of edges) {
       const newChild = fresh.get(child);
       const unknown = !isNamed(parent) ? parent : newChild || isNamed(child) ? undefined : child;
+      const objection = newChild && this.objectionToFollowing(parent);
       if (unknown !== undefined) complain(`EDGE names an unknown task, '${unknown}'${advice}`, child, line);
+      else if (objection) complain(`task '${child}' ${objection}`, child, line);
       else if (newChild && this.ownerIdOf(parent) !== undefined) {
         complain(`'${parent}' is only a part of a task; follow ${this.ownerIdOf(parent)} instead`, child, line);
       } else if (newChild) newChild.parents.add(parent);
@@ -285,6 +298,13 @@ export class AddedTasks {
     if (command === undefined) return { argv: argv!, options, program, runner, payload };
     const spec = this.syntax.commandSpec(command);
     return words.length === 0 ? spec : { ...spec, options: { ...spec.options, ...options } };
+  }
+
+  private objectionToFollowing(parentId: string): string | undefined {
+    if (!this.objectionToChild) return undefined;
+    const parent = this.input.graph.find(parentId);
+    const objection = parent === undefined ? undefined : this.objectionToChild(parent);
+    return objection && `cannot follow ${parentId}, which ${objection}`;
   }
 
   /** For the id of a part, the task of the file that has it. A run has no parts at its start, when it restores tasks. */

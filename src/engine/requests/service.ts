@@ -54,6 +54,7 @@ export class RequestService {
     const paths = statePaths(name, options.rescue), recorded = requestsForNextRun(disk, paths, options.skipRescue);
     const added = this.added = new AddedTasks(workflow, syntax).restore(recorded);
     added.completeSpec = controller.specOf?.bind(controller);
+    added.objectionToChild = controller.objectionToChild?.bind(controller);
     if (workflow.grows) added.attempts = new AddedAttempts(disk, paths.journal, recorded.rows);
     this.workflow = added.workflow;
     this.controller = workflow.grows ? this.besideAddedTasks(controller) : controller;
@@ -86,7 +87,8 @@ export class RequestService {
       if (start !== undefined && !state.otherDoneIds.has(graph.id(task))) state.unfinishedSince.set(task, start);
       if (!objections.has(request)) objections.set(request, coordinator.objectionTo(request));
       // The user cannot edit an added task, so one that fits no host must not keep all the others from running.
-      if (objections.get(request)) coordinator.cancellations.fail(task, `it ${objections.get(request)}`);
+      const objection = objections.get(request) ?? this.added.objectionToParents(graph.id(task));
+      if (objection) coordinator.cancellations.fail(task, `it ${objection}`);
     }
     this.lateCancellations.apply();
   }

@@ -49,6 +49,8 @@ export interface Controller extends Listener {
   specOf?(task: number, spec: TaskSpec): TaskSpec;
   /** For the client: what such a task returned when it was done earlier. */
   storedValue?(task: number): Uint8Array | undefined;
+  /** For a workflow that grows: why a task that a request adds cannot follow this one, to follow this one's name. */
+  objectionToChild?(task: number): string | undefined;
 }
 
 /** What a controller can do to a run, even a dry one. */

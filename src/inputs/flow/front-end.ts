@@ -76,6 +76,11 @@ export class FlowFrontEnd implements FrontEnd {
     exited: (attempt) => this.session!.results!.exited(attempt),
     ended: (attempt) => this.session!.results!.ended(attempt),
     requeued: (tasks) => this.session!.results!.requeued(tasks),
+    // Such a node counts as done at once, long before its work is.
+    objectionToChild: (task) =>
+      this.session!.list.byTask[task]?.isAbsorbed
+        ? "runs only inside the nodes that name it in sameProcess"
+        : undefined,
     tick: (now) => this.session!.tick(now),
     closed: () => this.session!.listing!.flush(),
     summarised: () => this.warnOfUnstartedNodes(),

@@ -349,3 +349,18 @@ await workflow("f", async (g) => await g.sh("cd " + process.cwd() + "; echo TASK
   expect(await folder.drover(["run", "main.ts"]))
     .toMatchObject({ code: 1, stderr: expect.stringContaining("the added task bad failed") });
 });
+
+test("an added task never starts ahead of a parent that runs only inside other nodes", async () => {
+  const body = 'await step("first", { sameProcess: [step("setup")] });';
+  const folder = liveFolder({ step: STEP, "f.ts": flow(body), ...PAUSE }), why = "cannot follow setup, which runs only";
+  const stopped = runFlow(folder);
+  await until(() => folder.has("first.started"));
+  expect(await folder.add("TASK a ./note\nEDGE setup a", "f.ts"))
+    .toMatchObject({ code: 2, stderr: expect.stringContaining(`stdin:2: task 'a' ${why}`) });
+  await folder.drover(["cancel", "f.ts"]);
+  await stopped;
+  expect((await folder.add("TASK a ./note\nEDGE setup a", "f.ts")).code).toBe(0);
+  folder.write("go", "");
+  expect(await runFlow(folder)).toMatchObject({ code: 1, stderr: expect.stringContaining(why) });
+  expect(folder.ran()).not.toContain("a");
+});
