@@ -287,3 +287,80 @@ print(by_user.cancelled(), by_script.cancelled())`,
     expect(["b", "c", "d", "s", "u"].map(folder.startsOf)).toEqual([1, 1, 1, 1, 0]);
   },
 );
+
+/** It waits for the file `go` in a command, and takes its flags from the command line. */
+const gatedScript = (options = "") =>
+  `import drover, sys
+with drover.Executor(1, name="study", flags=sys.argv[1:]${options}) as ex:
+    ex.command(["./gate", "a"]).result()`;
+
+needs(PYTHON)("status does not say that a script's run waits for close, unless it does", async () => {
+  const folder = liveFolder({ ...SCRIPTS.Python.files, step: STEP, ...PAUSE });
+  await folder.drover(["init", "--python"]);
+  const run = SCRIPTS.Python.start(folder);
+  await until(() => folder.has("first.started"));
+  expect(await folder.json("status", "study")).toMatchObject({ state: "alive", isOpen: false });
+  folder.write("go", "");
+  await run;
+});
+
+needs(PYTHON, NAMESPACES, "ip")(
+  "only a command closes a script's elastic run, and no later script opens it",
+  async () => {
+    const place = await rig(), folder = elasticFolder({ "s.py": gatedScript(", elastic=True") }, place);
+    await folder.drover(["init", "--python"]);
+    const start = async (WHO, ...flags) => {
+      const run = place.run([PYTHON, "-S", "s.py", ...flags], { cwd: folder.dir, env: { WHO } });
+      await folder.taskOf(WHO);
+      return { run };
+    };
+    const isOpen = async () => JSON.parse((await folder.drover(["status", "study", "--json"])).stdout).isOpen;
+    const kill = async ({ run }) => {
+      process.kill(JSON.parse(folder.read("study.owner")).pid, "SIGKILL");
+      await run;
+    };
+    const first = await start("first", "--keep-open");
+    await folder.drover(["close", "study"]);
+    await until(async () => !await isOpen());
+    await kill(first);
+    const second = await start("second", "--keep-open");
+    expect(await isOpen()).toBe(false);
+    await kill(second);
+    const third = await start("third", "--keep-open");
+    folder.write("go", "");
+    expect((await third.run).code).toBe(0);
+  },
+);
+
+needs(PYTHON)("an exception in a script ends a run that is kept open", async () => {
+  const folder = liveFolder({
+    "s.py": `import drover\nwith drover.Executor(1, name="study", flags=["--keep-open"]):\n    1 / 0`,
+  });
+  await folder.drover(["init", "--python"]);
+  expect(await SCRIPTS.Python.start(folder))
+    .toMatchObject({ code: 1, stderr: expect.stringContaining("ZeroDivisionError") });
+});
+
+test("a program that runs a workflow is told which added task has failed", async () => {
+  const folder = liveFolder({
+    "main.ts": `import { workflow } from "drover";
+await workflow("f", async (g) => await g.sh("cd " + process.cwd() + "; echo TASK bad false | ${DROVER} add f -")).run();`,
+  });
+  expect(await folder.drover(["run", "main.ts"]))
+    .toMatchObject({ code: 1, stderr: expect.stringContaining("the added task bad failed") });
+});
+
+test("an added task never starts ahead of a parent that runs only inside other nodes", async () => {
+  const body = 'await step("first", { sameProcess: [step("setup")] });';
+  const folder = liveFolder({ step: STEP, "f.ts": flow(body), ...PAUSE }), why = "cannot follow setup, which runs only";
+  const stopped = runFlow(folder);
+  await until(() => folder.has("first.started"));
+  expect(await folder.add("TASK a ./note\nEDGE setup a", "f.ts"))
+    .toMatchObject({ code: 2, stderr: expect.stringContaining(`stdin:2: task 'a' ${why}`) });
+  await folder.drover(["cancel", "f.ts"]);
+  await stopped;
+  expect((await folder.add("TASK a ./note\nEDGE setup a", "f.ts")).code).toBe(0);
+  folder.write("go", "");
+  expect(await runFlow(folder)).toMatchObject({ code: 1, stderr: expect.stringContaining(why) });
+  expect(folder.ran()).not.toContain("a");
+});
