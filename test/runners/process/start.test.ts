@@ -58,7 +58,9 @@ test("starting tasks leaves nothing in TMPDIR, and no variable of its own in the
 });
 
 test.each(STARTERS)("tasks get the user's limit on open files, with %s", async (_, env) => {
-  const folder = scratch({ "w.dag": `TASK a sh -c 'ulimit -Sn; ulimit -Hn; grep "open files" /proc/$PPID/limits'\n` });
+  // Around posix_spawn drover has the user's limit itself, so the task waits for it to have its own again.
+  const own = `for try in $(seq 100); do grep "open files  *900" /proc/$PPID/limits && break; sleep 0.1; done`;
+  const folder = scratch({ "w.dag": `TASK a sh -c 'ulimit -Sn; ulimit -Hn; ${own}'\n` });
   const { stdout } = await bash(folder, "ulimit -Sn 100; ulimit -Hn 900; exec $DROVER w.dag", env);
   expect(stdout).toMatch(/^100\n900\nMax open files +900 +900 /);
 });

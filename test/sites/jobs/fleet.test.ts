@@ -44,9 +44,9 @@ test("the queue follows the ready work, though the watcher is killed, and cancel
 });
 
 test("an allocation that runs out of time is replaced, on a site that is reached by ssh", async () => {
-  const me = await userOf(`TASK a true\nTASK b sh -c "mkdir once && sleep 100; echo fine >result"\nEDGE a b\n`, {
-    ssh: "rig",
-  });
+  // The two processes reach their limits at different moments, so b may be started twice in the first allocation.
+  const b = "echo $SLURM_JOB_ID >>jobs; [ $(head -1 jobs) = $SLURM_JOB_ID ] && sleep 100; echo fine >result";
+  const me = await userOf(`TASK a true\nTASK b sh -c "${b}"\nEDGE a b\n`, { ssh: "rig" });
   const job = await me.finish("w.dag", "--elastic", "--nodes=2", "--max-wall-time=0.05", "--output=result");
   expect(job.outcome, job.printed).toBe("Done (Success)");
   expect(job.allocations[0].reason).toContain("time limit");
