@@ -27,10 +27,10 @@ function longestGapAfter(owner: Holder | undefined): number {
 }
 
 /** Most runs are told from an unfinished elastic one without reading the whole journal. */
-function mayHaveWorkers(owner: Holder | undefined, journal: string): boolean {
+export function mayHaveWorkers(owner: Holder | undefined, journal: string): boolean {
   if (owner) return owner.elastic !== undefined;
   const ending = readEnding(realDisk, journal);
-  return !ending || ending.summary.stopReason !== undefined;
+  return !ending || ending.summary.handedOver !== undefined;
 }
 
 /** Throws a Refusal if an elastic run turns out to be alive. */

@@ -2,6 +2,7 @@
 import { ExitCode } from "../../base/errors.ts";
 import { livenessOf } from "../../system/lock/holder.ts";
 import type { Inheritance, Setback } from "../coordinator/takeover.ts";
+import { noteGarbage } from "../graph/garbage.ts";
 import { type ProcessIdentity, processKey } from "../protocol/elastic.ts";
 import { OUTCOMES } from "../protocol/messages.ts";
 import { farewellFor } from "../run/exit-code.ts";
@@ -58,6 +59,7 @@ export function readInheritance(
     },
     [Frame.attempts]: (rows) => {
       for (const row of rows) {
+        noteGarbage();
         if (running.size > 0) running.delete(row[0]);
         if (row[7] === DONE_OUTCOME) continue;
         setbacks.push({ id: row[0], start: row[4], outcome: OUTCOMES[row[7]]!, isFinalFailure: row[9] });
