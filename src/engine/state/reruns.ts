@@ -75,10 +75,15 @@ export class Reruns {
   /** The question at the start of a run, about the loaded tasks that the rescue file lists. */
   async findStaleAtStart(): Promise<StaleTasks> {
     const { workflow, areFilesChecked } = this.options;
-    const listed = workflow.graph.tasksIn(State.done).filter((task) => this.selection.wants(task));
+    // An iterator over a million tasks would leave more garbage than the graph takes.
+    const { graph } = workflow, listed = new Int32Array(graph.countIn(State.done));
+    let count = 0;
+    for (let task = 0, end = graph.size; task < end; task++) {
+      if (graph.stateOf(task) === State.done && this.selection.wants(task)) listed[count++] = task;
+    }
     // A task that a request added is checked when its turn comes, which it may not have under the last coordinator.
     const checksFiles = (task: number): boolean => !areFilesChecked || workflow.isAdded?.(task) === true;
-    return await this.findStale(Int32Array.from(listed), checksFiles);
+    return await this.findStale(listed.subarray(0, count), checksFiles);
   }
 
   /** Throws a Refusal if a task from `first` on may run, and reads a file that does not exist and nobody writes. */
