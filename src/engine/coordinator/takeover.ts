@@ -161,6 +161,7 @@ export class Takeover {
     if (spec && fingerprintOf(spec.argv, spec.payload) !== inherited.fingerprint) return false;
     const groupHost = scheduler.groupHostOf(task);
     if (groupHost !== NONE && groupHost !== member.info.host.index) return false;
+    if (inherited.memory > workflow.graph.requestOf(task).memory) scheduler.setMemory(task, inherited.memory);
     const reservation = inherited.state === "running" ? this.reserve(guest, task, inherited) : undefined;
     if (reservation?.slot === NONE) return false;
     scheduler.withhold(task);

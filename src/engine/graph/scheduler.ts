@@ -160,6 +160,12 @@ export class Scheduler {
     return request.memory;
   }
 
+  /** For a task that is known to fit with so many megabytes. */
+  setMemory(task: number, memory: number): void {
+    this.graph.setRequest(task, { ...this.graph.requestOf(task), memory });
+    this.bindRequests();
+  }
+
   /** The hosts of a task that has several to itself; otherwise none. */
   spannedHosts(slot: number): Host[] {
     return this.graph.core.listed(this.wasm.listSpannedHosts(slot)).map((host) => this.hosts[host]!);

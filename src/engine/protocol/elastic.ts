@@ -27,6 +27,8 @@ export interface InheritedAttempt {
   readonly fingerprint: number;
   readonly start: number;
   readonly state: "running" | "done" | "failed";
+  /** Megabytes. It is more than the task asks for if an earlier attempt ran out of memory. */
+  readonly memory: number;
   readonly gpus: readonly string[] | undefined;
   readonly cpuIds: readonly number[] | undefined;
   /** For an MPI task: the names of its hosts, the worker's first. */

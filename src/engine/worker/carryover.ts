@@ -65,13 +65,14 @@ export class Carryover {
     for (const key of this.orphans.keys()) this.dropIfUseless(key);
     return this.orphans.entries().filter(([, { isDiscarded }]) => !isDiscarded).map(
       ([key, orphan]): InheritedAttempt => {
-        const { assignment: { id, argv, extras }, slot, result } = orphan;
+        const { assignment: { id, argv, memory, extras }, slot, result } = orphan;
         return {
           key,
           id,
           fingerprint: fingerprintOf(argv, extras?.payload),
           start: result?.start ?? slot!.startedAt,
           state: !result ? "running" : result.outcome === "done" ? "done" : "failed",
+          memory,
           gpus: extras?.gpus,
           cpuIds: extras?.cpuIds,
           hosts: extras?.hosts?.map(({ name }) => name),

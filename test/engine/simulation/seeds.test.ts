@@ -17,6 +17,11 @@ test("400 seeds of elastic runs keep every promise", async () => {
   expect(code).toBe(0);
 }, 600_000);
 
+test("a seed in which a task with raised memory is taken over keeps every promise", async () => {
+  const { stdout, stderr } = await script("--elastic", "--from", "68795", "--seeds", "1");
+  expect(stdout + stderr).toMatch(/^1 seed, [\d,]+ attempts, 0 failures/);
+}, 60_000);
+
 test("a seed tells the same story every time", async () => {
   for (const seed of [7, 11]) {
     const story = [];
