@@ -10,19 +10,17 @@ const LEAST_SECONDS = 0.2;
 
 export class Pace {
   private readonly samples: { time: number; ended: number }[];
-  private sampledAt: number;
   private ended = 0;
 
   constructor(private readonly start: number) {
     this.samples = [{ time: start, ended: 0 }];
-    this.sampledAt = start;
   }
 
   /** Counts a task that is done, or has failed with no try left. */
   note(time: number): void {
     this.ended++;
     const spacing = Math.max(LEAST_SECONDS, SAMPLE_SPACING * (time - this.start));
-    if (time - this.sampledAt >= spacing) this.samples.push({ time: this.sampledAt = time, ended: this.ended });
+    if (time - this.samples.at(-1)!.time >= spacing) this.samples.push({ time, ended: this.ended });
   }
 
   /** Tasks a second; undefined until there are enough samples. */
