@@ -1,5 +1,5 @@
 // An assignment for a worker in another process. Its id and command go from the graph and the input into the message as
-// bytes, since making strings of them would take a third of the coordinator's time.
+// bytes, since making strings of them would cost the coordinator more than copying them.
 import type { Graph } from "../graph/graph.ts";
 import { type EncodedCommand, wordsOf } from "../graph/task.ts";
 import type { Extras, QueuedAssignment } from "./messages.ts";
